@@ -8,7 +8,7 @@ from typing import NamedTuple
 from benchmarks import peers
 from benchmarks.harness import NODE_BIN, TASKS, Sandbox, at_once, sandbox
 from benchmarks.table import Row, Target
-from site_fixtures import copy_site
+from support.site_fixtures import copy_site
 
 WORKERS = 8
 LEAST_SECONDS = 3

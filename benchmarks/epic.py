@@ -13,7 +13,7 @@ from typing import NamedTuple
 from benchmarks import peers
 from benchmarks.harness import NODE_BIN, Sandbox, at_once, sandbox
 from benchmarks.table import Row, Target
-from site_fixtures import copy_site
+from support.site_fixtures import copy_site
 
 PARSER = "Maintain/Source/Parser/feed.ts"
 FILES = (  # one for each worker

@@ -21,7 +21,7 @@ from epicgate.locks import stores, tokens
 from epicgate.locks.client import Client
 from epicgate.locks.requests import Acquire, Release, new_operation
 from epicgate.state.workspace import Workspace
-from lock_servers import Postgres, Server, postgres_folder
+from support.lock_servers import Postgres, Server, postgres_folder
 
 # The name, the number of clients, and whether they all want one resource.
 LOADS = (("1 client", 1, False), ("8 clients", 8, False), ("8 clients, 1 resource", 8, True))

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from benchmarks.harness import ms, sandbox, take_turns
 from benchmarks.table import Row, Target
-from epicgate.epic.planning.clashes import overlapping
-from epicgate.epic.planning.schedule import Problem
+from epicgate.epic.waves.overlaps import overlapping
+from epicgate.epic.waves.schedule import Problem
 
 Card = dict[str, list[str]]
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from project import Project
-from site_fixtures import node_bin, old_node_bin, site_folder  # noqa: F401
+from support.project import Project
+from support.site_fixtures import node_bin, old_node_bin, site_folder  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

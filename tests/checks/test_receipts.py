@@ -1,6 +1,6 @@
 import pytest
 
-from cues import Probe
+from support.cues import Probe
 
 
 def source(project, *flags, **options):

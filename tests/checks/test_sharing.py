@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from cues import Probe, wait_until_it_says
-from project import wait_for
+from support.cues import Probe, wait_until_it_says
+from support.project import wait_for
 
 WAITING = "Waiting for a sibling's run"
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from cues import Probe
+from support.cues import Probe
 
 OWN_TASK = """
 import epicgate

@@ -13,7 +13,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from epicgate.state.database import FORMAT
-from project import Project
+from support.project import Project
 
 CONFIG = """
 [checks.text]

@@ -1,8 +1,8 @@
 """Names that programs are written against. Fields and flags may be added; none may go or change meaning."""
 
-from cues import Probe
 from epicgate.cli.spec import all_commands
 from epicgate.errors import Exit
+from support.cues import Probe
 
 CARD_FIELDS = "ID --title --body --body-file --record --owns --after --needs"
 FLAGS = {

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from cues import owed
 from epicgate.state.database import FORMAT
-from project import Project
+from support.cues import owed
+from support.project import Project
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))

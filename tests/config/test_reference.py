@@ -10,8 +10,8 @@ import pytest
 
 from epicgate.cli.spec import all_commands
 from epicgate.config import model
-from epicgate.config.presets import PRESETS
 from epicgate.config.validate import validate
+from epicgate.setup.presets.choice import PRESETS
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/epic-toml.md").read_text()

@@ -9,7 +9,7 @@ import tomllib
 import pytest
 
 from epicgate.config.validate import validate
-from manual import PAGES, ROOT, blocks, lines, section
+from support.manual import PAGES, ROOT, blocks, lines, section
 
 SAMPLES = ROOT / "tests/imports/samples"
 GHIDRA = "mkdir -p tmp/decomp; echo strings >tmp/decomp/strings.txt; echo [] >tmp/decomp/xrefs.json"

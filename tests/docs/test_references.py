@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from epicgate.cli.spec import all_commands
-from manual import PAGES, ROOT, lines, section
+from support.manual import PAGES, ROOT, lines, section
 
 
 @pytest.mark.parametrize("page", PAGES)

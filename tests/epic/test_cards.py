@@ -1,6 +1,6 @@
 import pytest
 
-from cues import Probe, owed, printed
+from support.cues import Probe, owed, printed
 
 
 def states(project):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
-from cues import Probe, printed
 from epicgate.epic.conflicts.quotes import decision_section, holds_quote
+from support.cues import Probe, printed
 
 RECORD = "# 7. Dates\r\n## Context\r\nWhy.\r\n## Decision\r\n\r\nDates are stored\r\nin UTC.\r\n## Later\r\n"
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from cues import Probe, printed
+from support.cues import Probe, printed
 
 
 def restore(project, path, *flags, code=0):

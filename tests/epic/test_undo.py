@@ -2,7 +2,7 @@
 
 import pytest
 
-from cues import Probe, printed
+from support.cues import Probe, printed
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from cues import printed
+from support.cues import printed
 
 # Fails on BAD anywhere, or on LEFT and RIGHT together.
 CONFIG = """

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from cues import Probe, owed, printed, statuses, wait_until_it_says
-from project import wait_for
+from support.cues import Probe, owed, printed, statuses, wait_until_it_says
+from support.project import wait_for
 
 STEPS = """
 [checks.types]

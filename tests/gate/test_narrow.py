@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from cues import Probe, owed, statuses
+from support.cues import Probe, owed, statuses
 
 RECORD = "import json, sys; print(json.dumps(sys.argv[2:]), file=open(sys.argv[1], 'a'))"
 

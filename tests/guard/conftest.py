@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from epicgate.agents.guard.protocol import read_event
-from epicgate.agents.guard.verdict import judge
 from epicgate.errors import Refused
-from project import Project, Result
+from epicgate.guard.protocol import read_event
+from epicgate.guard.verdict import judge
+from support.project import Project, Result
 
 CONFIG = """
 [checks.types]

@@ -1,6 +1,6 @@
 """Who holds which card."""
 
-from epicgate.agents.guard import sightings
+from epicgate.guard import card_holders
 
 LATER = "src/later/e.ts"
 
@@ -45,7 +45,7 @@ def test_of_two_named_claims_in_flight_the_winner_holds(tree):
 def test_nameless_claims_take_turns(tree, monkeypatch):
     assert not tree.shell("inv card.claim later", "ada")
     assert "Another agent is claiming" in tree.shell("inv card.claim later", "bob")
-    monkeypatch.setattr(sightings, "_PENDING_SECONDS", 0)  # ada's never ran
+    monkeypatch.setattr(card_holders, "_PENDING_SECONDS", 0)  # ada's never ran
     tree.claim("later", "bob")
     assert tree.edit(LATER, "ada") and not tree.edit(LATER, "bob")
 

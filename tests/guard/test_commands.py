@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from epicgate.agents.guard.shell import read_calls
+from epicgate.guard.shell import read_calls
 
 
 def table(text):

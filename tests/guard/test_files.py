@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from epicgate.epic.records import BOUNDARY_LOCK
-from epicgate.state.filelock import FileLock
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from epicgate.locks.remote import RemoteLocks
 from epicgate.locks.requests import Acquire, Release, new_operation
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
-from lock_servers import Postgres, postgres_folder
+from support.lock_servers import Postgres, postgres_folder
 
 
 def require(found, name):

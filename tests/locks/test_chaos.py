@@ -10,8 +10,8 @@ from epicgate.locks.history import overlaps
 from epicgate.locks.model import Unreachable
 from epicgate.locks.remote import RemoteLocks
 from epicgate.locks.requests import Acquire, Release, Renew, new_operation
-from lock_servers import PASSWORD, Server
-from project import PATIENCE, wait_for
+from support.lock_servers import PASSWORD, Server
+from support.project import PATIENCE, wait_for
 
 RESOURCES = [f"r{number}" for number in range(12)]
 GRANTS_BETWEEN_FAULTS = 60

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from project import wait_for
+from support.project import wait_for
 
 A = ("--resource", "a")
 

@@ -9,15 +9,15 @@ import pytest
 
 from epicgate.errors import Invalid, Unavailable
 from epicgate.locks import client, postgres, stores
+from epicgate.locks.direct import Ledger
 from epicgate.locks.history import overlaps
 from epicgate.locks.keys import Plain
-from epicgate.locks.ledger import Ledger
 from epicgate.locks.model import LockRefused
 from epicgate.locks.overview import overview, shared_events
 from epicgate.locks.requests import Acquire, new_operation
 from epicgate.state.workspace import Workspace
-from lock_servers import PASSWORD
-from project import Project
+from support.lock_servers import PASSWORD
+from support.project import Project
 
 
 def sql(url, query):

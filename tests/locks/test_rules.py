@@ -7,7 +7,7 @@ from epicgate.locks import granting, model
 from epicgate.locks.history import overlaps
 from epicgate.locks.model import LockRefused, OperationReused, Queued, moment
 from epicgate.locks.requests import Accept, Break, Offer, Recovered, Release, Renew, Withdraw
-from project import wait_for
+from support.project import wait_for
 
 BRIEF = 0.001
 

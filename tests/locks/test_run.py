@@ -9,11 +9,11 @@ import threading
 import psutil
 import pytest
 
-from epicgate.checks.locked import holding
+from epicgate.checks.leases import holding
 from epicgate.locks.history import overlaps
 from epicgate.locks.model import LockRefused
 from epicgate.locks.requests import Break, Offer
-from project import wait_for
+from support.project import wait_for
 
 RUN = ("lock.run", "--resource", "a", "--wait", "600")
 # Deaf to TERM, so that it outlives a killed lock.run for as long as any command can.

@@ -13,9 +13,9 @@ from epicgate.locks import client, tokens
 from epicgate.locks.model import Unreachable
 from epicgate.locks.remote import RemoteLocks
 from epicgate.locks.requests import Acquire, Release
-from lock_servers import Server
-from manual import section
-from project import wait_for
+from support.lock_servers import Server
+from support.manual import section
+from support.project import wait_for
 
 A = {"resources": ["a"]}
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from epicgate.state.workspace import Workspace
-from site_fixtures import REAL_ENVIRONMENT, TOOLS
+from support.site_fixtures import REAL_ENVIRONMENT, TOOLS
 
 PACKAGES = {
     "prettier2": "npm:prettier@2.8.8",

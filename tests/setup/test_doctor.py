@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from epicgate.gate.setup.doctor import examine
-from project import TASKS, Project
-from site_fixtures import ROOT
+from epicgate.setup.doctor import examine
+from support.project import TASKS, Project
+from support.site_fixtures import ROOT
 
 PLAIN = '[checks.ok]\nrun = "true"\n[boundary]\nsteps = ["ok"]\n'
 
@@ -19,7 +19,7 @@ def test_the_example_site_from_init_to_drift(site_folder, with_node, old_node_bi
     (site_folder / "epic.toml").unlink()
     with Project.create(site_folder) as site:
         site.run("init")
-        monkeypatch.setenv("PATH", str(ROOT / "tests/doubles"), prepend=os.pathsep)
+        monkeypatch.setenv("PATH", str(ROOT / "tests/support/doubles"), prepend=os.pathsep)
         assert "All is well" in site.inv("doctor").out
 
         site.write(".prettierignore", site.read(".prettierignore").replace("/Target/", "Target/"))

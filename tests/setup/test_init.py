@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from epicgate.config.globs import Globs
-from epicgate.config.presets import PRESETS, recipe_for
-from epicgate.config.presets.recipe import render
-from epicgate.config.presets.survey import Survey
 from epicgate.config.validate import validate
-from project import TASKS
-from site_fixtures import REAL_ENVIRONMENT, SITE
+from epicgate.ecosystems.project import Survey
+from epicgate.setup.presets.choice import PRESETS, recipe_for
+from epicgate.setup.presets.recipe import render
+from support.project import TASKS
+from support.site_fixtures import REAL_ENVIRONMENT, SITE
 
 
 def plain(value):

@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
-from epicgate.checks.prettier import runs_prettier, unchecked
+from epicgate.checks.prettier.files import runs_prettier, unchecked
+from epicgate.checks.prettier.ignores import ignore_problems
 from epicgate.config.model import Check
 from epicgate.errors import Unavailable
-from epicgate.gate.ignores import ignore_problems
 
 both_versions = pytest.mark.parametrize("version", ["prettier2", "prettier3"])
 CONFIG = """

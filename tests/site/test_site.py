@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from cues import owed, statuses
-from project import Project
-from site_fixtures import REAL_ENVIRONMENT, ROOT, SITE_ENVIRONMENT
+from support.cues import owed, statuses
+from support.project import Project
+from support.site_fixtures import REAL_ENVIRONMENT, ROOT, SITE_ENVIRONMENT
 
 EXCERPT = "Maintain/Source/Text/Excerpt.ts"
 SLUG = "Maintain/Source/Text/Slug.ts"
@@ -18,7 +18,7 @@ MODULE = "Maintain/Spacetime/spacetimedb"
 
 @pytest.fixture
 def site(site_folder, node_bin, monkeypatch):
-    for folder in (node_bin, ROOT / "tests" / "doubles"):
+    for folder in (node_bin, ROOT / "tests/support/doubles"):
         monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     with Project.create(site_folder) as project:
         yield project

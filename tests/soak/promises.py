@@ -4,9 +4,9 @@ import sqlite3
 import time
 from contextlib import closing
 
-from epicgate.state.filelock import is_held
-from project import PATIENCE
+from epicgate.system.filelock import is_held
 from soak.world import BAD, KILLED, Green, files_in
+from support.project import PATIENCE
 
 
 def no_edit_is_lost(world):

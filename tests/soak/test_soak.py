@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from epicgate.state.filelock import FileLock
+from epicgate.system.filelock import FileLock
 from soak import promises
 from soak.fleet import WORKERS, run_epic
 from soak.world import KILLED, Green, World

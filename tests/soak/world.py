@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import psutil
 
-from project import PATIENCE
+from support.project import PATIENCE
 
-FAULTS = Path(__file__).parent.parent / "faults"
+FAULTS = Path(__file__).parent.parent / "support/faults"
 KILLED = -signal.SIGKILL
 BAD = "BAD"
 

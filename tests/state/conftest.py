@@ -14,7 +14,7 @@ import pytest
 import epicgate
 from epicgate.cli.binary import main
 from epicgate.state.workspace import Workspace
-from project import PATIENCE, Result
+from support.project import PATIENCE, Result
 
 # Loaded once, and not again in every fork.
 for module in walk_packages(epicgate.__path__, "epicgate."):
@@ -115,5 +115,5 @@ def clock(project):
     shift(0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FAULT_CLOCK", str(file))
-        patch.setenv("PYTHONPATH", str(Path(__file__).parent.parent / "faults"))
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent.parent / "support/faults"))
         yield shift

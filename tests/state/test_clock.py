@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from cues import Probe, statuses, wait_until_it_says
-from project import wait_for
+from support.cues import Probe, statuses, wait_until_it_says
+from support.project import wait_for
 
 BOTH_WAYS = pytest.mark.parametrize("days", [365, -365], ids=["forward", "back"])
 

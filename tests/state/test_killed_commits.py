@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from cues import wait_until_it_says
-from project import wait_for
+from support.cues import wait_until_it_says
+from support.project import wait_for
 
 
 class Stop:

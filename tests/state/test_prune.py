@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from epicgate.epic import lifecycle, restores
+from epicgate.epic import lifecycle
+from epicgate.epic.restore import proofs as restores
 from epicgate.gate import seals
 from epicgate.gate.prune import prune
-from epicgate.state.filelock import FileLock
+from epicgate.system.filelock import FileLock
 from epicgate.tree import snapshots
 
 DAY = 86_400

@@ -6,10 +6,10 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from epicgate.checks.jobs import Job, Ready
-from epicgate.checks.process import Finished, supervise
+from epicgate.checks.slots import checking
 from epicgate.checks.toolchain import Toolchain
-from epicgate.checks.turns import checking
 from epicgate.state.workspace import Workspace
+from epicgate.system.process import Finished, supervise
 
 
 class Turn(NamedTuple):
@@ -31,7 +31,7 @@ def turn_for(workspace: Workspace, job: Job, keep: Sequence[int] = ()) -> Iterat
     with ExitStack() as held:
         turn = Turn([*keep], {}, lambda: False)
         if job.check.lock:
-            from epicgate.checks.locked import holding
+            from epicgate.checks.leases import holding
 
             owner = f"check {job.name} ({os.getpid()}.{os.urandom(2).hex()})"
             lease = held.enter_context(

@@ -14,8 +14,8 @@ from epicgate.checks.execute import execute, turn_for
 from epicgate.checks.inputs import Inputs
 from epicgate.checks.jobs import Ready
 from epicgate.checks.runner import Runner
-from epicgate.state.filelock import FileLock
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
 from epicgate.tree.content import SUBMODULE, Content, digest
 from epicgate.tree.copies import Copy, installed_folders
 

@@ -4,8 +4,8 @@ import os
 import re
 import time
 
-from epicgate.state.secrets import masker
 from epicgate.state.workspace import Workspace
+from epicgate.system.secrets import masker
 
 _SHOWN_LINES = 12
 _LONGEST_SHOWN = 300

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from epicgate.checks.inputs import Inputs
 from epicgate.checks.jobs import Outcome, Ready
 from epicgate.errors import some
-from epicgate.state.filelock import is_held
-from epicgate.state.secrets import masker
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import is_held
+from epicgate.system.secrets import masker
 from epicgate.tree.content import FILE, Content, differing
 from epicgate.tree.files import replace_file
 from epicgate.tree.stamps import Stamps

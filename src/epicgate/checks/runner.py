@@ -10,8 +10,8 @@ from epicgate.checks.jobs import Job, Outcome, Ready, prepare, unrun
 from epicgate.checks.receipts import Manifest, Receipts, Run
 from epicgate.checks.toolchain import Toolchain
 from epicgate.errors import Unavailable, some
-from epicgate.state.filelock import FileLock
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamp, Stamps

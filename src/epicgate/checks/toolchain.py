@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from epicgate.checks import node
 from epicgate.config import commands
 from epicgate.config.commands import Run
 from epicgate.config.versions import find_version, parse_range
+from epicgate.ecosystems.node import runtime as node
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
 

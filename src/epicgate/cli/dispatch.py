@@ -133,7 +133,7 @@ def logged_bug(error: BaseException, workspace: Workspace) -> GateError:
     import time
     import traceback
 
-    from epicgate.state.secrets import masker
+    from epicgate.system.secrets import masker
 
     text = masker()("".join(traceback.format_exception(error)))
     name = f"bug-{int(time.time())}-{os.getpid()}.log"

@@ -4,8 +4,8 @@ import atexit
 import gc
 import sys
 
-from epicgate.agents.guard.protocol import AGENTS, Event, objection, read_event
 from epicgate.errors import Exit, GateError, Refused, did_you_mean
+from epicgate.guard.protocol import AGENTS, Event, objection, read_event
 
 _NOT_CHECKED = 1  # every agent shows this as a hook's error, and lets the call through
 
@@ -57,11 +57,11 @@ def main(words: list[str]) -> int:
 def _answer(agent: str, event: Event) -> int:
     try:
         if event.stopping:
-            from epicgate.agents.guard.stop import remind
+            from epicgate.guard.stop import remind
 
             remind(event)
         elif event.command or event.edited or event.deleted:
-            from epicgate.agents.guard.verdict import judge
+            from epicgate.guard.verdict import judge
 
             judge(event)
     except Refused as refusal:

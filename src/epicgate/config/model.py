@@ -1,7 +1,7 @@
 """The one definition of epic.toml.
 
 Plain dataclasses, so that a run with a cached config never imports pydantic; validate.py gives the
-marked types their rules. The docstring under each field is its description in the JSON Schema.
+marked types their fields. The docstring under each field is its description in the JSON Schema.
 """
 
 from dataclasses import dataclass, field
@@ -12,15 +12,16 @@ from epicgate.config.globs import Globs
 
 
 class Rule:
-    """Names the function in rules.py that says how pydantic reads a type."""
+    """Names the function in fields.py that says how pydantic reads a type."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
     def __get_pydantic_core_schema__(self, source: object, handler: object) -> object:
-        from epicgate.config import rules
 
-        return getattr(rules, self.name)()
+        from epicgate.config import fields
+
+        return getattr(fields, self.name)()
 
 
 Paths = Annotated[Globs, Rule("paths")]

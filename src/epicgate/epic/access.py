@@ -4,8 +4,8 @@ import shlex
 
 from epicgate.epic.records import BOUNDARY_LOCK, Board, Card, hold_reason, named_card, open_epic
 from epicgate.errors import Invalid, Refused
-from epicgate.state.filelock import is_held
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import is_held
 
 
 def open_board(workspace: Workspace) -> Board | None:

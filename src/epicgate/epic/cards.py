@@ -91,7 +91,7 @@ def amend(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> C
         if card.status in HOLDING and not waits:
             refuse_overlap(workspace, board, card, but=rulings.opponents(board, card))
         if card.working and (gained := tuple(need for need in card.needs if need not in before.needs)):
-            from epicgate.epic.planning.resources import refuse_contention
+            from epicgate.epic.waves.resources import refuse_contention
 
             refuse_contention(workspace, board, card._replace(needs=gained))
         changed = [name for name, value in fields._asdict().items() if value is not None]

@@ -120,7 +120,7 @@ def _refuse_claim(workspace: Workspace, board: Board, card: Card, take_over: boo
         )
     refuse_overlap(workspace, board, card)
     if card.needs:
-        from epicgate.epic.planning.resources import refuse_contention
+        from epicgate.epic.waves.resources import refuse_contention
 
         refuse_contention(workspace, board, card)
 

@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from epicgate.checks import logs
-from epicgate.checks.process import supervise
+from epicgate.checks.slots import installing
 from epicgate.checks.toolchain import Toolchain, Tools
-from epicgate.checks.turns import installing
 from epicgate.errors import Failed, Invalid, TimedOut
 from epicgate.state.workspace import Workspace
+from epicgate.system.process import supervise
 
 # Package managers write one of these on every install that does anything.
 _MARKS = (".modules.yaml", ".pnpm/lock.yaml", ".package-lock.json", ".yarn-integrity", ".yarn-state.yml")

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from epicgate.epic import lifecycle, restores
+from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, require_board
 from epicgate.epic.records import HOLDING, Epic
+from epicgate.epic.restore import proofs as restores
 from epicgate.epic.work import save_work
 from epicgate.errors import Incomplete, Invalid, Refused, some
-from epicgate.gate.audit import claims
-from epicgate.gate.boundary import refuse_open_cards
+from epicgate.gate.audit import run as claims
+from epicgate.gate.boundary.run import refuse_open_cards
 from epicgate.gate.prune import prune
 from epicgate.gate.seals import Standing, standing
 from epicgate.gate.selection import known_checks

@@ -9,8 +9,8 @@ import time
 from contextlib import suppress
 
 from epicgate.checks.isolation import remove_copies
-from epicgate.epic import restores
 from epicgate.epic.records import Epic
+from epicgate.epic.restore import proofs as restores
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots

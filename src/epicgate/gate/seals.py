@@ -7,7 +7,7 @@ from typing import NamedTuple
 from epicgate.checks.inputs import Inputs, observe
 from epicgate.config.source import FILE_NAME
 from epicgate.gate.change import uncommitted
-from epicgate.gate.ledger import Deferred, Ledger
+from epicgate.gate.deferred import Deferred, Ledger
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import content_at, differing, digest
 from epicgate.tree.scan import Scan

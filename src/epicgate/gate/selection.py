@@ -59,7 +59,7 @@ def passed_over(workspace: Workspace, check: Check, files: list[str]) -> dict[st
     if not files or not commands.placeholders(check.run):
         return {}
 
-    from epicgate.checks import prettier
+    from epicgate.checks.prettier import files as prettier
 
     return prettier.unchecked(workspace, check, files) if prettier.runs_prettier(workspace, check) else {}
 

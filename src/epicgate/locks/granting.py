@@ -2,9 +2,9 @@
 
 from epicgate.errors import some
 from epicgate.locks import model, queue
-from epicgate.locks.book import Book
 from epicgate.locks.model import Lease, LockRefused, Notice, OperationReused, Queued, Waiter, describe
 from epicgate.locks.requests import Acquire
+from epicgate.locks.transaction import Book
 
 # A waiter that has not asked for this long holds nobody up. It has its place again if it comes back.
 QUIET_AFTER = 3

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from epicgate.locks.model import Entry
-from epicgate.state.filelock import FileLock, is_held
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock, is_held
 
 
 class LocalStore:

@@ -11,8 +11,8 @@ from epicgate.errors import Refused
 from epicgate.locks.client import Client
 from epicgate.locks.model import Lease
 from epicgate.locks.requests import new_operation
-from epicgate.state.filelock import FileLock
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
 
 HELD = "EPICGATE_HELD"
 

@@ -12,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from epicgate.errors import Invalid, Unavailable
 from epicgate.locks.model import Entry, Unreachable
-from epicgate.state.secrets import MASK
+from epicgate.system.secrets import MASK
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Sequence
 
 from epicgate.locks import requests
-from epicgate.locks.book import Book
 from epicgate.locks.granting import acquire, grant
 from epicgate.locks.model import (
     STOPS_WITHIN,
@@ -28,6 +27,7 @@ from epicgate.locks.requests import (
     Request,
     Withdraw,
 )
+from epicgate.locks.transaction import Book
 
 _FORGET_WAITER_AFTER = 60
 _WITHDRAWN = "withdrawn"

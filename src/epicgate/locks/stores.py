@@ -5,8 +5,8 @@ import os
 from typing import NamedTuple
 
 from epicgate.errors import Invalid
+from epicgate.locks.direct import Ledger, Locks
 from epicgate.locks.keys import Plain, find_cipher
-from epicgate.locks.ledger import Ledger, Locks
 from epicgate.locks.local import LocalRows, LocalStore
 from epicgate.locks.model import missing_extra
 from epicgate.locks.requests import check_name

@@ -5,10 +5,10 @@ import secrets
 from typing import NamedTuple
 
 from epicgate.errors import Invalid, did_you_mean
-from epicgate.locks.book import Book
-from epicgate.locks.ledger import Ledger
+from epicgate.locks.direct import Ledger
 from epicgate.locks.model import LockRefused, moment
 from epicgate.locks.requests import check_name
+from epicgate.locks.transaction import Book
 
 WORKER, AUDITOR, COORDINATOR = ROLES = ("worker", "auditor", "coordinator")
 DEFAULT_LIFE = 30 * 86_400.0

@@ -12,13 +12,13 @@ from itertools import islice
 
 from epicgate.checks.jobs import Outcome
 from epicgate.errors import GateError
-from epicgate.gate.boundary import Bounded
+from epicgate.gate.boundary.run import Bounded
 from epicgate.report.checks import BAD, failure_text, headline
 from epicgate.report.markdown import block, text
 from epicgate.report.summary import owed_list, proofs_grid, steps_grid
 from epicgate.report.terminal import printable
-from epicgate.state.secrets import masker
 from epicgate.state.workspace import Workspace
+from epicgate.system.secrets import masker
 
 _MOST_PLACES = 8  # GitHub shows ten errors a step
 _LOG_CHARACTERS = 1 << 20

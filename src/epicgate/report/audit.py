@@ -3,7 +3,7 @@
 from collections import Counter
 
 from epicgate.errors import Exit
-from epicgate.gate.audit.claims import Audit, Claim
+from epicgate.gate.audit.run import Audit, Claim
 from epicgate.report.reply import Line, Reply, capped, clock, dim, heading, status
 
 _INDENT = " " * 11

@@ -15,8 +15,8 @@ from epicgate.state.workspace import Workspace
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from epicgate.gate.bisect import Bisected
-    from epicgate.gate.boundary import Bounded
+    from epicgate.gate.boundary.bisect import Bisected
+    from epicgate.gate.boundary.run import Bounded
     from epicgate.gate.seals import Standing
 
 

@@ -1,6 +1,6 @@
 """The answer to brief."""
 
-from epicgate.agents.brief import Brief, Use
+from epicgate.overview.brief import Brief, Use
 from epicgate.report.reply import Reply, paragraph
 
 _MOST_ARTIFACTS = 40

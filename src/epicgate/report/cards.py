@@ -10,7 +10,7 @@ from epicgate.report.reply import Cell, Line, Reply, next_line, status, table, w
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
-    from epicgate.gate.narrow import Narrowed
+    from epicgate.gate.narrow.run import Narrowed
 
 _SHOWN = ("id", "title", "status", "worker", "owns", "after", "needs", "records", "began", "latest")
 
@@ -64,7 +64,7 @@ def dropped_reply(workspace: Workspace, card: Card) -> Reply:
 
 
 def done_reply(workspace: Workspace, card: Card, narrowed: Narrowed | None) -> Reply:
-    from epicgate.gate.ledger import Ledger
+    from epicgate.gate.deferred import Ledger
     from epicgate.report.checks import BAD, owed_lines
     from epicgate.report.narrow import NOT_VALIDATED, narrow_reply
 

@@ -5,7 +5,7 @@ import shlex
 
 from epicgate.checks import logs
 from epicgate.checks.jobs import Outcome
-from epicgate.gate.ledger import Deferred
+from epicgate.gate.deferred import Deferred
 from epicgate.report.reply import Cell, Line, dim, heading, status, table
 from epicgate.state.workspace import Workspace
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 from epicgate.errors import GateError
-from epicgate.gate.boundary import Bounded
+from epicgate.gate.boundary.run import Bounded
 from epicgate.report import destination
 from epicgate.state.workspace import Workspace
 

@@ -8,7 +8,7 @@ from epicgate.config.model import Config
 from epicgate.errors import GateError, Invalid
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import ignored
-from epicgate.tree.ignored import exclude_locally, tracked_files
+from epicgate.tree.listing import exclude_locally, tracked_files
 
 
 def prepare(workspace: Workspace, flag: str, typed: str) -> str:

@@ -1,10 +1,10 @@
 """The answer to card.import."""
 
-from epicgate.agents.importers.merge import Imported
 from epicgate.epic.records import OPEN
 from epicgate.errors import count, some
 from epicgate.report.reply import Cell, Line, Reply, capped, heading, next_line, status, table, warnings
 from epicgate.state.workspace import Workspace
+from epicgate.trackers.merge import Imported
 
 _SHOWN = ("id", "title", "status", "worker", "owns", "after", "needs")
 

@@ -3,11 +3,11 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from epicgate.gate.boundary import Bounded
+from epicgate.gate.boundary.run import Bounded
 from epicgate.report.checks import failure_text, headline
 from epicgate.report.terminal import printable
-from epicgate.state.secrets import masker
 from epicgate.state.workspace import Workspace
+from epicgate.system.secrets import masker
 
 _KINDS = {"failed": "failure", "timeout": "error", "unavailable": "error", "stale": "error"}
 

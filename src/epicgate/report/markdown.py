@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from epicgate.state.secrets import masker
+from epicgate.system.secrets import masker
 
 _masker = cache(masker)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from epicgate.errors import Exit, count, some
-from epicgate.gate.narrow import Narrowed
+from epicgate.gate.narrow.run import Narrowed
 from epicgate.report.checks import check_lines, owed_lines
 from epicgate.report.reply import Cell, Line, Reply, Styled, capped, heading, status, table, warnings
 from epicgate.state.workspace import Workspace

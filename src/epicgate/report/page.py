@@ -8,14 +8,14 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from epicgate import __version__
-from epicgate.gate.summary import Summary
-from epicgate.gate.timeline import Span
+from epicgate.overview.summary import Summary
+from epicgate.overview.timeline import Span
 from epicgate.report import summary as words
 from epicgate.report.audit import tally
 from epicgate.report.escalations import show_line
 from epicgate.report.reply import clock, duration, status
 from epicgate.report.terminal import printable
-from epicgate.state.secrets import masker
+from epicgate.system.secrets import masker
 
 _TICKS = 4
 

@@ -12,8 +12,8 @@ from epicgate.tree.content import LINK
 
 if TYPE_CHECKING:
     from epicgate.epic.records import Card
-    from epicgate.epic.restores import Proof
-    from epicgate.epic.restoring import Restored
+    from epicgate.epic.restore.files import Restored
+    from epicgate.epic.restore.proofs import Proof
 
 _MOST_PROOFS = 20
 

@@ -1,8 +1,6 @@
 """The screens of init and doctor."""
 
 from epicgate.errors import count
-from epicgate.gate.setup.findings import Finding, exit_for
-from epicgate.gate.setup.initialise import Initialised
 from epicgate.report.reply import (
     Cell,
     Line,
@@ -15,6 +13,8 @@ from epicgate.report.reply import (
     table,
     warnings,
 )
+from epicgate.setup.findings import Finding, exit_for
+from epicgate.setup.init import Initialised
 from epicgate.state.workspace import Workspace
 
 

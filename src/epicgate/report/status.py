@@ -4,7 +4,7 @@ import time
 from collections import Counter
 
 from epicgate.errors import count, some
-from epicgate.gate.status import Status
+from epicgate.overview.status import Status
 from epicgate.report.boundary import standing_fields, standing_lines
 from epicgate.report.cards import card_fields, card_table
 from epicgate.report.locks import held_until

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from epicgate.checks.jobs import Outcome
 from epicgate.epic.records import Escalation
-from epicgate.epic.restores import Proof
+from epicgate.epic.restore.proofs import Proof
 from epicgate.errors import count, some
-from epicgate.gate.ledger import Deferred
-from epicgate.gate.summary import Savings, Step, Summary
+from epicgate.gate.deferred import Deferred
+from epicgate.overview.summary import Savings, Step, Summary
 from epicgate.report.audit import tally
 from epicgate.report.cards import card_fields
 from epicgate.report.escalations import facts_markdown

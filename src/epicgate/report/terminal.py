@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, TextIO
 
 from epicgate.errors import Exit
 from epicgate.report.reply import SCHEMA, Line, Reply, Styled, next_line, status, text_of
-from epicgate.state.secrets import mask_all, masker
 from epicgate.state.workspace import Progress
+from epicgate.system.secrets import mask_all, masker
 
 if TYPE_CHECKING:
     from rich.text import Text

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from epicgate.errors import Exit, GateError, Invalid, Terminated
-from epicgate.gate.status import status
+from epicgate.overview.status import status
 from epicgate.report.reply import Line, Reply, clock, dim, next_line
 from epicgate.report.reply import status as styled
 from epicgate.report.status import status_reply

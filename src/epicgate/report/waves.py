@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from epicgate.epic.planning.resources import dump_line
-from epicgate.epic.planning.waves import DUMP, Plan
+from epicgate.epic.waves.plan import DUMP, Plan
+from epicgate.epic.waves.resources import dump_line
 from epicgate.errors import count
 from epicgate.report.reply import (
     Cell,
@@ -24,7 +24,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree.content import blob_of
 
 if TYPE_CHECKING:
-    from epicgate.epic.planning.dumping import Dumped
+    from epicgate.epic.waves.dump import Dumped
 
 
 def plan_reply(workspace: Workspace, plan: Plan) -> Reply:

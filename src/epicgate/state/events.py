@@ -5,7 +5,7 @@ import time
 from typing import Any, NamedTuple
 
 from epicgate.state.database import Database
-from epicgate.state.secrets import mask_all, masker
+from epicgate.system.secrets import mask_all, masker
 
 GIT_CONCURRENCY = "git-concurrency-discipline"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from epicgate.tree.content import FILE, SUBMODULE, Content, blob_of, mode_of
 from epicgate.tree.files import remove_file, replace_file
-from epicgate.tree.ignored import ignored_on_disk
+from epicgate.tree.listing import ignored_on_disk
 from epicgate.tree.repo import Repo
 from epicgate.tree.snapshots import read_blobs
 

@@ -85,7 +85,7 @@ def claim(workspace: Workspace, id: str, worker: str | None, take_over: bool) ->
 )
 def done(workspace: Workspace, id: str, worker: str | None, defer: list[str], reason: str | None) -> Reply:
     """Close a card whose narrow checks pass on its files."""
-    from epicgate.gate.done import finish_card
+    from epicgate.gate.narrow.card_done import finish_card
     from epicgate.report.cards import done_reply
 
     return done_reply(workspace, *finish_card(workspace, id, worker, defer, reason))
@@ -107,8 +107,8 @@ def undo(workspace: Workspace, id: str, redo: bool) -> Reply:
 
     What is replaced is saved first. Refused if a later card built on those files.
     """
-    from epicgate.epic import undo
     from epicgate.epic.access import require_board
+    from epicgate.epic.restore import undo
     from epicgate.report.restores import undone_reply
 
     act = undo.redo if redo else undo.undo

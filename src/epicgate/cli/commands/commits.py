@@ -71,7 +71,7 @@ def repair(workspace: Workspace, state: bool, wait: float | None) -> Reply:
 )
 def hold(workspace: Workspace, reason: str | None, lift: bool) -> Reply:
     """Stop every commit and claim, or lift that hold."""
-    from epicgate.epic.holds import lift_hold, place_hold
+    from epicgate.epic.lifecycle import lift_hold, place_hold
     from epicgate.report.commits import hold_reply, lift_reply
 
     if lift and reason is None:

@@ -84,7 +84,8 @@ def restore(
 
     What it replaces is saved first. The boundary checks every proof again, and fails if the file has changed.
     """
-    from epicgate.epic import restores, restoring
+    from epicgate.epic.restore import files as restoring
+    from epicgate.epic.restore import proofs as restores
     from epicgate.report.restores import forgotten_reply, restore_reply
 
     paths = [workspace.path(each) for each in path]

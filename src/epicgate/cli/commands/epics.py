@@ -42,7 +42,7 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
 @command("status", Flag("--watch", None, "Keep the board on screen and up to date, until Ctrl-C."))
 def status(workspace: Workspace, watch: bool) -> Reply:
     """Show the cards, what is owed, and the next thing to do."""
-    from epicgate.gate.status import status
+    from epicgate.overview.status import status
     from epicgate.report.status import status_reply
 
     if watch:

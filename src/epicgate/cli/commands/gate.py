@@ -26,7 +26,7 @@ def narrow(
     The change is the paths given; or else the card's files that differ from when it was claimed; or else all
     that is not committed. Exit 0 never means that the epic is green: the boundary is still owed.
     """
-    from epicgate.gate import narrow
+    from epicgate.gate.narrow import run as narrow
     from epicgate.report.narrow import narrow_reply
 
     scope = narrow.scope_of(workspace, card, path, base)
@@ -62,8 +62,8 @@ def boundary(
     For the coordinator, when every card is closed. Steps that already passed on these bytes are not repeated.
     Under GitHub Actions, failures also become annotations and a step summary.
     """
-    from epicgate.gate import boundary
-    from epicgate.gate.boundary_plan import Options
+    from epicgate.gate.boundary import run as boundary
+    from epicgate.gate.boundary.plan import Options
     from epicgate.report.boundary import boundary_reply
     from epicgate.report.ci import published
 
@@ -88,7 +88,7 @@ def blame(workspace: Workspace, check: str) -> Reply:
 
     Bisects the cards' changes in private copies. The working tree is not touched.
     """
-    from epicgate.gate.bisect import blame_check
+    from epicgate.gate.boundary.bisect import blame_check
     from epicgate.report.boundary import blame_reply
 
     return blame_reply(workspace, blame_check(workspace, check))

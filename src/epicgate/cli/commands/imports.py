@@ -18,7 +18,7 @@ def card_import(workspace: Workspace, source: str, format: str | None) -> Reply:
 
     Owns:, Needs: and After: lines in a body fill those fields. A bad file imports nothing.
     """
-    from epicgate.agents.importers.merge import import_cards
     from epicgate.report.imports import import_reply
+    from epicgate.trackers.merge import import_cards
 
     return import_reply(workspace, import_cards(workspace, source, format))

@@ -45,7 +45,7 @@ def acquire(
     Waiters are served in order. A wait that would be a deadlock is refused at once.
     For the length of one command, use lock.run.
     """
-    from epicgate.checks.locked import made_ready
+    from epicgate.checks.leases import made_ready
     from epicgate.locks.client import Client
     from epicgate.locks.model import DEFAULT_TTL, LockRefused
     from epicgate.locks.nesting import enclosing
@@ -142,7 +142,7 @@ def accept(
 
     They move in one step, with a new fence, and are never free in between.
     """
-    from epicgate.checks.locked import made_ready
+    from epicgate.checks.leases import made_ready
     from epicgate.locks.client import Client
     from epicgate.locks.requests import Accept
     from epicgate.report import locks as view
@@ -198,7 +198,7 @@ def run(
     The command gets EPICGATE_FENCE, and is stopped if a lease is lost or lock.run is killed.
     Its exit code is passed on. With --json, its output goes to standard error.
     """
-    from epicgate.checks.locked import RUN_TTL, run_under_lease
+    from epicgate.checks.leases import RUN_TTL, run_under_lease
     from epicgate.locks.model import LockRefused
     from epicgate.report import locks as view
 

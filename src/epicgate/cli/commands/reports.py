@@ -10,7 +10,7 @@ def audit(workspace: Workspace) -> Reply:
     Each claim holds, is broken or is unknown, going by git history, the event log and the disk. A broken
     claim is exit 1. With no epic open, this shows the last one as it stood when it finished.
     """
-    from epicgate.gate.audit.claims import audit
+    from epicgate.gate.audit.run import audit
     from epicgate.report.audit import audit_reply
 
     return audit_reply(audit(workspace))
@@ -23,7 +23,7 @@ def report(workspace: Workspace, html: str | None) -> Reply:
     The boundary's steps, what was deferred or waived, escalations, restore proofs, the audit and the runs
     that sharing saved. With no epic open, this is about the last one.
     """
-    from epicgate.gate.summary import summarise
+    from epicgate.overview.summary import summarise
     from epicgate.report import destination
     from epicgate.report.summary import report_reply
 

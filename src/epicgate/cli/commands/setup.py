@@ -15,8 +15,8 @@ def init(workspace: Workspace, preset: str | None, agent: list[str]) -> Reply:
 
     A file that exists is kept, so it is safe to run again, for instance to add an agent.
     """
-    from epicgate.agents.initialise import initialise_with
     from epicgate.report.setup import init_reply
+    from epicgate.setup.init import initialise_with
 
     return init_reply(workspace, initialise_with(workspace, preset, agent))
 
@@ -28,10 +28,10 @@ def doctor(workspace: Workspace) -> Reply:
     Runs no check and mends nothing. Exits 2 for a mistake in epic.toml, 3 if the machine lacks
     something, 1 for a wrong ignore file, and 0 if there are only warnings.
     """
-    from epicgate.agents.setup import agent_problems
-    from epicgate.gate.setup.doctor import examine
-    from epicgate.gate.setup.findings import Finding
     from epicgate.report.setup import doctor_reply
+    from epicgate.setup.agents.install import agent_problems
+    from epicgate.setup.doctor import examine
+    from epicgate.setup.findings import Finding
 
     findings = examine(workspace)
     findings += [Finding("agents", "warning", *problem) for problem in agent_problems(workspace)]

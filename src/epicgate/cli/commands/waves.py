@@ -10,7 +10,7 @@ def waves(workspace: Workspace) -> Reply:
     No wave holds two cards that own one path or contend for one tool.
     """
     from epicgate.epic.access import require_board
-    from epicgate.epic.planning.waves import plan
+    from epicgate.epic.waves.plan import plan
     from epicgate.report.waves import plan_reply
 
     return plan_reply(workspace, plan(workspace, require_board(workspace)))
@@ -22,8 +22,8 @@ def brief(workspace: Workspace, card: str) -> Reply:
 
     The card, its paths, its commands, what not to run, and the artifacts to read.
     """
-    from epicgate.agents.brief import brief
     from epicgate.epic.access import require_board
+    from epicgate.overview.brief import brief
     from epicgate.report.brief import brief_reply
 
     return brief_reply(brief(workspace, require_board(workspace), card))
@@ -46,7 +46,7 @@ def dump(workspace: Workspace, resource: str, force: bool, wait: float | None) -
 
     It does not run again until one of its inputs changes.
     """
-    from epicgate.epic.planning.dumps import dump
+    from epicgate.epic.waves.dump import dump
     from epicgate.report.waves import dump_reply
 
     return dump_reply(dump(workspace, resource, force, wait))

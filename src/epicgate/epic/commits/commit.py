@@ -6,7 +6,7 @@ from typing import NamedTuple
 from epicgate.epic.commits.hook_copy import HookCopy
 from epicgate.epic.commits.index_turn import Turn
 from epicgate.epic.commits.plan import Plan, Request, admit, nothing_to_commit, plan_commit
-from epicgate.epic.commits.record import record_commit
+from epicgate.epic.commits.recovery import record_commit
 from epicgate.epic.commits.repair import rebuild_if_damaged
 from epicgate.epic.ownership import holders
 from epicgate.epic.work import save_work

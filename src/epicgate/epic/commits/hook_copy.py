@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
-from epicgate.state.filelock import FileLock
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
 from epicgate.tree.content import FILE, SUBMODULE, Content, blob_id, mode_of, only, read_raw
 from epicgate.tree.copies import Copy, ignored_entries
 from epicgate.tree.drafts import Draft, Site

@@ -9,11 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from epicgate.epic.commits.recovery import recover
-from epicgate.epic.commits.tickets import Ticket
 from epicgate.errors import Refused, Unavailable, some
 from epicgate.state.events import GIT_CONCURRENCY
-from epicgate.state.filelock import FileLock
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
 from epicgate.tree import index
 from epicgate.tree.drafts import Draft, drafts_folder
 from epicgate.tree.index_lock import Holder, IndexLock, Sighting
@@ -201,3 +200,37 @@ def _cleaned_up_if_killed(repo: Repo) -> Iterator[None]:
     finally:
         if not cut_short:
             watcher.communicate(b"\n")
+
+
+_SILENT_SECONDS = 3  # a waiter that was killed or suspended loses its place
+
+
+class Ticket:
+    """A place in a queue. It only orders the waiters; a lock must still keep them apart."""
+
+    def __init__(self, folder: str) -> None:
+        os.makedirs(folder, exist_ok=True)
+        self._folder = folder
+        self._name = f"{time.time_ns():020}-{os.getpid()}"
+
+    def ahead(self) -> int:
+        """How many came earlier and are still waiting. Asking keeps our own place."""
+        with open(os.path.join(self._folder, self._name), "wb"):
+            pass
+        waiting = 0
+        for name in os.listdir(self._folder):
+            if name < self._name:
+                path = os.path.join(self._folder, name)
+                with suppress(FileNotFoundError):
+                    if abs(time.time() - os.stat(path).st_mtime) < _SILENT_SECONDS:
+                        waiting += 1
+                    else:
+                        os.unlink(path)
+        return waiting
+
+    def __enter__(self) -> "Ticket":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(self._folder, self._name))

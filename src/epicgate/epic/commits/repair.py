@@ -10,8 +10,8 @@ from epicgate.epic.commits.index_turn import Turn
 from epicgate.epic.damage import check_state
 from epicgate.errors import Refused, some
 from epicgate.state.database import StateDamaged
-from epicgate.state.filelock import FileLock
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
 from epicgate.tree import index
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import algorithm_of, content_at, read_raw

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from epicgate.epic import restores
 from epicgate.epic.records import Board, Card
+from epicgate.epic.restore import proofs as restores
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, content_at, differing

@@ -4,12 +4,12 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 
+from epicgate.checks.prettier.ignores import ignore_problems, prettier_uses
 from epicgate.config.globs import Globs, literal_prefix
 from epicgate.epic.records import Card
 from epicgate.errors import count, some
 from epicgate.gate.audit.evidence import Evidence, Found
-from epicgate.gate.audit.strays import Stray, all_strays, build_outputs, windows
-from epicgate.gate.ignores import ignore_problems, prettier_uses
+from epicgate.gate.audit.undeclared_writes import Stray, all_strays, build_outputs, windows
 from epicgate.tree.changes import ignored
 from epicgate.tree.content import content_at
 from epicgate.tree.history import descends_from

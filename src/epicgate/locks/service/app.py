@@ -13,11 +13,11 @@ from starlette.exceptions import HTTPException
 from epicgate import __version__
 from epicgate.errors import GateError, Invalid
 from epicgate.locks import requests, tokens
+from epicgate.locks.direct import Ledger
 from epicgate.locks.granting import HEARTBEAT
-from epicgate.locks.ledger import Ledger
 from epicgate.locks.model import Lease, LockRefused, Queued
 from epicgate.locks.service import bodies
-from epicgate.locks.service.door import Door, Rejected, answer, identify, problem
+from epicgate.locks.service.middleware import Door, Rejected, answer, identify, problem
 from epicgate.locks.service.waiting import WaitingRoom
 
 _PROBLEMS = {

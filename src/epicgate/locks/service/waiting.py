@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 
 from epicgate.errors import GateError
-from epicgate.locks.ledger import Ledger
+from epicgate.locks.direct import Ledger
 
 _LOOK_EVERY = 0.025  # for expiries, and for releases through other servers
 

@@ -1,1 +1,0 @@
-"""Hook protocols, the guard, briefs and card importers."""

@@ -1,0 +1,234 @@
+"""Holds leases for exactly the life of a command: a check's `lock`, `lock.run` and `dump`."""
+
+import json
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from epicgate.config.commands import Run
+from epicgate.errors import Failed, GateError, Invalid, Refused, TimedOut, Unavailable, some
+from epicgate.locks import nesting
+from epicgate.locks.client import Client
+from epicgate.locks.local import witness
+from epicgate.locks.model import STOPS_WITHIN, Lease, LockRefused
+from epicgate.locks.renewal import SHORTEST_SHARED_TTL, Keeper, released_on_death
+from epicgate.locks.requests import Acquire, Recovered, Release, new_operation
+from epicgate.state.workspace import Workspace
+
+RUN_TTL = 30.0
+
+
+class Held:
+    def __init__(self) -> None:
+        self.leases: list[Lease] = []  # without those that an ancestor holds
+        self.keep: list[int] = []  # for supervise(keep=…)
+        self.environment: dict[str, str] = {}  # to add to the command's
+        self.failure: str | None = None  # set it to leave the resources in need of recovery
+        self.keeper: Keeper | None = None
+
+    def lost(self) -> bool:
+        """For supervise(cancelled=…)."""
+        return bool(self.keeper and self.keeper.why_lost())
+
+
+@contextmanager
+def holding(
+    workspace: Workspace,
+    resources: Sequence[str],
+    *,
+    owner: str,
+    wait: float | None,
+    local: bool,
+    ttl: float = RUN_TTL,
+) -> Iterator[Held]:
+    """Waits, recovers and renews. Raises Refused if the wait runs out, or on leaving if a lease was lost.
+
+    wait: None is without limit.
+    local: for a check's `lock`, which ignores EPICGATE_LOCKS_URL.
+    """
+    patience = math.inf if wait is None else wait
+    deadline = time.monotonic() + patience
+    held = Held()
+    with Client(workspace, local=local) as client, ExitStack() as stack:
+        if not client.is_local and ttl < SHORTEST_SHARED_TTL:
+            raise Invalid(
+                f"A shared lease of {ttl:g} s could expire before its command was stopped.",
+                f"Give a --ttl of {SHORTEST_SHARED_TTL:g} or more.",
+            )
+        loans = nesting.borrowable(client, resources)
+        held.keep += stack.enter_context(nesting.taking_turns(workspace, loans, deadline))
+        if wanted := sorted(set(resources) - {loan.resource for loan in loans}):
+            within = nesting.enclosing()
+            left = max(0.0, deadline - time.monotonic()) if loans else patience
+            request = Acquire(wanted, owner, new_operation(), ttl, left, within, True, client.is_local)
+            if client.is_local:
+                held.keep.append(stack.enter_context(witness(workspace, request.operation)))
+            held.leases = client.acquire(request)
+            if not client.is_local:
+                held.keep.append(stack.enter_context(released_on_death(workspace.cwd, held.leases)))
+            stack.enter_context(_kept(client, held))
+        _lend(workspace, held, loans, stack)
+        _recover(client, held)
+        yield held
+
+
+def run_under_lease(
+    workspace: Workspace,
+    resources: Sequence[str],
+    argv: Sequence[str],
+    *,
+    owner: str,
+    wait: float,
+    ttl: float,
+    stdout: int | None,
+) -> tuple[int, list[Lease]]:
+    """`lock.run`: the command's exit code, and the leases that it had."""
+    from epicgate.system.process import supervise
+
+    if not argv[0]:
+        raise Invalid("The command after -- has an empty name.", "Check for a variable that is not set.")
+    with holding(workspace, resources, owner=owner, wait=wait, local=False, ttl=ttl) as held:
+        finished = supervise(
+            argv,
+            cwd=workspace.cwd,
+            env={**os.environ, **held.environment},
+            log=None,
+            keep=held.keep,
+            cancelled=held.lost,
+            stdout=stdout,
+        )
+        if finished.exit_code in (126, 127) and not finished.seconds:
+            problem = "was not found" if finished.exit_code == 127 else "is not executable"
+            workspace.progress.note(f"{argv[0]} {problem}. For a shell line, use: -- sh -c 'LINE'")
+        elif finished.exit_code:
+            held.failure = f"its command exited {finished.exit_code}"
+    return finished.exit_code, held.leases
+
+
+def made_ready(client: Client, leases: list[Lease]) -> list[Lease]:
+    """Recovers what a plain acquire or accept brought. If that fails, it is all given back."""
+    if not (any(lease.recovery for lease in leases) or _time_to_stop(leases)):
+        return leases
+    held = Held()
+    held.leases = leases
+    try:
+        with ExitStack() as stack:
+            held.keeper = stack.enter_context(Keeper(client, leases))
+            _lend(client.workspace, held, [], stack)
+            _recover(client, held)
+    except BaseException:
+        with suppress(GateError):
+            _release(client, held)
+        raise
+    return held.leases
+
+
+@contextmanager
+def _kept(client: Client, held: Held) -> Iterator[None]:
+    try:
+        with Keeper(client, held.leases) as held.keeper:
+            yield
+    except BaseException as error:
+        # These three are raised instead of running a command, so they leave nothing half done.
+        if not isinstance(error, Invalid | Refused | Unavailable):
+            held.failure = held.failure or ("an error" if isinstance(error, Exception) else "interrupted")
+        with suppress(GateError):
+            _release(client, held)
+        raise
+    why = held.keeper.why_lost()
+    try:
+        _release(client, held)
+    except LockRefused as refusal:
+        why = why or refusal.message
+    except Unavailable as error:
+        client.workspace.progress.note(f"The lease is left to expire. {error.message}")
+    if why:
+        raise LockRefused(
+            "lost",
+            f"The lease on {some(lease.resource for lease in held.leases)} was lost while in use. {why}",
+            "Check what the command left behind, then run it again.",
+        )
+
+
+def _release(client: Client, held: Held) -> None:
+    """One by one, so that the loss of one does not strand the rest."""
+    refusal = None
+    for lease in held.leases:
+        try:
+            client.ask(Release([lease.resource], lease.owner, new_operation(), lease.fence, held.failure))
+        except LockRefused as error:
+            refusal = error
+    if refusal:
+        raise refusal
+
+
+def _lend(workspace: Workspace, held: Held, borrowed: list[nesting.Loan], stack: ExitStack) -> None:
+    loans: list[nesting.Loan | Lease] = [*borrowed, *held.leases]
+    fences = {loan.resource: loan.fence for loan in loans}
+    held.environment = {
+        "EPICGATE_FENCE": str(max(fences.values(), default="")),
+        "EPICGATE_FENCES": json.dumps(fences),
+        **({"EPICGATE_LOCK_OWNER": held.leases[0].owner} if held.leases else {}),
+        **stack.enter_context(nesting.lending(workspace, loans)),
+    }
+
+
+def _recover(client: Client, held: Held) -> None:
+    """Under the new lease, so that nobody meets a resource half recovered."""
+    workspace = client.workspace
+    if seconds := _time_to_stop(held.leases):
+        workspace.progress.note("Waiting for the last holder's command to stop.")
+        workspace.pause(seconds)
+    for index, lease in enumerate(held.leases):
+        if not lease.recovery:
+            continue
+        warning = f"{lease.resource} may be half changed: {lease.recovery}."
+        if not _is_in_repository(workspace):
+            workspace.progress.note(warning)  # the need stays, for someone who has the epic.toml
+            continue
+        resource = workspace.config.resources.get(lease.resource)
+        if resource and resource.recover:
+            _run_recovery(workspace, lease, held, resource.recover, resource.timeout)
+        elif resource or not lease.attended:
+            workspace.progress.note(f"{warning} It has no `recover` command.")
+        [held.leases[index]] = client.ask(Recovered([lease.resource], lease.owner, lease.fence))
+
+
+def _time_to_stop(leases: list[Lease]) -> float:
+    """Both times are the store's, so our own clock does not matter."""
+    return min(STOPS_WITHIN, max([0, *(lease.usable_at - lease.acquired_at for lease in leases)]))
+
+
+def _is_in_repository(workspace: Workspace) -> bool:
+    try:
+        return bool(workspace.repo.root)
+    except GateError:
+        return False
+
+
+def _run_recovery(workspace: Workspace, lease: Lease, held: Held, run: Run, timeout: float) -> None:
+    from epicgate.checks.toolchain import Toolchain
+    from epicgate.system.process import supervise
+
+    toolchain = Toolchain(workspace)
+    tools = toolchain.tools(run, purpose=f"Recovering {lease.resource}")
+    log = workspace.state.shared("leases", f"recover-{lease.fence}-{new_operation()[:6]}.log")
+    workspace.progress.note(f"Recovering {lease.resource}: {lease.recovery}.")
+    finished = supervise(
+        toolchain.argv(run),
+        cwd=workspace.repo.root,
+        env={**tools.environment(workspace), **held.environment, "EPICGATE_RESOURCE": lease.resource},
+        log=log,
+        timeout=timeout,
+        keep=held.keep,
+        cancelled=lambda: held.lost() or workspace.stopping.is_set(),
+    )
+    workspace.pause(0)
+    if not finished.passed:
+        outcome = "ran out of time" if finished.timed_out else f"exited {finished.exit_code}"
+        raise (TimedOut if finished.timed_out else Failed)(
+            f"{lease.resource} still needs recovery: its `recover` command {outcome}.",
+            f"Read {log}, mend the cause and ask again.",
+        )

@@ -1,0 +1,1 @@
+"""Finds out which files prettier really checks."""

@@ -1,0 +1,157 @@
+"""Whether the ignore files hide all that is generated from prettier, and no source along with it."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from epicgate.checks.prettier import files as prettier
+from epicgate.checks.prettier.files import Invocation, Question
+from epicgate.config.globs import ANY, GLOBSTAR, STAR, Globs, escape, literal_prefix
+from epicgate.ecosystems.node.runtime import installed_packages
+from epicgate.errors import count, some
+from epicgate.state.workspace import Workspace
+from epicgate.tree.listing import ignored_on_disk
+from epicgate.tree.scan import Scan
+
+# An entry that matches a plain name at any depth: `Target`, `Target/`, `**/Target/**`, `**/Model/Generated`.
+_UNANCHORED = re.compile(r"(?:\*\*/([^*?]+?)(?:/|/\*\*?|/\*\*/\*)?|([^!#/*?][^/*?]*)/?)")
+
+
+class IgnoreProblem(NamedTuple):
+    path: str  # the first file that it affects
+    message: str
+    mend: str
+
+
+class Entry(NamedTuple):
+    """An unanchored line that names something generated."""
+
+    file: str
+    number: int
+    text: str
+    name: str
+    meant_for: list[str]
+
+    def covers(self, path: str, exact_case: bool = False) -> bool:
+        inside = _inside(os.path.dirname(self.file), path)
+        wanted, whole = f"/{self.name}/", f"/{inside}/"
+        return inside is not None and (wanted in whole if exact_case else wanted.lower() in whole.lower())
+
+
+def ignore_problems(workspace: Workspace, scan: Scan) -> list[IgnoreProblem]:
+    """Empty where the project does not use prettier."""
+    calls = prettier_uses(workspace) if workspace.config.generated.paths else []
+    return list(dict.fromkeys(problem for call in calls for problem in _problems(workspace, scan, call)))
+
+
+def prettier_uses(workspace: Workspace) -> list[Invocation]:
+    """One for each way in which the project's commands read ignore files."""
+    checks = workspace.config.checks.values()
+    used = [call for check in checks for call in prettier.invocations(workspace, check)]
+    if not used and installed_packages(workspace.repo.root).get("prettier"):
+        used = [Invocation()]  # an editor or a hook runs it
+    return list(dict.fromkeys(Invocation(call.cwd, call.ignore_paths) for call in used))
+
+
+def _problems(workspace: Workspace, scan: Scan, call: Invocation) -> Iterator[IgnoreProblem]:
+    on_disk = workspace.scanner.on_disk(workspace.config.generated.paths)
+    generated = sorted(path for path in on_disk if _inside(call.cwd, path))
+    of_git = [path for path in scan.content if os.path.basename(path) == ".gitignore"]
+    texts = {file: prettier.ignore_text(workspace, file) for file in (*call.ignore_files(), *of_git)}
+    roots = _generated_roots(workspace.config.generated.paths)
+    entries = [entry for file, text in texts.items() for entry in _suspects(file, text, roots)]
+    sources = _sources_near(workspace, scan, entries)
+
+    questions = {("generated", file): Question(file, generated) for file in call.ignore_files()}
+    for file, text in texts.items():
+        below = [path for path in sources if _inside(os.path.dirname(file), path)]
+        suspect = {entry.number for entry in entries if entry.file == file}
+        rest = "\n".join(line for number, line in enumerate(text.split("\n"), 1) if number not in suspect)
+        questions["now", file] = Question(file, below)
+        questions["on purpose", file] = Question(file, below, rest)
+    answers = prettier.ask(workspace, call.cwd, list(questions.values()))
+    ignored = dict(zip(questions, answers.ignored, strict=True))
+
+    read = call.ignore_files(answers.major)
+    exposed = [path for path in generated if not any(path in ignored["generated", file] for file in read)]
+    yield from _exposed(exposed, workspace.config.generated.paths, read[-1])
+
+    def by_accident(path: str) -> bool:
+        # Leaving a file unformatted on purpose is no reason to keep it out of git.
+        files = [*of_git, *read] if path in scan.content else of_git
+        hidden, meant = (any(path in ignored[when, file] for file in files) for when in ("now", "on purpose"))
+        return hidden and not meant
+
+    for entry in entries:
+        # prettier ignores letter case, and git does not.
+        covered = (path for path in ignored["now", entry.file] if entry.covers(path, entry.file not in read))
+        if entry.file in (*of_git, *read) and (paths := sorted(filter(by_accident, covered))):
+            yield _hidden(entry, paths)
+
+
+def _generated_roots(generated: Globs) -> list[str]:
+    return [root for root in dict.fromkeys(map(literal_prefix, generated.included)) if root]
+
+
+def _suspects(file: str, text: str, roots: list[str]) -> Iterator[Entry]:
+    for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
+        if found := _UNANCHORED.fullmatch(line.rstrip()):
+            entry = Entry(file, number, found[0], re.sub(r"\\(.)", r"\1", found[1] or found[2]), [])
+            if entry.name != "node_modules" and (meant_for := list(filter(entry.covers, roots))):
+                yield entry._replace(meant_for=meant_for)
+
+
+def _sources_near(workspace: Workspace, scan: Scan, entries: list[Entry]) -> list[str]:
+    """The files that a suspect entry may hide, even from git, less those that a tool is declared to write."""
+    if not entries:
+        return []
+    config = workspace.config
+
+    def near(path: str) -> bool:
+        return any(entry.covers(path) for entry in entries)
+
+    outputs = sum((r.artifacts for r in config.resources.values()), config.protected + config.written)
+    unseen = Globs(map(escape, filter(near, ignored_on_disk(workspace.repo))))
+    paths = {*filter(near, scan.content), *workspace.scanner.on_disk(unseen)}
+    return sorted(path for path in paths if not outputs.matches(path))
+
+
+def _exposed(paths: list[str], generated: Globs, file: str) -> Iterator[IgnoreProblem]:
+    """One problem for each pattern that takes some of the paths."""
+    remaining = paths
+    for segments in generated.included:
+        pattern = "/".join(segments).removesuffix(GLOBSTAR)
+        one = Globs([escape(pattern).replace(STAR, "*").replace(ANY, "?") or "**"])
+        if not (files := one.select(remaining)):
+            continue
+        remaining = [path for path in remaining if not one.matches(path)]
+        line = _anchored(file, pattern or GLOBSTAR).replace(STAR, "*").replace(ANY, "?")
+        yield IgnoreProblem(
+            files[0],
+            f"{file} lets prettier rewrite {count(len(files), 'generated file')}: {some(files, 3)}",
+            f"Add to the end of {file}: {line}",
+        )
+
+
+def _hidden(entry: Entry, paths: list[str]) -> IgnoreProblem:
+    slash = "/" if entry.text.endswith(("/", "*")) else ""
+    lines = [_anchored(entry.file, root + slash) for root in entry.meant_for]
+    return IgnoreProblem(
+        paths[0],
+        f"{entry.file}:{entry.number}: `{entry.text}` is not anchored, so it also hides "
+        f"{count(len(paths), 'source file')}: {some(paths, 3)}",
+        f"Change line {entry.number} of {entry.file} to{'' if len(lines) == 1 else ' these lines'}: "
+        + ", ".join(lines),
+    )
+
+
+def _anchored(file: str, path: str) -> str:
+    """The line in `file` for exactly this path."""
+    relative = path.removeprefix(f"{os.path.dirname(file)}/")
+    return "/" + re.sub(r"[\[\]*?\\]| \Z", r"\\\g<0>", relative)
+
+
+def _inside(folder: str, path: str) -> str | None:
+    prefix = f"{folder}/" if folder else ""
+    return path[len(prefix) :] if path.startswith(prefix) else None

@@ -1,0 +1,57 @@
+"""Whose turn it is: the machine-wide limit on checks, and the install that excludes them all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from epicgate.errors import Invalid
+from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
+from epicgate.system.supervisor import MARKER
+
+
+def job_limit() -> int:
+    given = os.environ.get("EPICGATE_JOBS")
+    if not given:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not (given.isascii() and given.isdigit() and 0 < int(given) <= 256):
+        raise Invalid(
+            f"EPICGATE_JOBS is '{given}', not a number from 1 to 256.", "Set it to one, or unset it."
+        )
+    return int(given)
+
+
+@contextmanager
+def installing(workspace: Workspace) -> Iterator[list[int]]:
+    """Waits for the running checks, while those that arrive later wait for the install."""
+    with _lock(workspace, "install-queue") as queue, _lock(workspace, "install") as install:
+        workspace.wait_until(queue.take, "Waiting for another install.")
+        workspace.wait_until(install.take, "Waiting for the running checks to end.")
+        yield [install.fd]
+
+
+@contextmanager
+def checking(workspace: Workspace) -> Iterator[list[int]]:
+    """Holds off installs and takes one of the machine's slots. Yields the descriptors for a supervisor."""
+    # A check that runs epicgate is already on its parent's turn, and would wait for itself.
+    if os.environ.get("EPICGATE_CHECK") and MARKER in os.environ:
+        yield []
+        return
+    with ExitStack() as held:
+        install = held.enter_context(_lock(workspace, "install"))
+        with _lock(workspace, "install-queue") as queue:
+            workspace.wait_until(
+                lambda: queue.take(shared=True) and install.take(shared=True),
+                "Waiting for the install to end.",
+            )
+        folder = workspace.scratch("slots")
+        slots = [held.enter_context(FileLock(os.path.join(folder, str(n)))) for n in range(job_limit())]
+        workspace.wait_until(
+            lambda: any(slot.take() for slot in slots),
+            f"Waiting for one of this machine's {len(slots)} slots.",
+        )
+        yield [install.fd, *(slot.fd for slot in slots)]
+
+
+def _lock(workspace: Workspace, name: str) -> FileLock:
+    return FileLock(workspace.state.local(f"{name}.lock"))

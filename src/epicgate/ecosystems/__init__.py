@@ -1,0 +1,1 @@
+"""What epicgate knows of each language and its package managers."""

@@ -1,0 +1,1 @@
+"""What epicgate knows of Node and its package managers."""

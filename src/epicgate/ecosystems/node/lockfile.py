@@ -1,0 +1,101 @@
+"""Whether node_modules holds what package.json and the lockfile ask for. Nothing is run or installed."""
+
+import posixpath
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from epicgate.config.versions import parse_range
+from epicgate.ecosystems.node.runtime import section
+from epicgate.ecosystems.project import Survey
+
+_KINDS = ("dependencies", "devDependencies")
+
+
+class Drift(NamedTuple):
+    uninstalled: list[str]  # an install mends these
+    unlocked: list[str]  # a frozen install refuses these
+
+
+class Locked(NamedTuple):
+    range: str
+    version: str
+
+
+def drift_of(project: Survey) -> Drift:
+    """Of one package, and the members of its workspace."""
+    drift = Drift([], [])
+    folders = ["", *project.members()]
+    locked = _locked(project, folders)
+    for folder in folders:
+        for name, wanted in project.package_table(*_KINDS, folder=folder).items():
+            label = f"{name} in {folder}" if folder else name
+            pinned = locked.get((folder, name)) if locked is not None else None
+            if (
+                locked is not None
+                and (pinned is None or pinned.range != wanted)
+                and not _overridden(project, name)
+            ):
+                drift.unlocked.append(label)
+            if project.has(".pnp.cjs"):  # no node_modules to look in; yarn itself refuses to run on drift
+                continue
+            package = next(filter(None, (project.package(place) for place in _places(folder, name))), None)
+            version = str((package or {}).get("version", ""))
+            if package is None:
+                drift.uninstalled.append(f"{label} is not installed")
+            elif not _satisfies(version, wanted) and not _overridden(project, name):
+                drift.uninstalled.append(f"{label} is {version} (package.json wants {wanted})")
+            elif pinned and pinned.version[:1].isdigit() and pinned.version != version:
+                drift.uninstalled.append(f"{label} is {version} (the lockfile has {pinned.version})")
+    installed = project.yaml("node_modules/.pnpm/lock.yaml") if not drift.uninstalled else {}
+    if (
+        extra := section(installed, "packages").keys()
+        - section(project.yaml("pnpm-lock.yaml"), "packages").keys()
+    ):
+        drift.uninstalled.append(f"{min(extra)} is installed but not in pnpm-lock.yaml")
+    return drift
+
+
+def _places(folder: str, name: str) -> Iterator[str]:
+    """Where Node looks for a package."""
+    yield posixpath.join(folder, "node_modules", name)
+    if folder:
+        yield from _places(posixpath.dirname(folder), name)
+
+
+def _satisfies(version: str, wanted: str) -> bool:
+    try:
+        return wanted in ("", "*") or parse_range(wanted)(version)
+    except ValueError:  # a tag, a path or a URL
+        return True
+
+
+def _overridden(project: Survey, name: str) -> bool:
+    package = project.package()
+    tables = (package, section(package, "pnpm"), project.yaml("pnpm-workspace.yaml"))
+    keys = [key for table in tables for kind in ("overrides", "resolutions") for key in section(table, kind)]
+    return any(name in key for key in keys)
+
+
+def _locked(project: Survey, folders: list[str]) -> dict[tuple[str, str], Locked] | None:
+    """By folder and name. None unless the lockfile is pnpm's or npm's, in a format since 2023."""
+    if importers := section(project.yaml("pnpm-lock.yaml"), "importers"):
+        return {
+            (folder, name): Locked(str(entry.get("specifier")), str(entry.get("version")).partition("(")[0])
+            for folder in folders
+            for kind in (*_KINDS, "optionalDependencies")
+            for name, entry in section(section(importers, folder or "."), kind).items()
+            if isinstance(entry, dict)
+        }
+    if packages := section(project.json("package-lock.json"), "packages"):
+
+        def version(folder: str, name: str) -> str:
+            entries = (section(packages, place) for place in _places(folder, name))
+            return str(next(filter(None, entries), {}).get("version", ""))
+
+        return {
+            (folder, name): Locked(str(wanted), version(folder, name))
+            for folder in folders
+            for kind in (*_KINDS, "optionalDependencies")
+            for name, wanted in section(section(packages, folder), kind).items()
+        }
+    return None

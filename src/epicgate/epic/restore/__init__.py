@@ -1,0 +1,1 @@
+"""Puts files back, and proves that they are the originals."""

@@ -1,0 +1,170 @@
+"""Puts exact files back, after saving what they replace."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from epicgate.epic.restore.proofs import Original, Proof, prove, watch
+from epicgate.errors import Incomplete, Invalid, did_you_mean, some
+from epicgate.state.workspace import Workspace
+from epicgate.tree import snapshots
+from epicgate.tree.checkout import checked_out, object_type, raw_files
+from epicgate.tree.content import FILE, LINK, SUBMODULE, blob_id, blob_of, content_at, mode_of, only, read_raw
+from epicgate.tree.files import remove_file, replace_file
+
+
+class Wanted(NamedTuple):
+    original: Original
+    data: bytes = b""
+
+
+class Restored(NamedTuple):
+    proofs: list[Proof]
+    saved: str | None  # the snapshot of what was replaced
+    replaced: list[str]
+
+
+def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list[Wanted]:
+    repo = workspace.repo
+    found = repo.resolve(revision)
+    if found and repo.resolve(f"{found}^{{blob}}") and object_type(repo, found) == "blob":
+        path = _only_path(paths, "A blob")
+        data = next(iter(list(snapshots.read_blobs(repo, [found]))))
+        return [_preserved(workspace, path, revision, _mode_for(workspace, path, found, revision), data)]
+    commit = repo.commit_of(revision)
+    content = {path: entry for path, entry in content_at(repo, commit).items() if mode_of(entry) != SUBMODULE}
+    chosen: dict[str, None] = {}
+    for path in paths:
+        below = (
+            [path]
+            if path in content
+            else [each for each in content if not path or each.startswith(f"{path}/")]
+        )
+        if not below:
+            raise Invalid(
+                f"{revision} has no file {path}.{did_you_mean(path, list(content)[:5000])}",
+                f"Find a commit that has it: git log --all --oneline -- {shlex.quote(workspace.typed(path))}",
+            )
+        chosen |= dict.fromkeys(below)
+    return from_commit(workspace, commit, revision, list(chosen))
+
+
+def from_commit(
+    workspace: Workspace, commit: str, source: str, paths: list[str], origin: str = "restore"
+) -> list[Wanted]:
+    """A path that the commit lacks is wanted gone."""
+    repo, algorithm = workspace.repo, workspace.scanner.algorithm
+    held = {
+        path: entry
+        for path, entry in only(content_at(repo, commit), paths).items()
+        if mode_of(entry) != SUBMODULE
+    }
+    filtered = not snapshots.is_snapshot(repo, commit)
+    files = checked_out(repo, commit, list(held)) if filtered else raw_files(repo, held)
+    gone = [
+        Wanted(Original(path, source, commit, None, None, origin=origin))
+        for path in paths
+        if path not in held
+    ]
+    return gone + [
+        Wanted(
+            Original(
+                path,
+                source,
+                commit,
+                blob_of(held[path]),
+                f"{mode} {blob_id(data, algorithm)}",
+                filtered,
+                origin,
+            ),
+            data,
+        )
+        for path, mode, data in files
+    ]
+
+
+def from_copy(workspace: Workspace, copy: str, paths: list[str]) -> list[Wanted]:
+    try:
+        full = os.path.join(workspace.cwd, copy)
+        if not (os.path.isfile(full) or os.path.islink(full)):
+            raise Invalid(f"{copy} is not a file.", "Give --copy the path of the preserved file.")
+        mode, data = read_raw(full)
+    except OSError as error:
+        raise Invalid(f"Cannot read {copy}: {error.strerror}.", "Check its permissions.") from error
+    return [_preserved(workspace, _only_path(paths, "--copy"), copy, mode, data)]
+
+
+def put_back(workspace: Workspace, wanted: list[Wanted], card: str | None = None) -> Restored:
+    repo, scanner = workspace.repo, workspace.scanner
+    originals = [each.original for each in wanted]
+    _refuse_obstacles(workspace, originals)
+    stamps = scanner.stamps(each.path for each in originals)
+    present = scanner.entries(stamps)
+    differing = [each for each in wanted if present.get(each.original.path) != each.original.raw]
+    replaced = only(present, (each.original.path for each in differing))
+    saved = snapshots.take(repo, replaced, "replaced", "What a restore replaced") if differing else None
+    for commit in {each.commit for each in originals}:
+        snapshots.pin(repo, commit, "restored")
+    with workspace.db.transaction():
+        # Before the files change, so that a crash leaves a record of where the old bytes are.
+        watch(workspace, originals)
+        workspace.events.record(
+            "restore",
+            f"{some(each.path for each in originals)} from {originals[0].source}"
+            + (f"; what it replaced is in {saved.commit}" if saved else ""),
+            card,
+            originals=originals,
+            saved=saved and saved.commit,
+        )
+    for original, data in sorted(differing, key=lambda each: each.original.raw is not None):
+        path = original.path
+        if scanner.stamps([path]).get(path) != stamps.get(path):
+            raise Incomplete(
+                f"Someone changed {path} just now, so it was left as it is.",
+                "Run the command again once they stop.",
+            )
+        if original.raw is None:
+            remove_file(repo.root, path)
+        else:
+            replace_file(repo.absolute(path), mode_of(original.raw), data, via=repo.git_dir)
+    return Restored(prove(workspace, originals), saved.commit if saved else None, list(replaced))
+
+
+def _refuse_obstacles(workspace: Workspace, originals: Iterable[Original]) -> None:
+    listed = list(originals)
+    removed = {each.path for each in listed if each.raw is None}
+    for path in (each.path for each in listed if each.raw):
+        full = workspace.repo.absolute(path)
+        if os.path.isdir(full) and not os.path.islink(full):
+            inside = (os.path.join(folder, name) for folder, _, names in os.walk(full) for name in names)
+            if not removed or any(workspace.repo.relative(each, "") not in removed for each in inside):
+                raise Invalid(f"{path} is now a folder.", "Move that folder aside, then restore again.")
+        folder = path
+        while folder := os.path.dirname(folder):
+            full = workspace.repo.absolute(folder)
+            if folder not in removed and (os.path.islink(full) or os.path.isfile(full)):
+                raise Invalid(f"{folder} is no longer a folder.", "Move it aside, then restore again.")
+
+
+def _mode_for(workspace: Workspace, path: str, blob: str, revision: str) -> str:
+    """A blob has none. It gets that of a commit that has it there, or else the file's, never a link's."""
+    repo = workspace.repo
+    named = revision.rpartition(":")[0]
+    for commit in (repo.resolve(f"{named}^{{commit}}") if named else None, repo.head()):
+        if (entry := content_at(repo, commit).get(path)) and blob_of(entry) == blob:
+            return mode_of(entry)
+    present = mode_of(workspace.scanner.entries(workspace.scanner.stamps([path])).get(path, FILE))
+    return FILE if present == LINK else present
+
+
+def _preserved(workspace: Workspace, path: str, source: str, mode: str, data: bytes) -> Wanted:
+    blob = snapshots.store(workspace.repo, data)
+    saved = snapshots.take(workspace.repo, {path: f"{mode} {blob}"}, "restored", f"Preserved from {source}")
+    return Wanted(Original(path, source, saved.commit, blob, f"{mode} {blob}"), data)
+
+
+def _only_path(paths: list[str], what: str) -> str:
+    if len(paths) != 1 or not paths[0]:
+        raise Invalid(f"{what} is the content of one file.", "Give exactly one path, to a file.")
+    return paths[0]

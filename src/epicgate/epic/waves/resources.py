@@ -1,0 +1,114 @@
+"""How cards share a tool that allows one user at a time. The planner and card.claim both ask here."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from epicgate.epic.records import HOLDING, OPEN, Board, Card
+from epicgate.epic.waves.artifacts import Standing, standing
+from epicgate.errors import Refused, count
+from epicgate.state.workspace import Workspace
+
+SLOW_SECONDS = 10
+_WRITE = ":write"
+
+Strategy = Literal["direct", "serial", "pre-dump"]
+
+
+class Sharing(NamedTuple):
+    """One resource, and the open cards that need it."""
+
+    name: str
+    strategy: Strategy
+    reason: str
+    readers: tuple[str, ...]
+    writers: tuple[str, ...]
+    dump: Standing | None = None  # None: the resource has no dump command
+
+    @property
+    def dump_readers(self) -> tuple[str, ...]:
+        """They read the artifacts and leave the tool alone, so any number can run together."""
+        return self.readers if self.strategy == "pre-dump" else ()
+
+    @property
+    def dump_is_fresh(self) -> bool:
+        return self.dump is not None and self.dump.fresh
+
+
+def needed(card: Card) -> list[str]:
+    return list(dict.fromkeys(need.removesuffix(_WRITE) for need in card.needs))
+
+
+def readers_and_writers(name: str, cards: Iterable[Card]) -> tuple[list[Card], list[Card]]:
+    users = [card for card in cards if name in card.needs or name + _WRITE in card.needs]
+    return (
+        [card for card in users if name + _WRITE not in card.needs],
+        [card for card in users if name + _WRITE in card.needs],
+    )
+
+
+def choose(
+    name: str, readers: Sequence[str], writers: Sequence[str], seconds: float | None, dump: Standing | None
+) -> Sharing:
+    """`seconds` is the cost of one use, if it is known."""
+
+    def chosen(strategy: Strategy, reason: str) -> Sharing:
+        if strategy == "pre-dump" and writers:
+            reason += f"; a card that writes ({len(writers)} here) has it alone"
+        return Sharing(name, strategy, reason, tuple(readers), tuple(writers), dump)
+
+    if readers and dump and dump.fresh:
+        return chosen("pre-dump", "its dump is up to date, so cards that only read share that")
+    if len(readers) + len(writers) == 1:
+        return chosen("direct", "one card needs it, so dispatch that card directly")
+    if len(readers) < 2:
+        return chosen(
+            "serial", f"{count(len(writers), 'card')} must write or see fresh state, so one at a time"
+        )
+    if seconds is not None and seconds < SLOW_SECONDS:
+        return chosen("serial", f"it is fast ({seconds:.2g} s), so one card at a time")
+    if dump is None:
+        return chosen("serial", f"[resources.{name}] has no dump command, so one card at a time")
+    cost = "not timed yet, so taken as slow," if seconds is None else f"slow ({seconds:.0f} s)"
+    return chosen("pre-dump", f"it is {cost} and {len(readers)} cards only read, so dump it once for all")
+
+
+def sharing(workspace: Workspace, name: str, cards: Sequence[Card]) -> Sharing:
+    """`cards` is the whole board: one that is done may have made the dump stale."""
+    readers, writers = readers_and_writers(name, cards)
+    resource = workspace.config.resources.get(name)
+    dump = standing(workspace, name, writers, readers) if resource and resource.dump else None
+    measured = dump.dump.seconds if dump and dump.dump else None
+    return choose(
+        name,
+        [card.id for card in readers if card.status in OPEN],
+        [card.id for card in writers if card.status in OPEN],
+        resource.seconds if resource and measured is None else measured,
+        dump,
+    )
+
+
+def dump_line(workspace: Workspace, name: str, dump: Standing | None) -> str:
+    return workspace.line("dump", name, *(["--force"] if dump and dump.status == "edited" else []))
+
+
+def refuse_contention(workspace: Workspace, board: Board, card: Card) -> None:
+    """Raises Refused if the card may not start now. Writes no state, and waits for no lease."""
+    others = [other for other in board.cards() if other.id != card.id]
+    for name in needed(card):
+        shared = sharing(workspace, name, [*others, card._replace(status="todo")])
+        reads_dump = card.id in shared.dump_readers
+        rivals = set(shared.writers if reads_dump else shared.readers + shared.writers)
+        for other in others:
+            if other.status in HOLDING and other.id in rivals:
+                raise Refused(
+                    f"Card {card.id} needs {name}, which card {other.id} ({other.status}) is using: "
+                    f"{shared.reason}.",
+                    f"Wait until {other.id} is done, or take another card: {workspace.line('waves')}",
+                    card=card.id,
+                )
+        if reads_dump and shared.dump and not shared.dump.fresh:
+            raise Refused(
+                f"Card {card.id} reads the dump of {name}, which {shared.dump.why}.",
+                f"Run this first: {dump_line(workspace, name, shared.dump)}",
+                card=card.id,
+            )

@@ -1,0 +1,78 @@
+"""The claims, and the verdict on each."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from epicgate.epic.access import require_board
+from epicgate.epic.records import Board, Epic, latest_epic
+from epicgate.epic.restore.proofs import Proof
+from epicgate.errors import GateError
+from epicgate.gate.audit import conduct, files, ownership, validation
+from epicgate.gate.audit.evidence import Evidence, Found
+from epicgate.state.workspace import Workspace
+from epicgate.tree.scan import Scan
+
+_CLAIMS: dict[str, tuple[str, Callable[[Evidence], Found]]] = {
+    "no-build-per-edit": ("No build ran per edit", files.no_build_per_edit),
+    "validation-ran-once": ("Validation ran once", validation.validation_ran_once),
+    "storage-untouched": ("Code-only cards left storage untouched", files.storage_untouched),
+    "ownership-disjoint": ("Ownership was disjoint", ownership.ownership_disjoint),
+    "restores-original": ("Every restore is the original", conduct.restores_original),
+    "generated-untouched": ("Generated files are untouched", files.generated_untouched),
+    "ignore-list-anchored": ("The ignore list is anchored", files.ignore_list_anchored),
+    "no-install": ("No install ran inside the epic", conduct.no_install),
+    "no-half-applied-rename": ("No rename was half applied", conduct.no_half_applied_rename),
+    "one-lock-holder": ("No lock had two holders at once", conduct.one_lock_holder),
+}
+
+
+class Claim(NamedTuple):
+    name: str
+    title: str
+    status: str  # holds, broken or unknown
+    evidence: list[str]
+
+
+class Audit(NamedTuple):
+    epic: Epic
+    claims: list[Claim]
+    restores: list[Proof]
+
+    @property
+    def broken(self) -> list[str]:
+        return [claim.name for claim in self.claims if claim.status == "broken"]
+
+
+def audit(workspace: Workspace) -> Audit:
+    """Of the open epic as it stands, or else of the last one as it stood when it finished."""
+    epic = latest_epic(workspace.db, workspace.repo.worktree) or require_board(workspace).epic
+    if epic.outcome is None:
+        workspace.config  # noqa: B018  # a bad epic.toml is an error to mend, not ten unknowns
+        return examine(workspace, Board(workspace.db, epic), workspace.scanner.scan())
+    for event in workspace.events.read(epic=epic.id, kind="audit"):
+        claims, proofs = event.data["claims"], event.data["restores"]
+        return Audit(epic, [Claim(**each) for each in claims], [Proof(**each) for each in proofs])
+    lost = ["The epic finished with no audit on record."]
+    return Audit(epic, [Claim(name, title, "unknown", lost) for name, (title, _) in _CLAIMS.items()], [])
+
+
+def examine(workspace: Workspace, board: Board, scan: Scan) -> Audit:
+    """Raises none of the errors that users meet, so that an epic can always be abandoned."""
+    evidence, claims = Evidence(workspace, board, scan), []
+    for name, (title, test) in _CLAIMS.items():
+        try:
+            found = test(evidence)
+        except GateError as error:
+            found = Found(doubts=[error.message])
+        status = "broken" if found.problems else "unknown" if found.doubts else "holds"
+        claims.append(Claim(name, title, status, list(found.problems or found.doubts or found.support)))
+    try:
+        return Audit(board.epic, claims, evidence.proofs)
+    except GateError:
+        return Audit(board.epic, claims, [])
+
+
+def record(workspace: Workspace, result: Audit) -> None:
+    """As the epic finishes. Later work changes the disk, the history and epic.toml, but not this."""
+    message = f"broken: {', '.join(result.broken)}" if result.broken else "no claim is broken"
+    workspace.events.record("audit", message, claims=result.claims, restores=result.restores)

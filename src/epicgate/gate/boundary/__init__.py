@@ -1,0 +1,1 @@
+"""The boundary is the one full pass, which alone can seal the tree."""

@@ -1,0 +1,102 @@
+"""What a boundary must answer for, and the steps that this calls for."""
+
+from typing import NamedTuple
+
+from epicgate.checks.jobs import Job, Outcome, Ready, unrun, without_tools
+from epicgate.checks.runner import Runner
+from epicgate.config.model import Config
+from epicgate.config.source import read_source
+from epicgate.epic.access import open_board
+from epicgate.errors import Incomplete, Invalid, Unavailable
+from epicgate.gate import seals
+from epicgate.gate.change import Base, choose_bases, touched_since
+from epicgate.gate.deferred import Ledger
+from epicgate.gate.selection import Selection, boundary_jobs, known_checks, select, why_skipped
+from epicgate.tree.scan import Scan
+
+Step = Ready | Outcome  # an Outcome will not run: it is skipped or deferred, or it lacks a tool
+
+
+class Options(NamedTuple):
+    base: str | None = None
+    force: bool = False
+    early: bool = False
+    keep_going: bool = False
+    defer: tuple[str, ...] = ()
+    reason: str | None = None
+
+
+class Plan(NamedTuple):
+    options: Options
+    scan: Scan
+    bases: list[Base]
+    touched: list[str]
+    from_ledger: int  # how many of the touched files only the ledger named
+    ledger_mark: int
+    steps: list[Step]
+    missing: list[Unavailable]
+
+
+def plan_for(runner: Runner, options: Options) -> Plan:
+    workspace = runner.workspace
+    config = workspace.require_config()
+    known_checks(config, options.defer)
+    owed, mark = Ledger(workspace).paths()
+    scan = runner.scan()
+    if read_source(workspace.repo.root) != workspace.config_source:
+        raise Incomplete("epic.toml changed as the boundary began.", "Run it again.")
+    board = open_board(workspace)
+    bases = choose_bases(workspace, options.base, board.epic if board else None, seals.last_seal(workspace))
+    measured = touched_since(workspace, bases, scan)
+    touched = sorted(measured | owed)
+    selection = select(config, touched)
+    if not (names := _in_order(config, selection)):
+        raise Invalid(
+            "The boundary has nothing to run, and a seal that checked nothing would be a false green.",
+            'Name its steps in epic.toml: [boundary] steps = ["test"]',
+        )
+    steps: list[Step] = []
+    missing: list[Unavailable] = []
+    for name in names:
+        check = config.checks[name]
+        jobs = boundary_jobs(workspace, name, touched, selection, scan)
+        skipped = [] if jobs else [unrun(Job(name, check), "skipped", why_skipped(check, touched))]
+        steps += skipped or _prepared(runner, jobs, options, missing)
+    return Plan(options, scan, bases, touched, len(owed - measured), mark, steps, missing)
+
+
+def called_for(runner: Runner, plan: Plan, scan: Scan, writers: dict[str, str]) -> list[Step]:
+    """What a step writes is touched too. `writers` names the check that last wrote each such file."""
+    config = runner.workspace.config
+    touched = sorted({*plan.touched, *writers})
+    selection = select(config, touched)
+    jobs = [
+        job
+        for name in _in_order(config, selection)
+        for job in boundary_jobs(runner.workspace, name, touched, selection, scan)
+        if any(writers.get(path, name) != name for path in job.selected_by)
+    ]
+    return _prepared(runner, jobs, plan.options, [])
+
+
+def _in_order(config: Config, selection: Selection) -> list[str]:
+    """The narrow checks go before the closing steps that have a `when`, such as a scrape, which cost most."""
+    names = list(config.boundary.steps)
+    closing = len(names)
+    while closing and config.checks[names[closing - 1]].when is not None:
+        closing -= 1
+    names[closing:closing] = [name for name in selection.files if name not in names]
+    return names
+
+
+def _prepared(runner: Runner, jobs: list[Job], options: Options, missing: list[Unavailable]) -> list[Step]:
+    steps: list[Step] = []
+    for job in jobs:
+        if job.name in options.defer:
+            steps.append(unrun(job, "deferred", options.reason or "left out with --defer"))
+        elif isinstance(ready := runner.prepare([job])[0], Ready):
+            steps.append(ready)
+        else:
+            missing.append(ready)
+            steps.append(without_tools(job, ready))
+    return steps

@@ -1,0 +1,212 @@
+"""boundary: the one full pass, which alone can seal the tree."""
+
+from typing import NamedTuple
+
+from epicgate.checks.jobs import Outcome, Ready, exit_for, summary, unrun
+from epicgate.checks.runner import Runner
+from epicgate.epic.access import open_board, settle_hint
+from epicgate.epic.records import BOUNDARY_LOCK, OPEN
+from epicgate.epic.restore import proofs as restores
+from epicgate.epic.restore.proofs import Proof
+from epicgate.errors import Exit, Refused, Unavailable, some
+from epicgate.gate import seals
+from epicgate.gate.audit.evidence import Evidence
+from epicgate.gate.audit.undeclared_writes import to_record
+from epicgate.gate.boundary.plan import Options, Plan, Step, plan_for
+from epicgate.gate.boundary.protected_backup import recover
+from epicgate.gate.boundary.steps import Walk
+from epicgate.gate.change import Base, uncommitted
+from epicgate.gate.deferred import Deferred, Ledger
+from epicgate.gate.prune import prune
+from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
+from epicgate.tree import snapshots
+from epicgate.tree.content import differing, digest, only
+
+
+class Bounded(NamedTuple):
+    bases: list[Base]
+    touched: list[str]
+    from_ledger: int  # how many of the touched files only the ledger named
+    checks: list[Outcome]
+    deferred: list[Deferred]
+    restores: list[Proof]
+    exit: Exit
+    verdict: str | None  # on the tree: sealed, deferred or failed; None if the pass says nothing of it
+    unsealed_because: str
+    uncommitted: tuple[str, ...] = ()
+    missing: Unavailable | None = None
+    early: bool = False
+
+    @property
+    def sealed(self) -> bool:
+        return self.verdict == "sealed"
+
+
+def plan_boundary(workspace: Workspace, options: Options) -> Bounded:
+    runner = Runner(workspace, "boundary", force=options.force)
+    plan = plan_for(runner, options)
+    checks = [runner.plan(step, plan.scan) if isinstance(step, Ready) else step for step in plan.steps]
+    return _result(plan, checks, restores.proofs(workspace), Exit.OK, None, "this is only a plan")
+
+
+def boundary(workspace: Workspace, options: Options) -> Bounded:
+    workspace.require_config()
+    with FileLock(workspace.state.local(BOUNDARY_LOCK)) as lock:
+        if not workspace.wait_until(lock.take, seconds=1):
+            raise Refused(
+                "Another boundary is running in this worktree.", f"Wait for it: {workspace.line('status')}"
+            )
+        # In a transaction, so that a racing claim either shows here or sees our lock.
+        with workspace.db.transaction():
+            if not options.early:
+                refuse_open_cards(
+                    workspace, f"To look without sealing: {workspace.line('boundary', '--early')}"
+                )
+        runner = Runner(workspace, "boundary", force=options.force)
+        plan = plan_for(runner, options)
+        board = open_board(workspace)
+        workspace.events.record(
+            "boundary.start",
+            f"from {' and '.join(map(str, plan.bases))}",
+            early=options.early,
+            force=options.force,
+            open_cards=[card.id for card in board.cards(*OPEN)] if board else [],
+            strays=to_record(Evidence(workspace, board, plan.scan)) if board else [],
+        )
+        return _run(runner, plan)
+
+
+def refuse_open_cards(workspace: Workspace, otherwise: str) -> None:
+    board = open_board(workspace)
+    for escalation in board.escalations(unsettled=True) if board else ():
+        hint = settle_hint(workspace, escalation.id, escalation.cards, escalation.loser)
+        raise Refused(f"Escalation {escalation.id} is not settled.", f"{hint}. {otherwise}")
+    if board and (cards := board.cards(*OPEN)):
+        raise Refused(
+            f"Cards are still open: {some((f'{card.id} ({card.status})' for card in cards), 10)}.",
+            f"Close each with {workspace.line('card.done', 'ID')} or {workspace.line('card.drop', 'ID')}. "
+            + otherwise,
+        )
+
+
+def _run(runner: Runner, plan: Plan) -> Bounded:
+    workspace, options = runner.workspace, plan.options
+    recover(workspace, plan.scan.content)
+    proofs = restores.proofs(workspace)
+    if plan.missing:
+        checks = _not_run(plan.steps, "another check lacks a tool")
+        result = _result(plan, checks, proofs, Exit.ENVIRONMENT, None, "a tool is missing")
+        return _conclude(workspace, plan, result._replace(missing=_all_missing(workspace, plan, checks)))
+    walk = Walk(runner, plan)
+    if options.keep_going or all(proof.ok for proof in proofs):
+        walk.run(plan.steps)
+        proofs = restores.proofs(workspace)
+    else:  # the failed proofs stand, even if someone mends one now: no step has run
+        walk.run(_not_run(plan.steps, "stopped at a restore proof"))
+    result = _result(plan, walk.outcomes, proofs, *_verdict(walk, proofs, options))
+    return _conclude(workspace, plan, result, walk)
+
+
+def _not_run(steps: list[Step], why: str) -> list[Outcome]:
+    return [unrun(step.job, "not-run", why, step.line) if isinstance(step, Ready) else step for step in steps]
+
+
+def _result(
+    plan: Plan, checks: list[Outcome], proofs: list[Proof], exit: Exit, verdict: str | None, why: str
+) -> Bounded:
+    def owed(outcome: Outcome) -> Deferred:
+        reasons = {"deferred": outcome.reason, "unavailable": "it needs a tool that is not here"}
+        reason = reasons.get(outcome.status, f"{outcome.status.replace('-', ' ')} in the last boundary")
+        return Deferred(outcome.name, reason, "the next boundary", chosen=outcome.status == "deferred")
+
+    deferred = {
+        each.name: owed(each) for each in checks if each.status not in ("passed", "skipped", "planned")
+    }
+    return Bounded(
+        plan.bases,
+        plan.touched,
+        plan.from_ledger,
+        checks,
+        [*deferred.values()],
+        proofs,
+        exit,
+        verdict,
+        why,
+        early=plan.options.early,
+    )
+
+
+def _verdict(walk: Walk, proofs: list[Proof], options: Options) -> tuple[Exit, str | None, str]:
+    bad = [each for each in walk.outcomes if each.status not in ("passed", "skipped", "deferred", "not-run")]
+    if any(each.status != "stale" for each in bad):
+        verdict = None if exit_for(bad) == Exit.ENVIRONMENT else "failed"
+        return exit_for(bad), verdict, some(f"{each.label}: {each.status}" for each in bad)
+    if broken := [proof.path for proof in proofs if not proof.ok]:
+        return Exit.FAILED, "failed", f"the restore proof of {some(broken)} failed"
+    if walk.moved or bad:
+        return Exit.INCOMPLETE, None, f"the tree moved during the pass ({some(walk.moved) or bad[0].reason})"
+    if options.early:
+        return Exit.INCOMPLETE, None, "--early never seals"
+    if deferred := dict.fromkeys(each.name for each in walk.outcomes if each.status == "deferred"):
+        return Exit.INCOMPLETE, "deferred", f"{some(deferred)} is still owed"
+    return Exit.OK, "sealed", ""
+
+
+def _all_missing(workspace: Workspace, plan: Plan, checks: list[Outcome]) -> Unavailable:
+    options, missing = plan.options, plan.missing
+    names = dict.fromkeys([*options.defer, *(each.name for each in checks if each.status == "unavailable")])
+    flags = ["--early"] * options.early + ["--keep-going"] * options.keep_going + ["--force"] * options.force
+    flags += ["--base", options.base] if options.base else []
+    flags += [word for name in names for word in ("--defer", name)]
+    return Unavailable(
+        "\n".join(dict.fromkeys(each.message for each in missing)),
+        f"{missing[0].next_step}\n  Or run the rest and leave that owed: "
+        f"{workspace.line('boundary', *flags, '--reason', 'its tool is not installed here')}",
+    )
+
+
+def _seal_covers(workspace: Workspace, plan: Plan, walk: Walk) -> bool:
+    """Leaving a step out finds no fault, unless the pass answers for files that the seal may not have."""
+    return not (plan.options.base or plan.from_ledger) and seals.is_sealed(workspace, walk.scan)
+
+
+def _conclude(workspace: Workspace, plan: Plan, result: Bounded, walk: Walk | None = None) -> Bounded:
+    """With no walk, nothing ran, and the pass says nothing of the tree."""
+    snapshot, unchecked = None, []
+    if walk and result.sealed:
+        saved = snapshots.take(workspace.repo, walk.scan.content, "seals", "Sealed")
+        snapshot = saved.commit
+        # The next pass measures from the snapshot, which may hold an edit made just now, or absent files.
+        unchecked = [*differing(walk.scan.content, saved.content), *only(walk.scan.absent, plan.touched)]
+        result = result._replace(uncommitted=tuple(uncommitted(workspace, walk.scan)))
+    seal_stands = walk is not None and result.verdict == "deferred" and _seal_covers(workspace, plan, walk)
+    if seal_stands:
+        why = f"this pass left out {some(each.check for each in result.deferred)}"
+        result = result._replace(unsealed_because=f"{why}. The earlier seal on this tree stands")
+    deferred = [each.check for each in result.deferred if each.chosen]
+    ledger = Ledger(workspace)
+    with workspace.db.transaction():
+        ledger.pay_checks()
+        if result.sealed:
+            ledger.pay_paths(plan.ledger_mark)
+            ledger.owe([], unchecked)
+        elif not seal_stands:
+            # So that the next pass answers for these files too, whatever it measures from.
+            ledger.owe(result.deferred, plan.touched)
+        if walk and result.verdict and not seal_stands:
+            seals.record_pass(workspace, digest(walk.tree.content), result.verdict, snapshot, deferred)
+        workspace.events.record(
+            "boundary",
+            "sealed" if result.sealed else f"not sealed: {result.unsealed_because}",
+            status=result.exit.status,
+            sealed=result.sealed,
+            snapshot=snapshot,
+            bases=list(map(str, result.bases)),
+            checks=[summary(each) for each in result.checks],
+            deferred=result.deferred,
+            restores=result.restores,
+        )
+    if result.sealed:
+        prune(workspace)
+    return result

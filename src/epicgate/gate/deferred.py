@@ -1,0 +1,55 @@
+"""Validation that was not run and is still owed, and the files that it is owed for."""
+
+import json
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import NamedTuple
+
+from epicgate.state.workspace import Workspace
+from epicgate.system.secrets import masker
+
+
+class Deferred(NamedTuple):
+    check: str
+    reason: str
+    until: str = "boundary"
+    chosen: bool = False  # someone asked for it, with --defer
+
+
+class Ledger:
+    def __init__(self, workspace: Workspace) -> None:
+        self._db = workspace.db
+        self._worktree = workspace.repo.worktree
+
+    def owe(self, deferred: Iterable[Deferred], paths: list[str]) -> None:
+        with self._db.transaction():
+            for each in deferred:
+                self._db.write(
+                    "INSERT INTO owed_checks VALUES (?1, ?2, ?3, ?4) "
+                    "ON CONFLICT (worktree, name) DO UPDATE SET reason = ?3, chosen = ?4 WHERE ?4 >= chosen",
+                    *(self._worktree, each.check, masker()(each.reason), each.chosen),
+                )
+            if paths:
+                listed = json.dumps(paths)
+                self._db.write(
+                    "INSERT OR REPLACE INTO owed_paths (worktree, digest, paths) VALUES (?, ?, ?)",
+                    *(self._worktree, sha256(listed.encode()).hexdigest(), listed),
+                )
+
+    def checks(self) -> list[Deferred]:
+        rows = self._db.rows("SELECT * FROM owed_checks WHERE worktree = ? ORDER BY rowid", self._worktree)
+        return [Deferred(row["name"], row["reason"], chosen=bool(row["chosen"])) for row in rows]
+
+    def paths(self) -> tuple[set[str], int]:
+        """The files, and a mark for `pay_paths`."""
+        rows = self._db.rows("SELECT id, paths FROM owed_paths WHERE worktree = ?", self._worktree)
+        return {path for row in rows for path in json.loads(row["paths"])}, max(
+            (r["id"] for r in rows), default=0
+        )
+
+    def pay_checks(self) -> None:
+        self._db.write("DELETE FROM owed_checks WHERE worktree = ?", self._worktree)
+
+    def pay_paths(self, mark: int) -> None:
+        """What was recorded after `mark` was not part of the pass, and stays owed."""
+        self._db.write("DELETE FROM owed_paths WHERE worktree = ? AND id <= ?", self._worktree, mark)

@@ -1,0 +1,1 @@
+"""narrow runs the smallest checks that prove one worker's change."""

@@ -1,0 +1,90 @@
+"""What narrow will run for a change, how each file is accounted for, and what that leaves owed."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from epicgate.checks.jobs import Job, Outcome, unrun
+from epicgate.errors import some
+from epicgate.gate.deferred import Deferred
+from epicgate.gate.selection import jobs_for, passed_over, select, why_skipped
+from epicgate.state.workspace import Workspace
+
+
+class FileAccount(NamedTuple):
+    path: str
+    status: str  # checked, deferred or unmapped
+    checks: list[str]
+    types: list[str]
+    reason: str
+
+
+class Plan(NamedTuple):
+    jobs: list[Job]
+    unrun: list[Outcome]
+    files: list[FileAccount]
+
+
+def plan_for(workspace: Workspace, changed: list[str], present: set[str], defer: Mapping[str, str]) -> Plan:
+    config = workspace.config
+    selection = select(config, changed)
+    jobs: list[Job] = []
+    unrun_checks = []
+    covered: dict[str, list[str]] = {path: [] for path in changed}
+    reasons: dict[str, str] = {}
+    for name, files in selection.files.items():
+        check = config.checks[name]
+        cold = check.warm and not os.path.exists(workspace.repo.absolute(check.warm))
+        if reason := defer.get(name) or (cold and f"{check.warm} does not exist yet"):
+            unrun_checks.append(unrun(Job(name, check), "deferred", reason))
+            reasons |= dict.fromkeys(files, f"{name} is deferred")
+            continue
+        unchecked = passed_over(workspace, check, [path for path in files if path in present])
+        made = jobs_for(name, check, [path for path in files if path not in unchecked], present)
+        if not made:
+            unrun_checks.append(unrun(Job(name, check), "skipped", why_skipped(check, files)))
+        jobs += made
+        reasons |= {
+            path: "deleted, so it is no argument" for path in files if path not in present
+        } | unchecked
+        for job in made:
+            for path in job.selected_by:
+                if not job.files or path in present:
+                    covered[path].append(name)
+
+    def account(path: str) -> FileAccount:
+        types = selection.types[path]
+        if covered[path]:
+            return FileAccount(path, "checked", covered[path], types, f"matches {', '.join(types)}")
+        if types:
+            return FileAccount(
+                path, "deferred", [], types, reasons.get(path, "its type has no narrow check for it")
+            )
+        return FileAccount(path, "unmapped", [], [], "no change type matches it")
+
+    return Plan(jobs, unrun_checks, list(map(account, changed)))
+
+
+def left_unchecked(file: FileAccount) -> FileAccount:
+    return file._replace(status="deferred", checks=[], reason="a tool is missing") if file.checks else file
+
+
+def still_owed(
+    workspace: Workspace, changed: list[str], checks: list[Outcome], defer: Mapping[str, str]
+) -> list[Deferred]:
+    config = workspace.config
+    found = {}
+    for name in config.boundary.steps:
+        when = config.checks[name].when
+        touched = when.select(changed) if when is not None else []
+        if when is None or touched:
+            found[name] = Deferred(name, f"{some(touched, 2)} changed" if touched else "a boundary step")
+    for outcome in checks:
+        if outcome.status in ("passed", "planned"):
+            found.pop(outcome.name, None)
+    for outcome in checks:
+        if outcome.status == "passed-alone":
+            found[outcome.name] = Deferred(outcome.name, "passed alone, not on the shared tree")
+        elif outcome.status in ("deferred", "unavailable", "not-run"):
+            found[outcome.name] = Deferred(outcome.name, outcome.reason, chosen=outcome.name in defer)
+    return list(found.values())

@@ -1,0 +1,137 @@
+"""narrow: the smallest checks that prove one worker's change."""
+
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from epicgate.checks.jobs import Outcome, Ready, exit_for, summary, without_tools
+from epicgate.checks.runner import Runner
+from epicgate.epic.access import chosen_card, open_board, require_board
+from epicgate.epic.work import proof_of, save_work
+from epicgate.errors import Exit, Refused, Unavailable, some
+from epicgate.gate.change import Scope, find_change
+from epicgate.gate.deferred import Deferred, Ledger
+from epicgate.gate.narrow.freshness import Request
+from epicgate.gate.narrow.plan import FileAccount, left_unchecked, plan_for, still_owed
+from epicgate.gate.selection import existing
+from epicgate.state.workspace import Workspace
+from epicgate.tree.content import Content
+from epicgate.tree.scan import Scan
+
+
+class Narrowed(NamedTuple):
+    scope: Scope
+    files: list[FileAccount]
+    checks: list[Outcome]
+    deferred: list[Deferred]
+    warnings: list[str]
+    exit: Exit
+    missing: Unavailable | None  # a tool, without which nothing was run
+    proof: str | None  # names the card's files as they were checked
+
+
+def scope_of(workspace: Workspace, card_flag: str | None, paths: list[str], base: str | None) -> Scope:
+    card = None
+    if card_id := chosen_card(workspace, card_flag):
+        # A variable left over from a finished epic must not stop a plain narrow.
+        board = require_board(workspace) if card_flag else open_board(workspace)
+        card = board.card(card_id) if board else None
+    if card and card.began is None:
+        raise Refused(
+            f"Card {card.id} has not been claimed, so it has no change yet.",
+            f"Claim it: {workspace.line('card.claim', card.id)}",
+            card=card.id,
+        )
+    return Scope(card, tuple(map(workspace.path, paths)), workspace.repo.commit_of(base) if base else None)
+
+
+def narrow(
+    workspace: Workspace,
+    scope: Scope,
+    *,
+    plan: bool = False,
+    strict: bool = False,
+    force: bool = False,
+    defer: Mapping[str, str] = {},
+) -> Narrowed:
+    """`defer` gives the reason for each check to leave to the boundary."""
+    workspace.require_config()
+    runner = Runner(workspace, "narrow", scope.card and scope.card.id, force)
+    head = workspace.committed()
+    result = _attempt(runner, scope, head, plan, defer)
+    if any(outcome.status == "stale" for outcome in result.checks):
+        workspace.progress.note("Your files changed while they were checked; checking once more.")
+        result = _attempt(runner, scope, head, plan, defer)
+    if strict and result.exit == Exit.OK and any(file.status == "unmapped" for file in result.files):
+        result = result._replace(exit=Exit.INCOMPLETE)
+    if not plan:
+        _record(workspace, result)
+    return result
+
+
+def _attempt(
+    runner: Runner, scope: Scope, head: Content, plan_only: bool, defer: Mapping[str, str]
+) -> Narrowed:
+    workspace, asked_at = runner.workspace, time.time_ns()
+    scan = runner.scan()
+    changed = find_change(workspace, scope, scan, head)
+    request = Request(runner, scope, changed, scan, head, asked_at)
+    if scope.card and not plan_only and scope.card.working:
+        save_work(workspace, require_board(workspace), scope.card, scan.content, "narrow")
+    plan = plan_for(workspace, changed, existing(workspace, changed, scan), defer)
+    prepared = runner.prepare(plan.jobs)
+    missing = next((each for each in prepared if isinstance(each, Unavailable)), None)
+    if plan_only or missing:
+        outcomes = [
+            runner.plan(ready, scan) if isinstance(ready, Ready) and plan_only else without_tools(job, ready)
+            for job, ready in zip(plan.jobs, prepared, strict=True)
+        ]
+    else:
+        outcomes = request.answers([each for each in prepared if isinstance(each, Ready)])
+
+    checks = [*outcomes, *plan.unrun]
+    return Narrowed(
+        scope,
+        [left_unchecked(file) for file in plan.files] if missing and not plan_only else plan.files,
+        checks,
+        still_owed(workspace, changed, checks, defer),
+        _warnings(workspace, changed, head, scan, checks),
+        Exit.OK if plan_only else exit_for(checks),
+        None if plan_only else missing,
+        proof_of(workspace, scope.card, scan.content) if scope.card else None,
+    )
+
+
+def _warnings(
+    workspace: Workspace, changed: list[str], head: Content, scan: Scan, checks: list[Outcome]
+) -> list[str]:
+    found = [
+        f"While {outcome.label} ran, {each.path} was {each.what}. A sibling may be the writer."
+        for outcome in checks
+        for each in outcome.trespasses
+    ]
+    if protected := workspace.config.protected.select(changed):
+        found.append(f"Generated or storage files have changed, which only tools may do: {some(protected)}")
+    if not head.keys() <= scan.content.keys():
+        from epicgate.epic.moves.renames import half_applied
+
+        found += half_applied(workspace, changed, head, scan.content)
+    return found
+
+
+def _record(workspace: Workspace, result: Narrowed) -> None:
+    card = result.scope.card
+    with workspace.db.transaction():
+        if card and not result.scope.paths and (board := open_board(workspace)):
+            whole = result.exit == Exit.OK and not any(each.chosen for each in result.deferred)
+            board.save(board.card(card.id)._replace(proven=result.proof if whole else None))
+        Ledger(workspace).owe(result.deferred, [file.path for file in result.files])
+        workspace.events.record(
+            "narrow",
+            ", ".join(f"{each.label} {each.status}" for each in result.checks[:20]) or "no check to run",
+            card and card.id,
+            status=result.exit.status,
+            files=len(result.files),
+            checks=[summary(each) for each in result.checks],
+            deferred=[each.check for each in result.deferred],
+        )

@@ -1,0 +1,93 @@
+"""Which agent holds which card.
+
+The guard sees a `card.claim` before it runs, and cannot see how it ends. So it notes the sighting, and later
+reads the outcome from the event log: a claim that was refused, or overtaken since, gives its agent nothing.
+"""
+
+import time
+
+from epicgate.epic.records import HOLDING, Board, Card, named_card
+from epicgate.errors import Refused
+from epicgate.guard.words import UNKNOWN, Arguments, Call
+
+CLAIM, COORDINATE, REMINDED = "claim", "coordinate", "reminded"
+_COORDINATING = ("card.add", "card.import", "waves", "resolve", "boundary")
+_PENDING_SECONDS = 30  # after this, a claim that left no event is taken never to have run
+
+_OUTCOMES = """
+    SELECT id, kind FROM events WHERE epic = ? AND card = ? AND (
+        kind = 'card.claim' OR kind = 'refused' AND json_extract(data, '$.command') = 'card.claim'
+    ) ORDER BY id
+"""
+
+
+class Sightings:
+    def __init__(self, board: Board, agent: str) -> None:
+        self._board = board
+        self._agent = agent
+
+    def watch(self, call: Call) -> None:
+        """Learns from a call of epicgate that is about to run."""
+        given = Arguments(call.words[1:], "--worker --id --body --title --message -m")
+        if given.has("--help -h --dry -R"):
+            return
+        # An Invoke namespace may have a prefix, and `inv` takes several tasks at once.
+        tasks = [".".join(word.split(".")[-2:]) for word in given.operands]
+        if any(task in _COORDINATING for task in tasks[:1]) and not self.has(COORDINATE):
+            self.note(COORDINATE)
+        if "card.claim" in tasks:
+            card_id = given.value("--id") or "".join(given.operands[tasks.index("card.claim") + 1 :][:1])
+            self._claiming(card_id, given.value("--worker") or None, given.has("--take-over"))
+
+    def holds(self, card: Card, card_env: str) -> bool:
+        """The environment counts only for a card that nobody was seen to claim: sub-agents share it."""
+        holder = self._holder(card)
+        return holder == self._agent if holder else card.id == named_card(card_env)
+
+    def has(self, kind: str) -> bool:
+        sql = "SELECT 1 FROM sightings WHERE epic = ? AND agent = ? AND kind = ?"
+        return self._board.db.row(sql, self._board.epic.id, self._agent, kind) is not None
+
+    def note(self, kind: str, card: str | None = None, worker: str | None = None) -> None:
+        self._board.db.write(
+            "INSERT INTO sightings VALUES (?, ?, ?, ?, ?, (SELECT coalesce(max(id), 0) FROM events), ?)",
+            *(self._board.epic.id, self._agent, kind, card, worker, time.time()),
+        )
+
+    def _claiming(self, card_id: str, worker: str | None, take_over: bool) -> None:
+        with self._board.db.transaction():
+            card = self._board.find(card_id)  # None if the same line is about to add it
+            if UNKNOWN in card_id or (card and card.status in HOLDING and not take_over):
+                return
+            # Of two racing claims under one name, the log could not tell whose won. So they take turns.
+            settled = max(
+                (row["id"] for row in self._board.db.rows(_OUTCOMES, self._board.epic.id, card_id)), default=0
+            )
+            if self._board.db.row(
+                "SELECT 1 FROM sightings WHERE epic = ? AND card = ? AND agent != ? AND worker IS ? "
+                "AND after >= ? AND abs(at - ?) < ?",
+                *(self._board.epic.id, card_id, self._agent, worker, settled, time.time(), _PENDING_SECONDS),
+            ):
+                raise Refused(
+                    f"Another agent is claiming card {card_id} at this moment.",
+                    "Take another card from `epicgate card.list`, or add --worker with a name of your own.",
+                    card=card_id,
+                )
+            self.note(CLAIM, card_id, worker)
+
+    def _holder(self, card: Card) -> str | None:
+        db, epic = self._board.db, self._board.epic.id
+        seen = db.rows(
+            "SELECT * FROM sightings WHERE epic = ? AND card = ? ORDER BY rowid DESC", epic, card.id
+        )
+        outcomes = db.rows(_OUTCOMES, epic, card.id) if seen else []
+        *_, previous, latest = [0, 0, *(row["id"] for row in outcomes if row["kind"] == "card.claim")]
+        for sighting in seen:
+            worker = sighting["worker"]
+            if previous <= sighting["after"] < latest and (
+                worker == card.worker or UNKNOWN in (worker or "")
+            ):
+                first = next(row["id"] for row in outcomes if row["id"] > sighting["after"])
+                if first == latest or worker:  # a name shows that an earlier refusal was someone else's
+                    return str(sighting["agent"])
+        return None

@@ -1,0 +1,81 @@
+"""One working tree as the guard finds it. A light counterpart of Workspace, which makes nothing."""
+
+import os
+from functools import cached_property
+
+from epicgate.config.source import read_source
+from epicgate.epic.records import HOLDING, Board, Card, open_epic
+from epicgate.errors import GateError, Invalid
+from epicgate.guard.card_holders import Sightings
+from epicgate.guard.settings import Rules, committed_source, load_rules
+from epicgate.state.database import Database
+from epicgate.state.folder import StateFolder
+from epicgate.tree.repo import Repo
+
+
+class Scene:
+    """What reads the state may raise StateError."""
+
+    def __init__(self, repo: Repo, agent: str, cwd: str) -> None:
+        self.repo = repo
+        self.agent = agent
+        self.cwd = cwd
+        try:
+            self._source = read_source(repo.root)
+            self.state = StateFolder(repo, self._source)
+        except Invalid:
+            self._source = b""
+        if self._source == b"":  # half written, so it no longer says where the state is
+            self.state = StateFolder(repo, committed_source(repo))
+        self.db = Database(self.state)
+
+    @cached_property
+    def _board(self) -> Board | None:
+        epic = open_epic(self.db, self.repo.worktree) if self.db.exists() else None
+        return Board(self.db, epic) if epic else None
+
+    @property
+    def has_epic(self) -> bool:
+        return self._board is not None
+
+    @property
+    def board(self) -> Board:
+        assert self._board, "only a scene that has an epic is judged"
+        return self._board
+
+    @cached_property
+    def rules(self) -> Rules:
+        return load_rules(self.repo, self.state, self._source)
+
+    @cached_property
+    def sightings(self) -> Sightings:
+        return Sightings(self.board, self.agent)
+
+    @cached_property
+    def holding(self) -> list[Card]:
+        return self.board.cards(*HOLDING)
+
+    def is_mine(self, card: Card) -> bool:
+        return self.sightings.holds(card, self.rules.card_env)
+
+    @cached_property
+    def card(self) -> Card | None:
+        """The agent's own, for the command lines that a refusal prints."""
+        return next(filter(self.is_mine, self.holding), None)
+
+    def line(self, command: str, *arguments: str) -> str:
+        import shlex
+
+        return f"epicgate {command} {shlex.join(arguments)}".rstrip()
+
+    def typed(self, path: str) -> str:
+        relative = os.path.relpath(self.repo.absolute(path), os.path.realpath(self.cwd))
+        return f"./{relative}" if relative.startswith("-") else relative
+
+
+def repo_at(path: str) -> Repo | None:
+    """The innermost working tree that holds the path, which need not exist."""
+    try:
+        return Repo.find(path)
+    except (GateError, OSError, ValueError):
+        return None

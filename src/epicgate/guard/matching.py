@@ -1,0 +1,135 @@
+"""Whether a call is one of the commands that epic.toml names, however each of them is spelled."""
+
+import os
+from functools import cached_property
+
+from epicgate.guard.effects import asks_only
+from epicgate.guard.settings import Rules
+from epicgate.guard.shell import read_calls
+from epicgate.guard.words import SOME_FILES, UNKNOWN, Call, has_wildcard
+from epicgate.guard.wrappers import RUN_SCRIPT
+
+_PLACEHOLDERS = ("{files}", "{file}", "{stem}")
+# A check's line may use these on the way. They are not what makes it slow.
+_PLUMBING = (
+    ": awk cat cmp cp cut date diff echo exit false find git grep head ls mkdir mv printf pwd rg rm sed set "
+    "sleep sort tail tee test touch tr true wc"
+)
+_COSMETIC = ("-q", "-v", "-x", "--quiet", "--silent", "--verbose", "--color", "--no-color")
+_SELECTING = (
+    "-k -m -t -run --changed --co --collect-only --grep --last-failed --lf --list --listTests --onlyChanged "
+    "--package --testNamePattern --test-name-pattern"
+)
+_TEST_RUNNERS = ("jest", "mocha", "pytest", "test", "vitest")  # `test`, as in `cargo test`
+
+
+class Commands:
+    def __init__(self, rules: Rules, root: str) -> None:
+        self._rows = rules.commands
+        self._root = root
+
+    def naming(self, kind: str, call: Call) -> list[str]:
+        """The names of the commands of this kind that the call is."""
+        if asks_only(call) and not (kind == "resource" and "--dry-run" in call.words):
+            return []
+        matched = [(name, known) for name, known in self._known(kind, call) if _covers(known, call)]
+        if kind == "boundary":
+            # A narrow check may be the same program with more said, such as its dry run.
+            narrow = [_weight(known) for _, known in self._known("narrow", call) if _covers(known, call)]
+            matched = [
+                (name, known)
+                for name, known in matched
+                if _weight(known) > max(narrow, default=-1) and not _is_narrower(call, known)
+            ]
+        return [name for name, _ in matched]
+
+    def _known(self, kind: str, call: Call) -> list[tuple[str, Call]]:
+        return [
+            (name, known)
+            for each, name, known in self._calls
+            if each == kind and known.program == call.program
+        ]
+
+    @cached_property
+    def _calls(self) -> list[tuple[str, str, Call]]:
+        """Read afresh each time, since package.json says what `pnpm run build` stands for."""
+        found = []
+        for kind, name, line, folder in self._rows:
+            calls = read_calls(line, os.path.normpath(os.path.join(self._root, folder)))
+            telling = [call for call in calls if not call.wraps and call.words[0] not in _PLUMBING.split()]
+            if not telling and kind in ("deny", "resource"):  # such as `git push`, or `sudo`
+                telling = calls[-1:]
+            found += [(kind, name, call) for call in telling]
+        return found
+
+
+def _covers(known: Call, call: Call) -> bool:
+    """The call has the same subcommands, and says at least all that the known command says."""
+    if known.words[:2] == RUN_SCRIPT and not _same_file(known, ".", call, "."):
+        return False
+    script = known.words[0]
+    is_own_script = "/" in script and "bin/" not in script and not os.path.isabs(script)
+    if is_own_script and not _same_file(known, script, call, call.words[0]):
+        return False
+    wanted, given = _split(known), _split(call)
+    position = 0
+    while wanted and not wanted[0].startswith("-"):
+        word = wanted.pop(0)
+        while position < len(given) and not _same(known, word, call, given[position]):
+            if not _is_option_or_value(given, position):
+                return False
+            position += 1
+        if position == len(given):
+            return False
+        position += 1
+    return all(any(_same(known, word, call, other) for other in given) for word in wanted)
+
+
+def _is_narrower(call: Call, known: Call) -> bool:
+    """It names files or tests that the check does not, as `pytest tests/test_one.py` does."""
+    wanted, given = _split(known), _split(call)
+    runs_tests = any(word in _TEST_RUNNERS for word in (known.program, *wanted))
+    for before, word in zip(["", *given], given, strict=False):
+        if not any(_same(known, other, call, word) for other in wanted):
+            path = word.partition("::")[0]
+            inside = call.path(path).startswith(known.cwd + os.sep)
+            picks = word == "-p" and call.program in ("cargo", "unittest")  # a package, or a pattern
+            if word in _SELECTING.split() or word == SOME_FILES or picks:
+                return True
+            # To a test runner any bare word is a filter, or a file that the same line is about to write.
+            bare = runs_tests and word != "run" and not (word.startswith("-") or before.startswith("-"))
+            if inside and (bare or call.exists(path) or has_wildcard(path)):
+                return True
+    return False
+
+
+def _same(known: Call, word: str, call: Call, other: str) -> bool:
+    if _is_open(word):
+        return not other.startswith("-")
+    if other != SOME_FILES and known.exists(word) and (word in (".", "./") or "/" in word + other):
+        return _same_file(known, word, call, other)
+    return word == other
+
+
+def _same_file(known: Call, word: str, call: Call, other: str) -> bool:
+    if UNKNOWN in word + other:
+        return False
+    return os.path.realpath(known.path(word)) == os.path.realpath(call.path(other))
+
+
+def _is_open(word: str) -> bool:
+    return UNKNOWN in word or has_wildcard(word) or any(name in word for name in _PLACEHOLDERS)
+
+
+def _is_option_or_value(words: list[str], position: int) -> bool:
+    return any(word.startswith("-") for word in words[max(position - 1, 0) : position + 1])
+
+
+def _weight(known: Call) -> int:
+    return sum(not _is_open(word) for word in _split(known))
+
+
+def _split(call: Call) -> list[str]:
+    """The arguments that matter, with `--name=value` as two."""
+    words = [word for word in call.words[1:] if word not in _COSMETIC]
+    return [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]

@@ -1,0 +1,91 @@
+"""Reads an agent's event, and words the answer as that agent expects it."""
+
+import json
+import os
+from typing import NamedTuple
+
+from epicgate.errors import Invalid
+
+AGENTS = ("claude", "codex", "gemini", "cursor")
+
+# One vocabulary for all: Cursor also runs the hooks in Claude Code's settings, with its own names.
+_SHELLS = ("Bash", "Shell", "run_shell_command")
+_EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "write_file", "replace", "Delete")
+_STOPS = ("Stop", "stop", "AfterAgent")
+_BLOCK = 2
+
+
+class Event(NamedTuple):
+    agent: str  # tells apart sessions, and the sub-agents of one
+    cwd: str
+    command: str = ""
+    edited: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    stopping: bool = False  # a main agent means to end its turn, and no hook has yet asked it to go on
+
+
+def read_event(raw: bytes) -> Event:
+    try:
+        event = json.loads(raw.decode("utf-8-sig", "surrogateescape"))
+    except (ValueError, RecursionError) as error:
+        raise _unreadable(f"it is not JSON ({error})") from error
+    if not isinstance(event, dict):
+        raise _unreadable("it is not a JSON object")
+    agent = f"{_text(event, 'session_id', 'conversation_id')}/{_text(event, 'agent_id')}"
+    roots = event.get("workspace_roots")
+    cwd = os.path.abspath(_text(event, "cwd") or (str(roots[0]) if isinstance(roots, list) and roots else ""))
+    if event.get("hook_event_name") in _STOPS:
+        passive = event.get("stop_hook_active") or event.get("loop_count") or event.get("agent_id")
+        return Event(agent, cwd, stopping=not passive and event.get("status", "completed") == "completed")
+
+    tool, given = event.get("tool_name"), event.get("tool_input")
+    if tool not in (*_SHELLS, *_EDITORS, "apply_patch") or str(event.get("hook_event_name")).startswith(
+        ("Post", "post", "After")
+    ):
+        return Event(agent, cwd)
+    if not isinstance(given, dict):
+        raise _unreadable(f"its {tool} call has no tool_input object")
+    if tool in _EDITORS:
+        path = _text(given, "file_path", "notebook_path", "path")
+        if not path:
+            raise _unreadable(f"its {tool} call names no file")
+        return Event(agent, cwd, deleted=(path,)) if tool == "Delete" else Event(agent, cwd, edited=(path,))
+    command = given.get("command")
+    if isinstance(command, list):
+        import shlex
+
+        command = shlex.join(map(str, command))
+    if not isinstance(command, str):
+        raise _unreadable(f"its {tool} call has no command")
+    if tool == "apply_patch":
+        from epicgate.guard.effects import patched_files
+
+        return Event(agent, cwd, edited=tuple(patched_files(command)))
+    folder = _text(given, "working_directory", "dir_path", "workdir", "cwd")
+    return Event(agent, os.path.normpath(os.path.join(cwd, folder)), command)
+
+
+def objection(agent: str, event: Event, reason: str) -> tuple[int, str, str]:
+    """The exit code, standard output and standard error that stop a call or prolong a turn.
+
+    There is no counterpart: an explicit "allow" would skip the user's own permission prompt.
+    """
+    if agent != "cursor":
+        return _BLOCK, "", reason
+    if event.stopping:
+        return 0, json.dumps({"followup_message": reason}), ""
+    return 0, json.dumps({"permission": "deny", "user_message": reason, "agent_message": reason}), ""
+
+
+def _text(fields: dict[str, object], *names: str) -> str:
+    text = next((value for name in names if isinstance(value := fields.get(name), str) and value), "")
+    try:
+        if b"\0" not in os.fsencode(text):
+            return text
+    except UnicodeEncodeError:
+        pass
+    raise _unreadable(f"its {names[0]} holds a character that no file's name can")
+
+
+def _unreadable(why: str) -> Invalid:
+    return Invalid(f"The event on standard input was not checked: {why}.", "See: epicgate guard --help")

@@ -1,0 +1,39 @@
+"""Reminds the coordinator, once, of an epic that is not sealed."""
+
+from epicgate.epic.records import OPEN, named_card
+from epicgate.errors import GateError, Refused, some
+from epicgate.guard.card_holders import CLAIM, COORDINATE, REMINDED
+from epicgate.guard.context import Scene, repo_at
+from epicgate.guard.protocol import Event
+
+
+def remind(event: Event) -> None:
+    """Raises Refused with the reminder. A fault in the state never keeps an agent from stopping."""
+    repo = repo_at(event.cwd)
+    try:
+        reminder = _reminder(Scene(repo, event.agent, event.cwd)) if repo else None
+    except GateError:
+        return
+    if reminder:
+        raise reminder
+
+
+def _reminder(scene: Scene) -> Refused | None:
+    if not scene.has_epic or scene.sightings.has(REMINDED):
+        return None
+    is_worker = scene.sightings.has(CLAIM) or named_card(scene.rules.card_env)
+    if is_worker and not scene.sightings.has(COORDINATE):
+        return None
+
+    from epicgate.gate.seals import standing
+    from epicgate.state.workspace import Workspace
+
+    if standing(Workspace(scene.cwd)).sealed:
+        return None
+    scene.sightings.note(REMINDED)
+    waiting = [card.id for card in scene.board.cards(*OPEN)]
+    first = f"When the open cards ({some(waiting)}) are done, run" if waiting else "Run"
+    return Refused(
+        f"Epic '{scene.board.epic.name}' is not sealed: the boundary has not passed on the tree as it is.",
+        f"{first}: {scene.line('boundary')}. If you stop before that, say that the work is not verified.",
+    )

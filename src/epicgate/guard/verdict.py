@@ -1,0 +1,169 @@
+"""Judges one event against the epic of each working tree that it reaches."""
+
+import os
+from contextlib import suppress
+
+from epicgate.config.source import FILE_NAME
+from epicgate.errors import GateError, Refused, Unavailable
+from epicgate.guard import refusals
+from epicgate.guard.context import Scene, repo_at
+from epicgate.guard.effects import (
+    EDIT,
+    FORMAT,
+    INSTALL,
+    REMOVE,
+    REVERT,
+    SNAPSHOTS,
+    STAGE,
+    Effect,
+    Hazard,
+    Write,
+    effects_of,
+)
+from epicgate.guard.protocol import Event
+from epicgate.guard.words import Call
+
+Act = tuple[Call | None, list[Effect]]  # an editing tool makes no call
+
+_TOO_DEEP = Hazard("is nested too deeply to be checked", "Split it into simpler commands.")
+_WHOLE_TREE = {
+    STAGE: Hazard("would stage every agent's work", "Commit your own files alone: {commit}"),
+    FORMAT: Hazard("would rewrite every agent's files", "Give the formatter your own files by name."),
+    REVERT: Hazard(
+        "would destroy every agent's uncommitted work", "Put back files of your own by name: {restore}"
+    ),
+}
+_PACKAGES = ("/node_modules", "/node_modules/.bin", "/node_modules/.pnpm", "/.venv")
+_TREE = Hazard("may delete any agent's work", "Delete files of your own by name: rm FILE")
+_INDEX = Hazard("would lose what every agent has staged", "If the index is damaged, run: epicgate repair")
+_STATE = Hazard("would damage the record of every agent's work", "If the state is broken, run: {repair}")
+
+
+def judge(event: Event) -> None:
+    """Raises Refused, or returns and leaves the call to the agent's own permission rules."""
+    acts: list[Act] = [
+        (None, [Write(os.path.normpath(os.path.join(event.cwd, path)), how) for path in paths])
+        for paths, how in ((event.edited, EDIT), (event.deleted, REMOVE))
+    ]
+    acts += _shell_acts(event) if event.command else []
+    places = [event.cwd, *(call.cwd for call, _ in acts if call)]
+    places += [
+        os.path.dirname(each.path) for _, effects in acts for each in effects if isinstance(each, Write)
+    ]
+    repos = {place: repo_at(place) for place in dict.fromkeys(places)}
+    for repo in {repo.root: repo for repo in repos.values() if repo}.values():
+        scene = Scene(repo, event.agent, event.cwd)
+        here = {place for place, found in repos.items() if found and found.root == repo.root}
+        try:
+            if scene.has_epic:
+                _judge_acts(scene, acts, here)
+        except Refused as refusal:
+            _record(scene, refusal)
+            raise
+        except Exception as error:
+            from epicgate.epic.damage import damage_in
+
+            if not (damage := error if isinstance(error, Unavailable) else damage_in(scene.db)):
+                raise
+            if any(_is_write(scene, call, each, here) for call, effects in acts for each in effects):
+                raise Refused(
+                    f"Nothing may be written while the owners of files are unknown. {damage.message}",
+                    damage.next_step,
+                ) from damage
+
+
+def _shell_acts(event: Event) -> list[Act]:
+    from epicgate.guard.shell import read_calls
+
+    try:
+        return [(call, effects_of(call)) for call in read_calls(event.command, event.cwd)]
+    except RecursionError:
+        return [(Call((event.command,), event.cwd), [_TOO_DEEP])]
+
+
+def _judge_acts(scene: Scene, acts: list[Act], here: set[str]) -> None:
+    calls = [call for call, _ in acts if call]
+    for call, effects in acts:
+        for effect in effects:
+            if call and isinstance(effect, Hazard) and call.cwd in here:
+                raise refusals.harmful(scene, call, effect)
+        _judge_writes(scene, call, [effect for effect in effects if isinstance(effect, Write)])
+    if calls and scene.rules.commands:
+        _judge_commands(scene, calls, here)
+    for call in calls:  # last, since a line that is refused claims nothing
+        if call.program == "epicgate" and not call.wraps and call.cwd in here:
+            scene.sightings.watch(call)
+
+
+def _judge_writes(scene: Scene, call: Call | None, writes: list[Write]) -> None:
+    paths: dict[str, list[str]] = {}
+    for write in writes:
+        if call and write.how == REMOVE and (hazard := _removal(scene, os.path.realpath(write.path))):
+            raise refusals.harmful(scene, call, hazard)
+        for path in _in_tree(scene, write):
+            if call and not path and write.how in _WHOLE_TREE:
+                raise refusals.harmful(scene, call, _WHOLE_TREE[write.how])
+            if call and write.how == REMOVE and f"/{path}".endswith(_PACKAGES):
+                raise refusals.harmful(scene, call, INSTALL)
+            if path != FILE_NAME or not scene.rules.stale:  # anyone may mend it, at any time
+                paths.setdefault(write.how, []).append(path)
+    for how, listed in paths.items():
+        from epicgate.guard.files import judge_files
+
+        judge_files(scene, listed, how)
+
+
+def _removal(scene: Scene, path: str) -> Hazard | None:
+    """Of what no card owns, and all of them need."""
+    repo = scene.repo
+    needed = (
+        (repo.root, _TREE),
+        (scene.state.database, _STATE),
+        (os.path.join(repo.common_dir, "objects"), SNAPSHOTS),
+        (os.path.join(repo.common_dir, "refs", "epicgate"), SNAPSHOTS),
+        (os.path.join(repo.git_dir, "index"), _INDEX),
+    )
+    return next((hazard for held, hazard in needed if _holds(path, held)), None)
+
+
+def _judge_commands(scene: Scene, calls: list[Call], here: set[str]) -> None:
+    from epicgate.guard.matching import Commands
+
+    commands = Commands(scene.rules, scene.repo.root)
+    for call in calls:
+        for line in commands.naming("deny", call):
+            raise refusals.denied(scene, call, line)
+        for name in commands.naming("resource", call):
+            if name not in call.locks:
+                raise refusals.unlocked(scene, call, name)
+        if call.cwd in here and commands.naming("install", call):
+            raise refusals.harmful(scene, call, INSTALL)
+        for name in commands.naming("boundary", call) if call.cwd in here else ():
+            raise refusals.boundary_only(scene, call, name)
+
+
+def _in_tree(scene: Scene, write: Write) -> list[str]:
+    """From the root. An edit goes through a link, so both the link and its target count."""
+    names = [write.path, os.path.realpath(write.path)] if write.how in (EDIT, FORMAT) else [write.path]
+    paths = [scene.repo.relative(name, "") for name in names if not _holds(scene.state.path, name)]
+    return [path for path in dict.fromkeys(paths) if path is not None and path.split("/")[0] != ".git"]
+
+
+def _holds(folder: str, path: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def _is_write(scene: Scene, call: Call | None, effect: Effect, here: set[str]) -> bool:
+    """What mends the state is not: `repair`, putting back a copy, or naming another folder in epic.toml."""
+    if isinstance(effect, Hazard):
+        return call is not None and call.cwd in here
+    return any(path != FILE_NAME for path in _in_tree(scene, effect))
+
+
+def _record(scene: Scene, refusal: Refused) -> None:
+    from epicgate.state.events import EventLog
+
+    with suppress(GateError):  # the refusal matters more than its record
+        card = scene.card.id if scene.card else None
+        log = EventLog(scene.db, scene.repo.worktree)
+        log.record("refused", refusal.message, card=card, tag=refusal.tag, command="guard")

@@ -1,0 +1,241 @@
+"""Sees through programs whose job is to run another: `timeout`, `npx`, `sh -c`, `pnpm run`."""
+
+import json
+import os
+from typing import NamedTuple
+
+from epicgate.guard.words import UNKNOWN, Arguments, Call, Pattern, listed_words
+
+PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+RUN_SCRIPT = ("npm", "run")  # how a package's script is listed, whichever manager runs it
+
+# For each, the options that take a value.
+_PREFIXES = {
+    "builtin": "",
+    "bunx": "-p --package",
+    "caffeinate": "-t -w",
+    "command": "",
+    "corepack": "",
+    "cross-env": "",
+    "doas": "-u",
+    "env": "-u --unset -C --chdir",
+    "exec": "-a",
+    "flock": "-w --timeout -E",
+    "gtimeout": "-s --signal -k --kill-after",
+    "ionice": "-c -n",
+    "nice": "-n --adjustment",
+    "nohup": "",
+    "npx": "-p --package -c --call -w --workspace --prefix",
+    "pnpx": "--package",
+    "setsid": "",
+    "stdbuf": "-i -o -e",
+    "sudo": "-u --user -g --group -D --chdir",
+    "time": "-f --format -o --output",
+    "timeout": "-s --signal -k --kill-after",
+    "uvx": "--from --with -p --python",
+    "watch": "-n --interval",
+    "xargs": "-n -P -I -L -d -a -s -E --max-args --max-procs",
+}
+_SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
+_PYTHON_RUNNERS = ("uv", "poetry", "pdm", "pipenv", "pipx", "hatch")
+_RUNNER_OPTIONS = "--with --python -p --extra --group --directory --project"
+_MANAGER_OPTIONS = (
+    "-C --dir --prefix --cwd -F --filter --workspace --loglevel --reporter --registry --package "
+    "--store-dir --cache --config"
+)
+_OWN_COMMANDS = (
+    "add audit ci clean-install config dedupe i in info init install install-test it link list ln ls "
+    "outdated pack prune publish rb rebuild remove rm un uninstall unlink up update upgrade version view why"
+)
+
+
+class Script(NamedTuple):
+    """A line that another shell will read."""
+
+    line: str
+    cwd: str
+    locks: tuple[str, ...]
+
+
+Unwrapped = tuple[Call | None, list[Call | Script]]
+
+
+def unwrap(call: Call) -> Unwrapped:
+    """The call in its usual spelling, unless it is only a wrapper; and what it runs in turn."""
+    program, arguments = call.program, call.words[1:]
+    if program in _PREFIXES:
+        return _after_prefix(call)
+    if program in _SHELLS:
+        return _in_shell(call)
+    if program == "eval":
+        return None, [Script(" ".join(arguments), call.cwd, call.locks)]
+    if program in PACKAGE_MANAGERS:
+        return _through_manager(call)
+    if program == "node" and arguments[:1] == ("--run",):
+        return _instead(call, ["npm", "run", *arguments[1:]])
+    if program == "uv" and arguments[:2] == ("tool", "run"):
+        return _instead(call, ["uvx", *arguments[2:]])
+    if program == "cargo" and arguments and arguments[0].startswith("+"):  # a toolchain
+        return _instead(call, ["cargo", *arguments[1:]])
+    if program in _PYTHON_RUNNERS:
+        before = Arguments(arguments, _RUNNER_OPTIONS, until_operand=True)
+        if before.operands and before.operands[0] == "run":
+            given = Arguments(before.operands[1:], _RUNNER_OPTIONS, until_operand=True)
+            return _instead(call, given.operands, given.value("--directory") or before.value("--directory"))
+    if program.rstrip("0123456789.") == "python":
+        given = Arguments(arguments, "-W -X -c", until_operand=True)
+        return _instead(call, given.operands) if given.has("-m") else (_named(call, "python"), [])
+    if program in ("epicgate", "inv", "invoke"):
+        return _through_epicgate(call)
+    if program == "git":
+        given = Arguments(arguments, "-C -c --git-dir --work-tree --namespace", until_operand=True)
+        folder = os.path.join("", *given.values("-C"), *given.values("--work-tree")).replace(UNKNOWN, "")
+        asking = ["--help"] if given.has("--help -h") else []
+        return call._replace(words=("git", *asking, *given.operands), cwd=call.path(folder)), []
+    if program == "find":
+        return call, list(_found(call))
+    return call, []
+
+
+def project_top(folder: str) -> str:
+    top = folder
+    while not os.path.exists(os.path.join(top, ".git")):
+        if top == (top := os.path.dirname(top)):
+            return folder
+    return top
+
+
+def _named(call: Call, program: str) -> Call:
+    return call._replace(words=(program, *call.words[1:]))
+
+
+def _instead(call: Call, words: list[str], folder: str = "") -> Unwrapped:
+    if not words:
+        return None, []
+    program = words[0].rpartition("@")[0] or words[0]  # prettier@3
+    return None, [call._replace(words=(program, *words[1:]), cwd=call.path(folder.replace(UNKNOWN, "")))]
+
+
+def _after_prefix(call: Call) -> Unwrapped:
+    program = call.program
+    given = Arguments(call.words[1:], _PREFIXES[program], until_operand=True)
+    words = given.operands[1:] if program in ("timeout", "gtimeout", "flock") else given.operands
+    if program == "command" and given.has("-v -V"):
+        return None, []
+    if program == "flock" and words[:1] == ["-c"]:
+        return None, [Script(line, call.cwd, call.locks) for line in words[1:2]]
+    if program == "npx" and given.has("-c --call"):
+        return None, [Script(given.value("-c --call"), call.cwd, call.locks)]
+    while words and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
+        words = words[1:]
+    if program == "xargs" and words:
+        given_files = listed_words(call.stdin) or [UNKNOWN]
+        mark = given.value("-I")
+        words = [each for word in words for each in (given_files if word == mark else [word])]
+        return _instead(call._replace(stdin=""), words if mark else words + given_files)
+    return _instead(call, words, given.value("-C -D --chdir") if program in ("env", "sudo") else "")
+
+
+def _in_shell(call: Call) -> Unwrapped:
+    given = Arguments(call.words[1:], "-o -O --rcfile", until_operand=True)
+    if given.has("-n"):  # only checks the syntax
+        return None, []
+    if given.operands and not given.has("-c -s"):
+        return _instead(call, given.operands)
+    line = next(iter(given.operands), "") if given.has("-c") else call.stdin
+    return None, [Script(line, call.cwd, call.locks)]
+
+
+def _through_manager(call: Call) -> Unwrapped:
+    manager = call.program
+    valued = _MANAGER_OPTIONS + (" -w" if manager == "npm" else "")
+    given = Arguments(call.words[1:], valued, until_operand=True)
+    command, *rest = given.operands or [""]
+    if manager == "yarn" and command == "workspace" and rest[1:]:
+        return _instead(call, [manager, "--filter", *rest])
+    later = Arguments(rest, valued, until_operand=command in ("exec", "dlx", "x"))
+    folder = given.value("-C --dir --prefix --cwd") or later.value("--dir --prefix")
+    call = call._replace(cwd=call.path(folder.replace(UNKNOWN, "")))
+    if command in ("exec", "dlx", "x"):
+        if given.has("-c --shell-mode") or later.has("-c --call --shell-mode"):
+            return None, [Script(" ".join(later.operands), call.cwd, call.locks)]
+        if manager == "npm" and later.dashes is None and "--" in later.operands:
+            later.operands.remove("--")  # npm's own; the others pass it on
+        return _instead(call, later.operands)
+    if not command or command in _OWN_COMMANDS.split():
+        return call._replace(words=(manager, *given.operands) if command else call.words), []
+    explicit = command in ("run", "run-script")
+    if explicit:
+        command, *rest = Arguments(rest, valued, until_operand=True).operands or [""]
+    rest = [word for word in rest if word != "--"]
+    if given.has("-F --filter --workspace"):  # some other package's script
+        return call, []
+    package, body = _script(call.cwd, command)
+    listed = call._replace(words=(*RUN_SCRIPT, command, *rest), cwd=package)
+    if body is not None:
+        quoted = ["'" + word.replace("'", "'\\''") + "'" for word in rest]
+        return listed, [Script(" ".join([body, *quoted]), package, call.locks)]
+    # With no such script, all but npm run the program of that name.
+    return listed, [] if explicit or manager == "npm" else _instead(call, [command, *rest])[1]
+
+
+def _script(folder: str, name: str) -> tuple[str, str | None]:
+    """The folder of the nearest package.json that has the script, and its line."""
+    top = project_top(folder)
+    while True:
+        try:
+            with open(os.path.join(folder, "package.json"), "rb") as file:
+                body = json.load(file)["scripts"][name]
+            if isinstance(body, str):
+                return folder, body
+        except (OSError, ValueError, LookupError, TypeError):
+            pass
+        if folder == top:
+            return folder, None
+        folder = os.path.dirname(folder)
+
+
+def _through_epicgate(call: Call) -> Unwrapped:
+    call = _named(call, "epicgate")
+    if "--" not in call.words or not any(word.endswith("lock.run") for word in call.words):
+        return call, []
+    split = call.words.index("--")
+    held = Arguments(call.words[1:split], "--resource").values("--resource")
+    locked = call._replace(locks=(*call.locks, *held))
+    return call._replace(words=call.words[:split]), _instead(locked, list(call.words[split + 1 :]))[1]
+
+
+def found_files(call: Call) -> list[str]:
+    """At most what `find` finds. Of its tests, only names are understood."""
+    words = call.words[1:]
+    first_test = next((i for i, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
+    starts = list(words[:first_test]) or ["."]
+    branches: list[list[str]] = [[]]
+    for word in words[first_test:]:
+        if word in ("-o", "-or"):
+            branches.append([])
+        elif word != "(":
+            branches[-1].append(word)
+    if "-prune" in branches[0] and branches[1:]:
+        del branches[0]
+    names = [_name_asked_for(branch) for branch in branches]
+    return [Pattern(f"{start}/**/{name}") for start in starts for name in names] if all(names) else starts
+
+
+def _name_asked_for(tests: list[str]) -> str:
+    for before, test, name in zip(["", *tests], tests, tests[1:], strict=False):
+        if test in ("-name", "-iname") and before not in ("!", "-not"):
+            return name
+    return ""
+
+
+def _found(call: Call) -> list[Call]:
+    """What `find` does to the files that it finds."""
+    words, files = list(call.words[1:]), found_files(call)
+    actions = [["rm", *files]] if "-delete" in words else []
+    for index in (index for index, word in enumerate(words) if word in ("-exec", "-execdir", "-ok")):
+        end = next((i for i in range(index, len(words)) if words[i] in (";", "+")), len(words))
+        actions.append(
+            [each for word in words[index + 1 : end] for each in (files if word == "{}" else [word])]
+        )
+    return [call._replace(words=tuple(action)) for action in actions if action]

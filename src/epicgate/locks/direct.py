@@ -1,0 +1,99 @@
+"""The lease rules, applied to a database that we can reach directly."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from epicgate.locks import rules
+from epicgate.locks.granting import live_waiters, whose_turn
+from epicgate.locks.keys import Plain
+from epicgate.locks.model import Entry, Lease, LockRefused, Notice, Overview, Queued, moment
+from epicgate.locks.requests import Request, Withdraw, checked, verb
+from epicgate.locks.transaction import Book, Shelf, Store
+from epicgate.system.secrets import masker
+
+HISTORY_PAGE = 1_000
+_SHOW_DEADLOCK_FOR = 3_600
+
+
+class Locks(Protocol):
+    """A Ledger, or a lock service that has one."""
+
+    def send(self, request: Request) -> list[Lease] | Queued: ...
+    def overview(self) -> Overview: ...
+    def history(self, after: int) -> list[tuple[int, Entry]]: ...
+    def close(self) -> None: ...
+
+
+class Ledger:
+    def __init__(self, store: Store, cipher: Plain) -> None:
+        self.store = store
+        self.cipher = cipher
+        self._mask = masker()
+
+    def send(self, request: Request) -> list[Lease] | Queued:
+        request = checked(request)
+        with self.book() as book:
+            try:
+                return rules.decide(book, request)
+            except LockRefused as error:
+                refusal = error  # raised after the commit, which keeps its record and the sweep
+                _log_refusal(book, request, refusal)
+        raise refusal
+
+    def record_refusal(self, request: Request, refusal: LockRefused) -> None:
+        """For a request that the service turned away before the rules saw it."""
+        with self.book() as book:
+            _log_refusal(book, request, refusal)
+
+    def ready(self) -> set[str]:
+        with self.book() as book:
+            return whose_turn(book)
+
+    def overview(self) -> Overview:
+        with self.book() as book:
+            notices = [
+                f"{notice.subject} needs recovery: {notice.text}."
+                for notice in sorted(book.all("recovery", Notice))
+            ]
+            for notice in sorted(book.all("deadlock", Notice), key=lambda notice: notice.at):
+                if book.now - notice.at > _SHOW_DEADLOCK_FOR:
+                    book.delete("deadlock", notice.subject)
+                else:
+                    notices.append(f"A deadlock was refused at {moment(notice.at)}: {notice.text}.")
+            leases = [book.leases[name] for name in sorted(book.leases)]
+            return Overview(leases, live_waiters(book), notices)
+
+    def history(self, after: int) -> list[tuple[int, Entry]]:
+        """One page of numbered entries, oldest first."""
+        with self.store.reading() as rows:
+            Shelf(rows, self.cipher, rows.get("header", ""))  # checks the key
+            return [(number, self.cipher.reveal(each)) for number, each in rows.entries(after, HISTORY_PAGE)]
+
+    def close(self) -> None:
+        self.store.close()
+
+    @contextmanager
+    def book(self) -> Iterator[Book]:
+        with self.store.writing() as rows:
+            book = Book(rows, self.cipher, self._mask)
+            rules.sweep(book, self.store.is_alive)
+            yield book
+
+    @contextmanager
+    def shelf(self) -> Iterator[Shelf]:
+        """For reading, without waiting for a turn."""
+        with self.store.reading() as rows:
+            yield Shelf(rows, self.cipher, rows.get("header", ""))
+
+
+def _log_refusal(book: Book, request: Request, refusal: LockRefused) -> None:
+    resources = [] if isinstance(request, Withdraw) else list(request.resources)
+    book.log(
+        "lock.deadlock" if refusal.reason == "deadlock" else "lock.refused",
+        f"{request.owner} could not {verb(request)} {', '.join(resources)}. {refusal.message}",
+        resource=", ".join(resources),
+        owner=request.owner,
+        fence=None,
+        reason=refusal.reason,
+    )

@@ -1,0 +1,1 @@
+"""Says where an epic stands: status, briefs and summaries."""

@@ -1,0 +1,74 @@
+"""What a worker needs to know about one card, and nothing that it must look up."""
+
+from typing import Literal, NamedTuple
+
+from epicgate.config.commands import display
+from epicgate.epic.records import Board, Card
+from epicgate.epic.waves.resources import dump_line, needed, sharing
+from epicgate.state.workspace import Workspace
+
+
+class Use(NamedTuple):
+    """How the card gets at one resource."""
+
+    resource: str
+    access: Literal["artifacts", "lock"]
+    artifacts: tuple[str, ...] = ()
+    problem: str | None = None  # why the artifacts cannot be read yet
+    command: str | None = None  # the dump that mends that, or the line that takes the lock
+
+
+class Brief(NamedTuple):
+    card: Card
+    waits_for: list[str]
+    commands: dict[str, str]  # claim (unless it is held), narrow, commit, done, escalate
+    uses: list[Use]
+    forbidden: list[str]  # commands
+    protected: list[str]  # patterns
+
+
+def brief(workspace: Workspace, board: Board, card_id: str) -> Brief:
+    card, every, config = board.card(card_id), board.cards(), workspace.config
+    done = {other.id for other in every if other.status == "done"}
+    as_if_open = [other._replace(status="todo") if other == card else other for other in every]
+    uses = [_use(workspace, name, card, as_if_open) for name in needed(card)]
+    locked = {use.resource for use in uses if use.access == "lock"}
+    forbidden = [
+        *([display(config.epic.install)] if config.epic.install else []),
+        *(display(config.checks[name].run) for name in config.boundary_only),
+        *config.guard.deny,
+        *(line for name, each in config.resources.items() if name not in locked for line in each.commands),
+    ]
+    return Brief(
+        card,
+        [other for other in card.after if other not in done],
+        _commands(workspace, card),
+        uses,
+        list(dict.fromkeys(forbidden)),
+        [*config.protected.patterns],
+    )
+
+
+def _commands(workspace: Workspace, card: Card) -> dict[str, str]:
+    worker = ("--worker", card.worker) if card.worker and card.status == "active" else ()
+    return {
+        **({} if card.status == "active" else {"claim": workspace.line("card.claim", card.id)}),
+        "narrow": workspace.line("narrow", "--card", card.id),
+        "commit": workspace.line("commit", "--card", card.id, *worker, "-m", card.title),
+        "done": workspace.line("card.done", card.id, *worker),
+        "escalate": workspace.line("escalate", "--card", card.id, "--against", "OTHER", "--path", "FILE"),
+    }
+
+
+def _use(workspace: Workspace, name: str, card: Card, every: list[Card]) -> Use:
+    shared = sharing(workspace, name, every)
+    if card.id not in shared.dump_readers or shared.dump is None:
+        return Use(
+            name,
+            "lock",
+            command=workspace.line("lock.run", "--resource", name, "--wait", "600", "--", "COMMAND"),
+        )
+    if shared.dump.fresh and shared.dump.dump:
+        return Use(name, "artifacts", tuple(sorted(shared.dump.dump.artifacts)))
+    patterns = workspace.config.resources[name].artifacts.patterns
+    return Use(name, "artifacts", patterns, shared.dump.why, dump_line(workspace, name, shared.dump))

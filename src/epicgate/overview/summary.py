@@ -1,0 +1,113 @@
+"""An epic's story, from its own events: what `report` shows."""
+
+import time
+from typing import NamedTuple
+
+from epicgate.epic.conflicts.escalations import Facts, Party
+from epicgate.epic.conflicts.quotes import Decision
+from epicgate.epic.conflicts.versions import Version
+from epicgate.epic.records import Board, Card, Epic, Escalation
+from epicgate.epic.restore.proofs import Proof
+from epicgate.gate.audit.run import Claim, audit
+from epicgate.gate.deferred import Deferred
+from epicgate.gate.seals import standing
+from epicgate.overview.timeline import Span, timeline
+from epicgate.state.events import Event
+from epicgate.state.workspace import Workspace
+
+
+class Step(NamedTuple):
+    name: str
+    label: str
+    status: str
+    source: str | None
+    seconds: float | None
+    reason: str
+    log: str | None
+
+
+class Conflict(NamedTuple):
+    ruling: Escalation
+    facts: Facts
+
+
+class Savings(NamedTuple):
+    asked: int  # results that narrow and boundary needed
+    shared: int
+    cached: int
+    seconds: float  # what the shared and cached ones took when they ran
+
+
+class Summary(NamedTuple):
+    epic: Epic
+    until: float
+    sealed: bool
+    reason: str | None  # given to finish
+    cards: list[Card]
+    steps: list[Step]  # of the last boundary
+    boundary_at: float | None
+    deferred: list[Deferred]
+    waived: list[str]
+    escalations: list[Conflict]
+    restores: list[Proof]
+    claims: list[Claim]
+    savings: Savings
+    timeline: list[Span]
+
+
+def summarise(workspace: Workspace) -> Summary:
+    audited = audit(workspace)
+    epic, board = audited.epic, Board(workspace.db, audited.epic)
+    events = [e for e in workspace.events.read(epic=epic.id) if e.worktree == epic.worktree]
+    last = {event.kind: event for event in events}
+    boundary, ending = last.get("boundary"), last["epic.finish"].data if epic.outcome else {}
+    if epic.outcome:
+        sealed = epic.outcome == "sealed"
+        deferred = [] if sealed else _left_owed(events)
+    else:
+        now = standing(workspace)
+        sealed, deferred = now.sealed, now.deferred
+    facts = {event.data["id"]: _facts(event) for event in events if event.kind == "escalation.open"}
+    until = epic.finished_at or time.time()
+    return Summary(
+        epic,
+        until,
+        sealed,
+        ending.get("reason"),
+        board.cards(),
+        [Step(**each) for each in boundary.data["checks"]] if boundary else [],
+        boundary.at if boundary else None,
+        deferred,
+        ending.get("waived", []),
+        [Conflict(each, facts[each.id]) for each in board.escalations()],
+        audited.restores,
+        audited.claims,
+        _savings(events),
+        timeline(workspace, epic, events, until),
+    )
+
+
+def _left_owed(events: list[Event]) -> list[Deferred]:
+    owed: dict[str, Deferred] = {}
+    for event in events:
+        if event.kind == "boundary":
+            owed = {each["check"]: Deferred(**each) for each in event.data["deferred"]}
+        elif event.kind == "narrow":
+            owed = {name: Deferred(name, "deferred by narrow") for name in event.data["deferred"]} | owed
+    return list(owed.values())
+
+
+def _facts(event: Event) -> Facts:
+    facts = Facts(**event.data)
+    return facts._replace(
+        cards=[Party(**each) for each in event.data["cards"]],
+        decisions=[Decision(**each) for each in event.data["decisions"]],
+        versions=[Version(**each) for each in event.data["versions"]],
+    )
+
+
+def _savings(events: list[Event]) -> Savings:
+    steps = [Step(**each) for e in events if e.kind in ("narrow", "boundary") for each in e.data["checks"]]
+    sources = [step.source for step in steps if step.source]
+    seconds = sum(step.seconds or 0 for step in steps if step.source in ("shared", "cached"))
+    return Savings(len(sources), sources.count("shared"), sources.count("cached"), round(seconds, 2))

@@ -1,0 +1,132 @@
+"""Works out every file that an agent needs. `init` writes the difference, and `doctor` reports it."""
+
+import codecs
+import os
+import re
+import shutil
+
+from epicgate.config import jsonc
+from epicgate.config.source import FILE_NAME
+from epicgate.config.text import decode, read_bytes
+from epicgate.errors import GateError, some
+from epicgate.setup.agents import hooks, instructions
+from epicgate.setup.agents.profiles import PROFILES, Profile
+from epicgate.state.workspace import Workspace
+from epicgate.tree.content import FILE
+from epicgate.tree.files import replace_file
+
+_STATE_IN_TREE = ".epicgate"
+_SIZE_LIMIT = 4 * 1024 * 1024
+
+
+def install_agent(workspace: Workspace, name: str) -> list[tuple[str, str]]:
+    """Each file's path, and "created", "updated" or "unchanged". If one cannot be merged, none is written."""
+    before = Workspace(workspace.cwd, workspace.program)  # epic.toml may be newer than the caller's view
+    wanted = _wanted(before, PROFILES[name])
+    outcomes = [(path, _write(before, path, text)) for path, text in wanted.items()]
+    if FILE_NAME in wanted:
+        _move_state(before, Workspace(workspace.cwd))
+    return outcomes
+
+
+def agent_problems(workspace: Workspace) -> list[tuple[str, str]]:
+    """A problem and its next step, for each agent that is set up but out of date or broken."""
+    problems = []
+    for profile in PROFILES.values():
+        try:
+            problems += _problems(workspace, profile)
+        except GateError as error:
+            problems.append((error.message, error.next_step))
+    return list(dict.fromkeys(problems))
+
+
+def _problems(workspace: Workspace, profile: Profile) -> list[tuple[str, str]]:
+    text = _read(workspace, profile.settings)
+    has_own_skill = f".{profile.name}/" in profile.skill and _read(workspace, profile.skill)
+    if f"guard {profile.name}" not in text and not has_own_skill:
+        return []
+    again = workspace.line("init", "--agent", profile.name)
+    settings = hooks.read_settings(profile, text)
+    hook = hooks.find_hook(profile, settings, profile.tool_event)
+    if hook and (program := hooks.missing_program(profile, hook.entry["command"], workspace.repo.root)):
+        problem = (
+            f"The hook in {profile.settings} runs {program}, which cannot be found, so it guards nothing."
+        )
+        return [(problem, f"Put it on PATH, or point the hook at this epicgate: {again}")]
+    if settings.get("disableAllHooks") is True:
+        return [(f"{profile.settings} turns off all hooks.", "Remove disableAllHooks from it.")]
+    stale = [path for path, text in _wanted(workspace, profile).items() if text != _read(workspace, path)]
+    return (
+        [(f"The set-up for {profile.name} is out of date: {some(stale)}.", f"Run: {again}")] if stale else []
+    )
+
+
+def _wanted(workspace: Workspace, profile: Profile) -> dict[str, str]:
+    config, repo = workspace.config, workspace.repo
+    # A formatter treats package.json as it will treat the new file.
+    indent = jsonc.indent_of(_read(workspace, "package.json")) or "  "
+    wanted = {
+        profile.settings: hooks.with_hooks(profile, _read(workspace, profile.settings), repo.root, indent),
+        "AGENTS.md": instructions.with_block(_read(workspace, "AGENTS.md"), config),
+        profile.skill: instructions.skill(config),
+    }
+    if profile.name == "claude" and _real(workspace, "CLAUDE.md") != _real(workspace, "AGENTS.md"):
+        memory = _read(workspace, "CLAUDE.md")
+        imported = re.search(r"(?<!\S)@(\./)?AGENTS\.md\b", memory)
+        wanted["CLAUDE.md"] = memory if imported else instructions.appended(memory, "@AGENTS.md")
+    state = repo.relative(workspace.state.path, "")
+    if profile.name == "codex" and not config.state:
+        setting = f'state = "{_STATE_IN_TREE}" # Codex\'s sandbox cannot write in .git\n'
+        wanted[FILE_NAME] = _with_top_level(_read(workspace, FILE_NAME), setting)
+        state = _STATE_IN_TREE
+    if state and state.split("/")[0] != ".git" and (config.state or FILE_NAME in wanted):
+        # The folder has a .gitignore of its own, but prettier reads only the root one.
+        ignored = _read(workspace, ".gitignore")
+        listed = state in (line.strip().strip("/") for line in ignored.splitlines())
+        gap = "\n" if ignored and not ignored.endswith("\n") else ""
+        wanted[".gitignore"] = ignored if listed else f"{ignored}{gap}/{state}/\n"
+    return wanted
+
+
+def _with_top_level(toml: str, setting: str) -> str:
+    """Below a `#:schema` line, which must stay first, and the comments that go with it."""
+    opening = re.match(r"(?:#:.*\n(?:(?:#.*\n)*\n)?)*", toml)
+    split = opening.end() if opening else 0
+    return toml[:split] + setting + toml[split:]
+
+
+def _move_state(before: Workspace, after: Workspace) -> None:
+    """Open epics and leases come along. A link serves the worktrees whose epic.toml has not changed yet."""
+    old, new = before.state.path, after.state.path
+    if before.db.exists() and not os.path.lexists(new):
+        shutil.move(os.path.realpath(old), new)
+        if not os.path.lexists(old):
+            os.symlink(os.path.relpath(new, os.path.dirname(old)), old)
+
+
+def _real(workspace: Workspace, path: str) -> str:
+    """Links are followed: teams often link one agent's file to another's."""
+    return os.path.realpath(workspace.repo.absolute(path))
+
+
+def _bytes(workspace: Workspace, path: str) -> bytes | None:
+    real = _real(workspace, path)
+    return read_bytes(real, _SIZE_LIMIT, path) if os.path.exists(real) else None
+
+
+def _read(workspace: Workspace, path: str) -> str:
+    return decode(_bytes(workspace, path) or b"", path)
+
+
+def _write(workspace: Workspace, path: str, text: str) -> str:
+    old, real = _bytes(workspace, path), _real(workspace, path)
+    if old is None:
+        replace_file(real, FILE, text.encode())
+        return "created"
+    if decode(old, path) == text:
+        return "unchanged"
+    mark = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
+    mode = os.stat(real).st_mode
+    replace_file(real, FILE, mark + text.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode())
+    os.chmod(real, mode)
+    return "updated"

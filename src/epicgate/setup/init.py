@@ -1,0 +1,104 @@
+"""Sets a repository up. No file of the project is ever overwritten."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from epicgate.config.schema import schema_text
+from epicgate.config.source import FILE_NAME
+from epicgate.ecosystems.project import Survey
+from epicgate.errors import Invalid, did_you_mean
+from epicgate.setup.agents.install import install_agent
+from epicgate.setup.agents.profiles import AGENTS
+from epicgate.setup.presets import choice as presets
+from epicgate.setup.presets.recipe import Recipe, render
+from epicgate.setup.tasks_file import TASKS, tasks_file, tasks_problem
+from epicgate.state.workspace import Workspace
+from epicgate.tree.changes import ignored
+from epicgate.tree.content import FILE
+from epicgate.tree.files import replace_file
+from epicgate.tree.listing import exclude_locally, listed_files
+
+_SCHEMA = "epic.schema.json"
+
+
+class Written(NamedTuple):
+    path: str
+    status: str  # created, updated, unchanged or kept
+
+
+class Initialised(NamedTuple):
+    files: list[Written]
+    recipe: Recipe | None  # None if there was an epic.toml already
+    warnings: list[str]
+
+
+def initialise(workspace: Workspace, preset: str | None) -> Initialised:
+    presets.check_name(preset)
+    repo = workspace.repo
+    schema = _write_schema(workspace)
+    recipe = None
+    if not os.path.lexists(repo.absolute(FILE_NAME)):
+        recipe = presets.recipe_for(Survey(repo.root, listed_files(repo)), preset)
+        if not _create(repo.absolute(FILE_NAME), render(recipe, schema)):
+            recipe = None
+    files = [Written(FILE_NAME, "created" if recipe else "kept")]
+    warnings = list(recipe.notes) if recipe else []
+    if preset and not recipe:
+        warnings.append(f"The preset was not applied. To start again from it, move {FILE_NAME} away first.")
+
+    existing = tasks_file(repo)
+    created = existing is None and _create(repo.absolute("tasks.py"), TASKS)
+    files.append(Written(existing or "tasks.py", "created" if created else "kept"))
+    if problem := tasks_problem(repo):
+        warnings.append(" ".join(problem))
+    # inv compiles tasks.py, and the result would count as a changed file.
+    if not ignored(repo, ["__pycache__/tasks.pyc"]):
+        with suppress(OSError):
+            exclude_locally(repo, "__pycache__/")
+    return Initialised(files, recipe, warnings)
+
+
+def _write_schema(workspace: Workspace) -> str | None:
+    """In git's folder, where it is nobody's change and no formatter's business. Returns the path to name."""
+    folder = workspace.repo.common_dir
+    if os.path.basename(folder) != ".git":
+        return None
+    try:
+        replace_file(os.path.join(folder, _SCHEMA), FILE, schema_text().encode())
+    except OSError:  # an agent's sandbox may keep that folder read-only
+        return None
+    return f"./.git/{_SCHEMA}"
+
+
+def _create(path: str, text: str) -> bool:
+    """False if the name is taken, even by a dangling link or by another init just now."""
+    data = text.encode(errors="backslashreplace")
+    try:
+        with open(path, "xb", buffering=0) as file:
+            try:
+                while data:
+                    data = data[file.write(data) :]
+            except BaseException:  # half a file would be kept by the next init
+                os.unlink(path)
+                raise
+    except FileExistsError:
+        return False
+    return True
+
+
+def initialise_with(workspace: Workspace, preset: str | None, agents: list[str]) -> Initialised:
+    for name in agents:  # before anything is written
+        if name not in AGENTS:
+            raise Invalid(
+                f"There is no agent '{name}'.{did_you_mean(name, AGENTS)}",
+                f"Choose from: {', '.join(AGENTS)}",
+            )
+    done = initialise(workspace, preset)
+    statuses = dict(done.files)
+    for name in agents:
+        for path, status in install_agent(workspace, name):
+            # Several agents may need one file; the first change to it is the one to report.
+            if statuses.get(path) not in ("created", "updated"):
+                statuses[path] = status
+    return done._replace(files=[Written(*file) for file in statuses.items()])

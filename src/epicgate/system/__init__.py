@@ -1,0 +1,1 @@
+"""Processes, file locks and all else that differs between operating systems."""

@@ -1,0 +1,93 @@
+"""Runs one command under a supervisor."""
+
+import contextlib
+import marshal
+import os
+import select
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from epicgate.errors import Unavailable
+from epicgate.system.supervisor import MARKER
+
+_START = "import sys; sys.path += sys.argv[2:]; from epicgate.system.supervisor import main; main()"
+
+
+class Finished(NamedTuple):
+    exit_code: int  # 128 + N for signal N; 127 if the program was not found
+    seconds: float
+    timed_out: bool = False
+    matched: str | None = None  # the first of `fail_on` that the output held
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out and self.matched is None
+
+
+def supervise(
+    argv: Sequence[str],
+    *,
+    cwd: str,
+    env: Mapping[str, str],
+    log: str | None,
+    timeout: float | None = None,
+    fail_on: Sequence[str] = (),
+    keep: Sequence[int] = (),
+    cancelled: Callable[[], bool] = lambda: False,
+    stdout: int | None = None,
+) -> Finished:
+    """Returns, or raises, only once the command and all of its descendants are gone.
+
+    log: the file that output is added to, with standard input closed; None shares our own streams.
+    keep: locks' descriptors, held until the descendants are gone even if we are killed first.
+    cancelled: asked ten times a second; true stops the command, which then has not passed.
+    stdout: with no log, another descriptor for the command's standard output.
+    """
+    marker = os.urandom(8).hex()
+    lifeline_end, lifeline = os.pipe()
+    answer, answer_end = os.pipe()
+    order = {
+        "argv": list(argv),
+        "cwd": cwd,
+        "env": {**env, MARKER: f"{env.get(MARKER, '')}/{marker}"},
+        "log": log,
+        "timeout": timeout,
+        "fail_on": list(fail_on),
+        "keep": list(keep),
+        "answer": answer_end,
+    }
+    with open(answer, "rb") as answers, open(lifeline, "wb") as orders:
+        try:
+            supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _START, str(lifeline_end), *filter(None, sys.path)],
+                pass_fds=(lifeline_end, answer_end, *keep),
+                start_new_session=True,
+                stdin=subprocess.DEVNULL if log else None,
+                stdout=subprocess.DEVNULL if log else stdout,
+                stderr=subprocess.DEVNULL if log else None,
+            )
+        finally:
+            os.close(lifeline_end)
+            os.close(answer_end)
+        try:
+            message = marshal.dumps(order)
+            orders.write(len(message).to_bytes(8) + message)
+            orders.flush()
+            while not select.select([answers], [], [], 0.1)[0] and not cancelled():
+                pass
+        finally:
+            with contextlib.suppress(BrokenPipeError):
+                orders.close()
+            said = answers.read()
+            supervisor.wait()
+            if not said:
+                from epicgate.system.survivors import end_all, marked
+
+                end_all(lambda: marked(marker))
+    if not said:
+        raise Unavailable(
+            f"The process that supervised {argv[0]} died, so its result is unknown.", "Run it again."
+        )
+    return Finished(**marshal.loads(said))

@@ -1,0 +1,157 @@
+"""The process that stands between epicgate and a command, so that no descendant outlives either.
+
+It has a session of its own, so no signal meant for epicgate reaches it, and it watches a pipe that closes
+when epicgate dies, however that happens. On Linux it adopts orphans as a subreaper. Elsewhere it follows
+the process tree and a marker in the environment. Every run waits for it to start, so it imports little.
+"""
+
+import marshal
+import os
+import select
+import sys
+import time
+
+from epicgate.system.capture import Capture
+
+MARKER = "EPICGATE_RUN"
+_PR_SET_CHILD_SUBREAPER = 36
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+    from typing import Any
+
+    from psutil import Process
+else:
+    import _signal as signal  # the same, less the enums that would be a third of our start
+
+
+def main() -> None:
+    lifeline = int(sys.argv[1])
+    with open(lifeline, "rb", closefd=False) as pipe:
+        order = marshal.loads(pipe.read(int.from_bytes(pipe.read(8))))
+    for fd in (lifeline, order["answer"], *order["keep"]):
+        os.set_inheritable(fd, False)
+    answer = _supervise(order, lifeline)
+    try:
+        os.write(order["answer"], marshal.dumps(answer))
+    finally:  # epicgate may be gone
+        os._exit(0)
+
+
+def _supervise(order: "dict[str, Any]", lifeline: int) -> "dict[str, Any]":
+    adopts = _become_subreaper()
+    wakeup = _wake_on_signals()
+    capture = Capture(order["log"], order["fail_on"], order["env"]) if order["log"] else None
+    began = time.monotonic()
+    try:
+        child, output = _spawn(order, captured=capture is not None)
+    except OSError as error:
+        if capture:
+            capture.feed(f"{error.filename or order['argv'][0]}: {error.strerror}\n".encode(errors="replace"))
+            capture.close()
+        return {"exit_code": 127 if isinstance(error, FileNotFoundError) else 126, "seconds": 0.0}
+
+    family = Family(child, order["env"][MARKER], adopts)
+    limit = order["timeout"] or float("inf")
+    watched = [lifeline, wakeup, *([output] if capture else [])]
+    told_to_stop = False
+    while family.exit_code is None and not told_to_stop and time.monotonic() - began < limit:
+        patience = max(0, min(began + limit - time.monotonic(), 3600 if adopts else 0.1))
+        ready = select.select(watched, [], [], patience)[0]
+        told_to_stop = lifeline in ready or (
+            wakeup in ready and set(os.read(wakeup, 512)) != {signal.SIGCHLD}
+        )
+        if capture and output in ready and not capture.read_from(output):
+            watched.remove(output)
+        family.follow()
+    seconds = time.monotonic() - began
+    # By the clock, since a command may itself exit 124. A command that was stopped never passed.
+    timed_out, stopped = seconds >= limit, family.exit_code is None
+    family.end()
+    if capture:
+        while select.select([output], [], [], 0)[0] and capture.read_from(output):
+            pass
+        capture.close()
+    return {
+        "exit_code": (family.exit_code or 128 + signal.SIGTERM) if stopped else family.exit_code,
+        "seconds": seconds,
+        "timed_out": timed_out,
+        "matched": capture.matched if capture else None,
+    }
+
+
+def _spawn(order: "dict[str, Any]", captured: bool) -> tuple[int, int]:
+    actions: list[Any] = []
+    output = sink = -1
+    if captured:
+        output, sink = os.pipe()
+        actions += [(os.POSIX_SPAWN_DUP2, sink, 1), (os.POSIX_SPAWN_DUP2, sink, 2)]
+    os.chdir(order["cwd"])
+    os.environ["PATH"] = order["env"].get("PATH", os.defpath)
+    restored = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT)
+    argv = order["argv"]
+    child = os.posix_spawnp(argv[0], argv, order["env"], file_actions=actions, setsigdef=restored)
+    if captured:
+        os.close(sink)
+    return child, output
+
+
+class Family:
+    """A command and all that descends from it."""
+
+    def __init__(self, child: int, marker: str, adopts: bool) -> None:
+        self.exit_code: int | None = None
+        self._child = child
+        self._marker = marker
+        self._adopts = adopts
+        self._seen: set[Process] = set()
+        self._looked = 0.0
+
+    def follow(self) -> None:
+        self._reap()
+        if not self._adopts and time.monotonic() - self._looked > 0.1:
+            from epicgate.system.survivors import descendants
+
+            self._looked = time.monotonic()
+            self._seen = {process for process in self._seen if process.is_running()} | descendants()
+
+    def end(self) -> None:
+        if not self._reap() and self._adopts:
+            return  # the usual case, which never imports psutil
+        from epicgate.system.survivors import descendants, end_all, marked
+
+        end_all(descendants if self._adopts else lambda: self._seen | descendants() | marked(self._marker))
+        self._reap()
+
+    def _reap(self) -> bool:
+        """Whether any child is left."""
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if pid == 0:
+                return True
+            if pid == self._child:
+                code = os.waitstatus_to_exitcode(status)
+                self.exit_code = code if code >= 0 else 128 - code
+
+
+def _become_subreaper() -> bool:
+    if sys.platform != "linux" or os.environ.get("EPICGATE_PORTABLE"):
+        return False
+    try:
+        import ctypes
+    except ImportError:
+        return False
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+
+
+def _wake_on_signals() -> int:
+    wakeup, sink = os.pipe()
+    os.set_blocking(sink, False)
+    signal.set_wakeup_fd(sink, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    return wakeup

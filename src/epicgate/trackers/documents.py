@@ -1,0 +1,167 @@
+"""Turns a file, a folder or standard input into rows, whichever tracker wrote them."""
+
+import json
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import yaml
+
+from epicgate.config.syntax import advice_for, line_at_fault
+from epicgate.config.text import decode, read_text
+from epicgate.errors import Invalid
+from epicgate.trackers.rows import MEND, Row
+
+LARGEST = 64 << 20
+_LISTS = ("cards", "card", "tasks", "issues", "items")
+_CARD_KEYS = ("id", "title", "body", "status", "owns", "needs", "after", "records")
+_SUFFIXES = (".md", ".json", ".jsonl", ".ndjson", ".toml")
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1a]*")
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n*(.*)", re.DOTALL | re.MULTILINE)
+# Backlog.md writes `assignee: @name`, which YAML forbids.
+_PEOPLE = re.compile(r"^(assignee|reporter):.*(\n[ \t]*- .*)*", re.MULTILINE)
+
+Syntax = Literal["json", "toml", "markdown"]
+
+
+class Document(NamedTuple):
+    syntax: Syntax
+    rows: list[Row]
+
+
+def read(source: str, cwd: str) -> list[Document]:
+    if source == "-":
+        return [parse(_standard_input(), "standard input")]
+    names = _files_in(source, cwd) if os.path.isdir(os.path.join(cwd, source)) else [source]
+    return [parse(read_text(os.path.join(cwd, name), LARGEST, name), name) for name in names]
+
+
+def parse(text: str, name: str) -> Document:
+    if not text.strip():
+        raise Invalid(f"{name} is empty.", "See whether the export failed. Nothing was imported.")
+    try:
+        match _syntax(text, name):
+            case "markdown":
+                return Document("markdown", [_markdown(text, name)])
+            case "toml":
+                return Document("toml", _toml(text, name))
+            case _:
+                return Document("json", _json(text, name))
+    except RecursionError as error:
+        raise Invalid(f"{name} is nested too deeply.", MEND) from error
+
+
+def _standard_input() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise Invalid("Nothing is piped to standard input.", "Pipe an export in, or name a file.")
+    raw = sys.stdin.buffer.read(LARGEST + 1)
+    if len(raw) > LARGEST:
+        raise Invalid(f"Standard input is larger than {LARGEST >> 20} MiB.", "Export only the open cards.")
+    return decode(raw, "standard input")
+
+
+def _files_in(source: str, cwd: str) -> list[str]:
+    def listed(*parts: str, suffixes: tuple[str, ...] = (".md",)) -> list[str]:
+        folder = os.path.normpath(os.path.join(source, *parts))
+        full = os.path.join(cwd, folder)
+        names = sorted(os.listdir(full) if os.path.isdir(full) else [], key=_by_number)
+        return [
+            os.path.join(folder, name)
+            for name in names
+            if name.lower().endswith(suffixes) and not name.lower().startswith((".", "readme."))
+        ]
+
+    for top in ("", "backlog", ".backlog"):
+        if tasks := listed(top, "tasks") + listed(top, "completed"):
+            return tasks
+    for top in ("", ".beads"):
+        if os.path.isfile(os.path.join(cwd, export := os.path.join(source, top, "issues.jsonl"))):
+            return [export]
+    if files := listed(suffixes=_SUFFIXES):
+        return files
+    raise Invalid(f"{source} holds no file of cards ({', '.join(_SUFFIXES)}).", "Name the export itself.")
+
+
+def _by_number(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
+def _syntax(text: str, name: str) -> Syntax:
+    start = text.lstrip()
+    if start.startswith("---"):
+        return "markdown"
+    if start[0] in "{[" and not re.match(r"\[\[?\s*[A-Za-z][^\n\],]*\]", start):
+        return "json"
+    if name.lower().endswith(".md"):
+        return "markdown"
+    return "json" if name.lower().endswith((".json", ".jsonl", ".ndjson")) else "toml"
+
+
+def _json(text: str, name: str) -> list[Row]:
+    records = [(line, record) for line, value in _json_values(text, name) for record in _records(value)]
+    one_a_line = len({line for line, _ in records}) == len(records) > 1
+    return [
+        Row(f"{name}, row {number}" + (f" (line {line})" if one_a_line else ""), record)
+        for number, (line, record) in enumerate(records, 1)
+    ]
+
+
+def _json_values(text: str, name: str) -> Iterator[tuple[int, object]]:
+    """One value, or many in a row: JSON Lines, or the pages of `gh api --paginate`."""
+    decoder = json.JSONDecoder(strict=False)
+    at = counted = 0
+    line = 1
+    while (gap := _BETWEEN_VALUES.match(text, at)) and gap.end() < len(text):
+        line, counted = line + text.count("\n", counted, gap.end()), gap.end()
+        try:
+            value, at = decoder.raw_decode(text, gap.end())
+        except ValueError as error:
+            near = text[getattr(error, "pos", gap.end()) :][:40].partition("\n")[0] or "the end"
+            raise Invalid(f"{name}, from line {line}: not valid JSON: {error}, at: {near}", MEND) from error
+        yield line, value
+
+
+def _toml(text: str, name: str) -> list[Row]:
+    try:
+        table = tomllib.loads(text)
+    except ValueError as error:
+        what = "not valid TOML" if name.lower().endswith(".toml") else "neither JSON nor valid TOML"
+        advice = advice_for(line_at_fault(text, error)[1])
+        raise Invalid(f"{name}: {what}: {error}.", f"{advice} {MEND}" if advice else MEND) from error
+    return [Row(f"{name}, row {number}", record) for number, record in enumerate(_records(table), 1)]
+
+
+def _records(value: object, listed: bool = False) -> list[object]:
+    """From a list, a table that holds the list, or a table of cards by id."""
+    if isinstance(value, dict) and not {"id", "uuid", "number", "task"} & {key.lower() for key in value}:
+        lists = [each for key, each in value.items() if key.lower() in _LISTS]
+        if lists:
+            return [record for each in lists for record in _records(each, listed=True)]
+    if isinstance(value, dict) and value and all(isinstance(each, dict) for each in value.values()):
+        # Any file of settings is a table of tables too.
+        has_cards = listed or any(key.lower() in _CARD_KEYS for each in value.values() for key in each)
+        if has_cards and "task" not in value:
+            return [{"id": key, **each} for key, each in value.items()]
+    return value if isinstance(value, list) else [value]
+
+
+def _markdown(text: str, name: str) -> Row:
+    found = _FRONT_MATTER.match(text)
+    if not found:
+        raise Invalid(f"{name} does not begin with front matter between two --- lines.", MEND)
+    front = _PEOPLE.sub(lambda people: "\n" * people[0].count("\n"), found[1])
+    try:
+        # Every value stays text: `id: 1.10` is not 1.1, and `title: No` is not false.
+        fields = yaml.load(front, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line = text.count("\n", 0, found.start(1)) + 1 + (mark.line if mark else 0)
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise Invalid(f"{name}, line {line}: the front matter is not valid YAML: {problem}.", MEND) from error
+    row = Row(name, fields)
+    row.values = {key: None if value in ("null", "~") else value for key, value in row.values.items()}
+    row.values["body"] = found[2]
+    return row

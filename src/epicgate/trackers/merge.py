@@ -1,0 +1,185 @@
+"""Brings a tracker's entries onto the board, all or nothing."""
+
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
+
+from epicgate.epic import cards
+from epicgate.epic.access import open_board
+from epicgate.epic.cards import MOST_CARDS, Fields, checked
+from epicgate.epic.lifecycle import ensure_board
+from epicgate.epic.ownership import owned_pattern
+from epicgate.epic.records import HOLDING, OPEN, Board, Card
+from epicgate.errors import Invalid, Refused, some
+from epicgate.state.workspace import Workspace
+from epicgate.trackers import directives, documents
+from epicgate.trackers.formats import ALIASES, READERS, detect
+from epicgate.trackers.rows import MEND, Entry
+
+Change = Literal["added", "updated", "unchanged"]
+_SHORT_UUID = 8
+
+
+class Imported(NamedTuple):
+    formats: list[str]
+    cards: list[tuple[Change, Card]]
+    skipped: int  # records that are not work
+    warnings: list[str]
+    started: str | None  # the epic that had to be started
+
+
+def import_cards(workspace: Workspace, source: str, chosen: str | None) -> Imported:
+    formats, entries, skipped = read_entries(documents.read(source, workspace.cwd), chosen)
+    if not entries:
+        return Imported(formats, [], skipped, [], None)
+    if open_board(workspace) is None:
+        # A bad file must not even start an epic.
+        rehearsal = _Merge(workspace, entries, [])
+        for entry in entries:
+            with _naming(entry):
+                checked(Card(entry.id), rehearsal.completed(entry.id, entry.fields))
+    board, started = ensure_board(workspace)
+    with workspace.db.transaction():
+        merge = _Merge(workspace, entries, board.cards())
+        changes = [merge.bring(board, entry) for entry in entries]
+        tally = Counter(change for change, _ in changes)
+        summary = ", ".join(f"{number} {change}" for change, number in tally.items())
+        workspace.events.record("import", f"{source}: {summary}", formats=formats)
+    warnings = [f"{some(ids)}: {text}" for text, ids in merge.warnings.items()]
+    return Imported(formats, changes, skipped, warnings, board.epic.name if started else None)
+
+
+def read_entries(
+    read: Sequence[documents.Document], chosen: str | None
+) -> tuple[list[str], list[Entry], int]:
+    """The formats, the entries, and how many records were not work."""
+    name = chosen and ALIASES.get(chosen.lower(), chosen.lower())
+    if name and name not in READERS:
+        raise Invalid(f"There is no format '{chosen}'.", f"Use one of: {', '.join(READERS)}.")
+    formats = [name or detect(document) for document in read]
+    found = [
+        READERS[each](row) for each, document in zip(formats, read, strict=True) for row in document.rows
+    ]
+    entries: dict[str, Entry] = {}
+    for entry in filter(None, found):
+        first = entries.setdefault(entry.id, entry)
+        if first._replace(where=entry.where) != entry:
+            raise Invalid(f"{entry.where}: the id {entry.id} is already used by {first.where}.", MEND)
+    if len(entries) > MOST_CARDS:
+        raise Invalid(f"An epic holds at most {MOST_CARDS:,} cards, not {len(entries):,}.", "Export fewer.")
+    return list(dict.fromkeys(formats)), list(entries.values()), found.count(None)
+
+
+class _Merge:
+    def __init__(self, workspace: Workspace, entries: Sequence[Entry], present: Sequence[Card]) -> None:
+        self.workspace = workspace
+        self.present = {card.id: card for card in present}
+        self.spellings = _spellings([*self.present, *(entry.id for entry in entries)])
+        self.resources = _spellings(workspace.config.resources)
+        self.dropped = {entry.id for entry in entries if entry.status == "dropped"}
+        self.warnings: dict[str, list[str]] = defaultdict(list)
+
+    def bring(self, board: Board, entry: Entry) -> tuple[Change, Card]:
+        before, db = self.present.get(entry.id), self.workspace.db
+        row = db.row("SELECT fields FROM imports WHERE epic = ? AND id = ?", board.epic.id, entry.id)
+        said, gave = map(_fields, json.loads(row["fields"])) if row else (Fields(), Fields())
+        said = Fields._make(old if new is None else new for old, new in zip(said, entry.fields, strict=True))
+        gives = self.completed(entry.id, said, warn=entry.status not in ("done", "dropped"))
+        self._warn(entry.id, *entry.warnings)
+        with _naming(entry):
+            if before is None:
+                card = cards.add(self.workspace, board, entry.id, gives)
+            else:
+                card = self._amend(board, before, gave, gives)
+        card = self._with_status(board, card, entry.status)
+        db.write(
+            "INSERT OR REPLACE INTO imports VALUES (?, ?, ?)",
+            board.epic.id,
+            card.id,
+            json.dumps([said, gives]),
+        )
+        return "added" if before is None else "unchanged" if card == before else "updated", card
+
+    def completed(self, card_id: str, fields: Fields, warn: bool = False) -> Fields:
+        """With what the body's lines add, and with each card and resource spelled as it is known here."""
+        known = directives.Known(
+            self._find,
+            self._resource,
+            lambda path: os.path.lexists(self.workspace.repo.absolute(path)),
+        )
+        lines = directives.read(fields.body or "", known)
+        named = [
+            self._find(other) or other.removeprefix("#") for other in (*(fields.after or ()), *lines.after)
+        ]
+        # Trackers count a dropped blocker as out of the way, and card.claim does not.
+        after = tuple(other for other in named if other not in self.dropped)
+        if warn:
+            self._warn(card_id, *lines.warnings)
+            if unknown := [other for other in after if not self._find(other)]:
+                self._warn(
+                    card_id, f"No card is called {some(unknown)}, so a card that comes after it must wait."
+                )
+        uses = (need.partition(":") for need in (*(fields.needs or ()), *lines.needs))
+        needs = tuple((self._resource(name) or name) + colon + use for name, colon, use in uses)
+        root, patterns = self.workspace.repo.root, (*(fields.owns or ()), *lines.owns)
+        owns = tuple(owned_pattern(self.workspace, pattern, root) for pattern in patterns)
+        return fields._replace(owns=owns, needs=needs, after=after)
+
+    def _amend(self, board: Board, card: Card, gave: Fields, gives: Fields) -> Card:
+        """Only what the tracker changed, so that a local amendment lasts until then."""
+        pairs = zip(gave, gives, strict=True)
+        fields = Fields._make(new if (new or None) != (old or None) else None for old, new in pairs)
+        if card.began and card.status not in HOLDING and checked(card, fields).owns != card.owns:
+            self._warn(card.id, "A card that was worked on here keeps its paths, as the record of that work.")
+            fields = fields._replace(owns=None)
+        return card if checked(card, fields) == card else cards.amend(self.workspace, board, card.id, fields)
+
+    def _with_status(self, board: Board, card: Card, status: str | None) -> Card:
+        if status is None or status == card.status:
+            return card
+        if card.began or card.closed or card.status in HOLDING:  # it has a history here
+            if status != "todo" and card.status in OPEN:
+                line = self.workspace.line("card.done" if status == "done" else "card.drop", card.id)
+                self._warn(
+                    card.id, f"The tracker has it {status}, but it stays {card.status} here until: {line}"
+                )
+            return card
+        self.workspace.events.record("card.import", f"{status} in the tracker", card.id, status=status)
+        return board.save(card._replace(status=status))
+
+    def _find(self, name: str) -> str | None:
+        return self.spellings.get(name) or self.spellings.get(name.removeprefix("#").lower())
+
+    def _resource(self, name: str) -> str | None:
+        return self.resources.get(name) or self.resources.get(name.lower())
+
+    def _warn(self, card_id: str, *texts: str) -> None:
+        for text in texts:
+            self.warnings[text].append(card_id)
+
+
+def _spellings(ids: Iterable[str]) -> dict[str, str]:
+    """Each id by itself and, where that is unambiguous, in lower case or as Taskwarrior's short UUID."""
+    exact = {each: each for each in ids}
+    loose = defaultdict(set)
+    for each in exact:
+        loose[each.lower()].add(each)
+        if len(each) == 36 and each[_SHORT_UUID] == "-":
+            loose[each[:_SHORT_UUID].lower()].add(each)
+    return {spelling: found.pop() for spelling, found in loose.items() if len(found) == 1} | exact
+
+
+def _fields(stored: list[object]) -> Fields:
+    return Fields._make(tuple(value) if isinstance(value, list) else value for value in stored)
+
+
+@contextmanager
+def _naming(entry: Entry) -> Iterator[None]:
+    try:
+        yield
+    except (Invalid, Refused) as error:
+        message = f"{entry.where}: {error.message} Nothing was imported."
+        raise type(error)(message, error.next_step, card=error.card) from error
