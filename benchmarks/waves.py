@@ -7,7 +7,7 @@ from collections.abc import Callable
 from benchmarks.harness import ms, sandbox, take_turns
 from benchmarks.table import Row, Target
 from epicgate.epic.waves.overlaps import overlapping
-from epicgate.epic.waves.schedule import Problem
+from epicgate.epic.waves.schedule import SchedulingProblem
 
 Card = dict[str, list[str]]
 
@@ -71,4 +71,6 @@ def _lower_bound(cards: list[Card]) -> int:
     # A tool clashes exactly as a file of its name would.
     claims = [[*card["owns"], *(f"{tool}.lock" for tool in card.get("needs", []))] for card in cards]
     after = [sum({1 << int(name[1:]) for name in card.get("after", [])}) for card in cards]
-    return Problem(overlapping(claims, lambda _: False), after).floor((1 << len(cards)) - 1, tries=200)
+    return SchedulingProblem(overlapping(claims, lambda _: False), after).floor(
+        (1 << len(cards)) - 1, tries=200
+    )

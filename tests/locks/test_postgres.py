@@ -9,7 +9,7 @@ import pytest
 
 from epicgate.errors import Invalid, Unavailable
 from epicgate.locks import client, postgres, stores
-from epicgate.locks.direct import Ledger
+from epicgate.locks.direct import DirectLocks
 from epicgate.locks.history import overlaps
 from epicgate.locks.keys import Plain
 from epicgate.locks.model import LockRefused
@@ -45,15 +45,17 @@ def test_first_users_race_to_make_the_tables_and_one_wins_the_lease(empty_databa
 
     def first_use(number):
         cue.wait()
-        return granted(Ledger(postgres.PostgresStore(empty_database, "p"), Plain()), f"owner-{number}")
+        return granted(DirectLocks(postgres.PostgresStore(empty_database, "p"), Plain()), f"owner-{number}")
 
     with ThreadPoolExecutor(12) as pool:
         assert sum(map(bool, pool.map(first_use, range(12)))) == 1
     with monkeypatch.context() as newer:
         newer.setattr(postgres, "MIGRATIONS", (*postgres.MIGRATIONS, "CREATE TABLE later ()"))
-        assert not granted(Ledger(postgres.PostgresStore(empty_database, "p"), Plain()), "keeps its leases")
+        assert not granted(
+            DirectLocks(postgres.PostgresStore(empty_database, "p"), Plain()), "keeps its leases"
+        )
     with pytest.raises(Unavailable, match="format 2"):
-        granted(Ledger(postgres.PostgresStore(empty_database, "p"), Plain()), "too old")
+        granted(DirectLocks(postgres.PostgresStore(empty_database, "p"), Plain()), "too old")
 
 
 def test_clones_share_locks_and_projects_do_not(project, on_postgres, monkeypatch):

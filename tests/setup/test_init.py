@@ -9,7 +9,7 @@ import pytest
 
 from epicgate.config.globs import Globs
 from epicgate.config.validate import validate
-from epicgate.ecosystems.project import Survey
+from epicgate.ecosystems.project import ProjectFiles
 from epicgate.setup.presets.choice import PRESETS, recipe_for
 from epicgate.setup.presets.recipe import render
 from support.project import TASKS
@@ -31,7 +31,7 @@ def drafted(root, files=(), preset=None):
     names = [
         os.path.relpath(os.path.join(at, name), root) for at, _, names in os.walk(root) for name in names
     ]
-    return validate(render(recipe_for(Survey(str(root), sorted(names)), preset), None))
+    return validate(render(recipe_for(ProjectFiles(str(root), sorted(names)), preset), None))
 
 
 def works_at_once(project, files, path, broken, caught_by):

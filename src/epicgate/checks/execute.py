@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
-from epicgate.checks.jobs import Job, Ready
+from epicgate.checks.jobs import Job, PreparedJob
 from epicgate.checks.slots import checking
 from epicgate.checks.toolchain import Toolchain
 from epicgate.state.workspace import Workspace
-from epicgate.system.process import Finished, supervise
+from epicgate.system.process import ProcessResult, supervise
 
 
 class Turn(NamedTuple):
@@ -42,11 +42,11 @@ def turn_for(workspace: Workspace, job: Job, keep: Sequence[int] = ()) -> Iterat
         yield turn
 
 
-def execute(toolchain: Toolchain, ready: Ready, turn: Turn, root: str, log: str, label: str) -> Verdict:
+def execute(toolchain: Toolchain, ready: PreparedJob, turn: Turn, root: str, log: str, label: str) -> Verdict:
     """Runs in the tree at `root`. All of a job's batches share its time limit."""
     workspace, check = toolchain.workspace, ready.job.check
     cwd = os.path.normpath(os.path.join(root, check.cwd))
-    finished, spent = Finished(0, 0), 0.0
+    finished, spent = ProcessResult(0, 0), 0.0
     with workspace.progress.running(label, log):
         for batch in ready.job.batches():
             finished = supervise(

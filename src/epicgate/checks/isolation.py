@@ -12,7 +12,7 @@ from hashlib import sha256
 from epicgate.checks import logs
 from epicgate.checks.execute import execute, turn_for
 from epicgate.checks.inputs import Inputs
-from epicgate.checks.jobs import Ready
+from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.runner import Runner
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
@@ -27,7 +27,7 @@ class Undecided(Exception):
 
 
 class Isolation:
-    def __init__(self, runner: Runner, ready: Ready) -> None:
+    def __init__(self, runner: Runner, ready: PreparedJob) -> None:
         self._runner = runner
         self._workspace = runner.workspace
         self._ready = ready

@@ -57,7 +57,7 @@ class Job(NamedTuple):
         return batches
 
 
-class Ready(NamedTuple):
+class PreparedJob(NamedTuple):
     """A job whose tools were found."""
 
     job: Job
@@ -78,7 +78,7 @@ class Blame(NamedTuple):
     escalate: str | None = None
 
 
-class Trespass(NamedTuple):
+class UndeclaredWrite(NamedTuple):
     """A generated or storage file that changed while a check ran."""
 
     path: str
@@ -96,7 +96,7 @@ class Outcome(NamedTuple):
     seconds: float | None = None
     log: str | None = None
     blame: Blame | None = None
-    trespasses: tuple[Trespass, ...] = ()
+    trespasses: tuple[UndeclaredWrite, ...] = ()
 
 
 def unrun(job: Job, status: str, reason: str, line: str | None = None) -> Outcome:
@@ -105,8 +105,8 @@ def unrun(job: Job, status: str, reason: str, line: str | None = None) -> Outcom
     )
 
 
-def without_tools(job: Job, prepared: Ready | Unavailable) -> Outcome:
-    if isinstance(prepared, Ready):
+def without_tools(job: Job, prepared: PreparedJob | Unavailable) -> Outcome:
+    if isinstance(prepared, PreparedJob):
         return unrun(job, "not-run", "another check lacks a tool", prepared.line)
     return unrun(job, "unavailable", prepared.message.partition("\n")[0])
 
@@ -124,7 +124,7 @@ def exit_for(outcomes: Iterable[Outcome]) -> Exit:
     return next((code for status, code in _WORST_FIRST.items() if status in statuses), Exit.OK)
 
 
-def prepare(toolchain: Toolchain, job: Job) -> Ready:
+def prepare(toolchain: Toolchain, job: Job) -> PreparedJob:
     """Raises Unavailable if a tool is missing."""
     check = job.check
     if job.files and commands.stem(job.files[0]).startswith("-") and commands.stem_starts_argument(check.run):
@@ -143,7 +143,7 @@ def prepare(toolchain: Toolchain, job: Job) -> Ready:
     }
     variables = {**CHECK_ENVIRONMENT, "EPICGATE_CHECK": job.name, **tools.variables}
     call = _hashed((toolchain.workspace.repo.worktree, job.name, job.files))
-    return Ready(
+    return PreparedJob(
         job, tools._replace(variables=variables), line, context, call, digest({call: digest(context)})
     )
 

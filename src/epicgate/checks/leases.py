@@ -13,7 +13,7 @@ from epicgate.locks import nesting
 from epicgate.locks.client import Client
 from epicgate.locks.local import witness
 from epicgate.locks.model import STOPS_WITHIN, Lease, LockRefused
-from epicgate.locks.renewal import SHORTEST_SHARED_TTL, Keeper, released_on_death
+from epicgate.locks.renewal import SHORTEST_SHARED_TTL, Renewal, released_on_death
 from epicgate.locks.requests import Acquire, Recovered, Release, new_operation
 from epicgate.state.workspace import Workspace
 
@@ -26,7 +26,7 @@ class Held:
         self.keep: list[int] = []  # for supervise(keep=…)
         self.environment: dict[str, str] = {}  # to add to the command's
         self.failure: str | None = None  # set it to leave the resources in need of recovery
-        self.keeper: Keeper | None = None
+        self.keeper: Renewal | None = None
 
     def lost(self) -> bool:
         """For supervise(cancelled=…)."""
@@ -115,7 +115,7 @@ def made_ready(client: Client, leases: list[Lease]) -> list[Lease]:
     held.leases = leases
     try:
         with ExitStack() as stack:
-            held.keeper = stack.enter_context(Keeper(client, leases))
+            held.keeper = stack.enter_context(Renewal(client, leases))
             _lend(client.workspace, held, [], stack)
             _recover(client, held)
     except BaseException:
@@ -128,7 +128,7 @@ def made_ready(client: Client, leases: list[Lease]) -> list[Lease]:
 @contextmanager
 def _kept(client: Client, held: Held) -> Iterator[None]:
     try:
-        with Keeper(client, held.leases) as held.keeper:
+        with Renewal(client, held.leases) as held.keeper:
             yield
     except BaseException as error:
         # These three are raised instead of running a command, so they leave nothing half done.

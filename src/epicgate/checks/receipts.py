@@ -7,7 +7,7 @@ import time
 from typing import Any, NamedTuple
 
 from epicgate.checks.inputs import Inputs
-from epicgate.checks.jobs import Outcome, Ready
+from epicgate.checks.jobs import Outcome, PreparedJob
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
@@ -36,7 +36,7 @@ class Run(NamedTuple):
     seconds: float | None
     reason: str
 
-    def outcome(self, ready: Ready, source: str) -> Outcome:
+    def outcome(self, ready: PreparedJob, source: str) -> Outcome:
         job = ready.job
         return Outcome(
             job.name,
@@ -65,13 +65,13 @@ class Receipts:
         self.workspace = workspace
         self.db = workspace.db
 
-    def find(self, ready: Ready, inputs: Inputs) -> Run | None:
+    def find(self, ready: PreparedJob, inputs: Inputs) -> Run | None:
         """A pass on exactly these inputs. The newest run counts, so a later failure withdraws a pass."""
         run = self._newest("key = ?", ready.key(inputs.content))
         usable = run and run.reusable and ready.job.check.cache
         return run if run and usable and not self._lost_outputs(ready, run, inputs) else None
 
-    def why_not(self, ready: Ready, inputs: Inputs) -> str:
+    def why_not(self, ready: PreparedJob, inputs: Inputs) -> str:
         """Why `find` found nothing."""
         if not ready.job.check.cache:
             return "it sets cache = false"
@@ -90,11 +90,11 @@ class Receipts:
         changed = seen and differing(seen.context, ready.context) + differing(seen.inputs, inputs.content)
         return f"changed since it last passed: {some(changed or ['its inputs'])}"
 
-    def newest_id(self, ready: Ready, *, running: bool) -> int:
+    def newest_id(self, ready: PreparedJob, *, running: bool) -> int:
         sql = "SELECT coalesce(max(id), 0) FROM runs WHERE identity = ? AND (? OR status != 'running')"
         return int(self.db.rows(sql, ready.identity, running)[0][0])
 
-    def finished_after(self, ready: Ready, run_id: int) -> list[Run]:
+    def finished_after(self, ready: PreparedJob, run_id: int) -> list[Run]:
         sql = "SELECT * FROM runs WHERE identity = ? AND id > ? AND exit_code IS NOT NULL ORDER BY id"
         return [Run(**row) for row in self.db.rows(sql, ready.identity, run_id)]
 
@@ -107,7 +107,7 @@ class Receipts:
         """The lock that the one process running this job holds."""
         return self.workspace.state.local("turns", f"{identity[:32]}.lock")
 
-    def begin(self, ready: Ready, inputs: Inputs, purpose: str, card: str | None, log: str) -> Run:
+    def begin(self, ready: PreparedJob, inputs: Inputs, purpose: str, card: str | None, log: str) -> Run:
         worktree, key = self.workspace.repo.worktree, ready.key(inputs.content)
         fields = (worktree, ready.job.name, ready.call, ready.identity, key, purpose, card, time.time(), log)
         with self.db.transaction():
@@ -122,7 +122,7 @@ class Receipts:
             )
         return Run(run_id, *fields, "running", 0, None, None, "")
 
-    def end(self, ready: Ready, run: Run, manifest: Manifest) -> None:
+    def end(self, ready: PreparedJob, run: Run, manifest: Manifest) -> None:
         folder = os.path.dirname(path := self._manifest_path(run))
         replace_file(path, FILE, marshal.dumps(tuple(manifest)))
         for old in sorted(filter(str.isdigit, os.listdir(folder)), key=int)[:-_MANIFESTS_KEPT]:
@@ -154,7 +154,7 @@ class Receipts:
         stored = _load(self._manifest_path(run))
         return Manifest(*stored) if stored else None
 
-    def _lost_outputs(self, ready: Ready, run: Run, inputs: Inputs) -> str:
+    def _lost_outputs(self, ready: PreparedJob, run: Run, inputs: Inputs) -> str:
         """Why the outputs on disk are not this run's, or nothing."""
         job, config = ready.job, self.workspace.config
         if not job.check.writes:
@@ -182,7 +182,7 @@ class Receipts:
     def _manifest_path(self, run: Run) -> str:
         return self.workspace.state.peek("manifests", run.name.encode().hex()[:200], str(run.id))
 
-    def _outputs_path(self, ready: Ready) -> str:
+    def _outputs_path(self, ready: PreparedJob) -> str:
         return self.workspace.state.peek("outputs", ready.call)
 
 

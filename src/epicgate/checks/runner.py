@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from epicgate.checks import logs
 from epicgate.checks.inputs import Inputs, observe
-from epicgate.checks.jobs import Job, Outcome, Ready, prepare, unrun
+from epicgate.checks.jobs import Job, Outcome, PreparedJob, prepare, unrun
 from epicgate.checks.receipts import Manifest, Receipts, Run
 from epicgate.checks.toolchain import Toolchain
 from epicgate.errors import Unavailable, some
@@ -42,8 +42,8 @@ class Runner:
                 self._scanned = (self.workspace.scanner.scan(), time.monotonic())
             return self._scanned[0]
 
-    def prepare(self, jobs: list[Job]) -> list[Ready | Unavailable]:
-        prepared: list[Ready | Unavailable] = []
+    def prepare(self, jobs: list[Job]) -> list[PreparedJob | Unavailable]:
+        prepared: list[PreparedJob | Unavailable] = []
         for job in jobs:
             try:
                 prepared.append(prepare(self.toolchain, job))
@@ -54,7 +54,7 @@ class Runner:
     def inputs(self, job: Job, scan: Scan) -> Inputs:
         return observe(self.workspace, scan, job.inputs, job.check.writes, also=job.selected_by)
 
-    def plan(self, ready: Ready, scan: Scan) -> Outcome:
+    def plan(self, ready: PreparedJob, scan: Scan) -> Outcome:
         inputs = self.inputs(ready.job, scan)
         if self._force:
             reason = "will run: --force"
@@ -65,12 +65,12 @@ class Runner:
             reason = f"will run: {self.receipts.why_not(ready, inputs)}"
         return unrun(ready.job, "planned", reason, ready.line)
 
-    def cached(self, ready: Ready, scan: Scan) -> Outcome | None:
+    def cached(self, ready: PreparedJob, scan: Scan) -> Outcome | None:
         run = None if self._force else self.receipts.find(ready, self.inputs(ready.job, scan))
         return run.outcome(ready, "cached") if run else None
 
     def obtain(
-        self, ready: Ready, own: Own | None, too_early: Callable[[Stamps], bool] = lambda _: False
+        self, ready: PreparedJob, own: Own | None, too_early: Callable[[Stamps], bool] = lambda _: False
     ) -> Outcome:
         """Joins a run that saw `own`, or else makes the next one, which serves all who wait.
 
@@ -96,7 +96,7 @@ class Runner:
             )
             return joined.outcome(ready, "shared") if joined else self._run(ready, own, turn.fd)
 
-    def _run(self, ready: Ready, own: Own | None, turn_fd: int) -> Outcome:
+    def _run(self, ready: PreparedJob, own: Own | None, turn_fd: int) -> Outcome:
         from epicgate.checks.execute import execute, turn_for
         from epicgate.checks.watch import FolderWatch, ProtectedWatch
 
@@ -126,7 +126,9 @@ class Runner:
             if run.status == "passed":
                 # An install, or an upgrade, may have come between finding the tools and our turn.
                 now = self.prepare([job])[0]
-                retooled = [] if isinstance(now, Ready) and now.context == ready.context else ["its tools"]
+                retooled = (
+                    [] if isinstance(now, PreparedJob) and now.context == ready.context else ["its tools"]
+                )
                 unsure = [*moved_inputs, *folders.disturbed(), *(each.path for each in trespasses), *retooled]
                 unsure += self._sources(job, differing(inputs.rewritable, inputs_after.rewritable))
                 run = run._replace(

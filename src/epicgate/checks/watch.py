@@ -5,7 +5,7 @@ import os
 import time
 
 from epicgate.checks.inputs import Inputs
-from epicgate.checks.jobs import Job, Trespass
+from epicgate.checks.jobs import Job, UndeclaredWrite
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import LINK, Content, blob_of, differing, file_blob_id
 from epicgate.tree.stamps import Stamps, unpack
@@ -19,16 +19,18 @@ class ProtectedWatch:
         self._writes = job.check.writes
         self._stamps, self._content = self._look()
 
-    def trespasses(self) -> tuple[Trespass, ...]:
+    def trespasses(self) -> tuple[UndeclaredWrite, ...]:
         _, now = self._look()
         found = []
         for path in differing(self._content, now):
             verb = "created" if path not in self._content else "changed" if path in now else "deleted"
             if not self._writes.matches(path):
-                found.append(Trespass(path, f"{verb}, and is not in the check's `writes`"))
+                found.append(UndeclaredWrite(path, f"{verb}, and is not in the check's `writes`"))
             elif verb == "deleted" or (verb == "changed" and not self._grew(path, now[path])):
                 found.append(
-                    Trespass(path, f"{verb.replace('changed', 'rewritten')}, and storage may only grow")
+                    UndeclaredWrite(
+                        path, f"{verb.replace('changed', 'rewritten')}, and storage may only grow"
+                    )
                 )
         return tuple(found)
 

@@ -5,7 +5,7 @@ import gc
 import sys
 
 from epicgate.errors import Exit, GateError, Refused, did_you_mean
-from epicgate.guard.protocol import AGENTS, Event, objection, read_event
+from epicgate.guard.protocol import AGENTS, HookEvent, objection, read_event
 
 _NOT_CHECKED = 1  # every agent shows this as a hook's error, and lets the call through
 
@@ -54,7 +54,7 @@ def main(words: list[str]) -> int:
     return _NOT_CHECKED
 
 
-def _answer(agent: str, event: Event) -> int:
+def _answer(agent: str, event: HookEvent) -> int:
     try:
         if event.stopping:
             from epicgate.guard.stop import remind

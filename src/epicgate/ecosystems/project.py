@@ -19,14 +19,14 @@ _NOT_OURS = (
 )
 
 
-class Survey(NamedTuple):
+class ProjectFiles(NamedTuple):
     root: str
     files: list[str]  # all that git does not ignore
 
-    def within(self, folder: str) -> "Survey":
+    def within(self, folder: str) -> "ProjectFiles":
         prefix = f"{folder}/" if folder else ""
         inside = [path.removeprefix(prefix) for path in self.files if path.startswith(prefix)]
-        return Survey(os.path.join(self.root, folder), inside)
+        return ProjectFiles(os.path.join(self.root, folder), inside)
 
     def has(self, *paths: str) -> bool:
         """Whether any of them is on disk, ignored or not."""

@@ -16,7 +16,7 @@ class Deferred(NamedTuple):
     chosen: bool = False  # someone asked for it, with --defer
 
 
-class Ledger:
+class DeferredStore:
     def __init__(self, workspace: Workspace) -> None:
         self._db = workspace.db
         self._worktree = workspace.repo.worktree

@@ -11,20 +11,20 @@ from epicgate.errors import Incomplete, Invalid, Refused, some
 from epicgate.gate.audit import run as claims
 from epicgate.gate.boundary.run import refuse_open_cards
 from epicgate.gate.prune import prune
-from epicgate.gate.seals import Standing, standing
+from epicgate.gate.seals import SealStatus, standing
 from epicgate.gate.selection import known_checks
 from epicgate.state.workspace import Workspace
 
 
-class Finished(NamedTuple):
+class FinishedEpic(NamedTuple):
     epic: Epic
     outcome: str
     waived: list[str]
-    standing: Standing | None
+    standing: SealStatus | None
     broken: list[str]  # the audit's claims
 
 
-def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | None) -> Finished:
+def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | None) -> FinishedEpic:
     board = require_board(workspace)
     if waive and abandon:
         raise Invalid("--waive and --abandon are different endings.", "Use one of them.")
@@ -51,10 +51,10 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
         lifecycle.end(workspace, require_board(workspace).epic, outcome, reason, waived)
         restores.release_all(workspace)
     prune(workspace)
-    return Finished(board.epic, outcome, waived, now, audited.broken)
+    return FinishedEpic(board.epic, outcome, waived, now, audited.broken)
 
 
-def _require_waivers(workspace: Workspace, now: Standing, waive: list[str]) -> None:
+def _require_waivers(workspace: Workspace, now: SealStatus, waive: list[str]) -> None:
     fields: dict[str, object] = {"sealed": False, "deferred": now.deferred}
     abandon = f"To close it as unvalidated: {workspace.line('finish', '--abandon')}"
     if now.last is None or now.last.verdict != "deferred":

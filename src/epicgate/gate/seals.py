@@ -7,22 +7,22 @@ from typing import NamedTuple
 from epicgate.checks.inputs import Inputs, observe
 from epicgate.config.source import FILE_NAME
 from epicgate.gate.change import uncommitted
-from epicgate.gate.deferred import Deferred, Ledger
+from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import content_at, differing, digest
 from epicgate.tree.scan import Scan
 
 
-class Pass(NamedTuple):
+class BoundaryRecord(NamedTuple):
     at: float
     verdict: str  # sealed; deferred (all else passed); failed
     snapshot: str | None  # of a sealed tree
     deferred: list[str]
 
 
-class Standing(NamedTuple):
+class SealStatus(NamedTuple):
     sealed: bool
-    last: Pass | None  # the newest pass on exactly this content
+    last: BoundaryRecord | None  # the newest pass on exactly this content
     deferred: list[Deferred]
     uncommitted: list[str]  # sealed paths that differ from HEAD
     edited: list[str]  # since the last seal
@@ -58,12 +58,12 @@ def is_sealed(workspace: Workspace, scan: Scan) -> bool:
     return last is not None and last.verdict == "sealed"
 
 
-def standing(workspace: Workspace, scan: Scan | None = None) -> Standing:
+def standing(workspace: Workspace, scan: Scan | None = None) -> SealStatus:
     scan = scan or workspace.scanner.scan()
     last = _last_pass_on(workspace, scan)
     if last and last.verdict == "sealed":
-        return Standing(True, last, [], uncommitted(workspace, scan), [])
-    owed = {each.check: each for each in Ledger(workspace).checks()}
+        return SealStatus(True, last, [], uncommitted(workspace, scan), [])
+    owed = {each.check: each for each in DeferredStore(workspace).checks()}
     if last is None:
         steps = (
             name for name in workspace.config.boundary.steps if workspace.config.checks[name].when is None
@@ -73,14 +73,18 @@ def standing(workspace: Workspace, scan: Scan | None = None) -> Standing:
         owed = {name: Deferred(name, "deferred by the last boundary") for name in last.deferred} | owed
     seal = last_seal(workspace)
     edited = differing(content_at(workspace.repo, seal), scan.content) if seal else []
-    return Standing(False, last, list(owed.values()), [], edited)
+    return SealStatus(False, last, list(owed.values()), [], edited)
 
 
-def _last_pass_on(workspace: Workspace, scan: Scan) -> Pass | None:
+def _last_pass_on(workspace: Workspace, scan: Scan) -> BoundaryRecord | None:
     return _newest(workspace, "digest = ?", digest(sealable(workspace, scan).content))
 
 
-def _newest(workspace: Workspace, clause: str, value: str) -> Pass | None:
+def _newest(workspace: Workspace, clause: str, value: str) -> BoundaryRecord | None:
     sql = f"SELECT * FROM passes WHERE worktree = ? AND {clause} ORDER BY id DESC LIMIT 1"
     row = workspace.db.row(sql, workspace.repo.worktree, value)
-    return Pass(row["at"], row["verdict"], row["snapshot"], json.loads(row["deferred"])) if row else None
+    return (
+        BoundaryRecord(row["at"], row["verdict"], row["snapshot"], json.loads(row["deferred"]))
+        if row
+        else None
+    )

@@ -21,7 +21,7 @@ _OUTCOMES = """
 """
 
 
-class Sightings:
+class CardHolders:
     def __init__(self, board: Board, agent: str) -> None:
         self._board = board
         self._agent = agent

@@ -6,14 +6,14 @@ from functools import cached_property
 from epicgate.config.source import read_source
 from epicgate.epic.records import HOLDING, Board, Card, open_epic
 from epicgate.errors import GateError, Invalid
-from epicgate.guard.card_holders import Sightings
-from epicgate.guard.settings import Rules, committed_source, load_rules
+from epicgate.guard.card_holders import CardHolders
+from epicgate.guard.settings import GuardSettings, committed_source, load_rules
 from epicgate.state.database import Database
 from epicgate.state.folder import StateFolder
 from epicgate.tree.repo import Repo
 
 
-class Scene:
+class GuardContext:
     """What reads the state may raise StateError."""
 
     def __init__(self, repo: Repo, agent: str, cwd: str) -> None:
@@ -44,12 +44,12 @@ class Scene:
         return self._board
 
     @cached_property
-    def rules(self) -> Rules:
+    def rules(self) -> GuardSettings:
         return load_rules(self.repo, self.state, self._source)
 
     @cached_property
-    def sightings(self) -> Sightings:
-        return Sightings(self.board, self.agent)
+    def sightings(self) -> CardHolders:
+        return CardHolders(self.board, self.agent)
 
     @cached_property
     def holding(self) -> list[Card]:

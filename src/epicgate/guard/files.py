@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from epicgate.config.globs import Globs, escape
 from epicgate.epic.records import BOUNDARY_LOCK, Card, escalate_flags
 from epicgate.errors import Refused
-from epicgate.guard.context import Scene
+from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import FORMAT, REMOVE, RESTORE, REVERT, STAGE
 from epicgate.system.filelock import is_held
 
 
-def judge_files(scene: Scene, paths: list[str], how: str) -> None:
+def judge_files(scene: GuardContext, paths: list[str], how: str) -> None:
     """`paths` are from the root."""
     if how != STAGE and is_held(scene.state.peek(BOUNDARY_LOCK)):
         raise Refused(
@@ -51,7 +51,7 @@ def judge_files(scene: Scene, paths: list[str], how: str) -> None:
             )
 
 
-def _judge_owned(scene: Scene, cards: list[Card], paths: list[str]) -> None:
+def _judge_owned(scene: GuardContext, cards: list[Card], paths: list[str]) -> None:
     for card in cards:
         if (path := _reached(scene, card.globs, paths)) and not scene.is_mine(card):
             raise Refused(
@@ -64,7 +64,7 @@ def _if_swept(path: str, paths: list[str]) -> str:
     return "" if path in paths else " This may reach it through its folder; name your own files instead."
 
 
-def _judge_protected(scene: Scene, paths: list[str], how: str) -> None:
+def _judge_protected(scene: GuardContext, paths: list[str], how: str) -> None:
     if path := _reached(scene, Globs(scene.rules.generated), paths):
         raise Refused(
             f"{path} is generated: a tool owns its bytes.{_if_swept(path, paths)}",
@@ -78,11 +78,11 @@ def _judge_protected(scene: Scene, paths: list[str], how: str) -> None:
         )
 
 
-def _restore_line(scene: Scene, path: str) -> str:
+def _restore_line(scene: GuardContext, path: str) -> str:
     return scene.line("restore", "--path", scene.typed(path), "--source", "HEAD")
 
 
-def _way_on(scene: Scene, other: Card, path: str) -> str:
+def _way_on(scene: GuardContext, other: Card, path: str) -> str:
     if scene.card is None:
         take = scene.line("card.claim", other.id, "--take-over", "--worker", other.worker or "NAME")
         return (
@@ -93,7 +93,7 @@ def _way_on(scene: Scene, other: Card, path: str) -> str:
     return f"Leave that to its worker, or report the conflict: {scene.line('escalate', *words)}"
 
 
-def _reached(scene: Scene, globs: Globs, paths: list[str]) -> str | None:
+def _reached(scene: GuardContext, globs: Globs, paths: list[str]) -> str | None:
     """The first of the paths, or of the files below them, that the globs match."""
     roots = globs.roots()
     for path in paths:
@@ -116,11 +116,11 @@ def _holds(folder: str, path: str) -> bool:
     return not folder or path == folder or path.startswith(f"{folder}/")
 
 
-def _is_folder(scene: Scene, path: str) -> bool:
+def _is_folder(scene: GuardContext, path: str) -> bool:
     return os.path.isdir(scene.repo.absolute(path)) and not os.path.islink(scene.repo.absolute(path))
 
 
-def _files_below(scene: Scene, folder: str) -> Iterator[str]:
+def _files_below(scene: GuardContext, folder: str) -> Iterator[str]:
     for parent, folders, names in os.walk(scene.repo.absolute(folder)) if _is_folder(scene, folder) else ():
         folders[:] = sorted(set(folders) - {".git", "node_modules"})
         for name in sorted(names):

@@ -4,7 +4,7 @@ import os
 from functools import cached_property
 
 from epicgate.guard.effects import asks_only
-from epicgate.guard.settings import Rules
+from epicgate.guard.settings import GuardSettings
 from epicgate.guard.shell import read_calls
 from epicgate.guard.words import SOME_FILES, UNKNOWN, Call, has_wildcard
 from epicgate.guard.wrappers import RUN_SCRIPT
@@ -24,7 +24,7 @@ _TEST_RUNNERS = ("jest", "mocha", "pytest", "test", "vitest")  # `test`, as in `
 
 
 class Commands:
-    def __init__(self, rules: Rules, root: str) -> None:
+    def __init__(self, rules: GuardSettings, root: str) -> None:
         self._rows = rules.commands
         self._root = root
 

@@ -15,7 +15,7 @@ _STOPS = ("Stop", "stop", "AfterAgent")
 _BLOCK = 2
 
 
-class Event(NamedTuple):
+class HookEvent(NamedTuple):
     agent: str  # tells apart sessions, and the sub-agents of one
     cwd: str
     command: str = ""
@@ -24,7 +24,7 @@ class Event(NamedTuple):
     stopping: bool = False  # a main agent means to end its turn, and no hook has yet asked it to go on
 
 
-def read_event(raw: bytes) -> Event:
+def read_event(raw: bytes) -> HookEvent:
     try:
         event = json.loads(raw.decode("utf-8-sig", "surrogateescape"))
     except (ValueError, RecursionError) as error:
@@ -36,20 +36,24 @@ def read_event(raw: bytes) -> Event:
     cwd = os.path.abspath(_text(event, "cwd") or (str(roots[0]) if isinstance(roots, list) and roots else ""))
     if event.get("hook_event_name") in _STOPS:
         passive = event.get("stop_hook_active") or event.get("loop_count") or event.get("agent_id")
-        return Event(agent, cwd, stopping=not passive and event.get("status", "completed") == "completed")
+        return HookEvent(agent, cwd, stopping=not passive and event.get("status", "completed") == "completed")
 
     tool, given = event.get("tool_name"), event.get("tool_input")
     if tool not in (*_SHELLS, *_EDITORS, "apply_patch") or str(event.get("hook_event_name")).startswith(
         ("Post", "post", "After")
     ):
-        return Event(agent, cwd)
+        return HookEvent(agent, cwd)
     if not isinstance(given, dict):
         raise _unreadable(f"its {tool} call has no tool_input object")
     if tool in _EDITORS:
         path = _text(given, "file_path", "notebook_path", "path")
         if not path:
             raise _unreadable(f"its {tool} call names no file")
-        return Event(agent, cwd, deleted=(path,)) if tool == "Delete" else Event(agent, cwd, edited=(path,))
+        return (
+            HookEvent(agent, cwd, deleted=(path,))
+            if tool == "Delete"
+            else HookEvent(agent, cwd, edited=(path,))
+        )
     command = given.get("command")
     if isinstance(command, list):
         import shlex
@@ -60,12 +64,12 @@ def read_event(raw: bytes) -> Event:
     if tool == "apply_patch":
         from epicgate.guard.effects import patched_files
 
-        return Event(agent, cwd, edited=tuple(patched_files(command)))
+        return HookEvent(agent, cwd, edited=tuple(patched_files(command)))
     folder = _text(given, "working_directory", "dir_path", "workdir", "cwd")
-    return Event(agent, os.path.normpath(os.path.join(cwd, folder)), command)
+    return HookEvent(agent, os.path.normpath(os.path.join(cwd, folder)), command)
 
 
-def objection(agent: str, event: Event, reason: str) -> tuple[int, str, str]:
+def objection(agent: str, event: HookEvent, reason: str) -> tuple[int, str, str]:
     """The exit code, standard output and standard error that stop a call or prolong a turn.
 
     There is no counterpart: an explicit "allow" would skip the user's own permission prompt.

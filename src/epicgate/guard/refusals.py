@@ -1,7 +1,7 @@
 """The words in which a command is refused: the reason, and the command to use instead."""
 
 from epicgate.errors import Refused
-from epicgate.guard.context import Scene
+from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import Hazard
 from epicgate.guard.words import SOME_FILES, UNKNOWN, Call
 from epicgate.guard.wrappers import RUN_SCRIPT
@@ -9,7 +9,7 @@ from epicgate.guard.wrappers import RUN_SCRIPT
 _LONGEST_SHOWN = 100
 
 
-def harmful(scene: Scene, call: Call, hazard: Hazard) -> Refused:
+def harmful(scene: GuardContext, call: Call, hazard: Hazard) -> Refused:
     from epicgate.state.events import GIT_CONCURRENCY
 
     return Refused(
@@ -19,7 +19,7 @@ def harmful(scene: Scene, call: Call, hazard: Hazard) -> Refused:
     )
 
 
-def denied(scene: Scene, call: Call, listed: str) -> Refused:
+def denied(scene: GuardContext, call: Call, listed: str) -> Refused:
     lines = _lines(scene)
     return Refused(
         f"{_shown(call)} is not allowed during an epic: [guard] deny in epic.toml lists '{listed}'.",
@@ -27,7 +27,7 @@ def denied(scene: Scene, call: Call, listed: str) -> Refused:
     )
 
 
-def unlocked(scene: Scene, call: Call, resource: str) -> Refused:
+def unlocked(scene: GuardContext, call: Call, resource: str) -> Refused:
     words = [word.replace(UNKNOWN, "...") for word in call.words]
     locked = scene.line("lock.run", "--resource", resource, "--wait", "600", "--", *words)
     dump = f"Read what `{scene.line('dump', resource)}` writes, or take"
@@ -37,14 +37,14 @@ def unlocked(scene: Scene, call: Call, resource: str) -> Refused:
     )
 
 
-def boundary_only(scene: Scene, call: Call, check: str) -> Refused:
+def boundary_only(scene: GuardContext, call: Call, check: str) -> Refused:
     return Refused(
         f"{_shown(call)} is the check '{check}', which runs once for everyone, at the boundary.",
         f"The coordinator runs `epicgate boundary`. To check your own change: {_lines(scene)['narrow']}",
     )
 
 
-def _lines(scene: Scene) -> dict[str, str]:
+def _lines(scene: GuardContext) -> dict[str, str]:
     card = scene.card
     named = ["--card", card.id] if card else []
     worker = ["--worker", card.worker] if card and card.worker else []

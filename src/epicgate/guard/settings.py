@@ -13,7 +13,7 @@ from epicgate.tree.repo import Repo
 _CACHE = "guard"
 
 
-class Rules(NamedTuple):
+class GuardSettings(NamedTuple):
     # Each command is a row of its kind (install, boundary, narrow, deny or resource), name, line and folder.
     commands: list[list[str]]
     generated: list[str]
@@ -23,18 +23,18 @@ class Rules(NamedTuple):
     stale: bool = False  # epic.toml is missing or invalid, and these are the last good rules
 
 
-def load_rules(repo: Repo, state: StateFolder, source: bytes | None) -> Rules:
+def load_rules(repo: Repo, state: StateFolder, source: bytes | None) -> GuardSettings:
     key = [__version__, (source or b"").decode("latin-1")]
     last = None
     with suppress(ValueError, TypeError):  # a damaged cache is only a slower start
         cached_key, fields = json.loads(state.cached(_CACHE) or "")
-        last = Rules(**fields)
+        last = GuardSettings(**fields)
         if cached_key == key:
             return last
     rules = _derive(source)
     if rules is None:
         committed = last or _derive(committed_source(repo))
-        rules = (committed or Rules([], [], [], [], ""))._replace(stale=True)
+        rules = (committed or GuardSettings([], [], [], [], ""))._replace(stale=True)
     state.cache(_CACHE, json.dumps([key, rules._asdict()]).encode())
     return rules
 
@@ -44,7 +44,7 @@ def committed_source(repo: Repo) -> bytes:
     return repo.attempt("cat-file", "blob", f"HEAD:{FILE_NAME}").stdout
 
 
-def _derive(source: bytes | None) -> Rules | None:
+def _derive(source: bytes | None) -> GuardSettings | None:
     """None also for an empty file, which is how most editors begin to write one."""
     if not source:
         return None
@@ -68,7 +68,7 @@ def _derive(source: bytes | None) -> Rules | None:
     ]
     if config.epic.install:
         commands.append(["install", "", display(config.epic.install), ""])
-    return Rules(
+    return GuardSettings(
         commands,
         list(config.generated.paths.patterns),
         list(config.storage.paths.patterns),

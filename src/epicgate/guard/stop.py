@@ -3,22 +3,22 @@
 from epicgate.epic.records import OPEN, named_card
 from epicgate.errors import GateError, Refused, some
 from epicgate.guard.card_holders import CLAIM, COORDINATE, REMINDED
-from epicgate.guard.context import Scene, repo_at
-from epicgate.guard.protocol import Event
+from epicgate.guard.context import GuardContext, repo_at
+from epicgate.guard.protocol import HookEvent
 
 
-def remind(event: Event) -> None:
+def remind(event: HookEvent) -> None:
     """Raises Refused with the reminder. A fault in the state never keeps an agent from stopping."""
     repo = repo_at(event.cwd)
     try:
-        reminder = _reminder(Scene(repo, event.agent, event.cwd)) if repo else None
+        reminder = _reminder(GuardContext(repo, event.agent, event.cwd)) if repo else None
     except GateError:
         return
     if reminder:
         raise reminder
 
 
-def _reminder(scene: Scene) -> Refused | None:
+def _reminder(scene: GuardContext) -> Refused | None:
     if not scene.has_epic or scene.sightings.has(REMINDED):
         return None
     is_worker = scene.sightings.has(CLAIM) or named_card(scene.rules.card_env)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from epicgate.config.source import FILE_NAME
 from epicgate.errors import GateError, Refused, Unavailable
 from epicgate.guard import refusals
-from epicgate.guard.context import Scene, repo_at
+from epicgate.guard.context import GuardContext, repo_at
 from epicgate.guard.effects import (
     EDIT,
     FORMAT,
@@ -20,7 +20,7 @@ from epicgate.guard.effects import (
     Write,
     effects_of,
 )
-from epicgate.guard.protocol import Event
+from epicgate.guard.protocol import HookEvent
 from epicgate.guard.words import Call
 
 Act = tuple[Call | None, list[Effect]]  # an editing tool makes no call
@@ -39,7 +39,7 @@ _INDEX = Hazard("would lose what every agent has staged", "If the index is damag
 _STATE = Hazard("would damage the record of every agent's work", "If the state is broken, run: {repair}")
 
 
-def judge(event: Event) -> None:
+def judge(event: HookEvent) -> None:
     """Raises Refused, or returns and leaves the call to the agent's own permission rules."""
     acts: list[Act] = [
         (None, [Write(os.path.normpath(os.path.join(event.cwd, path)), how) for path in paths])
@@ -52,7 +52,7 @@ def judge(event: Event) -> None:
     ]
     repos = {place: repo_at(place) for place in dict.fromkeys(places)}
     for repo in {repo.root: repo for repo in repos.values() if repo}.values():
-        scene = Scene(repo, event.agent, event.cwd)
+        scene = GuardContext(repo, event.agent, event.cwd)
         here = {place for place, found in repos.items() if found and found.root == repo.root}
         try:
             if scene.has_epic:
@@ -72,7 +72,7 @@ def judge(event: Event) -> None:
                 ) from damage
 
 
-def _shell_acts(event: Event) -> list[Act]:
+def _shell_acts(event: HookEvent) -> list[Act]:
     from epicgate.guard.shell import read_calls
 
     try:
@@ -81,7 +81,7 @@ def _shell_acts(event: Event) -> list[Act]:
         return [(Call((event.command,), event.cwd), [_TOO_DEEP])]
 
 
-def _judge_acts(scene: Scene, acts: list[Act], here: set[str]) -> None:
+def _judge_acts(scene: GuardContext, acts: list[Act], here: set[str]) -> None:
     calls = [call for call, _ in acts if call]
     for call, effects in acts:
         for effect in effects:
@@ -95,7 +95,7 @@ def _judge_acts(scene: Scene, acts: list[Act], here: set[str]) -> None:
             scene.sightings.watch(call)
 
 
-def _judge_writes(scene: Scene, call: Call | None, writes: list[Write]) -> None:
+def _judge_writes(scene: GuardContext, call: Call | None, writes: list[Write]) -> None:
     paths: dict[str, list[str]] = {}
     for write in writes:
         if call and write.how == REMOVE and (hazard := _removal(scene, os.path.realpath(write.path))):
@@ -113,7 +113,7 @@ def _judge_writes(scene: Scene, call: Call | None, writes: list[Write]) -> None:
         judge_files(scene, listed, how)
 
 
-def _removal(scene: Scene, path: str) -> Hazard | None:
+def _removal(scene: GuardContext, path: str) -> Hazard | None:
     """Of what no card owns, and all of them need."""
     repo = scene.repo
     needed = (
@@ -126,7 +126,7 @@ def _removal(scene: Scene, path: str) -> Hazard | None:
     return next((hazard for held, hazard in needed if _holds(path, held)), None)
 
 
-def _judge_commands(scene: Scene, calls: list[Call], here: set[str]) -> None:
+def _judge_commands(scene: GuardContext, calls: list[Call], here: set[str]) -> None:
     from epicgate.guard.matching import Commands
 
     commands = Commands(scene.rules, scene.repo.root)
@@ -142,7 +142,7 @@ def _judge_commands(scene: Scene, calls: list[Call], here: set[str]) -> None:
             raise refusals.boundary_only(scene, call, name)
 
 
-def _in_tree(scene: Scene, write: Write) -> list[str]:
+def _in_tree(scene: GuardContext, write: Write) -> list[str]:
     """From the root. An edit goes through a link, so both the link and its target count."""
     names = [write.path, os.path.realpath(write.path)] if write.how in (EDIT, FORMAT) else [write.path]
     paths = [scene.repo.relative(name, "") for name in names if not _holds(scene.state.path, name)]
@@ -153,14 +153,14 @@ def _holds(folder: str, path: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
-def _is_write(scene: Scene, call: Call | None, effect: Effect, here: set[str]) -> bool:
+def _is_write(scene: GuardContext, call: Call | None, effect: Effect, here: set[str]) -> bool:
     """What mends the state is not: `repair`, putting back a copy, or naming another folder in epic.toml."""
     if isinstance(effect, Hazard):
         return call is not None and call.cwd in here
     return any(path != FILE_NAME for path in _in_tree(scene, effect))
 
 
-def _record(scene: Scene, refusal: Refused) -> None:
+def _record(scene: GuardContext, refusal: Refused) -> None:
     from epicgate.state.events import EventLog
 
     with suppress(GateError):  # the refusal matters more than its record

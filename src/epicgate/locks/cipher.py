@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from epicgate.errors import Unavailable
 from epicgate.locks.keys import Plain
-from epicgate.locks.model import Entry
+from epicgate.locks.model import LockEntry
 
 _NONCE = 12
 
@@ -42,7 +42,7 @@ class Cipher(Plain):
                 "Restore the database from a backup.",
             ) from None
 
-    def conceal(self, entry: Entry) -> Entry:
+    def conceal(self, entry: LockEntry) -> LockEntry:
         """Leaves enough to replay the history without the key."""
         data = {
             name: self.index(value) for name, value in entry.data.items() if name in ("resource", "owner")
@@ -51,7 +51,7 @@ class Cipher(Plain):
         shown = {**data, "fence": entry.data.get("fence"), "sealed": sealed}
         return entry._replace(message="Encrypted.", data=shown)
 
-    def reveal(self, entry: Entry) -> Entry:
+    def reveal(self, entry: LockEntry) -> LockEntry:
         if "sealed" not in entry.data:
             return entry
         message, data = json.loads(self.open(entry.data["sealed"], entry.kind))

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from epicgate.errors import GateError
-from epicgate.locks.model import Entry, Lease, LockRefused, Overview, Queued, Unreachable
+from epicgate.locks.model import Lease, LockEntry, LockRefused, Overview, Queued, Unreachable
 from epicgate.locks.requests import Acquire, Request, Withdraw
 from epicgate.locks.stores import open_locks
 from epicgate.state.workspace import Workspace
@@ -56,8 +56,8 @@ class Client:
     def overview(self) -> Overview:
         return self._retrying(self.locks.overview)
 
-    def history(self) -> list[tuple[int, Entry]]:
-        entries: list[tuple[int, Entry]] = []
+    def history(self) -> list[tuple[int, LockEntry]]:
+        entries: list[tuple[int, LockEntry]] = []
         while page := self._retrying(partial(self.locks.history, entries[-1][0] if entries else 0)):
             entries += page
         return entries

@@ -7,9 +7,9 @@ from typing import Protocol
 from epicgate.locks import rules
 from epicgate.locks.granting import live_waiters, whose_turn
 from epicgate.locks.keys import Plain
-from epicgate.locks.model import Entry, Lease, LockRefused, Notice, Overview, Queued, moment
+from epicgate.locks.model import Lease, LockEntry, LockRefused, Notice, Overview, Queued, moment
 from epicgate.locks.requests import Request, Withdraw, checked, verb
-from epicgate.locks.transaction import Book, Shelf, Store
+from epicgate.locks.transaction import LockTransaction, Shelf, Store
 from epicgate.system.secrets import masker
 
 HISTORY_PAGE = 1_000
@@ -21,11 +21,11 @@ class Locks(Protocol):
 
     def send(self, request: Request) -> list[Lease] | Queued: ...
     def overview(self) -> Overview: ...
-    def history(self, after: int) -> list[tuple[int, Entry]]: ...
+    def history(self, after: int) -> list[tuple[int, LockEntry]]: ...
     def close(self) -> None: ...
 
 
-class Ledger:
+class DirectLocks:
     def __init__(self, store: Store, cipher: Plain) -> None:
         self.store = store
         self.cipher = cipher
@@ -64,7 +64,7 @@ class Ledger:
             leases = [book.leases[name] for name in sorted(book.leases)]
             return Overview(leases, live_waiters(book), notices)
 
-    def history(self, after: int) -> list[tuple[int, Entry]]:
+    def history(self, after: int) -> list[tuple[int, LockEntry]]:
         """One page of numbered entries, oldest first."""
         with self.store.reading() as rows:
             Shelf(rows, self.cipher, rows.get("header", ""))  # checks the key
@@ -74,9 +74,9 @@ class Ledger:
         self.store.close()
 
     @contextmanager
-    def book(self) -> Iterator[Book]:
+    def book(self) -> Iterator[LockTransaction]:
         with self.store.writing() as rows:
-            book = Book(rows, self.cipher, self._mask)
+            book = LockTransaction(rows, self.cipher, self._mask)
             rules.sweep(book, self.store.is_alive)
             yield book
 
@@ -87,7 +87,7 @@ class Ledger:
             yield Shelf(rows, self.cipher, rows.get("header", ""))
 
 
-def _log_refusal(book: Book, request: Request, refusal: LockRefused) -> None:
+def _log_refusal(book: LockTransaction, request: Request, refusal: LockRefused) -> None:
     resources = [] if isinstance(request, Withdraw) else list(request.resources)
     book.log(
         "lock.deadlock" if refusal.reason == "deadlock" else "lock.refused",

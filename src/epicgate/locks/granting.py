@@ -4,27 +4,27 @@ from epicgate.errors import some
 from epicgate.locks import model, queue
 from epicgate.locks.model import Lease, LockRefused, Notice, OperationReused, Queued, Waiter, describe
 from epicgate.locks.requests import Acquire
-from epicgate.locks.transaction import Book
+from epicgate.locks.transaction import LockTransaction
 
 # A waiter that has not asked for this long holds nobody up. It has its place again if it comes back.
 QUIET_AFTER = 3
 HEARTBEAT = 1
 
 
-def live_waiters(book: Book) -> list[Waiter]:
+def live_waiters(book: LockTransaction) -> list[Waiter]:
     # Either way, or a clock that was set back would keep a dead waiter at the head of the queue.
     heard = (waiter for waiter in book.waiters.values() if abs(book.now - waiter.seen_at) <= QUIET_AFTER)
     return sorted(heard, key=lambda waiter: waiter.ticket)
 
 
-def whose_turn(book: Book) -> set[str]:
+def whose_turn(book: LockTransaction) -> set[str]:
     """The operations that would be granted if they asked now."""
     line = live_waiters(book)
     unblocked = (waiter for waiter in line if book.leases.keys().isdisjoint(waiter.resources))
     return {waiter.operation for waiter in unblocked if not queue.ahead_of(waiter, line, book.leases)}
 
 
-def acquire(book: Book, request: Acquire) -> list[Lease] | Queued:
+def acquire(book: LockTransaction, request: Acquire) -> list[Lease] | Queued:
     me = _place(book, request)
     others = [waiter for waiter in live_waiters(book) if waiter.operation != me.operation]
     line = sorted([*others, me], key=lambda waiter: waiter.ticket)
@@ -50,12 +50,12 @@ def acquire(book: Book, request: Acquire) -> list[Lease] | Queued:
     return Queued(len(ahead), why)
 
 
-def grant(book: Book, lease: Lease, kind: str, message: str, **details: object) -> Lease:
+def grant(book: LockTransaction, lease: Lease, kind: str, message: str, **details: object) -> Lease:
     book.log_lease(kind, message, lease, operation=lease.operation, expires_at=lease.expires_at, **details)
     return book.hold(lease)
 
 
-def _place(book: Book, request: Acquire) -> Waiter:
+def _place(book: LockTransaction, request: Acquire) -> Waiter:
     resources = list(request.resources)
     if known := book.waiters.get(request.operation):
         if (known.owner, known.resources) != (request.owner, resources):
@@ -69,7 +69,7 @@ def _place(book: Book, request: Acquire) -> Waiter:
     return Waiter(request.operation, request.owner, resources, ticket, now, now, within, request.witnessed)
 
 
-def _grant_all(book: Book, request: Acquire) -> list[Lease]:
+def _grant_all(book: LockTransaction, request: Acquire) -> list[Lease]:
     if len(book.leases) + len(request.resources) > model.MOST_LEASES:
         raise LockRefused("full", f"The limit of {model.MOST_LEASES} leases is reached.", "Release some.")
     fence = book.next_fence()
@@ -101,7 +101,7 @@ def _check_room(me: Waiter, others: list[Waiter]) -> None:
         raise LockRefused("full", message, "Try again later.")
 
 
-def _deadlock(book: Book, cycle: list[queue.Step]) -> LockRefused:
+def _deadlock(book: LockTransaction, cycle: list[queue.Step]) -> LockRefused:
     steps = [f"{waiter.owner} waits for {lease.resource}, held by {lease.owner}" for waiter, lease in cycle]
     owner, closing = cycle[0][0].owner, cycle[-1][1]
     chain = "; ".join(steps)

@@ -3,7 +3,7 @@
 import os
 
 from epicgate.errors import GateError, Invalid, Unavailable
-from epicgate.locks.model import Entry, missing_extra
+from epicgate.locks.model import LockEntry, missing_extra
 from epicgate.state.workspace import Workspace
 
 KEY, KEY_FILE = "EPICGATE_LOCKS_KEY", "EPICGATE_LOCKS_KEY_FILE"
@@ -25,10 +25,10 @@ class Plain:
     def open(self, text: str, place: str) -> str:
         return text
 
-    def conceal(self, entry: Entry) -> Entry:
+    def conceal(self, entry: LockEntry) -> LockEntry:
         return entry
 
-    def reveal(self, entry: Entry) -> Entry:
+    def reveal(self, entry: LockEntry) -> LockEntry:
         return entry
 
 

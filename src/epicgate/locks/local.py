@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
-from epicgate.locks.model import Entry
+from epicgate.locks.model import LockEntry
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock, is_held
 
@@ -74,17 +74,17 @@ class LocalRows:
     def delete(self, kind: str, name: str) -> None:
         self._db.write("DELETE FROM lock_records WHERE kind = ? AND name = ?", kind, name)
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: LockEntry) -> None:
         self._events.record(entry.kind, entry.message, **entry.data)
 
-    def entries(self, after: int, most: int) -> list[tuple[int, Entry]]:
+    def entries(self, after: int, most: int) -> list[tuple[int, LockEntry]]:
         rows = self._db.rows(
             "SELECT * FROM events WHERE id > ? AND (kind GLOB 'lock.*' OR kind GLOB 'token.*') "
             "ORDER BY id LIMIT ?",
             after,
             most,
         )
-        return [(r["id"], Entry(r["at"], r["kind"], r["message"], json.loads(r["data"]))) for r in rows]
+        return [(r["id"], LockEntry(r["at"], r["kind"], r["message"], json.loads(r["data"]))) for r in rows]
 
 
 @contextmanager

@@ -74,7 +74,7 @@ class Overview(NamedTuple):
     notices: list[str]
 
 
-class Entry(NamedTuple):
+class LockEntry(NamedTuple):
     """One line of a store's history."""
 
     at: float

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from epicgate.errors import GateError, some
-from epicgate.locks.model import Entry, Overview
+from epicgate.locks.model import LockEntry, Overview
 from epicgate.locks.stores import URL, open_locks, shared_url
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
@@ -53,7 +53,7 @@ def revealed(workspace: Workspace, events: list[Event]) -> list[Event]:
     def reveal(event: Event) -> Event:
         if not event.kind.startswith(("lock.", "token.")):
             return event
-        entry = cipher.reveal(Entry(event.at, event.kind, event.message, event.data))
+        entry = cipher.reveal(LockEntry(event.at, event.kind, event.message, event.data))
         return event._replace(message=entry.message, data=entry.data)
 
     try:

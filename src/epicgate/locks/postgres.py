@@ -11,7 +11,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from epicgate.errors import Invalid, Unavailable
-from epicgate.locks.model import Entry, Unreachable
+from epicgate.locks.model import LockEntry, Unreachable
 from epicgate.system.secrets import MASK
 
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -144,14 +144,14 @@ class PostgresRows:
             "DELETE FROM epicgate_lock_records WHERE project = %s AND kind = %s AND name = %s", kind, name
         )
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: LockEntry) -> None:
         query = "INSERT INTO epicgate_lock_events (project, at, kind, body) VALUES (%s, %s, %s, %s)"
         self._run(query, entry.at, entry.kind, json.dumps([entry.message, entry.data]))
 
-    def entries(self, after: int, most: int) -> list[tuple[int, Entry]]:
+    def entries(self, after: int, most: int) -> list[tuple[int, LockEntry]]:
         query = "SELECT id, at, kind, body FROM epicgate_lock_events WHERE project = %s AND id > %s"
         rows = self._run(f"{query} ORDER BY id LIMIT %s", after, most)
-        return [(number, Entry(at, kind, *json.loads(body))) for number, at, kind, body in rows]
+        return [(number, LockEntry(at, kind, *json.loads(body))) for number, at, kind, body in rows]
 
     def _run(self, query: str, *values: object) -> psycopg.Cursor[Any]:
         return self._connection.execute(query, (self._project, *values))

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from epicgate.errors import GateError, Invalid, Unavailable
 from epicgate.locks.model import (
-    Entry,
     Lease,
+    LockEntry,
     LockRefused,
     OperationReused,
     Overview,
@@ -65,9 +65,9 @@ class RemoteLocks:
             _records(Lease, answer["locks"]), _records(Waiter, answer["waiting"]), answer["notices"]
         )
 
-    def history(self, after: int) -> list[tuple[int, Entry]]:
+    def history(self, after: int) -> list[tuple[int, LockEntry]]:
         events = self._call("GET", f"/locks/events?after={after}")["events"]
-        return list(zip((event["id"] for event in events), _records(Entry, events), strict=True))
+        return list(zip((event["id"] for event in events), _records(LockEntry, events), strict=True))
 
     def close(self) -> None:
         with suppress(IndexError):

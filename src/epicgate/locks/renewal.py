@@ -18,7 +18,7 @@ _TRUSTED_SHARE = 2 / 3  # of the TTL. The rest is for stopping the command.
 SHORTEST_SHARED_TTL = 4.0  # its last third has room for TERM, a second's grace and KILL
 
 
-class Keeper:
+class Renewal:
     """Renews the leases of one grant in the background."""
 
     def __init__(self, client: Client, leases: list[Lease]) -> None:
@@ -31,7 +31,7 @@ class Keeper:
         self._lost: str | None = None
         self._obstacle = ""
 
-    def __enter__(self) -> "Keeper":
+    def __enter__(self) -> "Renewal":
         if not self._lease.witnessed:
             # The grant's reply may have been a long time on its way.
             self._client.ask(self._renewal)

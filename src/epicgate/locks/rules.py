@@ -27,14 +27,14 @@ from epicgate.locks.requests import (
     Request,
     Withdraw,
 )
-from epicgate.locks.transaction import Book
+from epicgate.locks.transaction import LockTransaction
 
 _FORGET_WAITER_AFTER = 60
 _WITHDRAWN = "withdrawn"
 _START_AGAIN = "Do not use it. If you still need it, acquire it."
 
 
-def sweep(book: Book, is_alive: Callable[[str], bool]) -> None:
+def sweep(book: LockTransaction, is_alive: Callable[[str], bool]) -> None:
     """There is no daemon, so every transaction begins by ending what has lapsed."""
     for lease in list(book.leases.values()):
         if not lease.witnessed:
@@ -52,7 +52,7 @@ def sweep(book: Book, is_alive: Callable[[str], bool]) -> None:
             book.dequeue(waiter.operation)
 
 
-def decide(book: Book, request: Request) -> list[Lease] | Queued:
+def decide(book: LockTransaction, request: Request) -> list[Lease] | Queued:
     """Raises LockRefused before it changes any lease, so several resources move all or not at all."""
     if isinstance(request, Renew):
         return _renew(book, request)
@@ -88,7 +88,7 @@ def _essence(request: Request) -> str:
 
 
 def _again(
-    book: Book, request: Acquire | Release | Offer | Accept | Break, earlier: Operation
+    book: LockTransaction, request: Acquire | Release | Offer | Accept | Break, earlier: Operation
 ) -> list[Lease]:
     if earlier.request not in (_essence(request), _WITHDRAWN):
         raise OperationReused(
@@ -116,7 +116,7 @@ _PAST = {
 }
 
 
-def _own(book: Book, resources: Sequence[str], owner: str, fence: int | None) -> list[Lease]:
+def _own(book: LockTransaction, resources: Sequence[str], owner: str, fence: int | None) -> list[Lease]:
     for name in resources:
         lease = book.leases.get(name)
         if lease is None:
@@ -140,19 +140,19 @@ def _check_fence(lease: Lease, fence: int | None) -> None:
         )
 
 
-def _renew(book: Book, request: Renew) -> list[Lease]:
+def _renew(book: LockTransaction, request: Renew) -> list[Lease]:
     leases = _own(book, request.resources, request.owner, request.fence)
     timed = [lease._replace(ttl=request.ttl or lease.ttl) for lease in leases]
     return [book.hold(each._replace(expires_at=max(each.expires_at, book.now + each.ttl))) for each in timed]
 
 
-def _release(book: Book, request: Release) -> list[Lease]:
+def _release(book: LockTransaction, request: Release) -> list[Lease]:
     leases = _own(book, request.resources, request.owner, request.fence)
     why = f"{request.owner} failed ({request.failed})" if request.failed else f"{request.owner} released it"
     return [_end(book, lease, "released", why, unclean=bool(request.failed)) for lease in leases]
 
 
-def _offer(book: Book, request: Offer) -> list[Lease]:
+def _offer(book: LockTransaction, request: Offer) -> list[Lease]:
     offered = [
         book.hold(lease._replace(offered_to=request.to, offered_at=book.now, context=request.context))
         for lease in _own(book, request.resources, request.owner, request.fence)
@@ -165,7 +165,7 @@ def _offer(book: Book, request: Offer) -> list[Lease]:
     return offered
 
 
-def _accept(book: Book, request: Accept) -> list[Lease]:
+def _accept(book: LockTransaction, request: Accept) -> list[Lease]:
     for name in request.resources:
         lease = book.leases.get(name)
         if lease is None or lease.offered_to != request.owner:
@@ -188,7 +188,7 @@ def _accept(book: Book, request: Accept) -> list[Lease]:
     return accepted
 
 
-def _break(book: Book, request: Break) -> list[Lease]:
+def _break(book: LockTransaction, request: Break) -> list[Lease]:
     for name in request.resources:
         if name not in book.leases:
             raise LockRefused("not-held", f"Nobody holds {name}.", "Acquire it; there is nothing to break.")
@@ -199,7 +199,7 @@ def _break(book: Book, request: Break) -> list[Lease]:
     ]
 
 
-def _recovered(book: Book, request: Recovered) -> list[Lease]:
+def _recovered(book: LockTransaction, request: Recovered) -> list[Lease]:
     leases = _own(book, request.resources, request.owner, request.fence)
     for lease in leases:
         if lease.recovery:
@@ -208,7 +208,7 @@ def _recovered(book: Book, request: Recovered) -> list[Lease]:
     return [book.hold(lease._replace(recovery=None)) for lease in leases]
 
 
-def _withdraw(book: Book, request: Withdraw) -> list[Lease]:
+def _withdraw(book: LockTransaction, request: Withdraw) -> list[Lease]:
     waiter = book.waiters.get(request.operation)
     if waiter and waiter.owner != request.owner:
         return []
@@ -222,7 +222,7 @@ def _withdraw(book: Book, request: Withdraw) -> list[Lease]:
     ]
 
 
-def _end(book: Book, lease: Lease, how: str, why: str, unclean: bool) -> Lease:
+def _end(book: LockTransaction, lease: Lease, how: str, why: str, unclean: bool) -> Lease:
     book.free(lease)
     _close_operation(book, lease, how)
     message = f"{lease.resource} is free: {why}.{' It needs recovery.' if unclean else ''}"
@@ -233,12 +233,12 @@ def _end(book: Book, lease: Lease, how: str, why: str, unclean: bool) -> Lease:
     return lease._replace(expires_at=min(lease.expires_at, book.now))
 
 
-def _stopped_by(book: Book, lease: Lease) -> float:
+def _stopped_by(book: LockTransaction, lease: Lease) -> float:
     """When nothing will be running under a lease that is taken from its holder now."""
     return book.now + STOPS_WITHIN if lease.attended else lease.usable_at
 
 
-def _close_operation(book: Book, lease: Lease, how: str) -> None:
+def _close_operation(book: LockTransaction, lease: Lease, how: str) -> None:
     operation = book.get("operation", lease.operation, Operation)
     if operation and not operation.ended:
         book.put("operation", lease.operation, operation._replace(ended=how))

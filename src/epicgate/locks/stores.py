@@ -5,7 +5,7 @@ import os
 from typing import NamedTuple
 
 from epicgate.errors import Invalid
-from epicgate.locks.direct import Ledger, Locks
+from epicgate.locks.direct import DirectLocks, Locks
 from epicgate.locks.keys import Plain, find_cipher
 from epicgate.locks.local import LocalRows, LocalStore
 from epicgate.locks.model import missing_extra
@@ -35,7 +35,7 @@ def open_locks(workspace: Workspace, *, local: bool = False) -> Opened:
     return Opened(open_ledger(workspace), is_local=False)
 
 
-def open_ledger(workspace: Workspace) -> Ledger:
+def open_ledger(workspace: Workspace) -> DirectLocks:
     """The database itself, as `serve` and `token.*` need it."""
     url = shared_url()
     if not url:
@@ -55,16 +55,16 @@ def open_ledger(workspace: Workspace) -> Ledger:
         from epicgate.locks.postgres import PostgresStore
     except ImportError:
         raise missing_extra("postgres", "PostgreSQL") from None
-    return Ledger(PostgresStore(url, _project(workspace)), find_cipher(workspace))
+    return DirectLocks(PostgresStore(url, _project(workspace)), find_cipher(workspace))
 
 
-def _local_ledger(workspace: Workspace) -> Ledger:
+def _local_ledger(workspace: Workspace) -> DirectLocks:
     if shared_url():
         # A key is then meant for the shared store, and must not shut others out of the checks' locks.
         header = LocalRows(workspace).get("header", "")
         if not (header and json.loads(header)["key"]):
-            return Ledger(LocalStore(workspace), Plain())
-    return Ledger(LocalStore(workspace), find_cipher(workspace))
+            return DirectLocks(LocalStore(workspace), Plain())
+    return DirectLocks(LocalStore(workspace), find_cipher(workspace))
 
 
 def _project(workspace: Workspace) -> str:

@@ -5,10 +5,10 @@ import secrets
 from typing import NamedTuple
 
 from epicgate.errors import Invalid, did_you_mean
-from epicgate.locks.direct import Ledger
+from epicgate.locks.direct import DirectLocks
 from epicgate.locks.model import LockRefused, moment
 from epicgate.locks.requests import check_name
-from epicgate.locks.transaction import Book
+from epicgate.locks.transaction import LockTransaction
 
 WORKER, AUDITOR, COORDINATOR = ROLES = ("worker", "auditor", "coordinator")
 DEFAULT_LIFE = 30 * 86_400.0
@@ -25,7 +25,7 @@ class Token(NamedTuple):
     life: float
 
 
-def issue(ledger: Ledger, owner: str, role: str, life: float, rotate_line: str) -> tuple[str, Token]:
+def issue(ledger: DirectLocks, owner: str, role: str, life: float, rotate_line: str) -> tuple[str, Token]:
     check_name(owner, "An owner")
     if role not in ROLES:
         raise Invalid(f"There is no role '{role}'.{did_you_mean(role, ROLES)}", f"Use: {', '.join(ROLES)}")
@@ -38,7 +38,7 @@ def issue(ledger: Ledger, owner: str, role: str, life: float, rotate_line: str) 
         return _mint(book, owner, role, life, "issued")
 
 
-def rotate(ledger: Ledger, owner: str, overlap: float, life: float | None) -> tuple[str, Token]:
+def rotate(ledger: DirectLocks, owner: str, overlap: float, life: float | None) -> tuple[str, Token]:
     """The last token works for `overlap` seconds more, and any before it ends now."""
     if overlap > LONGEST_OVERLAP:
         raise Invalid(f"The overlap is at most {LONGEST_OVERLAP:g} seconds.", "Choose a shorter one.")
@@ -53,26 +53,26 @@ def rotate(ledger: Ledger, owner: str, overlap: float, life: float | None) -> tu
         return _mint(book, owner, last.role, last.life if life is None else life, "rotated")
 
 
-def revoke(ledger: Ledger, owner: str) -> None:
+def revoke(ledger: DirectLocks, owner: str) -> None:
     with ledger.book() as book:
         for token in _require(book, owner):
             book.delete("token", token.digest)
         book.log("token.revoked", f"The token of {owner} was revoked.", owner=owner)
 
 
-def current(ledger: Ledger) -> list[Token]:
+def current(ledger: DirectLocks) -> list[Token]:
     with ledger.shelf() as shelf:
         live = [token for token in shelf.all("token", Token) if token.life and token.expires_at > shelf.now]
     return sorted(live, key=lambda token: token.owner)
 
 
-def authenticate(ledger: Ledger, secret: str) -> Token | None:
+def authenticate(ledger: DirectLocks, secret: str) -> Token | None:
     with ledger.shelf() as shelf:
         token = shelf.get("token", _digest(secret), Token)
         return token if token and token.expires_at > shelf.now else None
 
 
-def _mint(book: Book, owner: str, role: str, life: float, how: str) -> tuple[str, Token]:
+def _mint(book: LockTransaction, owner: str, role: str, life: float, how: str) -> tuple[str, Token]:
     if not 0 < life <= LONGEST_LIFE:
         raise Invalid(f"A token lasts more than 0 and at most {LONGEST_LIFE:.0f} seconds.", "Change --ttl.")
     secret = f"egt_{secrets.token_hex(32)}"
@@ -88,12 +88,12 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def _tokens_of(book: Book, owner: str) -> list[Token]:
+def _tokens_of(book: LockTransaction, owner: str) -> list[Token]:
     """The current one last."""
     return sorted((token for token in book.all("token", Token) if token.owner == owner), key=lambda t: t.life)
 
 
-def _require(book: Book, owner: str) -> list[Token]:
+def _require(book: LockTransaction, owner: str) -> list[Token]:
     if tokens := _tokens_of(book, owner):
         return tokens
     owners = {token.owner for token in book.all("token", Token)}

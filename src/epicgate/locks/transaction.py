@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from epicgate.locks.keys import Plain, check_key
-from epicgate.locks.model import Entry, Lease, Waiter
+from epicgate.locks.model import Lease, LockEntry, Waiter
 from epicgate.system.secrets import mask_all
 
 Record = TypeVar("Record")
@@ -26,8 +26,8 @@ class Rows(Protocol):
     def get(self, kind: str, name: str) -> str | None: ...
     def put(self, kind: str, name: str, body: str) -> None: ...
     def delete(self, kind: str, name: str) -> None: ...
-    def append(self, entry: Entry) -> None: ...
-    def entries(self, after: int, most: int) -> list[tuple[int, Entry]]: ...
+    def append(self, entry: LockEntry) -> None: ...
+    def entries(self, after: int, most: int) -> list[tuple[int, LockEntry]]: ...
 
 
 class Store(Protocol):
@@ -84,7 +84,7 @@ class Shelf:
         return record(**json.loads(self._cipher.open(body, f"{kind}/{index}")))
 
 
-class Book(Shelf):
+class LockTransaction(Shelf):
     """With the live leases and the queue at hand."""
 
     def __init__(self, rows: Rows, cipher: Plain, mask: Callable[[str], str]) -> None:
@@ -116,7 +116,7 @@ class Book(Shelf):
     def log(self, kind: str, message: str, **data: object) -> None:
         self._begin()
         masked: Any = mask_all(data, self._mask)
-        self._rows.append(self._cipher.conceal(Entry(self.now, kind, self._mask(message), masked)))
+        self._rows.append(self._cipher.conceal(LockEntry(self.now, kind, self._mask(message), masked)))
 
     def log_lease(self, kind: str, message: str, lease: Lease, **data: object) -> None:
         self.log(kind, message, resource=lease.resource, owner=lease.owner, fence=lease.fence, **data)

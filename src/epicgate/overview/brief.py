@@ -8,7 +8,7 @@ from epicgate.epic.waves.resources import dump_line, needed, sharing
 from epicgate.state.workspace import Workspace
 
 
-class Use(NamedTuple):
+class ResourceUse(NamedTuple):
     """How the card gets at one resource."""
 
     resource: str
@@ -22,7 +22,7 @@ class Brief(NamedTuple):
     card: Card
     waits_for: list[str]
     commands: dict[str, str]  # claim (unless it is held), narrow, commit, done, escalate
-    uses: list[Use]
+    uses: list[ResourceUse]
     forbidden: list[str]  # commands
     protected: list[str]  # patterns
 
@@ -60,15 +60,15 @@ def _commands(workspace: Workspace, card: Card) -> dict[str, str]:
     }
 
 
-def _use(workspace: Workspace, name: str, card: Card, every: list[Card]) -> Use:
+def _use(workspace: Workspace, name: str, card: Card, every: list[Card]) -> ResourceUse:
     shared = sharing(workspace, name, every)
     if card.id not in shared.dump_readers or shared.dump is None:
-        return Use(
+        return ResourceUse(
             name,
             "lock",
             command=workspace.line("lock.run", "--resource", name, "--wait", "600", "--", "COMMAND"),
         )
     if shared.dump.fresh and shared.dump.dump:
-        return Use(name, "artifacts", tuple(sorted(shared.dump.dump.artifacts)))
+        return ResourceUse(name, "artifacts", tuple(sorted(shared.dump.dump.artifacts)))
     patterns = workspace.config.resources[name].artifacts.patterns
-    return Use(name, "artifacts", patterns, shared.dump.why, dump_line(workspace, name, shared.dump))
+    return ResourceUse(name, "artifacts", patterns, shared.dump.why, dump_line(workspace, name, shared.dump))

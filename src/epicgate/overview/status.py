@@ -6,7 +6,7 @@ from epicgate.checks.receipts import Receipts, Run
 from epicgate.epic.access import boundary_is_running, open_board, settle_hint
 from epicgate.epic.records import OPEN, Card, Epic, Escalation, hold_reason
 from epicgate.gate.change import uncommitted
-from epicgate.gate.seals import Standing, standing
+from epicgate.gate.seals import SealStatus, standing
 from epicgate.locks.model import Overview
 from epicgate.locks.overview import overview
 from epicgate.state.events import Event
@@ -14,11 +14,11 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree.content import content_at, differing
 
 
-class Status(NamedTuple):
+class EpicOverview(NamedTuple):
     epic: Epic | None
     cards: list[Card]
     escalations: list[Escalation]
-    standing: Standing
+    standing: SealStatus
     unowned: list[str]
     running: list[Run]
     boundary_running: bool
@@ -28,7 +28,7 @@ class Status(NamedTuple):
     next: str = ""
 
 
-def status(workspace: Workspace) -> Status:
+def status(workspace: Workspace) -> EpicOverview:
     board, scan = open_board(workspace), workspace.scanner.scan()
     cards = board.cards() if board else []
     if board:
@@ -38,7 +38,7 @@ def status(workspace: Workspace) -> Status:
     for globs in (workspace.config.written, *(c.globs for c in cards if c.began and c.status != "dropped")):
         changed.difference_update(globs.select(changed) if changed else ())
     incidents = workspace.events.read(epic=board.epic.id if board else None, kind="incident")
-    found = Status(
+    found = EpicOverview(
         board.epic if board else None,
         cards,
         board.escalations(unsettled=True) if board else [],
@@ -53,7 +53,7 @@ def status(workspace: Workspace) -> Status:
     return found._replace(next=_next_step(workspace, found))
 
 
-def _next_step(workspace: Workspace, now: Status) -> str:
+def _next_step(workspace: Workspace, now: EpicOverview) -> str:
     line = workspace.line
     if workspace.config_source is None:
         return f"write epic.toml: {line('init')}"

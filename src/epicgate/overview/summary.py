@@ -16,7 +16,7 @@ from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 
 
-class Step(NamedTuple):
+class StepSummary(NamedTuple):
     name: str
     label: str
     status: str
@@ -44,7 +44,7 @@ class Summary(NamedTuple):
     sealed: bool
     reason: str | None  # given to finish
     cards: list[Card]
-    steps: list[Step]  # of the last boundary
+    steps: list[StepSummary]  # of the last boundary
     boundary_at: float | None
     deferred: list[Deferred]
     waived: list[str]
@@ -75,7 +75,7 @@ def summarise(workspace: Workspace) -> Summary:
         sealed,
         ending.get("reason"),
         board.cards(),
-        [Step(**each) for each in boundary.data["checks"]] if boundary else [],
+        [StepSummary(**each) for each in boundary.data["checks"]] if boundary else [],
         boundary.at if boundary else None,
         deferred,
         ending.get("waived", []),
@@ -107,7 +107,9 @@ def _facts(event: Event) -> Facts:
 
 
 def _savings(events: list[Event]) -> Savings:
-    steps = [Step(**each) for e in events if e.kind in ("narrow", "boundary") for each in e.data["checks"]]
+    steps = [
+        StepSummary(**each) for e in events if e.kind in ("narrow", "boundary") for each in e.data["checks"]
+    ]
     sources = [step.source for step in steps if step.source]
     seconds = sum(step.seconds or 0 for step in steps if step.source in ("shared", "cached"))
     return Savings(len(sources), sources.count("shared"), sources.count("cached"), round(seconds, 2))

@@ -12,7 +12,7 @@ from itertools import islice
 
 from epicgate.checks.jobs import Outcome
 from epicgate.errors import GateError
-from epicgate.gate.boundary.run import Bounded
+from epicgate.gate.boundary.run import BoundaryResult
 from epicgate.report.checks import BAD, failure_text, headline
 from epicgate.report.markdown import block, text
 from epicgate.report.summary import owed_list, proofs_grid, steps_grid
@@ -29,7 +29,7 @@ _PLACE = re.compile(
 )
 
 
-def publish(workspace: Workspace, result: Bounded) -> None:
+def publish(workspace: Workspace, result: BoundaryResult) -> None:
     failures = [check for check in result.checks if check.status in BAD]
     for check in failures:
         _annotate("error", failure_text(workspace, check), title=headline(check))

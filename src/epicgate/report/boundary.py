@@ -15,12 +15,12 @@ from epicgate.state.workspace import Workspace
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from epicgate.gate.boundary.bisect import Bisected
-    from epicgate.gate.boundary.run import Bounded
-    from epicgate.gate.seals import Standing
+    from epicgate.gate.boundary.bisect import BisectResult
+    from epicgate.gate.boundary.run import BoundaryResult
+    from epicgate.gate.seals import SealStatus
 
 
-def boundary_reply(workspace: Workspace, result: Bounded, plan: bool = False) -> Reply:
+def boundary_reply(workspace: Workspace, result: BoundaryResult, plan: bool = False) -> Reply:
     bases = " and ".join(map(str, result.bases))
     owed = f", with {result.from_ledger} that narrow recorded as owed" if result.from_ledger else ""
     lines: list[Line] = [
@@ -52,11 +52,11 @@ def boundary_reply(workspace: Workspace, result: Bounded, plan: bool = False) ->
     return Reply(fields, lines, result.exit, result.missing)
 
 
-def standing_fields(standing: Standing) -> dict[str, object]:
+def standing_fields(standing: SealStatus) -> dict[str, object]:
     return {name: getattr(standing, name) for name in ("sealed", "deferred", "uncommitted", "edited")}
 
 
-def standing_lines(workspace: Workspace, standing: Standing) -> list[Line]:
+def standing_lines(workspace: Workspace, standing: SealStatus) -> list[Line]:
     last = standing.last
     if standing.sealed and last:
         return [Styled(f"Sealed at {clock(last.at)}.", "bold green"), *_uncommitted(standing.uncommitted)]
@@ -69,14 +69,14 @@ def standing_lines(workspace: Workspace, standing: Standing) -> list[Line]:
     return [Styled(f"Not sealed: {why}.", "bold yellow"), *owed_lines(workspace, standing.deferred)]
 
 
-def verify_reply(workspace: Workspace, standing: Standing) -> Reply:
+def verify_reply(workspace: Workspace, standing: SealStatus) -> Reply:
     lines = standing_lines(workspace, standing)
     if standing.sealed:
         return Reply(standing_fields(standing), lines)
     return Reply(standing_fields(standing), [*lines, next_line(workspace.line("boundary"))], Exit.INCOMPLETE)
 
 
-def blame_reply(workspace: Workspace, found: Bisected) -> Reply:
+def blame_reply(workspace: Workspace, found: BisectResult) -> Reply:
     blame = found.blame
     lines: list[Line] = [[heading(f"{found.check}: "), f"{blame.reason}."]]
     if found.files:
@@ -95,7 +95,7 @@ def _mend(workspace: Workspace, card: Card) -> str:
     return f"{workspace.line('card.claim', card.id)} to mend it, or {workspace.line('card.undo', card.id)}"
 
 
-def _sealed(result: Bounded) -> Line:
+def _sealed(result: BoundaryResult) -> Line:
     if all(each.status == "skipped" for each in result.checks):
         return Styled("Sealed, though no step ran: none is for a file that was touched.", "bold yellow")
     return Styled("Sealed: the whole boundary passed on this tree.", "bold green")
@@ -105,7 +105,7 @@ def _uncommitted(paths: Sequence[str]) -> list[Line]:
     return [f"Sealed but not committed: {some(paths, 10)}"] if paths else []
 
 
-def _way_on(workspace: Workspace, result: Bounded, plan: bool) -> list[Line]:
+def _way_on(workspace: Workspace, result: BoundaryResult, plan: bool) -> list[Line]:
     again = workspace.line("boundary")
     if plan or result.missing:
         return []

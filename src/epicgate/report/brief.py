@@ -1,6 +1,6 @@
 """The answer to brief."""
 
-from epicgate.overview.brief import Brief, Use
+from epicgate.overview.brief import Brief, ResourceUse
 from epicgate.report.reply import Reply, paragraph
 
 _MOST_ARTIFACTS = 40
@@ -66,7 +66,7 @@ def brief_reply(brief: Brief) -> Reply:
     return Reply(fields, text.replace("\r\n", "\n").split("\n"), verbatim=True)
 
 
-def _use(use: Use) -> list[str]:
+def _use(use: ResourceUse) -> list[str]:
     if use.access == "lock":
         return ["It allows one user at a time. Run it only like this:", f"  {use.command}"]
     rest = len(use.artifacts) - _MOST_ARTIFACTS

@@ -10,7 +10,7 @@ from epicgate.report.reply import Cell, Line, Reply, next_line, status, table, w
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
-    from epicgate.gate.narrow.run import Narrowed
+    from epicgate.gate.narrow.run import NarrowResult
 
 _SHOWN = ("id", "title", "status", "worker", "owns", "after", "needs", "records", "began", "latest")
 
@@ -63,15 +63,15 @@ def dropped_reply(workspace: Workspace, card: Card) -> Reply:
     return Reply({"card": card_fields(card), "undo": undo}, lines)
 
 
-def done_reply(workspace: Workspace, card: Card, narrowed: Narrowed | None) -> Reply:
-    from epicgate.gate.deferred import Ledger
+def done_reply(workspace: Workspace, card: Card, narrowed: NarrowResult | None) -> Reply:
+    from epicgate.gate.deferred import DeferredStore
     from epicgate.report.checks import BAD, owed_lines
     from epicgate.report.narrow import NOT_VALIDATED, narrow_reply
 
     if narrowed:
         reply = narrow_reply(workspace, narrowed)
     else:
-        owed = Ledger(workspace).checks()
+        owed = DeferredStore(workspace).checks()
         lines = ["narrow has already passed on these bytes.", *owed_lines(workspace, owed), NOT_VALIDATED]
         reply = Reply({"checks": [], "deferred": owed}, lines)
     verdict = f"Card {card.id} is done."

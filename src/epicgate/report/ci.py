@@ -4,12 +4,14 @@ import os
 from collections.abc import Callable
 
 from epicgate.errors import GateError
-from epicgate.gate.boundary.run import Bounded
+from epicgate.gate.boundary.run import BoundaryResult
 from epicgate.report import destination
 from epicgate.state.workspace import Workspace
 
 
-def published(workspace: Workspace, run: Callable[[], Bounded], junit: str | None, plan: bool) -> Bounded:
+def published(
+    workspace: Workspace, run: Callable[[], BoundaryResult], junit: str | None, plan: bool
+) -> BoundaryResult:
     github = os.environ.get("GITHUB_ACTIONS") == "true" and not plan
     path = None if junit is None else destination.prepare(workspace, "--junit", junit)
     if path is None and not github:

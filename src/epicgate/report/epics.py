@@ -12,7 +12,7 @@ from epicgate.state.workspace import Workspace
 if TYPE_CHECKING:
     from epicgate.epic.installs import Installed
     from epicgate.epic.records import Epic
-    from epicgate.gate.finish import Finished
+    from epicgate.gate.finish import FinishedEpic
     from epicgate.state.events import Event
 
 
@@ -33,7 +33,7 @@ def installed_reply(installed: Installed) -> Reply:
     )
 
 
-def finished_reply(finished: Finished) -> Reply:
+def finished_reply(finished: FinishedEpic) -> Reply:
     name, standing = finished.epic.name, finished.standing
     lines: list[Line] = [
         {

@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from epicgate.gate.boundary.run import Bounded
+from epicgate.gate.boundary.run import BoundaryResult
 from epicgate.report.checks import failure_text, headline
 from epicgate.report.terminal import printable
 from epicgate.state.workspace import Workspace
@@ -12,7 +12,7 @@ from epicgate.system.secrets import masker
 _KINDS = {"failed": "failure", "timeout": "error", "unavailable": "error", "stale": "error"}
 
 
-def junit_xml(workspace: Workspace, result: Bounded, plan: bool) -> str:
+def junit_xml(workspace: Workspace, result: BoundaryResult, plan: bool) -> str:
     suite = Element("testsuite", name="boundary")
     for check in result.checks:
         case = _case(suite, "boundary", check.label, (check.seconds or 0) if check.source == "ran" else 0)

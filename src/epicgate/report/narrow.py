@@ -3,7 +3,7 @@
 from collections import Counter
 
 from epicgate.errors import Exit, count, some
-from epicgate.gate.narrow.run import Narrowed
+from epicgate.gate.narrow.run import NarrowResult
 from epicgate.report.checks import check_lines, owed_lines
 from epicgate.report.reply import Cell, Line, Reply, Styled, capped, heading, status, table, warnings
 from epicgate.state.workspace import Workspace
@@ -11,7 +11,7 @@ from epicgate.state.workspace import Workspace
 NOT_VALIDATED = Styled("The epic is not yet validated: only the boundary can do that.", "yellow")
 
 
-def narrow_reply(workspace: Workspace, result: Narrowed, plan: bool = False) -> Reply:
+def narrow_reply(workspace: Workspace, result: NarrowResult, plan: bool = False) -> Reply:
     card = result.scope.card
     tally = Counter(file.status for file in result.files)
     title = (

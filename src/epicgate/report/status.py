@@ -4,7 +4,7 @@ import time
 from collections import Counter
 
 from epicgate.errors import count, some
-from epicgate.overview.status import Status
+from epicgate.overview.status import EpicOverview
 from epicgate.report.boundary import standing_fields, standing_lines
 from epicgate.report.cards import card_fields, card_table
 from epicgate.report.locks import held_until
@@ -24,7 +24,7 @@ from epicgate.state.workspace import Workspace
 _MOST_URGENT_FIRST = ("blocked", "active", "todo", "done", "dropped")
 
 
-def status_reply(workspace: Workspace, now: Status) -> Reply:
+def status_reply(workspace: Workspace, now: EpicOverview) -> Reply:
     tally = Counter(card.status for card in now.cards)
     counts = ", ".join(f"{tally[name]} {name}" for name in _MOST_URGENT_FIRST if tally[name]) or "no cards"
     lines: list[Line] = [

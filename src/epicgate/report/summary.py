@@ -7,7 +7,7 @@ from epicgate.epic.records import Escalation
 from epicgate.epic.restore.proofs import Proof
 from epicgate.errors import count, some
 from epicgate.gate.deferred import Deferred
-from epicgate.overview.summary import Savings, Step, Summary
+from epicgate.overview.summary import Savings, StepSummary, Summary
 from epicgate.report.audit import tally
 from epicgate.report.cards import card_fields
 from epicgate.report.escalations import facts_markdown
@@ -53,7 +53,7 @@ def steps_caption(summary: Summary) -> str:
     return caption + " It does not vouch for the tree as it is now." * (green and not summary.sealed)
 
 
-def step_time(step: Step | Outcome) -> str:
+def step_time(step: StepSummary | Outcome) -> str:
     return duration(step.seconds or 0) if step.source == "ran" else step.source or ""
 
 
@@ -100,7 +100,7 @@ def summary_markdown(summary: Summary) -> list[str]:
     return lines + _section("Runs saved", [saved(summary.savings)])
 
 
-def steps_grid(steps: Sequence[Step | Outcome]) -> list[str]:
+def steps_grid(steps: Sequence[StepSummary | Outcome]) -> list[str]:
     rows = [[text(step.label), _result(step.status), step_time(step), text(step.reason)] for step in steps]
     return grid(["Step", "Result", "Time", "Note"], rows)
 

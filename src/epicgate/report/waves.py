@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from epicgate.epic.waves.plan import DUMP, Plan
+from epicgate.epic.waves.plan import DUMP, WavePlan
 from epicgate.epic.waves.resources import dump_line
 from epicgate.errors import count
 from epicgate.report.reply import (
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from epicgate.epic.waves.dump import Dumped
 
 
-def plan_reply(workspace: Workspace, plan: Plan) -> Reply:
+def plan_reply(workspace: Workspace, plan: WavePlan) -> Reply:
     dumps = {DUMP + shared.name: dump_line(workspace, shared.name, shared.dump) for shared in plan.resources}
 
     def row(step: str) -> list[Cell]:
@@ -55,7 +55,7 @@ def plan_reply(workspace: Workspace, plan: Plan) -> Reply:
     return Reply({"waves": plan.waves, "resources": resources, "warnings": plan.warnings}, lines)
 
 
-def _next_step(workspace: Workspace, plan: Plan, dumps: dict[str, str]) -> str:
+def _next_step(workspace: Workspace, plan: WavePlan, dumps: dict[str, str]) -> str:
     if not plan.waves:
         return workspace.line("boundary")
     for step in plan.waves[0]:

@@ -11,7 +11,7 @@ from epicgate.config.commands import Run
 from epicgate.config.versions import find_version, parse_range
 from epicgate.ecosystems.node.lockfile import drift_of
 from epicgate.ecosystems.node.scripts import missing_scripts
-from epicgate.ecosystems.project import Survey
+from epicgate.ecosystems.project import ProjectFiles
 from epicgate.errors import GateError, count, some
 from epicgate.setup import gaps
 from epicgate.setup.findings import Finding, error_on
@@ -23,7 +23,7 @@ from epicgate.tree.listing import ignoring_file, listed_files, tracked_files
 _OLDEST_GIT = "2.31"
 
 
-class Use(NamedTuple):
+class CommandUse(NamedTuple):
     """A command in epic.toml."""
 
     purpose: str
@@ -122,7 +122,7 @@ def _tools(workspace: Workspace) -> Iterator[Finding]:
 
 
 def _packages(workspace: Workspace) -> Iterator[Finding]:
-    tree = Survey(workspace.repo.root, listed_files(workspace.repo))
+    tree = ProjectFiles(workspace.repo.root, listed_files(workspace.repo))
     places = {use.cwd for use in _uses(workspace)}
     for folder in tree.outermost(("package.json",)):
         if folder and not any(f"{place}/".startswith(f"{folder}/") for place in places):
@@ -150,12 +150,15 @@ def _ignores(workspace: Workspace) -> Iterator[Finding]:
         yield Finding("ignores", "ok", "prettier skips all that is generated, and no source with it")
 
 
-def _uses(workspace: Workspace) -> list[Use]:
+def _uses(workspace: Workspace) -> list[CommandUse]:
     config = workspace.config
     others = {"The install": config.epic.install}
     for name, resource in config.resources.items():
         others |= {f"The dump of {name}": resource.dump, f"The recovery of {name}": resource.recover}
     return [
-        *(Use(f"The check {name}", check.run, check.cwd, check.env) for name, check in config.checks.items()),
-        *(Use(purpose, run, "", {}) for purpose, run in others.items() if run),
+        *(
+            CommandUse(f"The check {name}", check.run, check.cwd, check.env)
+            for name, check in config.checks.items()
+        ),
+        *(CommandUse(purpose, run, "", {}) for purpose, run in others.items() if run),
     ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from epicgate.config.schema import schema_text
 from epicgate.config.source import FILE_NAME
-from epicgate.ecosystems.project import Survey
+from epicgate.ecosystems.project import ProjectFiles
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.setup.agents.install import install_agent
 from epicgate.setup.agents.profiles import AGENTS
@@ -39,7 +39,7 @@ def initialise(workspace: Workspace, preset: str | None) -> Initialised:
     schema = _write_schema(workspace)
     recipe = None
     if not os.path.lexists(repo.absolute(FILE_NAME)):
-        recipe = presets.recipe_for(Survey(repo.root, listed_files(repo)), preset)
+        recipe = presets.recipe_for(ProjectFiles(repo.root, listed_files(repo)), preset)
         if not _create(repo.absolute(FILE_NAME), render(recipe, schema)):
             recipe = None
     files = [Written(FILE_NAME, "created" if recipe else "kept")]

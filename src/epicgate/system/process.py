@@ -15,7 +15,7 @@ from epicgate.system.supervisor import MARKER
 _START = "import sys; sys.path += sys.argv[2:]; from epicgate.system.supervisor import main; main()"
 
 
-class Finished(NamedTuple):
+class ProcessResult(NamedTuple):
     exit_code: int  # 128 + N for signal N; 127 if the program was not found
     seconds: float
     timed_out: bool = False
@@ -37,7 +37,7 @@ def supervise(
     keep: Sequence[int] = (),
     cancelled: Callable[[], bool] = lambda: False,
     stdout: int | None = None,
-) -> Finished:
+) -> ProcessResult:
     """Returns, or raises, only once the command and all of its descendants are gone.
 
     log: the file that output is added to, with standard input closed; None shares our own streams.
@@ -90,4 +90,4 @@ def supervise(
         raise Unavailable(
             f"The process that supervised {argv[0]} died, so its result is unknown.", "Run it again."
         )
-    return Finished(**marshal.loads(said))
+    return ProcessResult(**marshal.loads(said))

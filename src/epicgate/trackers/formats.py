@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from epicgate.epic.cards import Fields
 from epicgate.trackers.documents import Document
-from epicgate.trackers.rows import Entry, Row
+from epicgate.trackers.rows import Row, TrackerCard
 
 # Work in progress is `todo` too: only card.claim gives a card to a worker.
 _STATUSES = {
@@ -38,17 +38,17 @@ def detect(document: Document) -> str:
     return "hermes" if any_has("task", "assignee", "parents") else "plain"
 
 
-def _entry(row: Row, card_id: str, word: str | None, fields: Fields, custom: bool = False) -> Entry:
+def _entry(row: Row, card_id: str, word: str | None, fields: Fields, custom: bool = False) -> TrackerCard:
     """`custom`: the tracker lets a team invent statuses."""
     status = _MEANINGS.get(re.sub(r"[\W_]", "", word or "").lower())
     if status or not (word or "").strip():
-        return Entry(row.where, card_id, status, fields)
+        return TrackerCard(row.where, card_id, status, fields)
     if not custom:
         raise row.bad(f"'{word}' is not a status; use todo, done or dropped")
-    return Entry(row.where, card_id, "todo", fields, (f"The status '{word}' is read as todo.",))
+    return TrackerCard(row.where, card_id, "todo", fields, (f"The status '{word}' is read as todo.",))
 
 
-def _plain(row: Row) -> Entry:
+def _plain(row: Row) -> TrackerCard:
     unknown = [key for key in row.values if key not in _PLAIN_KEYS]
     for key in unknown:
         # A misspelt `owns` would silently leave files unguarded. `owner` is another word.
@@ -65,7 +65,7 @@ def _plain(row: Row) -> Entry:
     )
 
 
-def _hermes(row: Row) -> Entry:
+def _hermes(row: Row) -> TrackerCard:
     task = Row(row.where, row.values["task"]) if row.has("task") else row
     fields = Fields(task.text("title"), task.text("body"), after=row.texts("parents"))
     entry = _entry(task, task.required("id"), task.text("status"), fields)
@@ -77,7 +77,7 @@ def _hermes(row: Row) -> Entry:
     )
 
 
-def _beads(row: Row) -> Entry | None:
+def _beads(row: Row) -> TrackerCard | None:
     kind = (row.text("_type") or "issue").strip().lower()
     if (kind != "issue" and not row.has("title")) or row.values.get("is_template") is True:
         return None
@@ -93,7 +93,7 @@ def _beads(row: Row) -> Entry | None:
     return _entry(row, row.required("id"), row.text("status") or "open", fields, custom=True)
 
 
-def _github(row: Row) -> Entry | None:
+def _github(row: Row) -> TrackerCard | None:
     if row.values.get("pull_request"):  # the REST API lists these among issues
         return None
     if not row.has("number"):
@@ -108,12 +108,12 @@ def _github(row: Row) -> Entry | None:
     return entry._replace(status="dropped") if unwanted else entry
 
 
-def _backlog(row: Row) -> Entry:
+def _backlog(row: Row) -> TrackerCard:
     fields = Fields(row.text("title"), row.text("body"), after=_split(row.texts("dependencies")))
     return _entry(row, row.required("id"), row.text("status"), fields, custom=True)
 
 
-def _taskwarrior(row: Row) -> Entry | None:
+def _taskwarrior(row: Row) -> TrackerCard | None:
     if row.text("status") == "recurring":  # the template; its instances are tasks of their own
         return None
     description = row.text("description") or ""
@@ -129,7 +129,7 @@ def _split(ids: tuple[str, ...] | None) -> tuple[str, ...]:
 
 
 # Each gives None for a record that is not work.
-READERS: dict[str, Callable[[Row], Entry | None]] = {
+READERS: dict[str, Callable[[Row], TrackerCard | None]] = {
     "hermes": _hermes,
     "beads": _beads,
     "github": _github,

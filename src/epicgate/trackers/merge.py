@@ -17,7 +17,7 @@ from epicgate.errors import Invalid, Refused, some
 from epicgate.state.workspace import Workspace
 from epicgate.trackers import directives, documents
 from epicgate.trackers.formats import ALIASES, READERS, detect
-from epicgate.trackers.rows import MEND, Entry
+from epicgate.trackers.rows import MEND, TrackerCard
 
 Change = Literal["added", "updated", "unchanged"]
 _SHORT_UUID = 8
@@ -54,7 +54,7 @@ def import_cards(workspace: Workspace, source: str, chosen: str | None) -> Impor
 
 def read_entries(
     read: Sequence[documents.Document], chosen: str | None
-) -> tuple[list[str], list[Entry], int]:
+) -> tuple[list[str], list[TrackerCard], int]:
     """The formats, the entries, and how many records were not work."""
     name = chosen and ALIASES.get(chosen.lower(), chosen.lower())
     if name and name not in READERS:
@@ -63,7 +63,7 @@ def read_entries(
     found = [
         READERS[each](row) for each, document in zip(formats, read, strict=True) for row in document.rows
     ]
-    entries: dict[str, Entry] = {}
+    entries: dict[str, TrackerCard] = {}
     for entry in filter(None, found):
         first = entries.setdefault(entry.id, entry)
         if first._replace(where=entry.where) != entry:
@@ -74,7 +74,7 @@ def read_entries(
 
 
 class _Merge:
-    def __init__(self, workspace: Workspace, entries: Sequence[Entry], present: Sequence[Card]) -> None:
+    def __init__(self, workspace: Workspace, entries: Sequence[TrackerCard], present: Sequence[Card]) -> None:
         self.workspace = workspace
         self.present = {card.id: card for card in present}
         self.spellings = _spellings([*self.present, *(entry.id for entry in entries)])
@@ -82,7 +82,7 @@ class _Merge:
         self.dropped = {entry.id for entry in entries if entry.status == "dropped"}
         self.warnings: dict[str, list[str]] = defaultdict(list)
 
-    def bring(self, board: Board, entry: Entry) -> tuple[Change, Card]:
+    def bring(self, board: Board, entry: TrackerCard) -> tuple[Change, Card]:
         before, db = self.present.get(entry.id), self.workspace.db
         row = db.row("SELECT fields FROM imports WHERE epic = ? AND id = ?", board.epic.id, entry.id)
         said, gave = map(_fields, json.loads(row["fields"])) if row else (Fields(), Fields())
@@ -177,7 +177,7 @@ def _fields(stored: list[object]) -> Fields:
 
 
 @contextmanager
-def _naming(entry: Entry) -> Iterator[None]:
+def _naming(entry: TrackerCard) -> Iterator[None]:
     try:
         yield
     except (Invalid, Refused) as error:

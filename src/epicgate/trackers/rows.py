@@ -10,7 +10,7 @@ MEND = "Mend that and import again. Nothing was imported."
 _KINDS = {dict: "a table", list: "a list", bool: "true or false", str: "text", type(None): "null"}
 
 
-class Entry(NamedTuple):
+class TrackerCard(NamedTuple):
     where: str
     id: str
     status: str | None  # todo, done or dropped; None if the export does not say

@@ -41,7 +41,7 @@ class Site(NamedTuple):
     env: Mapping[str, str] = {}
 
 
-class Attempt(NamedTuple):
+class CommitAttempt(NamedTuple):
     exit_code: int
     output: str  # what git and its hooks said
     commit: str | None
@@ -94,7 +94,7 @@ class Draft:
         listing = ("--cached", "--name-only", "-z", "--ignore-submodules=none")
         return self.repo.records("diff-index", *listing, parent, "--", env=self._env)
 
-    def commit(self, message: bytes, site: Site) -> Attempt:
+    def commit(self, message: bytes, site: Site) -> CommitAttempt:
         replace_file(self._message, FILE, message)
         # Files, not pipes: a hook's background job would keep a pipe open.
         with tempfile.TemporaryFile() as summary, tempfile.TemporaryFile() as output:
@@ -116,7 +116,7 @@ class Draft:
             made = _SUMMARY.search(summary.read()) if git.returncode == 0 else None
             said = output.read().decode(errors="replace").strip()
         commit = self.repo.resolve(f"{made[1].decode()}^{{commit}}") if made else None
-        return Attempt(git.returncode, said, commit)
+        return CommitAttempt(git.returncode, said, commit)
 
     def is_committing(self) -> bool:
         """Whether its git lives on, though the command that began it is dead."""

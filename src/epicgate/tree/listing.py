@@ -7,14 +7,14 @@ from epicgate.tree.content import Content, raw_config
 from epicgate.tree.repo import Repo
 
 
-class Listing(NamedTuple):
+class FileListing(NamedTuple):
     paths: list[str]
     staged: Content  # a conflicted path has the entry "unmerged"
     sparse: list[str]  # those that git may have left out of the working tree
     answer: str  # git's own
 
 
-def list_files(repo: Repo, skip: str, last: Listing | None) -> Listing:
+def list_files(repo: Repo, skip: str, last: FileListing | None) -> FileListing:
     """Leaves out what is untracked in the folder `skip`. Returns `last` itself if nothing is different."""
     answer = repo.git("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard")
     folds_case = _wrongly_folds_case(repo)
@@ -25,7 +25,7 @@ def list_files(repo: Repo, skip: str, last: Listing | None) -> Listing:
         untracked += _hidden_by_case(repo, staged)
     if skip:
         untracked = [path for path in untracked if not path.startswith(f"{skip}/")]
-    return Listing([*staged, *untracked], staged, sparse, answer)
+    return FileListing([*staged, *untracked], staged, sparse, answer)
 
 
 def _parse(answer: str) -> tuple[Content, list[str], list[str]]:

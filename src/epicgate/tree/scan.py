@@ -12,7 +12,7 @@ from typing import NamedTuple
 from epicgate.config.globs import Globs, escape
 from epicgate.tree import content as contents
 from epicgate.tree.content import LINK, SUBMODULE, Content, Entry, blob_id, file_blob_id, mode_from
-from epicgate.tree.listing import Listing, list_files
+from epicgate.tree.listing import FileListing, list_files
 from epicgate.tree.repo import Repo
 from epicgate.tree.stamps import Stamp, Stamps, folder_stamp, stamps_of, unpack, unreadable, wait_for_tick
 
@@ -36,7 +36,7 @@ class Scanner:
         self.repo = repo
         self._keep = keep
         self._skip = skip
-        self._last: tuple[Listing | None, Scan | None] = None, None
+        self._last: tuple[FileListing | None, Scan | None] = None, None
         self._known: dict[str, tuple[Stamp, Entry]] = {}
         # Files whose raw entry differs from the committed one only by line endings or a filter.
         self.equivalent: dict[str, tuple[Entry, Entry]] = {}

@@ -11,12 +11,12 @@ from epicgate.config.globs import Globs
 from epicgate.config.overlap import shared_path
 from epicgate.epic.records import Card
 from epicgate.epic.waves import overlaps
-from epicgate.epic.waves.artifacts import Standing
+from epicgate.epic.waves.artifacts import DumpStatus
 from epicgate.epic.waves.plan import Cycle, arrange
 from epicgate.epic.waves.resources import choose, readers_and_writers
-from epicgate.epic.waves.schedule import Problem, members, schedule
+from epicgate.epic.waves.schedule import SchedulingProblem, members, schedule
 
-ABSENT, FRESH = Standing("absent"), Standing("fresh")
+ABSENT, FRESH = DumpStatus("absent"), DumpStatus("fresh")
 thorough = settings(max_examples=150, deadline=None, database=None)
 
 
@@ -96,7 +96,7 @@ def random_problem(size, chance, ordered, rng):
             rivals[other] |= 1 << one
         if rng.random() < ordered:
             after[other] |= 1 << one
-    return Problem(rivals, after)
+    return SchedulingProblem(rivals, after)
 
 
 def fewest_waves(problem):

@@ -24,7 +24,7 @@ class IgnoreProblem(NamedTuple):
     mend: str
 
 
-class Entry(NamedTuple):
+class IgnoreLine(NamedTuple):
     """An unanchored line that names something generated."""
 
     file: str
@@ -94,15 +94,15 @@ def _generated_roots(generated: Globs) -> list[str]:
     return [root for root in dict.fromkeys(map(literal_prefix, generated.included)) if root]
 
 
-def _suspects(file: str, text: str, roots: list[str]) -> Iterator[Entry]:
+def _suspects(file: str, text: str, roots: list[str]) -> Iterator[IgnoreLine]:
     for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
         if found := _UNANCHORED.fullmatch(line.rstrip()):
-            entry = Entry(file, number, found[0], re.sub(r"\\(.)", r"\1", found[1] or found[2]), [])
+            entry = IgnoreLine(file, number, found[0], re.sub(r"\\(.)", r"\1", found[1] or found[2]), [])
             if entry.name != "node_modules" and (meant_for := list(filter(entry.covers, roots))):
                 yield entry._replace(meant_for=meant_for)
 
 
-def _sources_near(workspace: Workspace, scan: Scan, entries: list[Entry]) -> list[str]:
+def _sources_near(workspace: Workspace, scan: Scan, entries: list[IgnoreLine]) -> list[str]:
     """The files that a suspect entry may hide, even from git, less those that a tool is declared to write."""
     if not entries:
         return []
@@ -134,7 +134,7 @@ def _exposed(paths: list[str], generated: Globs, file: str) -> Iterator[IgnorePr
         )
 
 
-def _hidden(entry: Entry, paths: list[str]) -> IgnoreProblem:
+def _hidden(entry: IgnoreLine, paths: list[str]) -> IgnoreProblem:
     slash = "/" if entry.text.endswith(("/", "*")) else ""
     lines = [_anchored(entry.file, root + slash) for root in entry.meant_for]
     return IgnoreProblem(

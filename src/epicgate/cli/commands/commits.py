@@ -33,7 +33,7 @@ def commit(
     """
     from epicgate.epic.access import chosen_card, open_board
     from epicgate.epic.commits.commit import commit_paths
-    from epicgate.epic.commits.plan import Request
+    from epicgate.epic.commits.plan import CommitRequest
     from epicgate.report.commits import commit_reply
 
     # A variable left over from a finished epic must not stop a plain commit.
@@ -45,7 +45,9 @@ def commit(
             "commit was given no paths and no card, and it never commits everything.",
             f"Name your files: {workspace.line('commit', '--message', message, '--path', 'FILE')}",
         )
-    request = Request(message, card, worker, [workspace.path(typed) for typed in path], wait, allow_split)
+    request = CommitRequest(
+        message, card, worker, [workspace.path(typed) for typed in path], wait, allow_split
+    )
     return commit_reply(workspace, commit_paths(workspace, request))
 
 

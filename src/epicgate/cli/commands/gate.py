@@ -63,11 +63,11 @@ def boundary(
     Under GitHub Actions, failures also become annotations and a step summary.
     """
     from epicgate.gate.boundary import run as boundary
-    from epicgate.gate.boundary.plan import Options
+    from epicgate.gate.boundary.plan import BoundaryOptions
     from epicgate.report.boundary import boundary_reply
     from epicgate.report.ci import published
 
-    options = Options(base, force, early, keep_going, tuple(defer), reason)
+    options = BoundaryOptions(base, force, early, keep_going, tuple(defer), reason)
     run = boundary.plan_boundary if plan else boundary.boundary
     result = published(workspace, lambda: run(workspace, options), junit, plan)
     return boundary_reply(workspace, result, plan)

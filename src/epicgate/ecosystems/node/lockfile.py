@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from epicgate.config.versions import parse_range
 from epicgate.ecosystems.node.runtime import section
-from epicgate.ecosystems.project import Survey
+from epicgate.ecosystems.project import ProjectFiles
 
 _KINDS = ("dependencies", "devDependencies")
 
@@ -21,7 +21,7 @@ class Locked(NamedTuple):
     version: str
 
 
-def drift_of(project: Survey) -> Drift:
+def drift_of(project: ProjectFiles) -> Drift:
     """Of one package, and the members of its workspace."""
     drift = Drift([], [])
     folders = ["", *project.members()]
@@ -69,14 +69,14 @@ def _satisfies(version: str, wanted: str) -> bool:
         return True
 
 
-def _overridden(project: Survey, name: str) -> bool:
+def _overridden(project: ProjectFiles, name: str) -> bool:
     package = project.package()
     tables = (package, section(package, "pnpm"), project.yaml("pnpm-workspace.yaml"))
     keys = [key for table in tables for kind in ("overrides", "resolutions") for key in section(table, kind)]
     return any(name in key for key in keys)
 
 
-def _locked(project: Survey, folders: list[str]) -> dict[tuple[str, str], Locked] | None:
+def _locked(project: ProjectFiles, folders: list[str]) -> dict[tuple[str, str], Locked] | None:
     """By folder and name. None unless the lockfile is pnpm's or npm's, in a format since 2023."""
     if importers := section(project.yaml("pnpm-lock.yaml"), "importers"):
         return {

@@ -15,12 +15,12 @@ _RUNNERS = ("run-s", "run-p", "npm-run-all")
 _FOLDER_OPTIONS = ("-C", "--dir", "--prefix", "--cwd")
 
 
-class Call(NamedTuple):
+class ScriptCall(NamedTuple):
     cwd: str  # from the repository root
     words: list[str]
 
 
-def calls(root: str, cwd: str, run: Run, inside: tuple[tuple[str, str], ...] = ()) -> Iterator[Call]:
+def calls(root: str, cwd: str, run: Run, inside: tuple[tuple[str, str], ...] = ()) -> Iterator[ScriptCall]:
     """`inside` is the scripts that led here, so that one that calls itself ends."""
     for words in simple_commands(run):
         if words[0] == "cd" and words[1:]:
@@ -28,7 +28,7 @@ def calls(root: str, cwd: str, run: Run, inside: tuple[tuple[str, str], ...] = (
         elif os.path.basename(words[0]) in ("sh", "bash") and words[2:] and re.fullmatch(r"-\w*c", words[1]):
             yield from calls(root, cwd, words[2], inside)
         else:
-            yield from _through_scripts(root, Call(cwd, words), inside)
+            yield from _through_scripts(root, ScriptCall(cwd, words), inside)
 
 
 def missing_scripts(root: str, cwd: str, run: Run) -> list[str]:
@@ -51,7 +51,9 @@ def option_values(words: list[str], *names: str) -> list[str]:
     return values
 
 
-def _through_scripts(root: str, call: Call, inside: tuple[tuple[str, str], ...]) -> Iterator[Call]:
+def _through_scripts(
+    root: str, call: ScriptCall, inside: tuple[tuple[str, str], ...]
+) -> Iterator[ScriptCall]:
     program, *words = call.words
     if program not in (*_MANAGERS, *_RUNNERS) and call.words[:2] != ["node", "--run"]:
         yield call
@@ -66,7 +68,7 @@ def _through_scripts(root: str, call: Call, inside: tuple[tuple[str, str], ...])
     else:
         chosen = [name for name in named[:1] if name in scripts and name != "exec"]
     if not chosen:
-        yield Call(cwd, call.words)
+        yield ScriptCall(cwd, call.words)
     for name in chosen:
         if (folder, name) not in inside:
             found = list(calls(root, folder, str(scripts[name]), (*inside, (folder, name))))

@@ -4,8 +4,8 @@ import os
 from typing import NamedTuple
 
 from epicgate.epic.commits.hook_copy import HookCopy
-from epicgate.epic.commits.index_turn import Turn
-from epicgate.epic.commits.plan import Plan, Request, admit, nothing_to_commit, plan_commit
+from epicgate.epic.commits.index_turn import IndexTurn
+from epicgate.epic.commits.plan import CommitPlan, CommitRequest, admit, nothing_to_commit, plan_commit
 from epicgate.epic.commits.recovery import record_commit
 from epicgate.epic.commits.repair import rebuild_if_damaged
 from epicgate.epic.ownership import holders
@@ -16,7 +16,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import SUBMODULE, Content, content_at, differing, mode_of, only, overlay
-from epicgate.tree.drafts import Attempt, Draft, Site, take_back, with_trailer
+from epicgate.tree.drafts import CommitAttempt, Draft, Site, take_back, with_trailer
 from epicgate.tree.hooks import hides_unstaged_edits, hooks_folder
 
 _ATTEMPTS = 3
@@ -31,9 +31,9 @@ class Committed(NamedTuple):
     hook_output: str
 
 
-def commit_paths(workspace: Workspace, request: Request) -> Committed:
+def commit_paths(workspace: Workspace, request: CommitRequest) -> Committed:
     admit(workspace, request)  # now, so that a refusal need not queue; and again once it is our turn
-    turn = Turn(workspace, request.wait, request.card)
+    turn = IndexTurn(workspace, request.wait, request.card)
     with turn.taken():
         rebuild_if_damaged(workspace, turn)
         for note in turn.notes:  # at once, since the commit may yet be refused
@@ -52,7 +52,7 @@ def commit_paths(workspace: Workspace, request: Request) -> Committed:
 class _Commit:
     """One attempt, on one parent."""
 
-    def __init__(self, workspace: Workspace, request: Request, turn: Turn) -> None:
+    def __init__(self, workspace: Workspace, request: CommitRequest, turn: IndexTurn) -> None:
         self.workspace = workspace
         self.repo = workspace.repo
         self.request = request
@@ -116,7 +116,7 @@ class _Commit:
             raise nothing_to_commit(self.workspace, self.request)
         return staged
 
-    def _run(self, draft: Draft, copy: HookCopy | None) -> Attempt:
+    def _run(self, draft: Draft, copy: HookCopy | None) -> CommitAttempt:
         plan, message = self.plan, os.fsencode(self.request.message) + b"\n"
         if plan.card:
             message = with_trailer(self.repo, message, f"Epic-Card: {plan.card.id}")
@@ -135,7 +135,7 @@ class _Commit:
         theirs = holders(self.plan.board, paths, besides=self.request.card) if self.plan.board else {}
         return [path for path in paths if path not in theirs]
 
-    def _ours(self, attempt: Attempt, tip: str | None) -> str | None:
+    def _ours(self, attempt: CommitAttempt, tip: str | None) -> str | None:
         """The new commit, if it sits on the parent that it was built from."""
         if attempt.exit_code or tip is None:
             return None
@@ -180,7 +180,7 @@ class _Commit:
         self.workspace.events.record("commit.taken-back", message, self.request.card, GIT_CONCURRENCY)
         raise Failed(message, way_on, fields={"commit": None, "files": [], "added": added})
 
-    def _failure(self, attempt: Attempt) -> GateError:
+    def _failure(self, attempt: CommitAttempt) -> GateError:
         said = "".join(f"\n  {line}" for line in attempt.output.splitlines()[-60:])
         if attempt.exit_code != 1:  # git's own trouble: no identity, no signing key, a locked ref
             return Unavailable(f"git could not commit.{said}", "Mend what git reports, and run this again.")
@@ -204,7 +204,7 @@ class _Commit:
             )
 
 
-def _save(workspace: Workspace, plan: Plan) -> snapshots.Snapshot:
+def _save(workspace: Workspace, plan: CommitPlan) -> snapshots.Snapshot:
     """Before any hook can rewrite the files."""
     if plan.board and plan.card:
         save_work(workspace, plan.board, plan.card, plan.present, "commit")
@@ -214,5 +214,5 @@ def _save(workspace: Workspace, plan: Plan) -> snapshots.Snapshot:
     return snapshots.take(repo, only(plan.present, plan.paths), folder, "Before a commit's hooks")
 
 
-def _snapshot_folder(plan: Plan) -> str:
+def _snapshot_folder(plan: CommitPlan) -> str:
     return plan.board.epic.refs("commits") if plan.board else "commits"

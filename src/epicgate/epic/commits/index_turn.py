@@ -24,7 +24,7 @@ _LINGER_SECONDS = 5
 _LOOK_EVERY = 1.0  # listing processes costs far more than trying the lock
 
 
-class Turn:
+class IndexTurn:
     """`notes` is what it put right on the way, for the user to see."""
 
     def __init__(self, workspace: Workspace, wait: float | None, card: str | None) -> None:

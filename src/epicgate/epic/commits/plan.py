@@ -15,7 +15,7 @@ from epicgate.tree.content import Content, content_at, only
 from epicgate.tree.drafts import unfinished_operation
 
 
-class Request(NamedTuple):
+class CommitRequest(NamedTuple):
     message: str
     card: str | None
     worker: str | None
@@ -24,7 +24,7 @@ class Request(NamedTuple):
     allow_split: bool
 
 
-class Plan(NamedTuple):
+class CommitPlan(NamedTuple):
     board: Board | None
     card: Card | None
     parent: str | None
@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     split: list[str]  # what --allow-split let through
 
 
-def admit(workspace: Workspace, request: Request) -> tuple[Board | None, Card | None]:
+def admit(workspace: Workspace, request: CommitRequest) -> tuple[Board | None, Card | None]:
     """The refusals that need no look at the files."""
     refuse_on_hold(workspace)
     if operation := unfinished_operation(workspace.repo):
@@ -52,7 +52,7 @@ def admit(workspace: Workspace, request: Request) -> tuple[Board | None, Card | 
     return board, card
 
 
-def plan_commit(workspace: Workspace, request: Request) -> Plan:
+def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
     board, card = admit(workspace, request)
     parent = workspace.repo.head()
     head, scan = content_at(workspace.repo, parent), workspace.scanner.scan()
@@ -80,10 +80,10 @@ def plan_commit(workspace: Workspace, request: Request) -> Plan:
             "add: --allow-split",
             card=request.card,
         )
-    return Plan(board, card, parent, head, scan.content, paths, split)
+    return CommitPlan(board, card, parent, head, scan.content, paths, split)
 
 
-def nothing_to_commit(workspace: Workspace, request: Request) -> Invalid:
+def nothing_to_commit(workspace: Workspace, request: CommitRequest) -> Invalid:
     where = some(map(workspace.typed, request.paths)) or f"the files of card {request.card}"
     return Invalid(
         f"Nothing to commit: there is no change from HEAD in {where}.",
@@ -103,7 +103,7 @@ def _refuse_swept_up(board: Board, card: Card, unnamed: list[str]) -> None:
             )
 
 
-def _expand(workspace: Workspace, request: Request, files: Iterable[str]) -> list[str]:
+def _expand(workspace: Workspace, request: CommitRequest, files: Iterable[str]) -> list[str]:
     """The files at or below the named paths."""
     named, unmatched, found = set(request.paths), set(request.paths), []
     for path in files:

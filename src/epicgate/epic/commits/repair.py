@@ -6,7 +6,7 @@ import shutil
 import time
 from typing import NamedTuple
 
-from epicgate.epic.commits.index_turn import Turn
+from epicgate.epic.commits.index_turn import IndexTurn
 from epicgate.epic.damage import check_state
 from epicgate.errors import Refused, some
 from epicgate.state.database import StateDamaged
@@ -26,12 +26,12 @@ class Rebuilt(NamedTuple):
 
 def repair_index(workspace: Workspace, wait: float | None) -> tuple[Rebuilt | None, list[str]]:
     """What was rebuilt, and a sentence for each thing that was put right."""
-    turn = Turn(workspace, wait, None)
+    turn = IndexTurn(workspace, wait, None)
     with turn.taken():
         return rebuild_if_damaged(workspace, turn), turn.notes
 
 
-def rebuild_if_damaged(workspace: Workspace, turn: Turn) -> Rebuilt | None:
+def rebuild_if_damaged(workspace: Workspace, turn: IndexTurn) -> Rebuilt | None:
     repo = workspace.repo
     damage = index.damage(repo)
     if damage is None:

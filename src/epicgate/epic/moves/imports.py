@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from epicgate.epic.moves.pairing import Version
+from epicgate.epic.moves.pairing import FileVersion
 
 _MODULES = (".ts", ".tsx", ".d.ts", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".json")
 _IMPORTERS = (*_MODULES[:-1], ".astro", ".vue", ".svelte", ".mdx")
@@ -37,7 +37,7 @@ class _Aliases(NamedTuple):
     paths: tuple[tuple[str, str], ...] = ()
 
 
-def stale_imports(before: Version, after: Version, renames: dict[str, str]) -> list[StaleImport]:
+def stale_imports(before: FileVersion, after: FileVersion, renames: dict[str, str]) -> list[StaleImport]:
     """Imports in `after` that lead nowhere, and led somewhere before these renames."""
     was, now = _Resolver(before), _Resolver(after)
     origin = {new: old for old, new in renames.items()}
@@ -57,7 +57,7 @@ def stale_imports(before: Version, after: Version, renames: dict[str, str]) -> l
 class _Resolver:
     """Follows relative imports, and the aliases of the nearest tsconfig.json or jsconfig.json."""
 
-    def __init__(self, version: Version) -> None:
+    def __init__(self, version: FileVersion) -> None:
         self._version = version
         self._aliases: dict[str, _Aliases] = {}
 

@@ -12,7 +12,7 @@ _COMMONPLACE = 50  # a line in more files than this says nothing about where one
 _EMPTY = ("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dcda118543")
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     """A tree, and the way to read its files, in the order asked."""
 
     content: Content
@@ -25,7 +25,7 @@ class FolderMove(NamedTuple):
     left: list[str]  # tracked files that are still in the old folder
 
 
-def find_renames(before: Version, after: Version, chosen: Collection[str]) -> dict[str, str]:
+def find_renames(before: FileVersion, after: FileVersion, chosen: Collection[str]) -> dict[str, str]:
     """Old path to new path. Of equal matches, the one that `chosen` does not split wins."""
     gone = [path for path in before.content if path not in after.content]
     born = [path for path in after.content if path not in before.content]
@@ -78,7 +78,7 @@ def unfinished_moves(renames: dict[str, str], before: Content, chosen: Collectio
 
 
 def _identical(
-    before: Version, olds: list[str], after: Version, news: list[str]
+    before: FileVersion, olds: list[str], after: FileVersion, news: list[str]
 ) -> Iterator[tuple[float, str, str]]:
     twins: dict[str, list[str]] = defaultdict(list)
     for new in news:
@@ -92,7 +92,7 @@ def _identical(
 
 
 def _similar(
-    before: Version, olds: list[str], after: Version, news: list[str]
+    before: FileVersion, olds: list[str], after: FileVersion, news: list[str]
 ) -> Iterator[tuple[float, str, str]]:
     old_lines = {old: _lines(data) for old, data in zip(olds, before.read(olds), strict=True)}
     holding: dict[bytes, list[str]] = defaultdict(list)

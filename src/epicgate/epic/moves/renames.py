@@ -13,7 +13,7 @@ from epicgate.tree.history import deletes_files
 from epicgate.tree.repo import Repo
 
 if TYPE_CHECKING:
-    from epicgate.epic.moves.pairing import Version
+    from epicgate.epic.moves.pairing import FileVersion
 
 
 def half_applied(
@@ -25,10 +25,10 @@ def half_applied(
     """
     if head.keys() <= present.keys():
         return []
-    from epicgate.epic.moves.pairing import Version, find_renames
+    from epicgate.epic.moves.pairing import FileVersion, find_renames
 
     repo, chosen = workspace.repo, set(paths)
-    before, after = _stored(repo, head), Version(present, partial(_read_live, repo))
+    before, after = _stored(repo, head), FileVersion(present, partial(_read_live, repo))
     renames = find_renames(before, after, chosen)
     problems = [
         f"{old} was renamed to {new}, but only {old if old in chosen else new} is included."
@@ -101,7 +101,7 @@ def _left_behind(before: Content, renames: dict[str, str], leaving: Collection[s
     ]
 
 
-def _broken_imports(before: Version, after: Version, renames: dict[str, str]) -> list[str]:
+def _broken_imports(before: FileVersion, after: FileVersion, renames: dict[str, str]) -> list[str]:
     from epicgate.epic.moves.imports import stale_imports
 
     return [
@@ -116,10 +116,10 @@ def _broken_imports(before: Version, after: Version, renames: dict[str, str]) ->
 
 
 def _mended_elsewhere(
-    before: Version, after: Version, renames: dict[str, str], chosen: Collection[str]
+    before: FileVersion, after: FileVersion, renames: dict[str, str], chosen: Collection[str]
 ) -> list[str]:
     from epicgate.epic.moves.imports import stale_imports
-    from epicgate.epic.moves.pairing import Version
+    from epicgate.epic.moves.pairing import FileVersion
 
     omitted = [
         path
@@ -138,12 +138,12 @@ def _mended_elsewhere(
     return [
         f"{stale.importer}:{stale.line} would still import '{stale.specifier}': "
         "the edit that mends it is not included."
-        for stale in stale_imports(before, Version(after.content, read), renames)
+        for stale in stale_imports(before, FileVersion(after.content, read), renames)
     ]
 
 
-def _stored(repo: Repo, content: Content) -> Version:
-    from epicgate.epic.moves.pairing import Version
+def _stored(repo: Repo, content: Content) -> FileVersion:
+    from epicgate.epic.moves.pairing import FileVersion
     from epicgate.tree.snapshots import read_blobs
 
     def read(paths: list[str]) -> Iterator[bytes]:
@@ -151,7 +151,7 @@ def _stored(repo: Repo, content: Content) -> Version:
         blobs = read_blobs(repo, [blob_of(content[path]) for path in files])
         return (b"" if mode_of(content[path]) == SUBMODULE else next(blobs) for path in paths)
 
-    return Version(content, read)
+    return FileVersion(content, read)
 
 
 def _read_live(repo: Repo, paths: list[str]) -> Iterator[bytes]:

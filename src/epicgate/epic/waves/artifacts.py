@@ -29,7 +29,7 @@ class Dump(NamedTuple):
     whole: bool = True  # false from the start of a run until it has succeeded
 
 
-class Standing(NamedTuple):
+class DumpStatus(NamedTuple):
     status: Literal["absent", "stale", "edited", "fresh"]
     why: str = ""  # completes "The dump …"
     dump: Dump | None = None
@@ -76,7 +76,7 @@ def inputs_of(workspace: Workspace, resource: Resource, scan: Scan) -> Inputs:
 
 def standing(
     workspace: Workspace, name: str, writers: Sequence[Card], readers: Sequence[Card] = ()
-) -> Standing:
+) -> DumpStatus:
     """Writes no state, and waits for no lease.
 
     With no `inputs` every file is one, and the first reader to edit its own would shut out the rest. So the
@@ -84,22 +84,22 @@ def standing(
     """
     resource, dump = workspace.config.resources[name], last_dump(workspace, name)
     if dump is None:
-        return Standing("absent", "has not been made")
+        return DumpStatus("absent", "has not been made")
     if not dump.whole:
-        return Standing("absent", "did not finish, or is still running", dump)
+        return DumpStatus("absent", "did not finish, or is still running", dump)
     present = workspace.scanner.entries(workspace.scanner.stamps(dump.artifacts))
     edited = tuple(path for path, entry in present.items() if entry != dump.artifacts[path])
     if dump.recipe != recipe_of(resource):
-        return Standing("stale", "is stale: its command or artifacts changed in epic.toml", dump, edited)
+        return DumpStatus("stale", "is stale: its command or artifacts changed in epic.toml", dump, edited)
     if wrote := [card.id for card in writers if card.status == "done" and card.closed > dump.event]:
-        return Standing("stale", f"is stale: {some(wrote)} wrote to {name} since", dump, edited)
+        return DumpStatus("stale", f"is stale: {some(wrote)} wrote to {name} since", dump, edited)
     changed = differing(dump.inputs, inputs_of(workspace, resource, workspace.scanner.scan()).content)
     if resource.inputs is None:
         changed = [path for path in changed if not any(card.globs.matches(path) for card in readers)]
     if changed:
-        return Standing("stale", f"is stale: {some(changed)} changed", dump, edited)
+        return DumpStatus("stale", f"is stale: {some(changed)} changed", dump, edited)
     if edited:
-        return Standing("edited", f"was edited after it was made: {some(edited)}", dump, edited)
+        return DumpStatus("edited", f"was edited after it was made: {some(edited)}", dump, edited)
     if missing := sorted(dump.artifacts.keys() - present.keys()):
-        return Standing("stale", f"has lost {some(missing)}", dump)
-    return Standing("fresh", "is up to date", dump)
+        return DumpStatus("stale", f"has lost {some(missing)}", dump)
+    return DumpStatus("fresh", "is up to date", dump)

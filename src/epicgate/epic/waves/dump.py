@@ -15,11 +15,11 @@ from epicgate.config.commands import Run
 from epicgate.config.globs import Globs, escape, example, is_wild, literal_prefix
 from epicgate.config.model import Resource
 from epicgate.epic.access import open_board
-from epicgate.epic.waves.artifacts import Dump, Standing, inputs_of, recipe_of, save_dump, standing
+from epicgate.epic.waves.artifacts import Dump, DumpStatus, inputs_of, recipe_of, save_dump, standing
 from epicgate.epic.waves.resources import dump_line, readers_and_writers
 from epicgate.errors import Failed, Incomplete, Invalid, Refused, TimedOut, count, did_you_mean, some
 from epicgate.state.workspace import Workspace
-from epicgate.system.process import Finished, supervise
+from epicgate.system.process import ProcessResult, supervise
 from epicgate.tree.changes import ignored
 from epicgate.tree.content import Content, differing
 from epicgate.tree.scan import Scan
@@ -60,7 +60,7 @@ def dump(workspace: Workspace, name: str, force: bool, wait: float | None) -> Du
                 fields={"edited": before.edited},
             )
         log = logs.new_log(workspace, f"dump-{name}", toolchain.shell_line(run, (), "", tools, None))
-        attempt = Attempt(workspace, name, before, log)
+        attempt = DumpAttempt(workspace, name, before, log)
         attempt.begin()
         try:
             with workspace.progress.running(f"dump {name}", log):
@@ -97,7 +97,7 @@ def _configured(workspace: Workspace, name: str) -> tuple[Resource, Run]:
     return resource, resource.dump
 
 
-def _standing(workspace: Workspace, name: str) -> Standing:
+def _standing(workspace: Workspace, name: str) -> DumpStatus:
     board = open_board(workspace)
     return standing(workspace, name, readers_and_writers(name, board.cards("done") if board else [])[1])
 
@@ -123,10 +123,10 @@ def refuse_visible(name: str, artifacts: Globs, scan: Scan, unborn: Iterable[str
         )
 
 
-class Attempt:
+class DumpAttempt:
     """One run of the tool. Whatever ends it early, the artifacts' paths hold nothing that it half wrote."""
 
-    def __init__(self, workspace: Workspace, name: str, before: Standing, log: str) -> None:
+    def __init__(self, workspace: Workspace, name: str, before: DumpStatus, log: str) -> None:
         self.workspace = workspace
         self.name = name
         self.resource = workspace.config.resources[name]
@@ -156,7 +156,7 @@ class Attempt:
             os.makedirs(workspace.repo.absolute(literal_prefix(segments[:-1])), exist_ok=True)
         self.inputs = inputs_of(workspace, self.resource, workspace.scanner.scan())
 
-    def finish(self, finished: Finished) -> Dumped:
+    def finish(self, finished: ProcessResult) -> Dumped:
         workspace = self.workspace
         artifacts = workspace.scanner.entries(self._written())
         self._raise_unless_whole(finished, artifacts)
@@ -199,7 +199,7 @@ class Attempt:
             os.makedirs(os.path.dirname(kept := os.path.join(self.aside, kind, path)), exist_ok=True)
             shutil.move(self.workspace.repo.absolute(path), kept)
 
-    def _raise_unless_whole(self, finished: Finished, artifacts: Content) -> None:
+    def _raise_unless_whole(self, finished: ProcessResult, artifacts: Content) -> None:
         name, missing = self.name, _missing(self.resource.artifacts, artifacts)
         if finished.passed and not missing:
             return

@@ -8,7 +8,7 @@ from epicgate.config.globs import Globs, escape
 from epicgate.epic.records import HOLDING, OPEN, Board, Card
 from epicgate.epic.waves.overlaps import IsFolder, overlapping
 from epicgate.epic.waves.resources import Sharing, needed, sharing
-from epicgate.epic.waves.schedule import Jobs, Problem, members, schedule
+from epicgate.epic.waves.schedule import Jobs, SchedulingProblem, members, schedule
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.state.workspace import Workspace
 
@@ -17,7 +17,7 @@ DUMP = "dump:"
 Waves = list[list[str]]
 
 
-class Plan(NamedTuple):
+class WavePlan(NamedTuple):
     waves: Waves  # card ids; a pre-dump is dump:RESOURCE
     cards: dict[str, Card]
     resources: list[Sharing]
@@ -36,7 +36,7 @@ class _Dump(NamedTuple):
     spoilers: Jobs  # the dump is stale after any of these
 
 
-def plan(workspace: Workspace, board: Board) -> Plan:
+def plan(workspace: Workspace, board: Board) -> WavePlan:
     every = board.cards()
     cards = [card for card in every if card.status in OPEN]
     names = dict.fromkeys(name for card in cards for name in needed(card))
@@ -67,7 +67,7 @@ def plan(workspace: Workspace, board: Board) -> Plan:
         for name in names
         if name not in declared and (nearest := did_you_mean(name, declared))
     ]
-    return Plan(waves, {card.id: card for card in cards}, resources, warnings)
+    return WavePlan(waves, {card.id: card for card in cards}, resources, warnings)
 
 
 def _watched(workspace: Workspace, inputs: Globs) -> list[str]:
@@ -102,7 +102,7 @@ def arrange(
             editors = editors if shared.name in inputs else ~readers
             spoilers = editors & everything | jobs(shared.writers)
             dumps.append(_Dump(shared.name, shared.dump_is_fresh, readers & ~running, spoilers))
-    if cycle := Problem(clashes, after).cycle():
+    if cycle := SchedulingProblem(clashes, after).cycle():
         raise Cycle([cards[job].id for job in cycle])
     _put_running_first(running, clashes, after)
     return [
@@ -121,7 +121,7 @@ def _put_running_first(running: Jobs, clashes: Sequence[Jobs], after: list[Jobs]
 
 def _shortest(clashes: Sequence[Jobs], after: Sequence[Jobs], dumps: Sequence[_Dump]) -> list[Jobs | str]:
     """Each dump costs a wave. If one would run twice, tries keeping all its readers on one side."""
-    best = _with_dumps(schedule(Problem(clashes, after)), dumps)
+    best = _with_dumps(schedule(SchedulingProblem(clashes, after)), dumps)
     if all(best.count(dump.name) <= (not dump.fresh) for dump in dumps):
         return best
     for readers_first in (False, True):
@@ -131,7 +131,7 @@ def _shortest(clashes: Sequence[Jobs], after: Sequence[Jobs], dumps: Sequence[_D
             earlier, later = sides if readers_first else sides[::-1]
             for job in members(later):
                 stricter[job] |= earlier
-        if not (problem := Problem(clashes, stricter)).cycle():
+        if not (problem := SchedulingProblem(clashes, stricter)).cycle():
             best = min(best, _with_dumps(schedule(problem), dumps), key=len)
     return best
 

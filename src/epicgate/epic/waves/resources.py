@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from epicgate.epic.records import HOLDING, OPEN, Board, Card
-from epicgate.epic.waves.artifacts import Standing, standing
+from epicgate.epic.waves.artifacts import DumpStatus, standing
 from epicgate.errors import Refused, count
 from epicgate.state.workspace import Workspace
 
@@ -22,7 +22,7 @@ class Sharing(NamedTuple):
     reason: str
     readers: tuple[str, ...]
     writers: tuple[str, ...]
-    dump: Standing | None = None  # None: the resource has no dump command
+    dump: DumpStatus | None = None  # None: the resource has no dump command
 
     @property
     def dump_readers(self) -> tuple[str, ...]:
@@ -47,7 +47,7 @@ def readers_and_writers(name: str, cards: Iterable[Card]) -> tuple[list[Card], l
 
 
 def choose(
-    name: str, readers: Sequence[str], writers: Sequence[str], seconds: float | None, dump: Standing | None
+    name: str, readers: Sequence[str], writers: Sequence[str], seconds: float | None, dump: DumpStatus | None
 ) -> Sharing:
     """`seconds` is the cost of one use, if it is known."""
 
@@ -87,7 +87,7 @@ def sharing(workspace: Workspace, name: str, cards: Sequence[Card]) -> Sharing:
     )
 
 
-def dump_line(workspace: Workspace, name: str, dump: Standing | None) -> str:
+def dump_line(workspace: Workspace, name: str, dump: DumpStatus | None) -> str:
     return workspace.line("dump", name, *(["--force"] if dump and dump.status == "edited" else []))
 
 

@@ -23,7 +23,7 @@ def members(jobs: Jobs) -> Iterator[int]:
         jobs ^= lowest
 
 
-class Problem:
+class SchedulingProblem:
     """`clashes[j]` may not share a wave with job j, and `after[j]` come in earlier ones. No cycles."""
 
     def __init__(self, clashes: Sequence[Jobs], after: Sequence[Jobs]) -> None:
@@ -93,7 +93,7 @@ class Problem:
         return waves
 
 
-def schedule(problem: Problem) -> list[Jobs]:
+def schedule(problem: SchedulingProblem) -> list[Jobs]:
     """Each job is in the first wave that it can join."""
     everything = (1 << len(problem.jobs)) - 1
     floor = problem.floor(everything, tries=20)
@@ -103,7 +103,7 @@ def schedule(problem: Problem) -> list[Jobs]:
     return best
 
 
-def _greedy(problem: Problem, floor: int) -> list[Jobs]:
+def _greedy(problem: SchedulingProblem, floor: int) -> list[Jobs]:
     """Packing a plan's waves again, last first and then first first, never lengthens it and often helps."""
     longest_first = sorted(problem.busiest, key=lambda job: -problem.chain[job])
     best = waves = problem.first_fit(problem.in_order(longest_first))
@@ -128,7 +128,7 @@ def _flat(waves: Sequence[Jobs]) -> list[int]:
 class _Search:
     """Branch and bound. Some shortest plan has only waves that no further job could join."""
 
-    def __init__(self, problem: Problem, best: list[Jobs]) -> None:
+    def __init__(self, problem: SchedulingProblem, best: list[Jobs]) -> None:
         self.problem = problem
         self.best = best
         self.steps = SEARCH_STEPS

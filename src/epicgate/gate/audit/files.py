@@ -9,7 +9,7 @@ from epicgate.config.globs import Globs, literal_prefix
 from epicgate.epic.records import Card
 from epicgate.errors import count, some
 from epicgate.gate.audit.evidence import Evidence, Found
-from epicgate.gate.audit.undeclared_writes import Stray, all_strays, build_outputs, windows
+from epicgate.gate.audit.undeclared_writes import OutsideWrite, all_strays, build_outputs, windows
 from epicgate.tree.changes import ignored
 from epicgate.tree.content import content_at
 from epicgate.tree.history import descends_from
@@ -93,7 +93,7 @@ def ignore_list_anchored(evidence: Evidence) -> Found:
     return Found(problems, support=["prettier ignores every generated file, and no source along with them."])
 
 
-def _sentences(strays: list[Stray]) -> tuple[list[str], list[str]]:
+def _sentences(strays: list[OutsideWrite]) -> tuple[list[str], list[str]]:
     """The problems, and the doubts."""
     problems = [
         f"{some(paths, 3)}: {verb} outside any check that may do so."

@@ -28,7 +28,7 @@ class Window(NamedTuple):
         return self.began - _TICK <= at <= self.ended
 
 
-class Stray(NamedTuple):
+class OutsideWrite(NamedTuple):
     path: str
     verb: str  # written or deleted
     sure: bool  # False: a run may have done it
@@ -85,7 +85,7 @@ def windows(evidence: Evidence) -> list[Window]:
     return found
 
 
-def strays_now(evidence: Evidence) -> list[Stray]:
+def strays_now(evidence: Evidence) -> list[OutsideWrite]:
     workspace, config = evidence.workspace, evidence.workspace.config
     watched, present = config.protected + config.written, evidence.scan.content
     if not watched:
@@ -109,12 +109,12 @@ def strays_now(evidence: Evidence) -> list[Stray]:
         if path in stamps:
             ends = [window.ended for window in writers if window.covers(unpack(stamps[path]).ctime_ns / 1e9)]
             if not any(map(math.isfinite, ends)):
-                strays.append(Stray(path, "written", sure=not ends))
+                strays.append(OutsideWrite(path, "written", sure=not ends))
         elif stored or all(window.purpose == "install" for window in writers):
-            strays.append(Stray(path, "deleted", sure=True))
+            strays.append(OutsideWrite(path, "deleted", sure=True))
         # Builds clear their folders, and a deletion leaves no time but its folder's.
         elif not any(window.covers(_folder_time(workspace.repo.absolute(path))) for window in writers):
-            strays.append(Stray(path, "deleted", sure=False))
+            strays.append(OutsideWrite(path, "deleted", sure=False))
     return strays
 
 
@@ -127,7 +127,7 @@ def _folder_time(path: str) -> float:
         return _folder_time(folder)
 
 
-def to_record(evidence: Evidence) -> list[Stray]:
+def to_record(evidence: Evidence) -> list[OutsideWrite]:
     """For a boundary to note as it starts, since its steps will write over the traces."""
     config, found = evidence.workspace.config, {stray.path: stray for stray in strays_now(evidence)}
     kinds = (
@@ -138,10 +138,12 @@ def to_record(evidence: Evidence) -> list[Stray]:
     return [found[path] for path in sorted({path for paths in kinds for path in paths[:_MOST_RECORDED]})]
 
 
-def all_strays(evidence: Evidence) -> list[Stray]:
+def all_strays(evidence: Evidence) -> list[OutsideWrite]:
     """Those on disk and those that a boundary noted, less the files that were put back since."""
     noted = [
-        Stray(**each) for event in evidence.of_kind("boundary.start") for each in event.data.get("strays", ())
+        OutsideWrite(**each)
+        for event in evidence.of_kind("boundary.start")
+        for each in event.data.get("strays", ())
     ]
     restored = {proof.path for proof in evidence.proofs if proof.ok}
     start, present = evidence.start, evidence.scan.content

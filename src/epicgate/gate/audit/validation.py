@@ -9,7 +9,7 @@ from epicgate.tree.content import content_at, differing
 
 
 @dataclass
-class Call:
+class BoundaryCall:
     """One call of the boundary."""
 
     start: Event
@@ -41,12 +41,12 @@ def validation_ran_once(evidence: Evidence) -> Found:
     return Found(problems, support=support)
 
 
-def _calls(evidence: Evidence) -> list[Call]:
-    calls: list[Call] = []
+def _calls(evidence: Evidence) -> list[BoundaryCall]:
+    calls: list[BoundaryCall] = []
     passed: set[str] = set()  # keys: a check, its tools and the bytes of its inputs
     for event in evidence.of_kind("boundary.start", "check.run", "boundary"):
         if event.kind == "boundary.start":
-            calls.append(Call(event))
+            calls.append(BoundaryCall(event))
         elif not calls:
             continue
         elif event.kind == "boundary":
@@ -65,7 +65,7 @@ def _calls(evidence: Evidence) -> list[Call]:
     return calls
 
 
-def _needless(evidence: Evidence, before: Call, call: Call) -> bool:
+def _needless(evidence: Evidence, before: BoundaryCall, call: BoundaryCall) -> bool:
     """A step with `cache = false` has to run for each new seal, but not for a tree that has one."""
     repo, config = evidence.workspace.repo, evidence.workspace.config
     cached = {name for name, check in config.checks.items() if check.cache}

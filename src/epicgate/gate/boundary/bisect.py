@@ -16,14 +16,14 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, content_at
 
 
-class Bisected(NamedTuple):
+class BisectResult(NamedTuple):
     check: str
     blame: Blame
     files: list[str]  # the breaking change
     log: str | None
 
 
-def blame_check(workspace: Workspace, name: str) -> Bisected:
+def blame_check(workspace: Workspace, name: str) -> BisectResult:
     config = workspace.require_config()
     known_checks(config, [name])
     board = require_board(workspace)
@@ -35,7 +35,7 @@ def blame_check(workspace: Workspace, name: str) -> Bisected:
         raise Invalid(
             f"The epic touched no file that {name} runs on.", f"See: {workspace.line('boundary', '--plan')}"
         )
-    result = Bisected(
+    result = BisectResult(
         name, Blame("unknown", reason="it passes in a private copy of the tree as it is now"), [], None
     )
     with frozen(workspace, scan.content) as live:
@@ -50,12 +50,12 @@ def blame_check(workspace: Workspace, name: str) -> Bisected:
                     result = _bisect(name, isolation, start, groups)
                     break
             except Undecided as why:
-                result = Bisected(name, Blame("unknown", reason=str(why)), [], None)
+                result = BisectResult(name, Blame("unknown", reason=str(why)), [], None)
     workspace.events.record("blame", f"{name}: {result.blame.reason}", check=name, blame=result.blame)
     return result
 
 
-def _bisect(name: str, isolation: Isolation, start: Content, groups: list[Group]) -> Bisected:
+def _bisect(name: str, isolation: Isolation, start: Content, groups: list[Group]) -> BisectResult:
     def label(count: int) -> str:
         return f"up to {groups[count - 1]}" if count else "the epic's start"
 
@@ -64,7 +64,7 @@ def _bisect(name: str, isolation: Isolation, start: Content, groups: list[Group]
 
     if fails_with_first(0):
         blame = Blame("baseline", reason="it already fails on the tree that the epic started from")
-        return Bisected(name, blame, [], isolation.log_of(start))
+        return BisectResult(name, blame, [], isolation.log_of(start))
     count = bisect_left(range(len(groups)), True, lo=1, key=fails_with_first)
     first = groups[count - 1]
     cards = (first.card.id,) if first.card else ()
@@ -74,4 +74,4 @@ def _bisect(name: str, isolation: Isolation, start: Content, groups: list[Group]
         blame = Blame(
             "interaction", cards, f"it first fails with {first}, which passes without the earlier cards"
         )
-    return Bisected(name, blame, list(first.changes), isolation.log_of(combined(start, groups[:count])))
+    return BisectResult(name, blame, list(first.changes), isolation.log_of(combined(start, groups[:count])))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from epicgate.checks.jobs import Job, Outcome, Ready, unrun, without_tools
+from epicgate.checks.jobs import Job, Outcome, PreparedJob, unrun, without_tools
 from epicgate.checks.runner import Runner
 from epicgate.config.model import Config
 from epicgate.config.source import read_source
@@ -10,14 +10,14 @@ from epicgate.epic.access import open_board
 from epicgate.errors import Incomplete, Invalid, Unavailable
 from epicgate.gate import seals
 from epicgate.gate.change import Base, choose_bases, touched_since
-from epicgate.gate.deferred import Ledger
+from epicgate.gate.deferred import DeferredStore
 from epicgate.gate.selection import Selection, boundary_jobs, known_checks, select, why_skipped
 from epicgate.tree.scan import Scan
 
-Step = Ready | Outcome  # an Outcome will not run: it is skipped or deferred, or it lacks a tool
+Step = PreparedJob | Outcome  # an Outcome will not run: it is skipped or deferred, or it lacks a tool
 
 
-class Options(NamedTuple):
+class BoundaryOptions(NamedTuple):
     base: str | None = None
     force: bool = False
     early: bool = False
@@ -26,8 +26,8 @@ class Options(NamedTuple):
     reason: str | None = None
 
 
-class Plan(NamedTuple):
-    options: Options
+class BoundaryPlan(NamedTuple):
+    options: BoundaryOptions
     scan: Scan
     bases: list[Base]
     touched: list[str]
@@ -37,11 +37,11 @@ class Plan(NamedTuple):
     missing: list[Unavailable]
 
 
-def plan_for(runner: Runner, options: Options) -> Plan:
+def plan_for(runner: Runner, options: BoundaryOptions) -> BoundaryPlan:
     workspace = runner.workspace
     config = workspace.require_config()
     known_checks(config, options.defer)
-    owed, mark = Ledger(workspace).paths()
+    owed, mark = DeferredStore(workspace).paths()
     scan = runner.scan()
     if read_source(workspace.repo.root) != workspace.config_source:
         raise Incomplete("epic.toml changed as the boundary began.", "Run it again.")
@@ -62,10 +62,10 @@ def plan_for(runner: Runner, options: Options) -> Plan:
         jobs = boundary_jobs(workspace, name, touched, selection, scan)
         skipped = [] if jobs else [unrun(Job(name, check), "skipped", why_skipped(check, touched))]
         steps += skipped or _prepared(runner, jobs, options, missing)
-    return Plan(options, scan, bases, touched, len(owed - measured), mark, steps, missing)
+    return BoundaryPlan(options, scan, bases, touched, len(owed - measured), mark, steps, missing)
 
 
-def called_for(runner: Runner, plan: Plan, scan: Scan, writers: dict[str, str]) -> list[Step]:
+def called_for(runner: Runner, plan: BoundaryPlan, scan: Scan, writers: dict[str, str]) -> list[Step]:
     """What a step writes is touched too. `writers` names the check that last wrote each such file."""
     config = runner.workspace.config
     touched = sorted({*plan.touched, *writers})
@@ -89,12 +89,14 @@ def _in_order(config: Config, selection: Selection) -> list[str]:
     return names
 
 
-def _prepared(runner: Runner, jobs: list[Job], options: Options, missing: list[Unavailable]) -> list[Step]:
+def _prepared(
+    runner: Runner, jobs: list[Job], options: BoundaryOptions, missing: list[Unavailable]
+) -> list[Step]:
     steps: list[Step] = []
     for job in jobs:
         if job.name in options.defer:
             steps.append(unrun(job, "deferred", options.reason or "left out with --defer"))
-        elif isinstance(ready := runner.prepare([job])[0], Ready):
+        elif isinstance(ready := runner.prepare([job])[0], PreparedJob):
             steps.append(ready)
         else:
             missing.append(ready)

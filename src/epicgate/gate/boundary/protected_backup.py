@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from epicgate.checks.jobs import Trespass
+from epicgate.checks.jobs import UndeclaredWrite
 from epicgate.epic.restore import proofs as restores
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
@@ -29,7 +29,7 @@ from epicgate.tree.files import replace_file
 _MARKER = "step-running"  # names the snapshot from before a step, for as long as that step is unjudged
 
 
-class Safekeeping:
+class ProtectedBackup:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._saved: snapshots.Snapshot | None = None
@@ -49,7 +49,7 @@ class Safekeeping:
         yield
         os.unlink(workspace.state.local(_MARKER))
 
-    def demand_back(self, trespasses: tuple[Trespass, ...], content: Content) -> str:
+    def demand_back(self, trespasses: tuple[UndeclaredWrite, ...], content: Content) -> str:
         """Says what the step did, and how to undo it. `content` is the tree as the step left it."""
         workspace, saved = self._workspace, self._saved
         lines = ["it touched generated or storage files"]

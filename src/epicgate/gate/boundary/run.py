@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from epicgate.checks.jobs import Outcome, Ready, exit_for, summary, unrun
+from epicgate.checks.jobs import Outcome, PreparedJob, exit_for, summary, unrun
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board, settle_hint
 from epicgate.epic.records import BOUNDARY_LOCK, OPEN
@@ -12,11 +12,11 @@ from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate import seals
 from epicgate.gate.audit.evidence import Evidence
 from epicgate.gate.audit.undeclared_writes import to_record
-from epicgate.gate.boundary.plan import Options, Plan, Step, plan_for
+from epicgate.gate.boundary.plan import BoundaryOptions, BoundaryPlan, Step, plan_for
 from epicgate.gate.boundary.protected_backup import recover
-from epicgate.gate.boundary.steps import Walk
+from epicgate.gate.boundary.steps import StepRunner
 from epicgate.gate.change import Base, uncommitted
-from epicgate.gate.deferred import Deferred, Ledger
+from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.prune import prune
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
@@ -24,7 +24,7 @@ from epicgate.tree import snapshots
 from epicgate.tree.content import differing, digest, only
 
 
-class Bounded(NamedTuple):
+class BoundaryResult(NamedTuple):
     bases: list[Base]
     touched: list[str]
     from_ledger: int  # how many of the touched files only the ledger named
@@ -43,14 +43,14 @@ class Bounded(NamedTuple):
         return self.verdict == "sealed"
 
 
-def plan_boundary(workspace: Workspace, options: Options) -> Bounded:
+def plan_boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
     runner = Runner(workspace, "boundary", force=options.force)
     plan = plan_for(runner, options)
-    checks = [runner.plan(step, plan.scan) if isinstance(step, Ready) else step for step in plan.steps]
+    checks = [runner.plan(step, plan.scan) if isinstance(step, PreparedJob) else step for step in plan.steps]
     return _result(plan, checks, restores.proofs(workspace), Exit.OK, None, "this is only a plan")
 
 
-def boundary(workspace: Workspace, options: Options) -> Bounded:
+def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
     workspace.require_config()
     with FileLock(workspace.state.local(BOUNDARY_LOCK)) as lock:
         if not workspace.wait_until(lock.take, seconds=1):
@@ -90,7 +90,7 @@ def refuse_open_cards(workspace: Workspace, otherwise: str) -> None:
         )
 
 
-def _run(runner: Runner, plan: Plan) -> Bounded:
+def _run(runner: Runner, plan: BoundaryPlan) -> BoundaryResult:
     workspace, options = runner.workspace, plan.options
     recover(workspace, plan.scan.content)
     proofs = restores.proofs(workspace)
@@ -98,7 +98,7 @@ def _run(runner: Runner, plan: Plan) -> Bounded:
         checks = _not_run(plan.steps, "another check lacks a tool")
         result = _result(plan, checks, proofs, Exit.ENVIRONMENT, None, "a tool is missing")
         return _conclude(workspace, plan, result._replace(missing=_all_missing(workspace, plan, checks)))
-    walk = Walk(runner, plan)
+    walk = StepRunner(runner, plan)
     if options.keep_going or all(proof.ok for proof in proofs):
         walk.run(plan.steps)
         proofs = restores.proofs(workspace)
@@ -109,12 +109,15 @@ def _run(runner: Runner, plan: Plan) -> Bounded:
 
 
 def _not_run(steps: list[Step], why: str) -> list[Outcome]:
-    return [unrun(step.job, "not-run", why, step.line) if isinstance(step, Ready) else step for step in steps]
+    return [
+        unrun(step.job, "not-run", why, step.line) if isinstance(step, PreparedJob) else step
+        for step in steps
+    ]
 
 
 def _result(
-    plan: Plan, checks: list[Outcome], proofs: list[Proof], exit: Exit, verdict: str | None, why: str
-) -> Bounded:
+    plan: BoundaryPlan, checks: list[Outcome], proofs: list[Proof], exit: Exit, verdict: str | None, why: str
+) -> BoundaryResult:
     def owed(outcome: Outcome) -> Deferred:
         reasons = {"deferred": outcome.reason, "unavailable": "it needs a tool that is not here"}
         reason = reasons.get(outcome.status, f"{outcome.status.replace('-', ' ')} in the last boundary")
@@ -123,7 +126,7 @@ def _result(
     deferred = {
         each.name: owed(each) for each in checks if each.status not in ("passed", "skipped", "planned")
     }
-    return Bounded(
+    return BoundaryResult(
         plan.bases,
         plan.touched,
         plan.from_ledger,
@@ -137,7 +140,7 @@ def _result(
     )
 
 
-def _verdict(walk: Walk, proofs: list[Proof], options: Options) -> tuple[Exit, str | None, str]:
+def _verdict(walk: StepRunner, proofs: list[Proof], options: BoundaryOptions) -> tuple[Exit, str | None, str]:
     bad = [each for each in walk.outcomes if each.status not in ("passed", "skipped", "deferred", "not-run")]
     if any(each.status != "stale" for each in bad):
         verdict = None if exit_for(bad) == Exit.ENVIRONMENT else "failed"
@@ -153,7 +156,7 @@ def _verdict(walk: Walk, proofs: list[Proof], options: Options) -> tuple[Exit, s
     return Exit.OK, "sealed", ""
 
 
-def _all_missing(workspace: Workspace, plan: Plan, checks: list[Outcome]) -> Unavailable:
+def _all_missing(workspace: Workspace, plan: BoundaryPlan, checks: list[Outcome]) -> Unavailable:
     options, missing = plan.options, plan.missing
     names = dict.fromkeys([*options.defer, *(each.name for each in checks if each.status == "unavailable")])
     flags = ["--early"] * options.early + ["--keep-going"] * options.keep_going + ["--force"] * options.force
@@ -166,12 +169,14 @@ def _all_missing(workspace: Workspace, plan: Plan, checks: list[Outcome]) -> Una
     )
 
 
-def _seal_covers(workspace: Workspace, plan: Plan, walk: Walk) -> bool:
+def _seal_covers(workspace: Workspace, plan: BoundaryPlan, walk: StepRunner) -> bool:
     """Leaving a step out finds no fault, unless the pass answers for files that the seal may not have."""
     return not (plan.options.base or plan.from_ledger) and seals.is_sealed(workspace, walk.scan)
 
 
-def _conclude(workspace: Workspace, plan: Plan, result: Bounded, walk: Walk | None = None) -> Bounded:
+def _conclude(
+    workspace: Workspace, plan: BoundaryPlan, result: BoundaryResult, walk: StepRunner | None = None
+) -> BoundaryResult:
     """With no walk, nothing ran, and the pass says nothing of the tree."""
     snapshot, unchecked = None, []
     if walk and result.sealed:
@@ -185,7 +190,7 @@ def _conclude(workspace: Workspace, plan: Plan, result: Bounded, walk: Walk | No
         why = f"this pass left out {some(each.check for each in result.deferred)}"
         result = result._replace(unsealed_because=f"{why}. The earlier seal on this tree stands")
     deferred = [each.check for each in result.deferred if each.chosen]
-    ledger = Ledger(workspace)
+    ledger = DeferredStore(workspace)
     with workspace.db.transaction():
         ledger.pay_checks()
         if result.sealed:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from epicgate.checks.jobs import Job, Outcome, Ready, unrun, without_tools
+from epicgate.checks.jobs import Job, Outcome, PreparedJob, unrun, without_tools
 from epicgate.checks.runner import Runner
 from epicgate.errors import some
-from epicgate.gate.boundary.plan import Plan, Step, called_for
-from epicgate.gate.boundary.protected_backup import Safekeeping
+from epicgate.gate.boundary.plan import BoundaryPlan, Step, called_for
+from epicgate.gate.boundary.protected_backup import ProtectedBackup
 from epicgate.gate.seals import sealable
 from epicgate.tree.content import Content, differing
 
@@ -15,15 +15,15 @@ _FINE = ("passed", "skipped", "deferred")
 _ROUNDS = 3  # of steps that write files which call for more steps
 
 
-class Write(NamedTuple):
+class StepWrite(NamedTuple):
     """The last declared write that changed a file."""
 
     check: str
     at: int
 
 
-class Walk:
-    def __init__(self, runner: Runner, plan: Plan) -> None:
+class StepRunner:
+    def __init__(self, runner: Runner, plan: BoundaryPlan) -> None:
         self.scan = plan.scan  # the tree as of the last step's end
         self.tree = sealable(runner.workspace, plan.scan)  # the same, with all else that a seal covers
         self.outcomes: list[Outcome] = []
@@ -34,9 +34,9 @@ class Walk:
         self._count = 0  # of the steps begun
         self._has_run = False  # whether any of them was not cached
         self._passed_at: dict[str, int] = {}  # for each call, that count when it last passed
-        self._writes: dict[str, Write] = {}
-        self._passed: list[tuple[Ready, Content]] = []  # with the explicit inputs that each passed on
-        self._safekeeping = Safekeeping(runner.workspace)
+        self._writes: dict[str, StepWrite] = {}
+        self._passed: list[tuple[PreparedJob, Content]] = []  # with the explicit inputs that each passed on
+        self._safekeeping = ProtectedBackup(runner.workspace)
 
     def run(self, steps: Sequence[Step]) -> None:
         formatter = self._formatter(steps)
@@ -57,7 +57,7 @@ class Walk:
         if not self._stopped_by():
             for step in (*self._outdated(), *self._called_for()):
                 reason = "later steps keep writing its inputs; narrow its `inputs`, or reorder the steps"
-                stale = unrun(step.job, "stale", reason, step.line) if isinstance(step, Ready) else step
+                stale = unrun(step.job, "stale", reason, step.line) if isinstance(step, PreparedJob) else step
                 self.outcomes += [stale] * (stale not in self.outcomes)
         self.look()
 
@@ -69,7 +69,7 @@ class Walk:
         declared = set(job.check.writes.select(moved)) if job else set()
         if job:
             written = (path for path in declared if before.content.get(path) != self.tree.content.get(path))
-            self._writes |= dict.fromkeys(written, Write(job.name, self._count))
+            self._writes |= dict.fromkeys(written, StepWrite(job.name, self._count))
         moved = [path for path in moved if path not in declared]
         self.moved = sorted({*self.moved, *moved})
         return moved
@@ -78,7 +78,7 @@ class Walk:
         for _ in range(_ROUNDS):
             steps = [] if self._stopped_by() else self._called_for()
             for step in steps:
-                name = step.job.name if isinstance(step, Ready) else step.name
+                name = step.job.name if isinstance(step, PreparedJob) else step.name
                 self.outcomes = [e for e in self.outcomes if (e.name, e.status) != (name, "skipped")]
                 if isinstance(step, Outcome):
                     self.outcomes += [step] * (step not in self.outcomes)
@@ -86,7 +86,7 @@ class Walk:
                     self.outcomes.append(unrun(step.job, "not-run", stop, step.line))
                 else:
                     self._step(step, "for a file that another step wrote")
-            if not any(isinstance(step, Ready) for step in steps):
+            if not any(isinstance(step, PreparedJob) for step in steps):
                 return
 
     def _called_for(self) -> list[Step]:
@@ -100,17 +100,17 @@ class Walk:
             if isinstance(step, Outcome) or not (step.job.label in failed or self._has_seen(step))
         ]
 
-    def _has_seen(self, ready: Ready) -> bool:
+    def _has_seen(self, ready: PreparedJob) -> bool:
         last = self._passed_at.get(ready.call, 0)
         return all(self._writes[path].at <= last for path in self._writes.keys() & ready.job.selected_by)
 
-    def _step(self, ready: Ready, why: str = "") -> None:
+    def _step(self, ready: PreparedJob, why: str = "") -> None:
         job = ready.job
         self._count += 1
         inputs = self._runner.inputs(job, self.scan).content
         # An earlier step may have built or installed what this one runs.
         now = self._runner.prepare([job])[0] if self._has_run else ready
-        if not isinstance(now, Ready):
+        if not isinstance(now, PreparedJob):
             outcome = without_tools(job, now)
         elif cached := self._runner.cached(now, self.scan):
             outcome = cached
@@ -125,7 +125,7 @@ class Walk:
         self.outcomes.append(outcome)
         self._workspace.progress.step(f"{outcome.label}: {outcome.status}")
 
-    def _execute(self, ready: Ready) -> Outcome:
+    def _execute(self, ready: PreparedJob) -> Outcome:
         self._has_run = True
         with self._safekeeping.around_step(self.scan.content):
             outcome = self._runner.obtain(ready, own=None)
@@ -138,7 +138,7 @@ class Walk:
             return outcome._replace(status="stale", reason=f"{reason}; if it wrote that, add it to `writes`")
         return outcome
 
-    def _outdated(self) -> list[Ready]:
+    def _outdated(self) -> list[PreparedJob]:
         return [
             ready for ready, seen in self._passed if self._runner.inputs(ready.job, self.scan).content != seen
         ]
@@ -156,8 +156,8 @@ class Walk:
             name for name in config.boundary.steps if runs_prettier(self._workspace, config.checks[name])
         ]
         if names:
-            return next(s for s in steps if (s.job.name if isinstance(s, Ready) else s.name) in names)
-        return next((step for step in steps if isinstance(step, Ready)), None)
+            return next(s for s in steps if (s.job.name if isinstance(s, PreparedJob) else s.name) in names)
+        return next((step for step in steps if isinstance(step, PreparedJob)), None)
 
     def _ignore_problems(self) -> str:
         from epicgate.checks.prettier.ignores import ignore_problems

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from epicgate.checks.isolation import Isolation, Undecided
-from epicgate.checks.jobs import Blame, Outcome, Ready
+from epicgate.checks.jobs import Blame, Outcome, PreparedJob
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board
 from epicgate.epic.ownership import escalate_line
@@ -29,7 +29,7 @@ class Group(NamedTuple):
 
 
 def blame_failure(
-    runner: Runner, ready: Ready, failure: Outcome, card: Card | None, changed: list[str]
+    runner: Runner, ready: PreparedJob, failure: Outcome, card: Card | None, changed: list[str]
 ) -> Outcome:
     """The failure with its verdict, or as it was if the tree holds nobody else's changes."""
     workspace = runner.workspace

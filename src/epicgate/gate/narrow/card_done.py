@@ -7,14 +7,14 @@ from epicgate.epic.restore import proofs as restores
 from epicgate.epic.work import proof_of
 from epicgate.errors import Exit, Invalid
 from epicgate.gate.change import Scope
-from epicgate.gate.narrow.run import Narrowed, narrow
+from epicgate.gate.narrow.run import NarrowResult, narrow
 from epicgate.gate.selection import known_checks
 from epicgate.state.workspace import Workspace
 
 
 def finish_card(
     workspace: Workspace, card_id: str, worker: str | None, defer: list[str], reason: str | None
-) -> tuple[Card, Narrowed | None]:
+) -> tuple[Card, NarrowResult | None]:
     """The card, and the narrow run if one was needed."""
     board = require_board(workspace)
     card = board.card(card_id)

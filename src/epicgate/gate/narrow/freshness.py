@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from epicgate.checks.jobs import Job, Outcome, Ready
+from epicgate.checks.jobs import Job, Outcome, PreparedJob
 from epicgate.checks.runner import Own, Runner
 from epicgate.checks.slots import job_limit
 from epicgate.errors import some
@@ -30,7 +30,7 @@ class Request:
         self._stamps = self._stamps_in(scan, changed)
         self._mine = self._unwritten(changed)
 
-    def answers(self, jobs: list[Ready]) -> list[Outcome]:
+    def answers(self, jobs: list[PreparedJob]) -> list[Outcome]:
         cached = [self._runner.cached(ready, self._scan) for ready in jobs]
         left = [ready for ready, outcome in zip(jobs, cached, strict=True) if outcome is None]
         results = iter(_side_by_side(self._workspace, self._answer, left))
@@ -44,7 +44,7 @@ class Request:
             for each in outcomes
         ]
 
-    def _answer(self, ready: Ready) -> Outcome:
+    def _answer(self, ready: PreparedJob) -> Outcome:
         job, scope, before = ready.job, self._scope, self._scan
         for _ in range(_TRIES):
             outcome = self._runner.obtain(ready, self._own(job), lambda seen: self._too_early(job, seen))
@@ -103,7 +103,7 @@ class Request:
 
 
 def _side_by_side(
-    workspace: Workspace, obtain: Callable[[Ready], Outcome], jobs: list[Ready]
+    workspace: Workspace, obtain: Callable[[PreparedJob], Outcome], jobs: list[PreparedJob]
 ) -> list[Outcome]:
     if len(jobs) < 2:
         return list(map(obtain, jobs))

@@ -19,13 +19,15 @@ class FileAccount(NamedTuple):
     reason: str
 
 
-class Plan(NamedTuple):
+class NarrowPlan(NamedTuple):
     jobs: list[Job]
     unrun: list[Outcome]
     files: list[FileAccount]
 
 
-def plan_for(workspace: Workspace, changed: list[str], present: set[str], defer: Mapping[str, str]) -> Plan:
+def plan_for(
+    workspace: Workspace, changed: list[str], present: set[str], defer: Mapping[str, str]
+) -> NarrowPlan:
     config = workspace.config
     selection = select(config, changed)
     jobs: list[Job] = []
@@ -62,7 +64,7 @@ def plan_for(workspace: Workspace, changed: list[str], present: set[str], defer:
             )
         return FileAccount(path, "unmapped", [], [], "no change type matches it")
 
-    return Plan(jobs, unrun_checks, list(map(account, changed)))
+    return NarrowPlan(jobs, unrun_checks, list(map(account, changed)))
 
 
 def left_unchecked(file: FileAccount) -> FileAccount:

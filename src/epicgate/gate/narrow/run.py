@@ -4,13 +4,13 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from epicgate.checks.jobs import Outcome, Ready, exit_for, summary, without_tools
+from epicgate.checks.jobs import Outcome, PreparedJob, exit_for, summary, without_tools
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import chosen_card, open_board, require_board
 from epicgate.epic.work import proof_of, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate.change import Scope, find_change
-from epicgate.gate.deferred import Deferred, Ledger
+from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.narrow.freshness import Request
 from epicgate.gate.narrow.plan import FileAccount, left_unchecked, plan_for, still_owed
 from epicgate.gate.selection import existing
@@ -19,7 +19,7 @@ from epicgate.tree.content import Content
 from epicgate.tree.scan import Scan
 
 
-class Narrowed(NamedTuple):
+class NarrowResult(NamedTuple):
     scope: Scope
     files: list[FileAccount]
     checks: list[Outcome]
@@ -53,7 +53,7 @@ def narrow(
     strict: bool = False,
     force: bool = False,
     defer: Mapping[str, str] = {},
-) -> Narrowed:
+) -> NarrowResult:
     """`defer` gives the reason for each check to leave to the boundary."""
     workspace.require_config()
     runner = Runner(workspace, "narrow", scope.card and scope.card.id, force)
@@ -71,7 +71,7 @@ def narrow(
 
 def _attempt(
     runner: Runner, scope: Scope, head: Content, plan_only: bool, defer: Mapping[str, str]
-) -> Narrowed:
+) -> NarrowResult:
     workspace, asked_at = runner.workspace, time.time_ns()
     scan = runner.scan()
     changed = find_change(workspace, scope, scan, head)
@@ -83,14 +83,16 @@ def _attempt(
     missing = next((each for each in prepared if isinstance(each, Unavailable)), None)
     if plan_only or missing:
         outcomes = [
-            runner.plan(ready, scan) if isinstance(ready, Ready) and plan_only else without_tools(job, ready)
+            runner.plan(ready, scan)
+            if isinstance(ready, PreparedJob) and plan_only
+            else without_tools(job, ready)
             for job, ready in zip(plan.jobs, prepared, strict=True)
         ]
     else:
-        outcomes = request.answers([each for each in prepared if isinstance(each, Ready)])
+        outcomes = request.answers([each for each in prepared if isinstance(each, PreparedJob)])
 
     checks = [*outcomes, *plan.unrun]
-    return Narrowed(
+    return NarrowResult(
         scope,
         [left_unchecked(file) for file in plan.files] if missing and not plan_only else plan.files,
         checks,
@@ -119,13 +121,13 @@ def _warnings(
     return found
 
 
-def _record(workspace: Workspace, result: Narrowed) -> None:
+def _record(workspace: Workspace, result: NarrowResult) -> None:
     card = result.scope.card
     with workspace.db.transaction():
         if card and not result.scope.paths and (board := open_board(workspace)):
             whole = result.exit == Exit.OK and not any(each.chosen for each in result.deferred)
             board.save(board.card(card.id)._replace(proven=result.proof if whole else None))
-        Ledger(workspace).owe(result.deferred, [file.path for file in result.files])
+        DeferredStore(workspace).owe(result.deferred, [file.path for file in result.files])
         workspace.events.record(
             "narrow",
             ", ".join(f"{each.label} {each.status}" for each in result.checks[:20]) or "no check to run",

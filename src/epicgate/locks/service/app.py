@@ -13,11 +13,11 @@ from starlette.exceptions import HTTPException
 from epicgate import __version__
 from epicgate.errors import GateError, Invalid
 from epicgate.locks import requests, tokens
-from epicgate.locks.direct import Ledger
+from epicgate.locks.direct import DirectLocks
 from epicgate.locks.granting import HEARTBEAT
 from epicgate.locks.model import Lease, LockRefused, Queued
 from epicgate.locks.service import bodies
-from epicgate.locks.service.middleware import Door, Rejected, answer, identify, problem
+from epicgate.locks.service.middleware import Middleware, Rejected, answer, identify, problem
 from epicgate.locks.service.waiting import WaitingRoom
 
 _PROBLEMS = {
@@ -42,7 +42,7 @@ _SIMPLE_ROUTES = (
 
 
 class Service:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: DirectLocks) -> None:
         self.ledger = ledger
         # Writes take turns in the database anyway. Waiters poll on a thread of their own, so that however
         # many there are, they are never in front of a renewal or a release.
@@ -105,11 +105,11 @@ class Service:
             pass
 
 
-def create_app(ledger: Ledger) -> FastAPI:
+def create_app(ledger: DirectLocks) -> FastAPI:
     service = Service(ledger)
     # No /docs: that page loads its scripts from a third party.
     app = FastAPI(title="epicgate locks", version=__version__, docs_url=None, redoc_url=None)
-    app.add_middleware(Door, ledger=ledger, threads=service.readers)
+    app.add_middleware(Middleware, ledger=ledger, threads=service.readers)
     for kind in (GateError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _explain)
     problems: dict[int | str, dict[str, Any]] = {

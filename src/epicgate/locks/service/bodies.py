@@ -107,7 +107,7 @@ class StillWaiting(BaseModel):
     queued: Place
 
 
-class Event(BaseModel):
+class EventBody(BaseModel):
     id: int
     at: float
     kind: str
@@ -116,7 +116,7 @@ class Event(BaseModel):
 
 
 class Events(BaseModel):
-    events: list[Event]
+    events: list[EventBody]
 
 
 class Health(BaseModel):

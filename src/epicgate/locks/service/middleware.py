@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from epicgate.errors import GateError, Invalid, Refused
 from epicgate.locks import tokens
-from epicgate.locks.direct import Ledger
+from epicgate.locks.direct import DirectLocks
 from epicgate.locks.model import OperationReused
 from epicgate.system.secrets import mask_all
 
@@ -43,7 +43,7 @@ def problem(error: GateError) -> Response:
     return answer({"reason": reason, "locks": [], **error.fields, "error": explanation}, status)
 
 
-def identify(ledger: Ledger, scope: Scope) -> tokens.Token:
+def identify(ledger: DirectLocks, scope: Scope) -> tokens.Token:
     scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
     token = tokens.authenticate(ledger, secret.strip()) if scheme.lower() == "bearer" else None
     if token is None:
@@ -56,10 +56,10 @@ def identify(ledger: Ledger, scope: Scope) -> tokens.Token:
     return token
 
 
-class Door:
+class Middleware:
     """Middleware, since FastAPI would read and parse a stranger's body before it asked for a token."""
 
-    def __init__(self, app: ASGIApp, ledger: Ledger, threads: Executor) -> None:
+    def __init__(self, app: ASGIApp, ledger: DirectLocks, threads: Executor) -> None:
         self._app = app
         self._ledger = ledger
         self._threads = threads

@@ -5,13 +5,13 @@ from concurrent.futures import Executor
 from contextlib import suppress
 
 from epicgate.errors import GateError
-from epicgate.locks.direct import Ledger
+from epicgate.locks.direct import DirectLocks
 
 _LOOK_EVERY = 0.025  # for expiries, and for releases through other servers
 
 
 class WaitingRoom:
-    def __init__(self, ledger: Ledger, threads: Executor) -> None:
+    def __init__(self, ledger: DirectLocks, threads: Executor) -> None:
         self._ledger = ledger
         self._threads = threads
         self._calls: dict[asyncio.Event, str] = {}

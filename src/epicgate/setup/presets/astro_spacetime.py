@@ -4,7 +4,7 @@ import os
 import shlex
 
 from epicgate.config.commands import stem
-from epicgate.ecosystems.project import Survey
+from epicgate.ecosystems.project import ProjectFiles
 from epicgate.setup.presets import javascript
 from epicgate.setup.presets.recipe import Recipe
 
@@ -17,11 +17,11 @@ _GENERATED = ("Source/Generated/", "Source/content.config.ts", "Maintain/Source/
 _NODE_FOLDER = "~/tools/node-v26.5.1/bin"
 
 
-def fits(project: Survey) -> bool:
+def fits(project: ProjectFiles) -> bool:
     return project.depends_on("astro") and project.has(_TSCONFIG) and project.has(_MODULE)
 
 
-def recipe(project: Survey) -> Recipe:
+def recipe(project: ProjectFiles) -> Recipe:
     made = Recipe(generated=list(filter(project.has, _GENERATED)))
     manager = javascript.manager_of(project)
     execute = "pnpm exec " if manager.name == "pnpm" else manager.execute
@@ -75,7 +75,7 @@ def _add_module(made: Recipe) -> None:
     made.deny = ["spacetime publish", "spacetime start"]
 
 
-def _add_site(made: Recipe, project: Survey, manager: javascript.Manager, execute: str) -> None:
+def _add_site(made: Recipe, project: ProjectFiles, manager: javascript.Manager, execute: str) -> None:
     output = javascript.astro_output(project)
     has_script = "build" in project.package_table("scripts")
     made.found.append("Astro")
@@ -93,7 +93,7 @@ def _add_site(made: Recipe, project: Survey, manager: javascript.Manager, execut
     made.change("site", [source + "**/*.{astro,css}"], "site-types")
 
 
-def _add_scraper(made: Recipe, project: Survey) -> None:
+def _add_scraper(made: Recipe, project: ProjectFiles) -> None:
     sources = sorted(map(stem, project.matching(_PARSERS)))
     if not sources:
         return

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from epicgate.ecosystems.project import Survey
+from epicgate.ecosystems.project import ProjectFiles
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.setup.presets import astro_spacetime, compiled, javascript, minimal, python
 from epicgate.setup.presets.recipe import Recipe, combine
@@ -11,7 +11,7 @@ from epicgate.setup.presets.recipe import Recipe, combine
 
 class Preset(NamedTuple):
     manifests: tuple[str, ...]  # a folder with one of these is such a project
-    recipe: Callable[[Survey], Recipe]
+    recipe: Callable[[ProjectFiles], Recipe]
 
 
 _TOOLCHAINS = {
@@ -31,7 +31,7 @@ def check_name(preset: str | None) -> None:
         )
 
 
-def recipe_for(project: Survey, preset: str | None) -> Recipe:
+def recipe_for(project: ProjectFiles, preset: str | None) -> Recipe:
     """With no preset, all that the project has. The boundary always gets a step that can fail."""
     if preset == "astro-spacetime" or (preset is None and astro_spacetime.fits(project)):
         recipe = astro_spacetime.recipe(project)

@@ -1,10 +1,10 @@
 """Cargo and Go."""
 
-from epicgate.ecosystems.project import Survey
+from epicgate.ecosystems.project import ProjectFiles
 from epicgate.setup.presets.recipe import Recipe
 
 
-def cargo(project: Survey) -> Recipe:
+def cargo(project: ProjectFiles) -> Recipe:
     recipe = Recipe(found=["Cargo"], install="cargo fetch")
     # With no lockfile yet, the first command writes one.
     writes = ["target/"] if "Cargo.lock" in project.files else ["target/", "Cargo.lock"]
@@ -19,7 +19,7 @@ def cargo(project: Survey) -> Recipe:
     return recipe
 
 
-def go(project: Survey) -> Recipe:
+def go(project: ProjectFiles) -> Recipe:
     recipe = Recipe(found=["Go"], install="go mod download")
     sources = ["**/*.go", "!vendor/", "!**/testdata/"]
     recipe.step(

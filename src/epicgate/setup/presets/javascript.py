@@ -6,7 +6,7 @@ import shlex
 from typing import NamedTuple
 
 from epicgate.config.globs import escape
-from epicgate.ecosystems.project import Survey
+from epicgate.ecosystems.project import ProjectFiles
 from epicgate.setup.presets.recipe import Recipe, below
 
 _TYPED = "**/*.{ts,tsx,mts,cts}"
@@ -28,7 +28,7 @@ class Manager(NamedTuple):
     execute: str = ""  # node_modules/.bin is on a check's PATH, but Plug'n'Play has no such folder
 
 
-def manager_of(project: Survey) -> Manager:
+def manager_of(project: ProjectFiles) -> Manager:
     lockfiles = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
     locked = [name for file, name in (lockfiles | {"package-lock.json": "npm"}).items() if project.has(file)]
     declared = str(project.package().get("packageManager", "")).partition("@")[0]
@@ -48,7 +48,7 @@ def manager_of(project: Survey) -> Manager:
     return manager if name in locked else manager._replace(install=f"{name} install")
 
 
-def recipe(project: Survey) -> Recipe:
+def recipe(project: ProjectFiles) -> Recipe:
     manager = manager_of(project)
     made = Recipe(found=[manager.name], install=manager.install)
     is_astro = project.depends_on("astro")
@@ -87,7 +87,7 @@ def recipe(project: Survey) -> Recipe:
     return made
 
 
-def add_astro_check(made: Recipe, project: Survey, execute: str) -> None:
+def add_astro_check(made: Recipe, project: ProjectFiles, execute: str) -> None:
     if not project.depends_on("@astrojs/check"):
         made.notes.append(
             "Nothing checks the types in .astro files. Add @astrojs/check, and a check that runs it."
@@ -103,15 +103,15 @@ def add_astro_check(made: Recipe, project: Survey, execute: str) -> None:
     )
 
 
-def astro_output(project: Survey) -> str:
+def astro_output(project: ProjectFiles) -> str:
     return _folder_setting("outDir", project.text(*project.matching("astro.config.*")), "dist/")
 
 
-def astro_source(project: Survey) -> str:
+def astro_source(project: ProjectFiles) -> str:
     return _folder_setting("srcDir", project.text(*project.matching("astro.config.*")), "src/")
 
 
-def spacetime_modules(project: Survey) -> list[str]:
+def spacetime_modules(project: ProjectFiles) -> list[str]:
     """A client depends on the same npm package; only a module imports its server half."""
     return [
         folder
@@ -135,7 +135,7 @@ def spacetime(modules: list[str]) -> Recipe:
     return made
 
 
-def _add_types(made: Recipe, project: Survey, manager: Manager) -> None:
+def _add_types(made: Recipe, project: ProjectFiles, manager: Manager) -> None:
     if script := _script(project, manager, "typecheck", "type-check", "check-types", "check:types"):
         name = made.step("types", TYPES_COMMENT, script, writes=["*.tsbuildinfo"])
         made.change("typescript", ["**/*.{ts,tsx,mts,cts,vue,svelte}"], name, "lint-files")
@@ -169,7 +169,7 @@ def _add_types(made: Recipe, project: Survey, manager: Manager) -> None:
         made.change(name.replace("types", "typescript", 1), [below(folder, _TYPED)], name, "lint-files")
 
 
-def _script(project: Survey, manager: Manager, *names: str) -> str | None:
+def _script(project: ProjectFiles, manager: Manager, *names: str) -> str | None:
     """The command for the first of these scripts that is a check: the root's, or else the members'."""
     for name in names:
         if bodies := _bodies(project, name, [""]):
@@ -181,12 +181,12 @@ def _script(project: Survey, manager: Manager, *names: str) -> str | None:
     return None
 
 
-def _bodies(project: Survey, name: str, folders: list[str]) -> list[str]:
+def _bodies(project: ProjectFiles, name: str, folders: list[str]) -> list[str]:
     scripts = (project.package_table("scripts", folder=folder).get(name, "") for folder in folders)
     return [body for body in scripts if body and (folders != [""] or "no test specified" not in body)]
 
 
-def _build_outputs(project: Survey) -> list[str]:
+def _build_outputs(project: ProjectFiles) -> list[str]:
     if project.depends_on("astro"):
         return [astro_output(project), ".astro/"]
     if project.depends_on("next"):

@@ -2,14 +2,14 @@
 
 import re
 
-from epicgate.ecosystems.project import Survey
+from epicgate.ecosystems.project import ProjectFiles
 from epicgate.setup.presets.recipe import Recipe
 
 # git grep exits 1 when it finds nothing, and above 1 when it could not look.
 _NO_MARKERS = "git grep --untracked -nIE '^(<{7}|>{7})( |$)'; test $? -eq 1"
 
 
-def add_to(recipe: Recipe, project: Survey) -> None:
+def add_to(recipe: Recipe, project: ProjectFiles) -> None:
     markers = recipe.step("conflicts", "Fails on a merge conflict's markers, in any text file.", _NO_MARKERS)
     if not recipe.changes:
         recipe.change("everything", ["**"], markers)

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from epicgate.ecosystems.project import Survey
+from epicgate.ecosystems.project import ProjectFiles
 from epicgate.setup.presets.recipe import Recipe
 
 # By lockfile: what runs a tool without installing anything, and what installs.
@@ -17,7 +17,7 @@ _SETTINGS = ("{pyproject.toml,setup.cfg,setup.py,tox.ini,.pre-commit-config.yaml
 _COMPILE = "import sys; [compile(open(name, 'rb').read(), name, 'exec') for name in sys.argv[1:]]"
 
 
-def recipe(project: Survey) -> Recipe:
+def recipe(project: ProjectFiles) -> Recipe:
     runner, install = next((found for name, found in _MANAGERS.items() if project.has(name)), ("", ""))
     settings = re.sub(r"(?m)^\s*#.*", "", project.text(*project.matching(*_SETTINGS)))
     made = Recipe(found=["Python"], install=install)
@@ -67,7 +67,7 @@ def recipe(project: Survey) -> Recipe:
     return made
 
 
-def _mypy_targets(project: Survey, settings: str) -> str:
+def _mypy_targets(project: ProjectFiles, settings: str) -> str:
     """Never tasks.py, which imports an epicgate that the project's environment may not have."""
     if re.search(r"(?m)^\[(tool\.)?mypy\]\n(?:(?!\[).*\n)*?(files|packages|modules)\s*=", settings):
         return ""
