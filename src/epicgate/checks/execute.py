@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from epicgate.checks.jobs import Job, PreparedJob
+from epicgate.checks.outcomes import Status
 from epicgate.checks.slots import checking
 from epicgate.checks.toolchain import Toolchain
 from epicgate.state.workspace import Workspace
@@ -18,8 +19,8 @@ class Turn(NamedTuple):
     lost: Callable[[], bool]
 
 
-class Verdict(NamedTuple):
-    status: str
+class Execution(NamedTuple):
+    status: Status
     exit_code: int
     seconds: float
     reason: str
@@ -42,7 +43,9 @@ def turn_for(workspace: Workspace, job: Job, keep: Sequence[int] = ()) -> Iterat
         yield turn
 
 
-def execute(toolchain: Toolchain, ready: PreparedJob, turn: Turn, root: str, log: str, label: str) -> Verdict:
+def execute(
+    toolchain: Toolchain, ready: PreparedJob, turn: Turn, root: str, log: str, label: str
+) -> Execution:
     """Runs in the tree at `root`. All of a job's batches share its time limit."""
     workspace, check = toolchain.workspace, ready.job.check
     cwd = os.path.normpath(os.path.join(root, check.cwd))
@@ -64,15 +67,15 @@ def execute(toolchain: Toolchain, ready: PreparedJob, turn: Turn, root: str, log
             if not finished.passed:
                 break
     if turn.lost():
-        status, reason = "unavailable", f"it lost the lock '{check.lock}' and was stopped"
+        status, reason = Status.UNAVAILABLE, f"it lost the lock '{check.lock}' and was stopped"
     elif finished.timed_out:
-        status, reason = "timeout", f"it was stopped after {check.timeout:g} s"
+        status, reason = Status.TIMEOUT, f"it was stopped after {check.timeout:g} s"
     elif finished.exit_code == 127:
-        status, reason = "unavailable", "a program that it starts was not found"
+        status, reason = Status.UNAVAILABLE, "a program that it starts was not found"
     elif finished.exit_code:
-        status, reason = "failed", f"exit {finished.exit_code}"
+        status, reason = Status.FAILED, f"exit {finished.exit_code}"
     elif finished.matched:
-        status, reason = "failed", f"it exited 0, but printed '{finished.matched}' (fail_on)"
+        status, reason = Status.FAILED, f"it exited 0, but printed '{finished.matched}' (fail_on)"
     else:
-        status, reason = "passed", ""
-    return Verdict(status, 124 if finished.timed_out else finished.exit_code, round(spent, 2), reason)
+        status, reason = Status.PASSED, ""
+    return Execution(status, 124 if finished.timed_out else finished.exit_code, round(spent, 2), reason)

@@ -13,6 +13,7 @@ from epicgate.checks import logs
 from epicgate.checks.execute import execute, turn_for
 from epicgate.checks.inputs import Inputs
 from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.outcomes import Status
 from epicgate.checks.runner import Runner
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
@@ -64,9 +65,9 @@ class Isolation:
         workspace.events.record(
             "check.isolated", f"{label}: {verdict.status}", check=job.name, seconds=verdict.seconds, log=log
         )
-        if verdict.status not in ("passed", "failed"):
+        if verdict.status not in (Status.PASSED, Status.FAILED):
             raise Undecided(f"in a private copy, {verdict.reason}; see {log}")
-        return verdict.status == "failed", log
+        return verdict.status == Status.FAILED, log
 
     @cached_property
     def _inputs(self) -> Inputs:

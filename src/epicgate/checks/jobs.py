@@ -1,25 +1,19 @@
 """A job is one check with its arguments; an outcome is what became of it."""
 
 import os
-from collections.abc import Iterable
 from hashlib import sha256
 from typing import NamedTuple
 
+from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain, Tools
 from epicgate.config import commands
 from epicgate.config.globs import Globs
 from epicgate.config.model import Check
-from epicgate.errors import Exit, Invalid, Unavailable
+from epicgate.errors import Invalid, Unavailable
 from epicgate.tree.content import digest
 
 # Under Linux's 128 KiB for one argument, since package managers join the files into one shell line.
 _BATCH_BYTES = 60_000
-_WORST_FIRST = {
-    "failed": Exit.FAILED,
-    "timeout": Exit.TIMEOUT,
-    "unavailable": Exit.ENVIRONMENT,
-    "stale": Exit.INCOMPLETE,
-}
 
 
 class Job(NamedTuple):
@@ -71,35 +65,7 @@ class PreparedJob(NamedTuple):
         return digest({self.identity: digest(inputs)})
 
 
-class Blame(NamedTuple):
-    verdict: str
-    cards: tuple[str, ...] = ()
-    reason: str = ""
-    escalate: str | None = None
-
-
-class UndeclaredWrite(NamedTuple):
-    """A generated or storage file that changed while a check ran."""
-
-    path: str
-    what: str
-
-
-class Outcome(NamedTuple):
-    name: str
-    label: str
-    status: str
-    command: str
-    reason: str = ""
-    source: str | None = None
-    exit_code: int | None = None
-    seconds: float | None = None
-    log: str | None = None
-    blame: Blame | None = None
-    trespasses: tuple[UndeclaredWrite, ...] = ()
-
-
-def unrun(job: Job, status: str, reason: str, line: str | None = None) -> Outcome:
+def unrun(job: Job, status: Status, reason: str, line: str | None = None) -> Outcome:
     return Outcome(
         job.name, job.label, status, line or commands.display(job.check.run, job.arguments()), reason
     )
@@ -107,21 +73,8 @@ def unrun(job: Job, status: str, reason: str, line: str | None = None) -> Outcom
 
 def without_tools(job: Job, prepared: PreparedJob | Unavailable) -> Outcome:
     if isinstance(prepared, PreparedJob):
-        return unrun(job, "not-run", "another check lacks a tool", prepared.line)
-    return unrun(job, "unavailable", prepared.message.partition("\n")[0])
-
-
-def summary(outcome: Outcome) -> dict[str, object]:
-    """What the event log keeps of an outcome."""
-    return {
-        name: getattr(outcome, name)
-        for name in ("name", "label", "status", "source", "seconds", "reason", "log")
-    }
-
-
-def exit_for(outcomes: Iterable[Outcome]) -> Exit:
-    statuses = {outcome.status for outcome in outcomes}
-    return next((code for status, code in _WORST_FIRST.items() if status in statuses), Exit.OK)
+        return unrun(job, Status.NOT_RUN, "another check lacks a tool", prepared.line)
+    return unrun(job, Status.UNAVAILABLE, prepared.message.partition("\n")[0])
 
 
 def prepare(toolchain: Toolchain, job: Job) -> PreparedJob:

@@ -7,7 +7,8 @@ import time
 from typing import Any, NamedTuple
 
 from epicgate.checks.inputs import Inputs
-from epicgate.checks.jobs import Outcome, PreparedJob
+from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.outcomes import Outcome, Source, Status
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
@@ -30,18 +31,18 @@ class Run(NamedTuple):
     card: str | None
     started_at: float
     log: str
-    status: str
+    status: Status
     reusable: int
     exit_code: int | None
     seconds: float | None
     reason: str
 
-    def outcome(self, ready: PreparedJob, source: str) -> Outcome:
+    def outcome(self, ready: PreparedJob, source: Source) -> Outcome:
         job = ready.job
         return Outcome(
             job.name,
             job.label,
-            self.status,
+            Status(self.status),
             ready.line,
             self.reason,
             source,
@@ -76,7 +77,7 @@ class Receipts:
         if not ready.job.check.cache:
             return "it sets cache = false"
         if same := self._newest("key = ?", ready.key(inputs.content)):
-            if same.status != "passed":
+            if same.status != Status.PASSED:
                 return f"its last run on these inputs ended as {same.status}"
             return (
                 self._lost_outputs(ready, same, inputs)
@@ -120,7 +121,7 @@ class Receipts:
                 "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'running')",
                 *fields,
             )
-        return Run(run_id, *fields, "running", 0, None, None, "")
+        return Run(run_id, *fields, Status.RUNNING, 0, None, None, "")
 
     def end(self, ready: PreparedJob, run: Run, manifest: Manifest) -> None:
         folder = os.path.dirname(path := self._manifest_path(run))

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 
 from epicgate.checks import logs
 from epicgate.checks.inputs import Inputs, observe
-from epicgate.checks.jobs import Job, Outcome, PreparedJob, prepare, unrun
+from epicgate.checks.jobs import Job, PreparedJob, prepare, unrun
+from epicgate.checks.outcomes import Outcome, Source, Status
 from epicgate.checks.receipts import Manifest, Receipts, Run
 from epicgate.checks.toolchain import Toolchain
 from epicgate.errors import Unavailable, some
@@ -60,14 +61,14 @@ class Runner:
             reason = "will run: --force"
         elif self.receipts.find(ready, inputs):
             reason = "will not run: it has passed on these inputs"
-            return unrun(ready.job, "planned", reason, ready.line)._replace(source="cached")
+            return unrun(ready.job, Status.PLANNED, reason, ready.line)._replace(source=Source.CACHED)
         else:
             reason = f"will run: {self.receipts.why_not(ready, inputs)}"
-        return unrun(ready.job, "planned", reason, ready.line)
+        return unrun(ready.job, Status.PLANNED, reason, ready.line)
 
     def cached(self, ready: PreparedJob, scan: Scan) -> Outcome | None:
         run = None if self._force else self.receipts.find(ready, self.inputs(ready.job, scan))
-        return run.outcome(ready, "cached") if run else None
+        return run.outcome(ready, Source.CACHED) if run else None
 
     def obtain(
         self, ready: PreparedJob, own: Own | None, too_early: Callable[[Stamps], bool] = lambda _: False
@@ -94,7 +95,7 @@ class Runner:
             self.workspace.wait_until(
                 served_or_our_turn, f"Waiting for a sibling's run of {ready.job.label}."
             )
-            return joined.outcome(ready, "shared") if joined else self._run(ready, own, turn.fd)
+            return joined.outcome(ready, Source.SHARED) if joined else self._run(ready, own, turn.fd)
 
     def _run(self, ready: PreparedJob, own: Own | None, turn_fd: int) -> Outcome:
         from epicgate.checks.execute import execute, turn_for
@@ -104,10 +105,10 @@ class Runner:
         with turn_for(workspace, job, [turn_fd]) as turn:
             before = self.scan(recent=True)
             if moved := _differing(own or {}, workspace.scanner.stamps(own or ()) | before.stamps):
-                return unrun(job, "stale", f"changed before it could start: {some(moved)}", ready.line)
+                return unrun(job, Status.STALE, f"changed before it could start: {some(moved)}", ready.line)
             inputs = self.inputs(job, before)
             if not self._force and (passed := self.receipts.find(ready, inputs)):
-                return passed.outcome(ready, "cached")
+                return passed.outcome(ready, Source.CACHED)
             log = logs.new_log(workspace, job.label, ready.line)
             run = self.receipts.begin(ready, inputs, self._purpose, self._card, logs.shown(workspace, log))
             protected, folders = ProtectedWatch(workspace, job), FolderWatch(workspace, job, inputs)
@@ -123,7 +124,7 @@ class Runner:
                 ready.context,
             )
             run = run._replace(**verdict._asdict())
-            if run.status == "passed":
+            if run.status == Status.PASSED:
                 # An install, or an upgrade, may have come between finding the tools and our turn.
                 now = self.prepare([job])[0]
                 retooled = (
@@ -135,10 +136,10 @@ class Runner:
                     reusable=not unsure, reason=f"{some(unsure)} moved while it ran" if unsure else ""
                 )
             self.receipts.end(ready, run, seen)
-        outcome = run.outcome(ready, "ran")._replace(trespasses=trespasses)
-        moved = _unseen(own, seen) if own is not None else moved_inputs if run.status == "passed" else []
-        if moved and run.status in ("passed", "failed"):
-            return outcome._replace(status="stale", reason=f"changed while it ran: {some(moved)}")
+        outcome = run.outcome(ready, Source.RAN)._replace(trespasses=trespasses)
+        moved = _unseen(own, seen) if own is not None else moved_inputs if run.status == Status.PASSED else []
+        if moved and run.status in (Status.PASSED, Status.FAILED):
+            return outcome._replace(status=Status.STALE, reason=f"changed while it ran: {some(moved)}")
         return outcome
 
     def _sources(self, job: Job, written: list[str]) -> list[str]:

@@ -5,7 +5,8 @@ import os
 import time
 
 from epicgate.checks.inputs import Inputs
-from epicgate.checks.jobs import Job, UndeclaredWrite
+from epicgate.checks.jobs import Job
+from epicgate.checks.outcomes import UndeclaredWrite
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import LINK, Content, blob_of, differing, file_blob_id
 from epicgate.tree.stamps import Stamps, unpack

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from itertools import islice
 
-from epicgate.checks.jobs import Outcome
+from epicgate.checks.outcomes import Outcome
 from epicgate.errors import GateError
 from epicgate.gate.boundary.run import BoundaryResult
 from epicgate.report.checks import BAD, failure_text, headline

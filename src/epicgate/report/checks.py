@@ -4,7 +4,7 @@ import os
 import shlex
 
 from epicgate.checks import logs
-from epicgate.checks.jobs import Outcome
+from epicgate.checks.outcomes import Outcome
 from epicgate.gate.deferred import Deferred
 from epicgate.report.reply import Cell, Line, dim, heading, status, table
 from epicgate.state.workspace import Workspace

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from epicgate.checks.jobs import Outcome
+from epicgate.checks.outcomes import Outcome
 from epicgate.epic.records import Escalation
 from epicgate.epic.restore.proofs import Proof
 from epicgate.errors import count, some

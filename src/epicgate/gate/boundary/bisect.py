@@ -4,7 +4,8 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from epicgate.checks.isolation import Isolation, Undecided
-from epicgate.checks.jobs import Blame, prepare
+from epicgate.checks.jobs import prepare
+from epicgate.checks.outcomes import Blame, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import require_board
 from epicgate.epic.work import work_of
@@ -36,7 +37,7 @@ def blame_check(workspace: Workspace, name: str) -> BisectResult:
             f"The epic touched no file that {name} runs on.", f"See: {workspace.line('boundary', '--plan')}"
         )
     result = BisectResult(
-        name, Blame("unknown", reason="it passes in a private copy of the tree as it is now"), [], None
+        name, Blame(Verdict.UNKNOWN, reason="it passes in a private copy of the tree as it is now"), [], None
     )
     with frozen(workspace, scan.content) as live:
         start = content_at(workspace.repo, board.epic.snapshot)
@@ -50,7 +51,7 @@ def blame_check(workspace: Workspace, name: str) -> BisectResult:
                     result = _bisect(name, isolation, start, groups)
                     break
             except Undecided as why:
-                result = BisectResult(name, Blame("unknown", reason=str(why)), [], None)
+                result = BisectResult(name, Blame(Verdict.UNKNOWN, reason=str(why)), [], None)
     workspace.events.record("blame", f"{name}: {result.blame.reason}", check=name, blame=result.blame)
     return result
 
@@ -63,15 +64,15 @@ def _bisect(name: str, isolation: Isolation, start: Content, groups: list[Group]
         return isolation.fails(combined(start, groups[:count]), label(count))
 
     if fails_with_first(0):
-        blame = Blame("baseline", reason="it already fails on the tree that the epic started from")
+        blame = Blame(Verdict.BASELINE, reason="it already fails on the tree that the epic started from")
         return BisectResult(name, blame, [], isolation.log_of(start))
     count = bisect_left(range(len(groups)), True, lo=1, key=fails_with_first)
     first = groups[count - 1]
     cards = (first.card.id,) if first.card else ()
     if isolation.fails(combined(start, [first]), f"{first} alone"):
-        blame = Blame("yours", cards, f"it first fails with {first}")
+        blame = Blame(Verdict.YOURS, cards, f"it first fails with {first}")
     else:
         blame = Blame(
-            "interaction", cards, f"it first fails with {first}, which passes without the earlier cards"
+            Verdict.INTERACTION, cards, f"it first fails with {first}, which passes without the earlier cards"
         )
     return BisectResult(name, blame, list(first.changes), isolation.log_of(combined(start, groups[:count])))

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from epicgate.checks.jobs import Job, Outcome, PreparedJob, unrun, without_tools
+from epicgate.checks.jobs import Job, PreparedJob, unrun, without_tools
+from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.runner import Runner
 from epicgate.config.model import Config
 from epicgate.config.source import read_source
@@ -60,7 +61,7 @@ def plan_for(runner: Runner, options: BoundaryOptions) -> BoundaryPlan:
     for name in names:
         check = config.checks[name]
         jobs = boundary_jobs(workspace, name, touched, selection, scan)
-        skipped = [] if jobs else [unrun(Job(name, check), "skipped", why_skipped(check, touched))]
+        skipped = [] if jobs else [unrun(Job(name, check), Status.SKIPPED, why_skipped(check, touched))]
         steps += skipped or _prepared(runner, jobs, options, missing)
     return BoundaryPlan(options, scan, bases, touched, len(owed - measured), mark, steps, missing)
 
@@ -95,7 +96,7 @@ def _prepared(
     steps: list[Step] = []
     for job in jobs:
         if job.name in options.defer:
-            steps.append(unrun(job, "deferred", options.reason or "left out with --defer"))
+            steps.append(unrun(job, Status.DEFERRED, options.reason or "left out with --defer"))
         elif isinstance(ready := runner.prepare([job])[0], PreparedJob):
             steps.append(ready)
         else:

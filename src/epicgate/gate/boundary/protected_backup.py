@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from epicgate.checks.jobs import UndeclaredWrite
+from epicgate.checks.outcomes import UndeclaredWrite
 from epicgate.epic.restore import proofs as restores
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from epicgate.checks.jobs import Outcome, PreparedJob, exit_for, summary, unrun
+from epicgate.checks.jobs import PreparedJob, unrun
+from epicgate.checks.outcomes import Outcome, Status, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board, settle_hint
 from epicgate.epic.records import BOUNDARY_LOCK, OPEN
@@ -110,7 +111,7 @@ def _run(runner: Runner, plan: BoundaryPlan) -> BoundaryResult:
 
 def _not_run(steps: list[Step], why: str) -> list[Outcome]:
     return [
-        unrun(step.job, "not-run", why, step.line) if isinstance(step, PreparedJob) else step
+        unrun(step.job, Status.NOT_RUN, why, step.line) if isinstance(step, PreparedJob) else step
         for step in steps
     ]
 
@@ -119,12 +120,14 @@ def _result(
     plan: BoundaryPlan, checks: list[Outcome], proofs: list[Proof], exit: Exit, verdict: str | None, why: str
 ) -> BoundaryResult:
     def owed(outcome: Outcome) -> Deferred:
-        reasons = {"deferred": outcome.reason, "unavailable": "it needs a tool that is not here"}
+        reasons = {Status.DEFERRED: outcome.reason, Status.UNAVAILABLE: "it needs a tool that is not here"}
         reason = reasons.get(outcome.status, f"{outcome.status.replace('-', ' ')} in the last boundary")
-        return Deferred(outcome.name, reason, "the next boundary", chosen=outcome.status == "deferred")
+        return Deferred(outcome.name, reason, "the next boundary", chosen=outcome.status == Status.DEFERRED)
 
     deferred = {
-        each.name: owed(each) for each in checks if each.status not in ("passed", "skipped", "planned")
+        each.name: owed(each)
+        for each in checks
+        if each.status not in (Status.PASSED, Status.SKIPPED, Status.PLANNED)
     }
     return BoundaryResult(
         plan.bases,
@@ -141,8 +144,12 @@ def _result(
 
 
 def _verdict(walk: StepRunner, proofs: list[Proof], options: BoundaryOptions) -> tuple[Exit, str | None, str]:
-    bad = [each for each in walk.outcomes if each.status not in ("passed", "skipped", "deferred", "not-run")]
-    if any(each.status != "stale" for each in bad):
+    bad = [
+        each
+        for each in walk.outcomes
+        if each.status not in (Status.PASSED, Status.SKIPPED, Status.DEFERRED, Status.NOT_RUN)
+    ]
+    if any(each.status != Status.STALE for each in bad):
         verdict = None if exit_for(bad) == Exit.ENVIRONMENT else "failed"
         return exit_for(bad), verdict, some(f"{each.label}: {each.status}" for each in bad)
     if broken := [proof.path for proof in proofs if not proof.ok]:
@@ -151,14 +158,16 @@ def _verdict(walk: StepRunner, proofs: list[Proof], options: BoundaryOptions) ->
         return Exit.INCOMPLETE, None, f"the tree moved during the pass ({some(walk.moved) or bad[0].reason})"
     if options.early:
         return Exit.INCOMPLETE, None, "--early never seals"
-    if deferred := dict.fromkeys(each.name for each in walk.outcomes if each.status == "deferred"):
+    if deferred := dict.fromkeys(each.name for each in walk.outcomes if each.status == Status.DEFERRED):
         return Exit.INCOMPLETE, "deferred", f"{some(deferred)} is still owed"
     return Exit.OK, "sealed", ""
 
 
 def _all_missing(workspace: Workspace, plan: BoundaryPlan, checks: list[Outcome]) -> Unavailable:
     options, missing = plan.options, plan.missing
-    names = dict.fromkeys([*options.defer, *(each.name for each in checks if each.status == "unavailable")])
+    names = dict.fromkeys(
+        [*options.defer, *(each.name for each in checks if each.status == Status.UNAVAILABLE)]
+    )
     flags = ["--early"] * options.early + ["--keep-going"] * options.keep_going + ["--force"] * options.force
     flags += ["--base", options.base] if options.base else []
     flags += [word for name in names for word in ("--defer", name)]

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from epicgate.checks.jobs import Job, Outcome, PreparedJob, unrun, without_tools
+from epicgate.checks.jobs import Job, PreparedJob, unrun, without_tools
+from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.runner import Runner
 from epicgate.errors import some
 from epicgate.gate.boundary.plan import BoundaryPlan, Step, called_for
@@ -11,7 +12,7 @@ from epicgate.gate.boundary.protected_backup import ProtectedBackup
 from epicgate.gate.seals import sealable
 from epicgate.tree.content import Content, differing
 
-_FINE = ("passed", "skipped", "deferred")
+_FINE = (Status.PASSED, Status.SKIPPED, Status.DEFERRED)
 _ROUNDS = 3  # of steps that write files which call for more steps
 
 
@@ -44,9 +45,9 @@ class StepRunner:
             if isinstance(step, Outcome):
                 self.outcomes.append(step)
             elif stop := self._stopped_by():
-                self.outcomes.append(unrun(step.job, "not-run", stop, step.line))
+                self.outcomes.append(unrun(step.job, Status.NOT_RUN, stop, step.line))
             elif step is formatter and (problem := self._ignore_problems()):
-                self.outcomes.append(unrun(step.job, "failed", problem, step.line))
+                self.outcomes.append(unrun(step.job, Status.FAILED, problem, step.line))
             else:
                 self._step(step)
         self._check_what_was_written()
@@ -57,7 +58,11 @@ class StepRunner:
         if not self._stopped_by():
             for step in (*self._outdated(), *self._called_for()):
                 reason = "later steps keep writing its inputs; narrow its `inputs`, or reorder the steps"
-                stale = unrun(step.job, "stale", reason, step.line) if isinstance(step, PreparedJob) else step
+                stale = (
+                    unrun(step.job, Status.STALE, reason, step.line)
+                    if isinstance(step, PreparedJob)
+                    else step
+                )
                 self.outcomes += [stale] * (stale not in self.outcomes)
         self.look()
 
@@ -79,11 +84,11 @@ class StepRunner:
             steps = [] if self._stopped_by() else self._called_for()
             for step in steps:
                 name = step.job.name if isinstance(step, PreparedJob) else step.name
-                self.outcomes = [e for e in self.outcomes if (e.name, e.status) != (name, "skipped")]
+                self.outcomes = [e for e in self.outcomes if (e.name, e.status) != (name, Status.SKIPPED)]
                 if isinstance(step, Outcome):
                     self.outcomes += [step] * (step not in self.outcomes)
                 elif stop := self._stopped_by():
-                    self.outcomes.append(unrun(step.job, "not-run", stop, step.line))
+                    self.outcomes.append(unrun(step.job, Status.NOT_RUN, stop, step.line))
                 else:
                     self._step(step, "for a file that another step wrote")
             if not any(isinstance(step, PreparedJob) for step in steps):
@@ -116,11 +121,11 @@ class StepRunner:
             outcome = cached
         else:
             outcome = self._execute(now)
-        if outcome.status == "passed":
+        if outcome.status == Status.PASSED:
             self._passed_at[ready.call] = self._count
             outcome = outcome._replace(reason=why or outcome.reason)
         self._passed = [(earlier, seen) for earlier, seen in self._passed if earlier is not ready]
-        if outcome.status == "passed" and job.inputs is not None:
+        if outcome.status == Status.PASSED and job.inputs is not None:
             self._passed.append((ready, inputs))
         self.outcomes.append(outcome)
         self._workspace.progress.step(f"{outcome.label}: {outcome.status}")
@@ -132,10 +137,12 @@ class StepRunner:
             moved = self.look(ready.job)
             if outcome.trespasses:
                 reason = self._safekeeping.demand_back(outcome.trespasses, self.scan.content)
-                outcome = outcome._replace(status="failed", reason=reason)
-        if outcome.status == "stale" or (moved and outcome.status == "passed"):
+                outcome = outcome._replace(status=Status.FAILED, reason=reason)
+        if outcome.status == Status.STALE or (moved and outcome.status == Status.PASSED):
             reason = f"{some(moved)} changed while it ran" if moved else outcome.reason
-            return outcome._replace(status="stale", reason=f"{reason}; if it wrote that, add it to `writes`")
+            return outcome._replace(
+                status=Status.STALE, reason=f"{reason}; if it wrote that, add it to `writes`"
+            )
         return outcome
 
     def _outdated(self) -> list[PreparedJob]:

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from epicgate.checks.isolation import Isolation, Undecided
-from epicgate.checks.jobs import Blame, Outcome, PreparedJob
+from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board
 from epicgate.epic.ownership import escalate_line
@@ -46,12 +47,12 @@ def blame_failure(
         try:
             blame = _judge(workspace, isolation, base, yours, others)
         except Undecided as why:
-            blame = Blame("unknown", reason=str(why))
+            blame = Blame(Verdict.UNKNOWN, reason=str(why))
     return failure._replace(
-        status="passed-alone" if blame.verdict == "sibling" else "failed",
+        status=Status.PASSED_ALONE if blame.verdict == Verdict.SIBLING else Status.FAILED,
         blame=blame,
         # The shared tree's output may show only a sibling's error, which hides this worker's.
-        log=isolation.log_of(combined(base, [yours])) if blame.verdict == "yours" else failure.log,
+        log=isolation.log_of(combined(base, [yours])) if blame.verdict == Verdict.YOURS else failure.log,
     )
 
 
@@ -64,16 +65,17 @@ def _judge(
     if fails([mine], "yours alone"):
         if fails([], "before your change"):
             return Blame(
-                "baseline", reason="it also fails without your change, so it was broken before you began"
+                Verdict.BASELINE,
+                reason="it also fails without your change, so it was broken before you began",
             )
-        return Blame("yours", _ids([mine]), "it passes without your change, and fails with yours alone")
+        return Blame(Verdict.YOURS, _ids([mine]), "it passes without your change, and fails with yours alone")
 
     suspects = _culprits(
         others, lambda groups: fails([mine, *groups], f"yours with {some(map(str, groups), 2)}")
     )
     if not suspects:
         return Blame(
-            "unknown",
+            Verdict.UNKNOWN,
             reason="it passes in a private copy of the whole tree: it is flaky, or reads ignored files",
         )
     for groups in suspects:
@@ -85,10 +87,12 @@ def _judge(
                     workspace, mine.card, other.card, [*mine.changes][:10] + [*other.changes][:10]
                 )
             reason = f"your change and {some(map(str, groups))} each pass alone, and fail together"
-            return Blame("interaction", _ids(groups), reason, line)
+            return Blame(Verdict.INTERACTION, _ids(groups), reason, line)
     broken = [group for groups in suspects for group in groups]
     return Blame(
-        "sibling", _ids(broken), f"your change passes alone; the failure comes from {some(map(str, broken))}"
+        Verdict.SIBLING,
+        _ids(broken),
+        f"your change passes alone; the failure comes from {some(map(str, broken))}",
     )
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from epicgate.checks.jobs import Job, Outcome, PreparedJob
+from epicgate.checks.jobs import Job, PreparedJob
+from epicgate.checks.outcomes import Outcome, Source, Status, Verdict
 from epicgate.checks.runner import Own, Runner
 from epicgate.checks.slots import job_limit
 from epicgate.errors import some
@@ -38,9 +39,9 @@ class Request:
         if not (left and (moved := self._moved())):
             return outcomes
         reason = f"changed while it ran: {some(moved)}"
-        verdicts = ("passed", "passed-alone", "failed")
+        verdicts = (Status.PASSED, Status.PASSED_ALONE, Status.FAILED)
         return [
-            each._replace(status="stale", reason=reason) if each.status in verdicts else each
+            each._replace(status=Status.STALE, reason=reason) if each.status in verdicts else each
             for each in outcomes
         ]
 
@@ -48,17 +49,19 @@ class Request:
         job, scope, before = ready.job, self._scope, self._scan
         for _ in range(_TRIES):
             outcome = self._runner.obtain(ready, self._own(job), lambda seen: self._too_early(job, seen))
-            if not (outcome.status == "failed" and job.check.isolate and (scope.card or scope.paths)):
+            if not (outcome.status == Status.FAILED and job.check.isolate and (scope.card or scope.paths)):
                 break
 
             from epicgate.gate.narrow.blame import blame_failure
 
             outcome = blame_failure(self._runner, ready, outcome, scope.card, self._changed)
-            if outcome.blame and outcome.blame.verdict != "unknown":
+            if outcome.blame and outcome.blame.verdict != Verdict.UNKNOWN:
                 break
             # A sibling may have mended the cause since. Only a run on the tree itself can show that.
             now = self._runner.scan()
-            if outcome.source != "shared" and not self._unwritten(differing(before.content, now.content)):
+            if outcome.source != Source.SHARED and not self._unwritten(
+                differing(before.content, now.content)
+            ):
                 break
             before = now
         return outcome

@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from epicgate.checks.jobs import Job, Outcome, unrun
+from epicgate.checks.jobs import Job, unrun
+from epicgate.checks.outcomes import Outcome, Status
 from epicgate.errors import some
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.selection import jobs_for, passed_over, select, why_skipped
@@ -38,13 +39,13 @@ def plan_for(
         check = config.checks[name]
         cold = check.warm and not os.path.exists(workspace.repo.absolute(check.warm))
         if reason := defer.get(name) or (cold and f"{check.warm} does not exist yet"):
-            unrun_checks.append(unrun(Job(name, check), "deferred", reason))
+            unrun_checks.append(unrun(Job(name, check), Status.DEFERRED, reason))
             reasons |= dict.fromkeys(files, f"{name} is deferred")
             continue
         unchecked = passed_over(workspace, check, [path for path in files if path in present])
         made = jobs_for(name, check, [path for path in files if path not in unchecked], present)
         if not made:
-            unrun_checks.append(unrun(Job(name, check), "skipped", why_skipped(check, files)))
+            unrun_checks.append(unrun(Job(name, check), Status.SKIPPED, why_skipped(check, files)))
         jobs += made
         reasons |= {
             path: "deleted, so it is no argument" for path in files if path not in present
@@ -82,11 +83,11 @@ def still_owed(
         if when is None or touched:
             found[name] = Deferred(name, f"{some(touched, 2)} changed" if touched else "a boundary step")
     for outcome in checks:
-        if outcome.status in ("passed", "planned"):
+        if outcome.status in (Status.PASSED, Status.PLANNED):
             found.pop(outcome.name, None)
     for outcome in checks:
-        if outcome.status == "passed-alone":
+        if outcome.status == Status.PASSED_ALONE:
             found[outcome.name] = Deferred(outcome.name, "passed alone, not on the shared tree")
-        elif outcome.status in ("deferred", "unavailable", "not-run"):
+        elif outcome.status in (Status.DEFERRED, Status.UNAVAILABLE, Status.NOT_RUN):
             found[outcome.name] = Deferred(outcome.name, outcome.reason, chosen=outcome.name in defer)
     return list(found.values())

@@ -4,7 +4,8 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from epicgate.checks.jobs import Outcome, PreparedJob, exit_for, summary, without_tools
+from epicgate.checks.jobs import PreparedJob, without_tools
+from epicgate.checks.outcomes import Outcome, Status, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import chosen_card, open_board, require_board
 from epicgate.epic.work import proof_of, save_work
@@ -59,7 +60,7 @@ def narrow(
     runner = Runner(workspace, "narrow", scope.card and scope.card.id, force)
     head = workspace.committed()
     result = _attempt(runner, scope, head, plan, defer)
-    if any(outcome.status == "stale" for outcome in result.checks):
+    if any(outcome.status == Status.STALE for outcome in result.checks):
         workspace.progress.note("Your files changed while they were checked; checking once more.")
         result = _attempt(runner, scope, head, plan, defer)
     if strict and result.exit == Exit.OK and any(file.status == "unmapped" for file in result.files):

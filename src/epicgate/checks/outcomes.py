@@ -1,0 +1,91 @@
+"""An outcome is what became of one job. The values of these enums are public, as JSON and as stored state."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+from epicgate.errors import Exit
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    PASSED_ALONE = "passed-alone"  # it fails on the shared tree, through a sibling's change
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+    UNAVAILABLE = "unavailable"  # a tool is missing, so the code is not to blame
+    STALE = "stale"  # files changed under it, so the result is not about them
+    DEFERRED = "deferred"
+    SKIPPED = "skipped"  # its `when` was not met, or it had no file
+    NOT_RUN = "not-run"  # something earlier failed
+    PLANNED = "planned"
+    # Only a stored run has these two.
+    RUNNING = "running"
+    ABANDONED = "abandoned"
+
+
+class Source(StrEnum):
+    """Says where a result came from."""
+
+    RAN = "ran"
+    SHARED = "shared"  # from a run that a sibling started
+    CACHED = "cached"  # from a receipt
+
+
+class Verdict(StrEnum):
+    """Says whose failure it is."""
+
+    YOURS = "yours"
+    SIBLING = "sibling"
+    BASELINE = "baseline"
+    INTERACTION = "interaction"
+    UNKNOWN = "unknown"
+
+
+class Blame(NamedTuple):
+    verdict: Verdict
+    cards: tuple[str, ...] = ()
+    reason: str = ""
+    escalate: str | None = None
+
+
+class UndeclaredWrite(NamedTuple):
+    """A generated or storage file changed while a check ran that may not change it."""
+
+    path: str
+    what: str
+
+
+class Outcome(NamedTuple):
+    name: str
+    label: str
+    status: Status
+    command: str
+    reason: str = ""
+    source: Source | None = None
+    exit_code: int | None = None
+    seconds: float | None = None
+    log: str | None = None
+    blame: Blame | None = None
+    trespasses: tuple[UndeclaredWrite, ...] = ()  # the JSON fixes this name
+
+
+_WORST_FIRST = {
+    Status.FAILED: Exit.FAILED,
+    Status.TIMEOUT: Exit.TIMEOUT,
+    Status.UNAVAILABLE: Exit.ENVIRONMENT,
+    Status.STALE: Exit.INCOMPLETE,
+}
+
+
+def exit_for(outcomes: Iterable[Outcome]) -> Exit:
+    """Returns the exit code of the worst outcome."""
+    statuses = {outcome.status for outcome in outcomes}
+    return next((code for status, code in _WORST_FIRST.items() if status in statuses), Exit.OK)
+
+
+def summary(outcome: Outcome) -> dict[str, object]:
+    """Returns the part of an outcome that the event log keeps."""
+    return {
+        name: getattr(outcome, name)
+        for name in ("name", "label", "status", "source", "seconds", "reason", "log")
+    }
