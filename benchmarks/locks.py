@@ -67,8 +67,8 @@ def _stores(folder: str, stack: ExitStack) -> Iterator[Store]:
         yield Store("postgres, encrypted", [encrypted] * 8)
     for name, variables in databases.items():
         yield Store(name, [variables] * 8)
-        with mock.patch.dict(os.environ, variables), closing(stores.open_ledger(Workspace(folder))) as ledger:
-            secrets = [tokens.issue(ledger, f"client-{n}", tokens.WORKER, 3600, "")[0] for n in range(8)]
+        with mock.patch.dict(os.environ, variables), closing(stores.open_direct(Workspace(folder))) as locks:
+            secrets = [tokens.issue(locks, f"client-{n}", tokens.Role.WORKER, 3600, "")[0] for n in range(8)]
             server = stack.enter_context(Server(folder, {}))
         yield Store(
             f"http on {name}", [{stores.URL: server.url, stores.TOKEN: each} for each in secrets], name

@@ -55,11 +55,11 @@ def workspace(project):
 class Direct:
     """A store, as any owner."""
 
-    def __init__(self, ledger):
-        self.ledger = ledger
+    def __init__(self, direct_locks):
+        self.direct_locks = direct_locks
 
     def locks(self, owner):
-        return self.ledger
+        return self.direct_locks
 
     def send(self, request):
         return self.locks(request.owner).send(request)
@@ -86,15 +86,15 @@ class Direct:
 class Served(Direct):
     """The same through HTTP. Owners named `boss` and `reader` get those roles."""
 
-    def __init__(self, ledger, port):
-        super().__init__(ledger)
+    def __init__(self, direct_locks, port):
+        super().__init__(direct_locks)
         self.port, self.url = port, f"http://127.0.0.1:{port}"
         self.clients, self._tokens = {}, {}
 
     def token(self, owner):
         if owner not in self._tokens:
             role = {"boss": "coordinator", "reader": "auditor"}.get(owner, "worker")
-            self._tokens[owner] = tokens.issue(self.ledger, owner, role, 3600, "")[0]
+            self._tokens[owner] = tokens.issue(self.direct_locks, owner, role, 3600, "")[0]
         return self._tokens[owner]
 
     def locks(self, owner):
@@ -115,8 +115,8 @@ class Served(Direct):
 @pytest.fixture
 def direct(workspace):
     """Whichever store the environment names by now."""
-    with contextlib.closing(stores.open_ledger(workspace)) as ledger:
-        yield Direct(ledger)
+    with contextlib.closing(stores.open_direct(workspace)) as direct_locks:
+        yield Direct(direct_locks)
 
 
 @pytest.fixture
@@ -126,14 +126,14 @@ def served(direct):
 
     from epicgate.locks.service.app import create_app
 
-    config = uvicorn.Config(create_app(direct.ledger), lifespan="off", ws="none", log_config=None)
+    config = uvicorn.Config(create_app(direct.direct_locks), lifespan="off", ws="none", log_config=None)
     server = uvicorn.Server(config)
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:
         listener.bind(("127.0.0.1", 0))
         listener.listen(128)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
-        world = Served(direct.ledger, listener.getsockname()[1])
+        world = Served(direct.direct_locks, listener.getsockname()[1])
         yield world
         for client in world.clients.values():
             client.close()

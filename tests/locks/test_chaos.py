@@ -63,7 +63,7 @@ def test_no_overlap_no_repeated_fence_and_no_lost_grant(on_postgres, key, direct
         first, second = (stack.enter_context(Server(workspace.cwd, {})) for _ in range(2))
         balancers = {}
         for number in range(32):
-            token, _ = tokens.issue(direct.ledger, f"agent-{number}", "worker", 3600, "")
+            token, _ = tokens.issue(direct.direct_locks, f"agent-{number}", "worker", 3600, "")
             balancers[f"agent-{number}"] = Balancer(
                 [first.url, second.url][:: 1 if number % 2 else -1], token
             )

@@ -15,7 +15,7 @@ SECRETS = ("payroll-db", "alice-smith", "robert-jones", "merger-plan", "she-resi
 
 def use_everything(world):
     resource, ann, bob, context, reason = SECRETS
-    token, _ = tokens.issue(world.ledger, ann, "worker", 60, "")
+    token, _ = tokens.issue(world.direct_locks, ann, "worker", 60, "")
     world.acquire(ann, resource, operation=f"{resource}-1")
     world.acquire(bob, resource, wait=9)
     with pytest.raises(LockRefused):
@@ -69,7 +69,7 @@ def test_a_key_is_refused_where_it_would_not_protect(project, direct, workspace,
     ):
         with monkeypatch.context() as patch, pytest.raises(error, match=said):
             patch.setenv(name, value)
-            stores.open_ledger(workspace).overview()
+            stores.open_direct(workspace).overview()
 
 
 def test_a_key_in_the_variable_for_its_file_is_not_echoed(project):

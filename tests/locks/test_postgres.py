@@ -9,9 +9,9 @@ import pytest
 
 from epicgate.errors import Invalid, Unavailable
 from epicgate.locks import client, postgres, stores
+from epicgate.locks.cipher import NoCipher
 from epicgate.locks.direct import DirectLocks
 from epicgate.locks.history import overlaps
-from epicgate.locks.keys import Plain
 from epicgate.locks.model import LockRefused
 from epicgate.locks.overview import overview, shared_events
 from epicgate.locks.requests import Acquire, new_operation
@@ -34,9 +34,9 @@ def empty_database(on_postgres):
     return f"{on_postgres.url.rpartition('/')[0]}/{name}"
 
 
-def granted(ledger, owner):
-    with contextlib.closing(ledger), contextlib.suppress(LockRefused):
-        return ledger.send(Acquire(["a"], owner, new_operation()))
+def granted(direct_locks, owner):
+    with contextlib.closing(direct_locks), contextlib.suppress(LockRefused):
+        return direct_locks.send(Acquire(["a"], owner, new_operation()))
     return None
 
 
@@ -45,17 +45,19 @@ def test_first_users_race_to_make_the_tables_and_one_wins_the_lease(empty_databa
 
     def first_use(number):
         cue.wait()
-        return granted(DirectLocks(postgres.PostgresStore(empty_database, "p"), Plain()), f"owner-{number}")
+        return granted(
+            DirectLocks(postgres.PostgresStore(empty_database, "p"), NoCipher()), f"owner-{number}"
+        )
 
     with ThreadPoolExecutor(12) as pool:
         assert sum(map(bool, pool.map(first_use, range(12)))) == 1
     with monkeypatch.context() as newer:
         newer.setattr(postgres, "MIGRATIONS", (*postgres.MIGRATIONS, "CREATE TABLE later ()"))
         assert not granted(
-            DirectLocks(postgres.PostgresStore(empty_database, "p"), Plain()), "keeps its leases"
+            DirectLocks(postgres.PostgresStore(empty_database, "p"), NoCipher()), "keeps its leases"
         )
     with pytest.raises(Unavailable, match="format 2"):
-        granted(DirectLocks(postgres.PostgresStore(empty_database, "p"), Plain()), "too old")
+        granted(DirectLocks(postgres.PostgresStore(empty_database, "p"), NoCipher()), "too old")
 
 
 def test_clones_share_locks_and_projects_do_not(project, on_postgres, monkeypatch):
@@ -67,7 +69,7 @@ def test_clones_share_locks_and_projects_do_not(project, on_postgres, monkeypatc
     Project.create(project.outside / "other")
 
     def ask(folder):
-        return granted(stores.open_ledger(Workspace(str(project.outside / folder))), folder)
+        return granted(stores.open_direct(Workspace(str(project.outside / folder))), folder)
 
     assert ask("project") and not ask("clone") and ask("other")
     with pytest.raises(Invalid, match="shallow"):
@@ -82,7 +84,7 @@ def test_only_the_databases_clock_counts(on_postgres, direct, monkeypatch):
 
 def test_a_fence_rises_even_if_a_failover_forgot_the_last_grant(on_postgres, direct):
     [forgotten] = direct.acquire("ann", "a")
-    project = direct.ledger.store._project
+    project = direct.direct_locks.store._project
     sql(on_postgres.url, f"DELETE FROM epicgate_lock_records WHERE project = '{project}'")
     assert direct.acquire("bob", "a")[0].fence > forgotten.fence
 

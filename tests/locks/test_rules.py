@@ -5,7 +5,7 @@ import pytest
 from epicgate.errors import Invalid
 from epicgate.locks import granting, model
 from epicgate.locks.history import overlaps
-from epicgate.locks.model import LockRefused, OperationReused, Queued, moment
+from epicgate.locks.model import LockRefused, OperationReused, Queued, utc_time
 from epicgate.locks.requests import Accept, Break, Offer, Recovered, Release, Renew, Withdraw
 from support.project import wait_for
 
@@ -36,7 +36,7 @@ def waits(world, owner, *resources):
 def test_several_resources_are_granted_all_or_nothing(world):
     [held] = world.acquire("ann", "b")
     said = refusal("held", world.acquire, "bob", "a", "b", "c").message
-    assert all(part in said for part in ("ann", moment(held.acquired_at), moment(held.expires_at)))
+    assert all(part in said for part in ("ann", utc_time(held.acquired_at), utc_time(held.expires_at)))
     assert world.holders() == {"b": "ann"}
     refusal("not-held", world.release, "ann", "b", "z")
     world.release("ann", "b")

@@ -92,7 +92,7 @@ def test_the_next_holder_waits_for_a_command_whose_lease_was_taken(project, dire
 def test_a_silent_store_stops_the_command(project, on_postgres, direct):
     assert "could expire" in project.run(*RUN, "--ttl", 3, "--", "true", code=2).err
     running, command = start_stubborn(project, "--ttl", 4)
-    with direct.ledger.store.writing() as rows:  # no renewal gets its turn
+    with direct.direct_locks.store.writing() as rows:  # no renewal gets its turn
         rows._connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
         wait_for(lambda: is_dead(command))
     running.finish(4)
@@ -100,9 +100,9 @@ def test_a_silent_store_stops_the_command(project, on_postgres, direct):
 
 def test_a_suspended_holder_keeps_a_local_lease(project, direct):
     running, command = start_stubborn(project, "--ttl", 0.05)
-    with direct.ledger.book() as book:  # so that it is not stopped inside a transaction
+    with direct.direct_locks.transaction() as transaction:  # so that it is not stopped inside a transaction
         running.process.send_signal(signal.SIGSTOP)
-        first = book.leases["a"].expires_at
+        first = transaction.leases["a"].expires_at
     wait_for(lambda: direct.overview().locks[0].expires_at > first + 0.2)
     running.process.terminate()
     running.process.send_signal(signal.SIGCONT)

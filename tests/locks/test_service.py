@@ -91,13 +91,13 @@ def test_tokens_expire_rotate_and_are_revoked(served, project):
     assert "token.rotate ann" in project.run("token.issue", "ann", code=4).err
     second = project.ask("token.rotate", "ann")["token"]
     assert works(first) and works(second)
-    third, _ = tokens.rotate(served.ledger, "ann", 0, None)
+    third, _ = tokens.rotate(served.direct_locks, "ann", 0, None)
     assert [works(token) for token in (first, second, third)] == [False, False, True]
     assert [each["owner"] for each in project.ask("token.list")["tokens"]] == ["ann"]
-    fourth, _ = tokens.rotate(served.ledger, "ann", 60, None)
+    fourth, _ = tokens.rotate(served.direct_locks, "ann", 60, None)
     project.run("token.revoke", "ann")
     assert not works(third) and not works(fourth)
-    brief, _ = tokens.issue(served.ledger, "ann", "worker", 0.001, "")
+    brief, _ = tokens.issue(served.direct_locks, "ann", "worker", 0.001, "")
     wait_for(lambda: not works(brief))
     stored = (project / ".git/epicgate/state.db").read_bytes()
     assert not any(token[4:].encode() in stored for token in (first, second, third, fourth, brief))
@@ -115,7 +115,7 @@ def test_waiting_clients_do_not_starve_the_others(served):
         assert served.acquire("bob", "b") and served.release("bob", "b")
         assert not any(wait.done() for wait in waits)
         for owner in ("w0", "w1"):
-            tokens.revoke(served.ledger, owner)
+            tokens.revoke(served.direct_locks, owner)
         assert {wait.result()[0] for wait in waits} == {401}
 
 
@@ -211,4 +211,4 @@ def test_schemathesis_finds_no_server_error(on_postgres, key, served, project):
         cwd="..",
         env={"SCHEMATHESIS_HOOKS": "hooks", "PYTHONPATH": os.fspath(project.outside)},
     )
-    assert "lock.granted" in {event.kind for event in served.events()}, "it never got past the door"
+    assert "lock.granted" in {event.kind for event in served.events()}, "it never got past the middleware"

@@ -15,7 +15,7 @@ from epicgate.trackers.merge import read_entries
 
 SAMPLES = Path(__file__).parent / "samples"
 FILES = sorted(path for path in SAMPLES.rglob("*") if path.is_file())
-KNOWN = directives.Known(
+KNOWN = directives.KnownNames(
     {"a", "b"}.__contains__, {"db", "ghidra"}.__contains__, {"My Docs/a.md"}.__contains__
 )
 thorough = settings(max_examples=200, deadline=None, database=None)

@@ -11,7 +11,7 @@ from epicgate.config.commands import Run
 from epicgate.errors import Failed, GateError, Invalid, Refused, TimedOut, Unavailable, some
 from epicgate.locks import nesting
 from epicgate.locks.client import Client
-from epicgate.locks.local import witness
+from epicgate.locks.local import liveness_lock
 from epicgate.locks.model import STOPS_WITHIN, Lease, LockRefused
 from epicgate.locks.renewal import SHORTEST_SHARED_TTL, Renewal, released_on_death
 from epicgate.locks.requests import Acquire, Recovered, Release, new_operation
@@ -64,7 +64,7 @@ def holding(
             left = max(0.0, deadline - time.monotonic()) if loans else patience
             request = Acquire(wanted, owner, new_operation(), ttl, left, within, True, client.is_local)
             if client.is_local:
-                held.keep.append(stack.enter_context(witness(workspace, request.operation)))
+                held.keep.append(stack.enter_context(liveness_lock(workspace, request.operation)))
             held.leases = client.acquire(request)
             if not client.is_local:
                 held.keep.append(stack.enter_context(released_on_death(workspace.cwd, held.leases)))

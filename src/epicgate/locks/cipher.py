@@ -1,58 +1,49 @@
-"""AES-256-GCM for records, and HMAC-SHA-256 for the names that they are looked up by."""
+"""Defines what a lock store needs of encryption, and the cipher that it uses when no key is set."""
 
-import hmac
-import json
-import os
-from base64 import b64decode, b64encode
+from typing import Protocol
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-
-from epicgate.errors import Unavailable
-from epicgate.locks.keys import Plain
 from epicgate.locks.model import LockEntry
 
-_NONCE = 12
 
+class Cipher(Protocol):
+    """Encrypts a lock store's records and history, and hides the names that they are stored under."""
 
-class Cipher(Plain):
-    def __init__(self, key: bytes) -> None:
-        derived = HKDF(SHA256(), 80, salt=None, info=b"epicgate locks 1").derive(key)
-        self._aes = AESGCM(derived[:32])
-        self._index_key = derived[32:64]
-        self.fingerprint = derived[64:].hex()
+    @property
+    def fingerprint(self) -> str | None:
+        """Identifies the key without revealing it. It is None if there is no key."""
 
     def index(self, name: str) -> str:
-        return hmac.digest(self._index_key, name.encode(), "sha256")[:16].hex()
+        """Returns the name under which a record is stored and looked up."""
 
-    def seal(self, text: str, place: str) -> str:
-        """Bound to `place`, so that it cannot be passed off as another row."""
-        nonce = os.urandom(_NONCE)
-        return b64encode(nonce + self._aes.encrypt(nonce, text.encode(), place.encode())).decode()
+    def encrypt(self, text: str, place: str) -> str:
+        """Encrypts the text and binds it to `place`, so that it cannot be passed off as another row."""
 
-    def open(self, text: str, place: str) -> str:
-        try:
-            raw = b64decode(text)
-            return self._aes.decrypt(raw[:_NONCE], raw[_NONCE:], place.encode()).decode()
-        except (InvalidTag, ValueError):
-            raise Unavailable(
-                f"The lock record {place} does not decrypt: it was damaged or altered.",
-                "Restore the database from a backup.",
-            ) from None
+    def decrypt(self, text: str, place: str) -> str:
+        """Reverses `encrypt`. Raises Unavailable if the text was damaged, altered or moved."""
 
     def conceal(self, entry: LockEntry) -> LockEntry:
-        """Leaves enough to replay the history without the key."""
-        data = {
-            name: self.index(value) for name, value in entry.data.items() if name in ("resource", "owner")
-        }
-        sealed = self.seal(json.dumps([entry.message, entry.data]), entry.kind)
-        shown = {**data, "fence": entry.data.get("fence"), "sealed": sealed}
-        return entry._replace(message="Encrypted.", data=shown)
+        """Encrypts a history entry, but leaves enough to replay the history without the key."""
 
     def reveal(self, entry: LockEntry) -> LockEntry:
-        if "sealed" not in entry.data:
-            return entry
-        message, data = json.loads(self.open(entry.data["sealed"], entry.kind))
-        return entry._replace(message=message, data=data)
+        """Reverses `conceal`. An entry that is not encrypted is returned as it is."""
+
+
+class NoCipher:
+    """Leaves everything as it is, for a store that has no key."""
+
+    fingerprint: str | None = None
+
+    def index(self, name: str) -> str:
+        return name
+
+    def encrypt(self, text: str, place: str) -> str:
+        return text
+
+    def decrypt(self, text: str, place: str) -> str:
+        return text
+
+    def conceal(self, entry: LockEntry) -> LockEntry:
+        return entry
+
+    def reveal(self, entry: LockEntry) -> LockEntry:
+        return entry

@@ -3,7 +3,8 @@
 import os
 
 from epicgate.errors import GateError, Invalid, Unavailable
-from epicgate.locks.model import LockEntry, missing_extra
+from epicgate.locks.cipher import Cipher, NoCipher
+from epicgate.locks.model import missing_extra
 from epicgate.state.workspace import Workspace
 
 KEY, KEY_FILE = "EPICGATE_LOCKS_KEY", "EPICGATE_LOCKS_KEY_FILE"
@@ -11,44 +12,23 @@ _SHORTEST = 32
 _MAKE_ONE = "Make one with: openssl rand -hex 32"
 
 
-class Plain:
-    """No encryption. cipher.py has the other kind."""
-
-    fingerprint: str | None = None
-
-    def index(self, name: str) -> str:
-        return name
-
-    def seal(self, text: str, place: str) -> str:
-        return text
-
-    def open(self, text: str, place: str) -> str:
-        return text
-
-    def conceal(self, entry: LockEntry) -> LockEntry:
-        return entry
-
-    def reveal(self, entry: LockEntry) -> LockEntry:
-        return entry
-
-
-def find_cipher(workspace: Workspace) -> Plain:
+def find_cipher(workspace: Workspace) -> Cipher:
     secret, file = os.environ.get(KEY), os.environ.get(KEY_FILE)
     if secret and file:
         raise Invalid(f"Both {KEY} and {KEY_FILE} are set.", "Unset one of them.")
     if not (secret or file):
-        return Plain()
+        return NoCipher()
     key = (_read(workspace, file) if file else os.fsencode(secret or "")).strip()
     if len(key) < _SHORTEST:
         raise Invalid(f"The key in {KEY_FILE if file else KEY} is under {_SHORTEST} characters.", _MAKE_ONE)
     try:
-        from epicgate.locks.cipher import Cipher
+        from epicgate.locks.aes import AesCipher
     except ImportError:
         raise missing_extra("encryption", "A key for the locks") from None
-    return Cipher(key)
+    return AesCipher(key)
 
 
-def check_key(cipher: Plain, fingerprint: str | None) -> None:
+def check_key(cipher: Cipher, fingerprint: str | None) -> None:
     """With another key every name would hash elsewhere, and a held resource would look free."""
     if cipher.fingerprint == fingerprint:
         return

@@ -37,7 +37,7 @@ class LocalStore:
             yield LocalRows(self._workspace)
 
     def is_alive(self, operation: str) -> bool:
-        path = _witness_path(self._workspace, operation)
+        path = _liveness_path(self._workspace, operation)
         if is_held(path):
             return True
         with suppress(OSError):
@@ -88,9 +88,9 @@ class LocalRows:
 
 
 @contextmanager
-def witness(workspace: Workspace, operation: str) -> Iterator[int]:
+def liveness_lock(workspace: Workspace, operation: str) -> Iterator[int]:
     """A descriptor that proves the operation alive for as long as any process has it open."""
-    path = _witness_path(workspace, operation)
+    path = _liveness_path(workspace, operation)
     with FileLock(path) as lock:
         lock.take()
         try:
@@ -100,5 +100,5 @@ def witness(workspace: Workspace, operation: str) -> Iterator[int]:
                 os.unlink(path)
 
 
-def _witness_path(workspace: Workspace, operation: str) -> str:
+def _liveness_path(workspace: Workspace, operation: str) -> str:
     return workspace.state.shared("leases", operation)

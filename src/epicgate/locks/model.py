@@ -99,14 +99,14 @@ class Unreachable(Unavailable):
     """The store did not answer, so the request may or may not have taken effect."""
 
 
-def moment(at: float) -> str:
+def utc_time(at: float) -> str:
     """In UTC, since the reader may be on another machine."""
     return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(at))
 
 
 def describe(lease: Lease) -> str:
-    until = "its command ends" if lease.witnessed else moment(lease.expires_at)
-    return f"{lease.resource} is held by {lease.owner} since {moment(lease.acquired_at)}, until {until}."
+    until = "its command ends" if lease.witnessed else utc_time(lease.expires_at)
+    return f"{lease.resource} is held by {lease.owner} since {utc_time(lease.acquired_at)}, until {until}."
 
 
 def missing_extra(extra: str, purpose: str) -> Unavailable:

@@ -21,7 +21,7 @@ class Loan(NamedTuple):
     resource: str
     operation: str  # of the ancestor's lease
     fence: int
-    turnstile: str  # the file lock at which the borrowers of one lender take turns
+    lock_file: str  # the file lock at which the borrowers of one lender take turns
 
 
 def inherited() -> list[Loan]:
@@ -49,7 +49,7 @@ def taking_turns(workspace: Workspace, loans: list[Loan], deadline: float) -> It
     with ExitStack() as stack:
         descriptors = []
         for loan in loans:
-            lock = stack.enter_context(FileLock(loan.turnstile))
+            lock = stack.enter_context(FileLock(loan.lock_file))
             busy = f"Another command under the same lease is using {loan.resource}."
             if not workspace.wait_until(lock.take, f"Waiting: {busy}", deadline - time.monotonic()):
                 raise Refused(busy, "Wait for it to end, or allow a longer wait.")
@@ -67,4 +67,4 @@ def lending(workspace: Workspace, held: Sequence[Loan | Lease]) -> Iterator[dict
     finally:
         for loan in loans:
             with suppress(OSError):
-                os.unlink(loan.turnstile)  # its borrowers have all ended
+                os.unlink(loan.lock_file)  # its borrowers have all ended

@@ -14,7 +14,7 @@ from epicgate.locks.model import (
     OperationReused,
     Queued,
     describe,
-    moment,
+    utc_time,
 )
 from epicgate.locks.requests import (
     Accept,
@@ -34,48 +34,48 @@ _WITHDRAWN = "withdrawn"
 _START_AGAIN = "Do not use it. If you still need it, acquire it."
 
 
-def sweep(book: LockTransaction, is_alive: Callable[[str], bool]) -> None:
+def sweep(transaction: LockTransaction, is_alive: Callable[[str], bool]) -> None:
     """There is no daemon, so every transaction begins by ending what has lapsed."""
-    for lease in list(book.leases.values()):
+    for lease in list(transaction.leases.values()):
         if not lease.witnessed:
-            if lease.expires_at <= book.now:
-                why = f"the lease of {lease.owner} expired at {moment(lease.expires_at)}"
-                _end(book, lease, "expired", why, unclean=True)
+            if lease.expires_at <= transaction.now:
+                why = f"the lease of {lease.owner} expired at {utc_time(lease.expires_at)}"
+                _end(transaction, lease, "expired", why, unclean=True)
         elif not is_alive(lease.operation):
-            _end(book, lease, "expired", f"{lease.owner} died holding it", unclean=True)
-        elif lease.expires_at <= book.now:
+            _end(transaction, lease, "expired", f"{lease.owner} died holding it", unclean=True)
+        elif lease.expires_at <= transaction.now:
             # Suspended, or the machine slept. Its command is still there, so nobody else may start.
-            book.hold(lease._replace(expires_at=book.now + lease.ttl))
-    for waiter in list(book.waiters.values()):
+            transaction.hold(lease._replace(expires_at=transaction.now + lease.ttl))
+    for waiter in list(transaction.waiters.values()):
         gone = waiter.witnessed and not is_alive(waiter.operation)
-        if gone or abs(book.now - waiter.seen_at) > _FORGET_WAITER_AFTER:
-            book.dequeue(waiter.operation)
+        if gone or abs(transaction.now - waiter.seen_at) > _FORGET_WAITER_AFTER:
+            transaction.dequeue(waiter.operation)
 
 
-def decide(book: LockTransaction, request: Request) -> list[Lease] | Queued:
+def decide(transaction: LockTransaction, request: Request) -> list[Lease] | Queued:
     """Raises LockRefused before it changes any lease, so several resources move all or not at all."""
     if isinstance(request, Renew):
-        return _renew(book, request)
+        return _renew(transaction, request)
     if isinstance(request, Recovered):
-        return _recovered(book, request)
+        return _recovered(transaction, request)
     if isinstance(request, Withdraw):
-        return _withdraw(book, request)
-    if earlier := book.get("operation", request.operation, Operation):
-        return _again(book, request, earlier)
+        return _withdraw(transaction, request)
+    if earlier := transaction.get("operation", request.operation, Operation):
+        return _again(transaction, request, earlier)
     answer: list[Lease] | Queued
     match request:
         case Acquire():
-            answer = acquire(book, request)
+            answer = acquire(transaction, request)
         case Release():
-            answer = _release(book, request)
+            answer = _release(transaction, request)
         case Offer():
-            answer = _offer(book, request)
+            answer = _offer(transaction, request)
         case Accept():
-            answer = _accept(book, request)
+            answer = _accept(transaction, request)
         case Break():
-            answer = _break(book, request)
+            answer = _break(transaction, request)
     if not isinstance(answer, Queued):
-        book.put("operation", request.operation, Operation(_essence(request), answer))
+        transaction.put("operation", request.operation, Operation(_essence(request), answer))
     return answer
 
 
@@ -88,7 +88,7 @@ def _essence(request: Request) -> str:
 
 
 def _again(
-    book: LockTransaction, request: Acquire | Release | Offer | Accept | Break, earlier: Operation
+    transaction: LockTransaction, request: Acquire | Release | Offer | Accept | Break, earlier: Operation
 ) -> list[Lease]:
     if earlier.request not in (_essence(request), _WITHDRAWN):
         raise OperationReused(
@@ -103,7 +103,9 @@ def _again(
             "Ask again under a new operation id.",
         )
     return (
-        [book.leases[lease.resource] for lease in leases] if isinstance(request, Acquire | Accept) else leases
+        [transaction.leases[lease.resource] for lease in leases]
+        if isinstance(request, Acquire | Accept)
+        else leases
     )
 
 
@@ -116,18 +118,20 @@ _PAST = {
 }
 
 
-def _own(book: LockTransaction, resources: Sequence[str], owner: str, fence: int | None) -> list[Lease]:
+def _own(
+    transaction: LockTransaction, resources: Sequence[str], owner: str, fence: int | None
+) -> list[Lease]:
     for name in resources:
-        lease = book.leases.get(name)
+        lease = transaction.leases.get(name)
         if lease is None:
-            lapse = book.get("recovery", name, Notice)
+            lapse = transaction.get("recovery", name, Notice)
             why = f": {lapse.text}" if lapse else ", and neither does anyone else"
             raise LockRefused("not-held", f"{owner} does not hold {name}{why}.", _START_AGAIN)
         if lease.owner != owner:
             message = f"{owner} does not hold {name}. {describe(lease)}"
             raise LockRefused("not-holder", message, _START_AGAIN, locks=[lease])
         _check_fence(lease, fence)
-    return [book.leases[name] for name in resources]
+    return [transaction.leases[name] for name in resources]
 
 
 def _check_fence(lease: Lease, fence: int | None) -> None:
@@ -140,34 +144,39 @@ def _check_fence(lease: Lease, fence: int | None) -> None:
         )
 
 
-def _renew(book: LockTransaction, request: Renew) -> list[Lease]:
-    leases = _own(book, request.resources, request.owner, request.fence)
+def _renew(transaction: LockTransaction, request: Renew) -> list[Lease]:
+    leases = _own(transaction, request.resources, request.owner, request.fence)
     timed = [lease._replace(ttl=request.ttl or lease.ttl) for lease in leases]
-    return [book.hold(each._replace(expires_at=max(each.expires_at, book.now + each.ttl))) for each in timed]
+    return [
+        transaction.hold(each._replace(expires_at=max(each.expires_at, transaction.now + each.ttl)))
+        for each in timed
+    ]
 
 
-def _release(book: LockTransaction, request: Release) -> list[Lease]:
-    leases = _own(book, request.resources, request.owner, request.fence)
+def _release(transaction: LockTransaction, request: Release) -> list[Lease]:
+    leases = _own(transaction, request.resources, request.owner, request.fence)
     why = f"{request.owner} failed ({request.failed})" if request.failed else f"{request.owner} released it"
-    return [_end(book, lease, "released", why, unclean=bool(request.failed)) for lease in leases]
+    return [_end(transaction, lease, "released", why, unclean=bool(request.failed)) for lease in leases]
 
 
-def _offer(book: LockTransaction, request: Offer) -> list[Lease]:
+def _offer(transaction: LockTransaction, request: Offer) -> list[Lease]:
     offered = [
-        book.hold(lease._replace(offered_to=request.to, offered_at=book.now, context=request.context))
-        for lease in _own(book, request.resources, request.owner, request.fence)
+        transaction.hold(
+            lease._replace(offered_to=request.to, offered_at=transaction.now, context=request.context)
+        )
+        for lease in _own(transaction, request.resources, request.owner, request.fence)
     ]
     for lease in offered:
         message = f"{lease.owner} offered {lease.resource} to {request.to}."
-        book.log_lease(
+        transaction.log_lease(
             "lock.offered", message, lease, to=request.to, operation=lease.operation, context=lease.context
         )
     return offered
 
 
-def _accept(book: LockTransaction, request: Accept) -> list[Lease]:
+def _accept(transaction: LockTransaction, request: Accept) -> list[Lease]:
     for name in request.resources:
-        lease = book.leases.get(name)
+        lease = transaction.leases.get(name)
         if lease is None or lease.offered_to != request.owner:
             raise LockRefused(
                 "no-offer",
@@ -175,70 +184,80 @@ def _accept(book: LockTransaction, request: Accept) -> list[Lease]:
                 "Ask its holder to offer it." if lease else "Acquire it instead.",
                 locks=[lease] if lease else [],
             )
-    fence = book.next_fence()
+    fence = transaction.next_fence()
     accepted = []
-    for old in [book.leases[name] for name in request.resources]:
-        _close_operation(book, old, "accepted")
+    for old in [transaction.leases[name] for name in request.resources]:
+        _close_operation(transaction, old, "accepted")
         ttl = request.ttl or old.ttl
-        new = Lease(old.resource, request.owner, fence, book.now + ttl, book.now, ttl, request.operation)
-        new = new._replace(context=old.context, recovery=old.recovery, usable_at=_stopped_by(book, old))
+        new = Lease(
+            old.resource, request.owner, fence, transaction.now + ttl, transaction.now, ttl, request.operation
+        )
+        new = new._replace(
+            context=old.context, recovery=old.recovery, usable_at=_stopped_by(transaction, old)
+        )
         message = f"{old.owner} handed {old.resource} to {new.owner}, with fence {fence}."
         details = {"sender": old.owner, "sender_fence": old.fence, "context": old.context}
-        accepted.append(grant(book, new, "lock.accepted", message, **details))
+        accepted.append(grant(transaction, new, "lock.accepted", message, **details))
     return accepted
 
 
-def _break(book: LockTransaction, request: Break) -> list[Lease]:
+def _break(transaction: LockTransaction, request: Break) -> list[Lease]:
     for name in request.resources:
-        if name not in book.leases:
+        if name not in transaction.leases:
             raise LockRefused("not-held", f"Nobody holds {name}.", "Acquire it; there is nothing to break.")
-        _check_fence(book.leases[name], request.fence)
+        _check_fence(transaction.leases[name], request.fence)
     return [
-        _end(book, lease, "broken", f"{request.owner} took it from {lease.owner} ({request.reason})", True)
-        for lease in [book.leases[name] for name in request.resources]
+        _end(
+            transaction,
+            lease,
+            "broken",
+            f"{request.owner} took it from {lease.owner} ({request.reason})",
+            True,
+        )
+        for lease in [transaction.leases[name] for name in request.resources]
     ]
 
 
-def _recovered(book: LockTransaction, request: Recovered) -> list[Lease]:
-    leases = _own(book, request.resources, request.owner, request.fence)
+def _recovered(transaction: LockTransaction, request: Recovered) -> list[Lease]:
+    leases = _own(transaction, request.resources, request.owner, request.fence)
     for lease in leases:
         if lease.recovery:
-            book.delete("recovery", lease.resource)
-            book.log_lease("lock.recovered", f"{lease.owner} put {lease.resource} back in use.", lease)
-    return [book.hold(lease._replace(recovery=None)) for lease in leases]
+            transaction.delete("recovery", lease.resource)
+            transaction.log_lease("lock.recovered", f"{lease.owner} put {lease.resource} back in use.", lease)
+    return [transaction.hold(lease._replace(recovery=None)) for lease in leases]
 
 
-def _withdraw(book: LockTransaction, request: Withdraw) -> list[Lease]:
-    waiter = book.waiters.get(request.operation)
+def _withdraw(transaction: LockTransaction, request: Withdraw) -> list[Lease]:
+    waiter = transaction.waiters.get(request.operation)
     if waiter and waiter.owner != request.owner:
         return []
-    book.dequeue(request.operation)
-    if book.get("operation", request.operation, Operation) is None:
-        book.put("operation", request.operation, Operation(_WITHDRAWN, [], _WITHDRAWN))
+    transaction.dequeue(request.operation)
+    if transaction.get("operation", request.operation, Operation) is None:
+        transaction.put("operation", request.operation, Operation(_WITHDRAWN, [], _WITHDRAWN))
     return [
-        _end(book, lease, "released", f"{request.owner} withdrew its request", unclean=False)
-        for lease in list(book.leases.values())
+        _end(transaction, lease, "released", f"{request.owner} withdrew its request", unclean=False)
+        for lease in list(transaction.leases.values())
         if (lease.operation, lease.owner) == (request.operation, request.owner)
     ]
 
 
-def _end(book: LockTransaction, lease: Lease, how: str, why: str, unclean: bool) -> Lease:
-    book.free(lease)
-    _close_operation(book, lease, how)
+def _end(transaction: LockTransaction, lease: Lease, how: str, why: str, unclean: bool) -> Lease:
+    transaction.free(lease)
+    _close_operation(transaction, lease, how)
     message = f"{lease.resource} is free: {why}.{' It needs recovery.' if unclean else ''}"
-    book.log_lease(f"lock.{how}", message, lease, needs_recovery=unclean)
+    transaction.log_lease(f"lock.{how}", message, lease, needs_recovery=unclean)
     if unclean:
-        usable_at = _stopped_by(book, lease) if how == "broken" else lease.usable_at
-        book.put("recovery", lease.resource, Notice(lease.resource, why, book.now, usable_at))
-    return lease._replace(expires_at=min(lease.expires_at, book.now))
+        usable_at = _stopped_by(transaction, lease) if how == "broken" else lease.usable_at
+        transaction.put("recovery", lease.resource, Notice(lease.resource, why, transaction.now, usable_at))
+    return lease._replace(expires_at=min(lease.expires_at, transaction.now))
 
 
-def _stopped_by(book: LockTransaction, lease: Lease) -> float:
+def _stopped_by(transaction: LockTransaction, lease: Lease) -> float:
     """When nothing will be running under a lease that is taken from its holder now."""
-    return book.now + STOPS_WITHIN if lease.attended else lease.usable_at
+    return transaction.now + STOPS_WITHIN if lease.attended else lease.usable_at
 
 
-def _close_operation(book: LockTransaction, lease: Lease, how: str) -> None:
-    operation = book.get("operation", lease.operation, Operation)
+def _close_operation(transaction: LockTransaction, lease: Lease, how: str) -> None:
+    operation = transaction.get("operation", lease.operation, Operation)
     if operation and not operation.ended:
-        book.put("operation", lease.operation, operation._replace(ended=how))
+        transaction.put("operation", lease.operation, operation._replace(ended=how))

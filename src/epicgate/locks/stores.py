@@ -5,8 +5,9 @@ import os
 from typing import NamedTuple
 
 from epicgate.errors import Invalid
+from epicgate.locks.cipher import NoCipher
 from epicgate.locks.direct import DirectLocks, Locks
-from epicgate.locks.keys import Plain, find_cipher
+from epicgate.locks.keys import find_cipher
 from epicgate.locks.local import LocalRows, LocalStore
 from epicgate.locks.model import missing_extra
 from epicgate.locks.requests import check_name
@@ -15,7 +16,7 @@ from epicgate.state.workspace import Workspace
 URL, PROJECT, TOKEN = "EPICGATE_LOCKS_URL", "EPICGATE_LOCKS_PROJECT", "EPICGATE_TOKEN"
 
 
-class Opened(NamedTuple):
+class OpenedLocks(NamedTuple):
     locks: Locks
     is_local: bool
 
@@ -24,22 +25,22 @@ def shared_url() -> str:
     return os.environ.get(URL, "").strip()
 
 
-def open_locks(workspace: Workspace, *, local: bool = False) -> Opened:
+def open_locks(workspace: Workspace, *, local: bool = False) -> OpenedLocks:
     url = shared_url()
     if local or not url:
-        return Opened(_local_ledger(workspace), is_local=True)
+        return OpenedLocks(_open_local(workspace), is_local=True)
     if url.startswith(("http://", "https://")):
         from epicgate.locks.remote import RemoteLocks
 
-        return Opened(RemoteLocks(url, os.environ.get(TOKEN, "").strip()), is_local=False)
-    return Opened(open_ledger(workspace), is_local=False)
+        return OpenedLocks(RemoteLocks(url, os.environ.get(TOKEN, "").strip()), is_local=False)
+    return OpenedLocks(open_direct(workspace), is_local=False)
 
 
-def open_ledger(workspace: Workspace) -> DirectLocks:
+def open_direct(workspace: Workspace) -> DirectLocks:
     """The database itself, as `serve` and `token.*` need it."""
     url = shared_url()
     if not url:
-        return _local_ledger(workspace)
+        return _open_local(workspace)
     if url.startswith(("http://", "https://")):
         raise Invalid(
             f"This command works on the database itself, and {URL} names a lock service.",
@@ -58,12 +59,12 @@ def open_ledger(workspace: Workspace) -> DirectLocks:
     return DirectLocks(PostgresStore(url, _project(workspace)), find_cipher(workspace))
 
 
-def _local_ledger(workspace: Workspace) -> DirectLocks:
+def _open_local(workspace: Workspace) -> DirectLocks:
     if shared_url():
         # A key is then meant for the shared store, and must not shut others out of the checks' locks.
         header = LocalRows(workspace).get("header", "")
         if not (header and json.loads(header)["key"]):
-            return DirectLocks(LocalStore(workspace), Plain())
+            return DirectLocks(LocalStore(workspace), NoCipher())
     return DirectLocks(LocalStore(workspace), find_cipher(workspace))
 
 

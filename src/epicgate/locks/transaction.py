@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from epicgate.locks.keys import Plain, check_key
+from epicgate.locks.cipher import Cipher
+from epicgate.locks.keys import check_key
 from epicgate.locks.model import Lease, LockEntry, Waiter
 from epicgate.system.secrets import mask_all
 
@@ -39,10 +40,10 @@ class Store(Protocol):
     def close(self) -> None: ...
 
 
-class Shelf:
+class LockRecords:
     """Records by kind and name."""
 
-    def __init__(self, rows: Rows, cipher: Plain, header: str | None) -> None:
+    def __init__(self, rows: Rows, cipher: Cipher, header: str | None) -> None:
         self.now = rows.now
         self._rows = rows
         self._cipher = cipher
@@ -61,7 +62,7 @@ class Shelf:
     def put(self, kind: str, name: str, record: NamedTuple) -> None:
         self._begin()
         index = self._cipher.index(name)
-        self._rows.put(kind, index, self._cipher.seal(json.dumps(record._asdict()), f"{kind}/{index}"))
+        self._rows.put(kind, index, self._cipher.encrypt(json.dumps(record._asdict()), f"{kind}/{index}"))
 
     def delete(self, kind: str, name: str) -> None:
         self._rows.delete(kind, self._cipher.index(name))
@@ -81,13 +82,13 @@ class Shelf:
         self._rows.put("header", "", json.dumps(self._header))
 
     def _decode(self, kind: str, index: str, body: str, record: Callable[..., Record]) -> Record:
-        return record(**json.loads(self._cipher.open(body, f"{kind}/{index}")))
+        return record(**json.loads(self._cipher.decrypt(body, f"{kind}/{index}")))
 
 
-class LockTransaction(Shelf):
+class LockTransaction(LockRecords):
     """With the live leases and the queue at hand."""
 
-    def __init__(self, rows: Rows, cipher: Plain, mask: Callable[[str], str]) -> None:
+    def __init__(self, rows: Rows, cipher: Cipher, mask: Callable[[str], str]) -> None:
         live = rows.read("header", "lease", "waiter")
         super().__init__(rows, cipher, next((body for kind, _, body in live if kind == "header"), None))
         self._mask = mask

@@ -7,8 +7,7 @@ from contextlib import suppress
 from epicgate.config.model import Config
 from epicgate.errors import GateError, Invalid
 from epicgate.state.workspace import Workspace
-from epicgate.tree.changes import ignored
-from epicgate.tree.listing import exclude_locally, tracked_files
+from epicgate.tree.listing import exclude_locally, ignored, tracked_files
 
 
 def prepare(workspace: Workspace, flag: str, typed: str) -> str:

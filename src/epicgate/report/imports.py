@@ -4,12 +4,12 @@ from epicgate.epic.records import OPEN
 from epicgate.errors import count, some
 from epicgate.report.reply import Cell, Line, Reply, capped, heading, next_line, status, table, warnings
 from epicgate.state.workspace import Workspace
-from epicgate.trackers.merge import Imported
+from epicgate.trackers.merge import ImportResult
 
 _SHOWN = ("id", "title", "status", "worker", "owns", "after", "needs")
 
 
-def import_reply(workspace: Workspace, result: Imported) -> Reply:
+def import_reply(workspace: Workspace, result: ImportResult) -> Reply:
     ids = {
         kind: [card.id for change, card in result.cards if change == kind]
         for kind in ("added", "updated", "unchanged")

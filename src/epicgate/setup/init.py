@@ -14,10 +14,9 @@ from epicgate.setup.presets import choice as presets
 from epicgate.setup.presets.recipe import Recipe, render
 from epicgate.setup.tasks_file import TASKS, tasks_file, tasks_problem
 from epicgate.state.workspace import Workspace
-from epicgate.tree.changes import ignored
 from epicgate.tree.content import FILE
 from epicgate.tree.files import replace_file
-from epicgate.tree.listing import exclude_locally, listed_files
+from epicgate.tree.listing import exclude_locally, ignored, listed_files
 
 _SCHEMA = "epic.schema.json"
 

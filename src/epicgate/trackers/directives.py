@@ -21,7 +21,7 @@ _USE = re.compile(r"(?<=[\w`])\s?(?::\s*(read|write)\b|\((read|write)\))", re.IG
 _NOTHING = ("", "-", "none", "nothing", "n/a", "tbd", "[]", "_no response_")
 
 
-class Known(NamedTuple):
+class KnownNames(NamedTuple):
     """What tells a list of names from a sentence, and a path with a space from two paths."""
 
     card: Callable[[str], object]
@@ -36,7 +36,7 @@ class Directives(NamedTuple):
     warnings: list[str]
 
 
-def read(body: str, known: Known) -> Directives:
+def read(body: str, known: KnownNames) -> Directives:
     found = Directives([], [], [], [])
     for name, value in _labelled(body):
         if value.lower().rstrip(".") in _NOTHING:
@@ -107,7 +107,7 @@ def _pieces(value: str, is_whole: Callable[[str], object]) -> Iterator[list[str]
             yield [word.replace("\\*", "*").replace("\\_", "_") for word in words]
 
 
-def _names(label: str, value: str, known: Known) -> list[str] | None:
+def _names(label: str, value: str, known: KnownNames) -> list[str] | None:
     """None for prose, such as the second half of a bug report's "Before: … After: …"."""
 
     def is_known(word: str) -> object:

@@ -23,7 +23,7 @@ Change = Literal["added", "updated", "unchanged"]
 _SHORT_UUID = 8
 
 
-class Imported(NamedTuple):
+class ImportResult(NamedTuple):
     formats: list[str]
     cards: list[tuple[Change, Card]]
     skipped: int  # records that are not work
@@ -31,10 +31,10 @@ class Imported(NamedTuple):
     started: str | None  # the epic that had to be started
 
 
-def import_cards(workspace: Workspace, source: str, chosen: str | None) -> Imported:
+def import_cards(workspace: Workspace, source: str, chosen: str | None) -> ImportResult:
     formats, entries, skipped = read_entries(documents.read(source, workspace.cwd), chosen)
     if not entries:
-        return Imported(formats, [], skipped, [], None)
+        return ImportResult(formats, [], skipped, [], None)
     if open_board(workspace) is None:
         # A bad file must not even start an epic.
         rehearsal = _Merge(workspace, entries, [])
@@ -49,7 +49,7 @@ def import_cards(workspace: Workspace, source: str, chosen: str | None) -> Impor
         summary = ", ".join(f"{number} {change}" for change, number in tally.items())
         workspace.events.record("import", f"{source}: {summary}", formats=formats)
     warnings = [f"{some(ids)}: {text}" for text, ids in merge.warnings.items()]
-    return Imported(formats, changes, skipped, warnings, board.epic.name if started else None)
+    return ImportResult(formats, changes, skipped, warnings, board.epic.name if started else None)
 
 
 def read_entries(
@@ -105,7 +105,7 @@ class _Merge:
 
     def completed(self, card_id: str, fields: Fields, warn: bool = False) -> Fields:
         """With what the body's lines add, and with each card and resource spelled as it is known here."""
-        known = directives.Known(
+        known = directives.KnownNames(
             self._find,
             self._resource,
             lambda path: os.path.lexists(self.workspace.repo.absolute(path)),

@@ -46,13 +46,5 @@ def default_branch_base(repo: Repo) -> tuple[str, str] | None:
     return None
 
 
-def ignored(repo: Repo, paths: list[str]) -> set[str]:
-    """Those of the paths that git ignores, whether they exist or not."""
-    # "./" keeps a name such as ":x" from being read as pathspec magic.
-    asked = b"".join(b"./" + path.encode(errors="surrogateescape") + b"\0" for path in paths)
-    answer = repo.attempt("check-ignore", "-z", "--stdin", stdin=asked).stdout
-    return {path.decode(errors="surrogateescape").removeprefix("./") for path in answer.split(b"\0") if path}
-
-
 def _trusts_modes(repo: Repo) -> bool:
     return repo.attempt("config", "--type=bool", "core.fileMode").stdout.strip() != b"false"

@@ -33,7 +33,7 @@ _NO_HOUSEKEEPING = ("-c", "maintenance.auto=false", "-c", "gc.auto=0")
 _SUMMARY = re.compile(rb"^\[.*? ([0-9a-f]{4,})\] ", re.MULTILINE)
 
 
-class Site(NamedTuple):
+class CommitLocation(NamedTuple):
     """Where git, and so its hooks, run."""
 
     root: str
@@ -47,7 +47,7 @@ class CommitAttempt(NamedTuple):
     commit: str | None
 
 
-class Overreach(NamedTuple):
+class ExtraChanges(NamedTuple):
     commit: str
     parent: str | None
     paths: list[str]
@@ -94,14 +94,14 @@ class Draft:
         listing = ("--cached", "--name-only", "-z", "--ignore-submodules=none")
         return self.repo.records("diff-index", *listing, parent, "--", env=self._env)
 
-    def commit(self, message: bytes, site: Site) -> CommitAttempt:
+    def commit(self, message: bytes, location: CommitLocation) -> CommitAttempt:
         replace_file(self._message, FILE, message)
         # Files, not pipes: a hook's background job would keep a pipe open.
         with tempfile.TemporaryFile() as summary, tempfile.TemporaryFile() as output:
             git = subprocess.Popen(
-                ["git", *_NO_HOUSEKEEPING, *site.options, "commit", "--file", self._message],
-                cwd=site.root,
-                env={**self.repo.environment(), **site.env, **self._env},
+                ["git", *_NO_HOUSEKEEPING, *location.options, "commit", "--file", self._message],
+                cwd=location.root,
+                env={**self.repo.environment(), **location.env, **self._env},
                 stdin=subprocess.DEVNULL,
                 stdout=summary,
                 stderr=output,
@@ -124,7 +124,7 @@ class Draft:
 
         return any(self._message in (each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))
 
-    def overreach(self) -> Overreach | None:
+    def extra_changes(self) -> ExtraChanges | None:
         """What HEAD changed besides our paths, if it is this draft's commit, which nobody lived to check."""
         tip = self.repo.head()
         if tip is None or not os.path.exists(self._message):
@@ -135,7 +135,7 @@ class Draft:
             return None
         parent = self.repo.resolve(f"{tip}^")
         beyond = set(differing(content_at(self.repo, parent), content_at(self.repo, tip))).difference(paths)
-        return Overreach(tip, parent, sorted(beyond)) if beyond else None
+        return ExtraChanges(tip, parent, sorted(beyond)) if beyond else None
 
     def close(self, also: tuple[str, ...] = ()) -> list[str]:
         """Gives the shared index what HEAD gained of our paths, and of `also`. Returns those paths."""

@@ -16,7 +16,7 @@ _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _NEVER_LOCK = {"fsmonitor--daemon", "credential-cache--daemon"}
 
 
-class Sighting(NamedTuple):
+class LockStat(NamedTuple):
     """Equal for as long as the lock is neither replaced nor written to."""
 
     inode: int
@@ -51,10 +51,10 @@ class IndexLock:
             return False
         return True
 
-    def take_over(self, seen: Sighting) -> bool:
+    def take_over(self, seen: LockStat) -> bool:
         """From a holder that is dead, with no instant between in which a plain git could take it."""
         signed = self._signed()
-        if self.look() != seen:
+        if self.stat() != seen:
             return False
         os.replace(signed, self.path)
         return True
@@ -69,21 +69,21 @@ class IndexLock:
         if self.is_ours():
             os.unlink(self.path)
 
-    def look(self) -> Sighting | None:
+    def stat(self) -> LockStat | None:
         try:
             st = os.lstat(self.path)
         except FileNotFoundError:
             return None
-        return Sighting(st.st_ino, st.st_mtime, st.st_size, st.st_uid)
+        return LockStat(st.st_ino, st.st_mtime, st.st_size, st.st_uid)
 
-    def remove_if_still(self, seen: Sighting) -> bool:
+    def remove_if_still(self, seen: LockStat) -> bool:
         with suppress(FileNotFoundError):
-            if self.look() == seen:
+            if self.stat() == seen:
                 os.unlink(self.path)
                 return True
         return False
 
-    def possible_holders(self, seen: Sighting) -> list[Holder]:
+    def possible_holders(self, seen: LockStat) -> list[Holder]:
         """Oldest first. A live commit that waits in a hook has closed the file, so any git here counts."""
         import psutil
 
@@ -98,7 +98,7 @@ class IndexLock:
         """Each `git commit` that may be running here."""
         import psutil
 
-        found, seen = [], self.look()
+        found, seen = [], self.stat()
         for process in psutil.process_iter(["name"]):
             with suppress(psutil.Error):
                 committing = process.info["name"] == "git" and "commit" in process.cmdline()
@@ -114,7 +114,7 @@ class IndexLock:
             file.write(self._ours)
         return path
 
-    def _may_hold(self, process: psutil.Process, seen: Sighting) -> bool:
+    def _may_hold(self, process: psutil.Process, seen: LockStat) -> bool:
         import psutil
 
         if process.name().partition("-")[0] != "git":  # an editor may have git built in

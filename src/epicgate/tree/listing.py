@@ -28,6 +28,45 @@ def list_files(repo: Repo, skip: str, last: FileListing | None) -> FileListing:
     return FileListing([*staged, *untracked], staged, sparse, answer)
 
 
+def listed_files(repo: Repo) -> list[str]:
+    """The names alone of the files that git does not ignore. Unlike a scan, this needs no state."""
+    names = repo.records("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return sorted(name for name in set(names) if os.path.lexists(repo.absolute(name)))
+
+
+def tracked_files(repo: Repo) -> list[str]:
+    return repo.records("ls-files", "-z")
+
+
+def ignored(repo: Repo, paths: list[str]) -> set[str]:
+    """Those of the paths that git ignores, whether they exist or not."""
+    # "./" keeps a name such as ":x" from being read as pathspec magic.
+    asked = b"".join(b"./" + path.encode(errors="surrogateescape") + b"\0" for path in paths)
+    answer = repo.attempt("check-ignore", "-z", "--stdin", stdin=asked).stdout
+    return {path.decode(errors="surrogateescape").removeprefix("./") for path in answer.split(b"\0") if path}
+
+
+def ignored_on_disk(repo: Repo) -> list[str]:
+    """Untracked files that git ignores. A folder that is ignored whole is one entry, ending in a slash."""
+    return repo.records("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+
+
+def ignoring_file(repo: Repo, path: str) -> str | None:
+    """The ignore file that hides this path, which need not exist."""
+    asked = os.fsencode(f"./{path}\0")
+    said = repo.attempt("check-ignore", "-z", "--stdin", "--verbose", "--no-index", stdin=asked).stdout
+    file, _, pattern, *_ = [*os.fsdecode(said).split("\0"), "", ""]
+    return file if file and not pattern.startswith("!") else None
+
+
+def exclude_locally(repo: Repo, entry: str) -> None:
+    """Ignores something in this clone alone, with no change to the tree."""
+    folder = os.path.join(repo.common_dir, "info")
+    os.makedirs(folder, exist_ok=True)
+    with open(os.path.join(folder, "exclude"), "a", encoding="utf-8") as file:
+        file.write(f"\n{entry}\n")
+
+
 def _parse(answer: str) -> tuple[Content, list[str], list[str]]:
     """Each record is "? PATH" or "TAG MODE BLOB STAGE\\tPATH". Fixed widths are the quickest to cut."""
     records = answer.split("\0")[:-1]
@@ -52,34 +91,3 @@ def _hidden_by_case(repo: Repo, staged: Content) -> list[str]:
     tracked = set(map(str.lower, staged))
     listed = repo.records("-c", "core.ignorecase=false", "ls-files", "-z", "--others", "--exclude-standard")
     return [path for path in listed if path.lower() in tracked]
-
-
-def ignored_on_disk(repo: Repo) -> list[str]:
-    """Untracked files that git ignores. A folder that is ignored whole is one entry, ending in a slash."""
-    return repo.records("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-
-
-def listed_files(repo: Repo) -> list[str]:
-    """The names alone of the files that git does not ignore. Unlike a scan, this needs no state."""
-    names = repo.records("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    return sorted(name for name in set(names) if os.path.lexists(repo.absolute(name)))
-
-
-def tracked_files(repo: Repo) -> list[str]:
-    return repo.records("ls-files", "-z")
-
-
-def ignoring_file(repo: Repo, path: str) -> str | None:
-    """The ignore file that hides this path, which need not exist."""
-    asked = os.fsencode(f"./{path}\0")
-    said = repo.attempt("check-ignore", "-z", "--stdin", "--verbose", "--no-index", stdin=asked).stdout
-    file, _, pattern, *_ = [*os.fsdecode(said).split("\0"), "", ""]
-    return file if file and not pattern.startswith("!") else None
-
-
-def exclude_locally(repo: Repo, entry: str) -> None:
-    """Ignores something in this clone alone, with no change to the tree."""
-    folder = os.path.join(repo.common_dir, "info")
-    os.makedirs(folder, exist_ok=True)
-    with open(os.path.join(folder, "exclude"), "a", encoding="utf-8") as file:
-        file.write(f"\n{entry}\n")

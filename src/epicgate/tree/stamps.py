@@ -18,7 +18,7 @@ Stamp = bytes  # packed, since a large tree's would otherwise be most of the obj
 Stamps = dict[str, Stamp]
 
 
-class Unpacked(NamedTuple):
+class StampFields(NamedTuple):
     ctime_ns: int
     mtime: float  # anyone can set this one, beyond what 64 bits of nanoseconds hold
     size: int
@@ -57,8 +57,8 @@ def stamps_of(root: str, paths: Iterable[str]) -> Stamps:
     return found
 
 
-def unpack(stamp: Stamp) -> Unpacked:
-    return Unpacked(*_LAYOUT.unpack(stamp))
+def unpack(stamp: Stamp) -> StampFields:
+    return StampFields(*_LAYOUT.unpack(stamp))
 
 
 def folder_stamp(inside: Stamps) -> Stamp:

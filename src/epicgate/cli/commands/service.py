@@ -32,7 +32,7 @@ def serve(
     """
     from epicgate.locks.service import server
 
-    listen = server.Listen(
+    listen = server.ListenOptions(
         host or "127.0.0.1", 7420 if port is None else port, tls_cert, tls_key, behind_proxy
     )
     server.serve(workspace, listen)
@@ -54,8 +54,8 @@ def issue(workspace: Workspace, owner: str, role: str | None, ttl: float | None)
     from epicgate.report import locks as view
 
     life, rotate_line = tokens.DEFAULT_LIFE if ttl is None else ttl, workspace.line("token.rotate", owner)
-    with closing(stores.open_ledger(workspace)) as ledger:
-        secret, token = tokens.issue(ledger, owner, role or tokens.WORKER, life, rotate_line)
+    with closing(stores.open_direct(workspace)) as locks:
+        secret, token = tokens.issue(locks, owner, role or tokens.Role.WORKER, life, rotate_line)
     workspace.progress.note(view.token_note(token))
     return view.new_token(secret, token)
 
@@ -71,9 +71,9 @@ def rotate(workspace: Workspace, owner: str, overlap: float | None, ttl: float |
     from epicgate.locks import stores, tokens
     from epicgate.report import locks as view
 
-    with closing(stores.open_ledger(workspace)) as ledger:
+    with closing(stores.open_direct(workspace)) as locks:
         secret, token = tokens.rotate(
-            ledger, owner, tokens.DEFAULT_OVERLAP if overlap is None else overlap, ttl
+            locks, owner, tokens.DEFAULT_OVERLAP if overlap is None else overlap, ttl
         )
     workspace.progress.note(view.token_note(token))
     return view.new_token(secret, token)
@@ -87,8 +87,8 @@ def revoke(workspace: Workspace, owner: str) -> Reply:
     """
     from epicgate.locks import stores, tokens
 
-    with closing(stores.open_ledger(workspace)) as ledger:
-        tokens.revoke(ledger, owner)
+    with closing(stores.open_direct(workspace)) as locks:
+        tokens.revoke(locks, owner)
     return Reply({"owner": owner}, [f"Revoked the token of {owner}."])
 
 
@@ -98,5 +98,5 @@ def list_tokens(workspace: Workspace) -> Reply:
     from epicgate.locks import stores, tokens
     from epicgate.report import locks as view
 
-    with closing(stores.open_ledger(workspace)) as ledger:
-        return view.token_listing(tokens.current(ledger))
+    with closing(stores.open_direct(workspace)) as locks:
+        return view.token_listing(tokens.current(locks))

@@ -16,7 +16,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import SUBMODULE, Content, content_at, differing, mode_of, only, overlay
-from epicgate.tree.drafts import CommitAttempt, Draft, Site, take_back, with_trailer
+from epicgate.tree.drafts import CommitAttempt, CommitLocation, Draft, take_back, with_trailer
 from epicgate.tree.hooks import hides_unstaged_edits, hooks_folder
 
 _ATTEMPTS = 3
@@ -121,7 +121,7 @@ class _Commit:
         if plan.card:
             message = with_trailer(self.repo, message, f"Epic-Card: {plan.card.id}")
         if copy is None:
-            return draft.commit(message, Site(self.repo.root))
+            return draft.commit(message, CommitLocation(self.repo.root))
         ours = {path: self.saved.content.get(path) for path in plan.paths}
         untracked = [path for path in plan.present if path not in plan.head and path not in ours]
         site = copy.prepare(overlay(plan.head, ours), self._not_others(untracked))

@@ -8,7 +8,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import FILE, SUBMODULE, Content, blob_id, mode_of, only, read_raw
 from epicgate.tree.copies import Copy, ignored_entries
-from epicgate.tree.drafts import Draft, Site
+from epicgate.tree.drafts import CommitLocation, Draft
 from epicgate.tree.files import replace_file
 from epicgate.tree.index import copy_index
 
@@ -33,7 +33,7 @@ class HookCopy:
     def release(self) -> None:
         self._in_use.__exit__()
 
-    def prepare(self, content: Content, untracked: Iterable[str]) -> Site:
+    def prepare(self, content: Content, untracked: Iterable[str]) -> CommitLocation:
         """`untracked` and ignored files are linked in: the hooks' tools and settings may be among them."""
         repo, root = self._workspace.repo, self._copy.root
         submodules = {path for path, entry in content.items() if mode_of(entry) == SUBMODULE}
@@ -55,7 +55,7 @@ class HookCopy:
         }
         self._given, self._stamps = files, {path: self._stamp(path) for path in files}
         # A file monitor would answer for the live tree.
-        return Site(root, ("-c", f"core.hooksPath={self._hooks}", "-c", "core.fsmonitor="), env)
+        return CommitLocation(root, ("-c", f"core.hooksPath={self._hooks}", "-c", "core.fsmonitor="), env)
 
     def touched(self) -> list[str]:
         """The files that were written since `prepare`."""

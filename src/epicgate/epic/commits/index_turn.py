@@ -15,7 +15,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree import index
 from epicgate.tree.drafts import Draft, drafts_folder
-from epicgate.tree.index_lock import Holder, IndexLock, Sighting
+from epicgate.tree.index_lock import Holder, IndexLock, LockStat
 from epicgate.tree.repo import Repo
 
 DEFAULT_WAIT = 100.0  # under the two minutes after which agents cut a command off
@@ -56,11 +56,11 @@ class IndexTurn:
 
     def lock_index(self) -> None:
         """Does nothing if we hold it, and takes it again if somebody removed it."""
-        seen: Sighting | None = None
+        seen: LockStat | None = None
         since = looked = time.monotonic()
         delay, announced, changes = 0.002, False, 0
         while not (self._lock.is_ours() or self._lock.take()):
-            now, latest = time.monotonic(), self._lock.look()
+            now, latest = time.monotonic(), self._lock.stat()
             if latest is None:
                 continue
             first = seen is None
@@ -71,7 +71,7 @@ class IndexTurn:
             out_of_time = now >= self._deadline
             if (first and abandoned) or out_of_time or now - looked >= _LOOK_EVERY:
                 holders, looked = self._holders(latest), time.monotonic()
-                if self._lock.look() != latest and not out_of_time:
+                if self._lock.stat() != latest and not out_of_time:
                     continue
                 if abandoned and not holders and self._remove(latest, age):
                     continue
@@ -114,7 +114,7 @@ class IndexTurn:
                 if not self._left():
                     if queue.take():
                         break
-                    seen = None if self._lock.is_epicgates() else self._lock.look()
+                    seen = None if self._lock.is_epicgates() else self._lock.stat()
                     behind = f" It waits for index.lock, {_held_by(self._holders(seen))}." if seen else ""
                     raise self._refusal(f"After {self._wait:g} s, {holder()} still has the turn.{behind}")
                 if time.monotonic() > announce_at:
@@ -130,11 +130,11 @@ class IndexTurn:
         if not self._workspace.wait_until(
             lambda: not any(draft.is_committing() for draft in drafts), f"Waiting for {what}.", self._left()
         ):
-            seen = self._lock.look()
+            seen = self._lock.stat()
             running = some(map(str, self._lock.possible_holders(seen))) if seen else "see ps"
             raise self._refusal(f"After {self._wait:g} s, {what} is still running: {running}.")
 
-    def _holders(self, seen: Sighting) -> list[Holder]:
+    def _holders(self, seen: LockStat) -> list[Holder]:
         if self._lock.is_epicgates():  # we are first in the queue, so whoever left it is dead
             return []
         # Whoever holds it is there both times. A poller's short-lived `git status` is not.
@@ -144,7 +144,7 @@ class IndexTurn:
         self._workspace.pause(0.1)
         return [holder for holder in self._lock.possible_holders(seen) if holder.pid in earlier]
 
-    def _remove(self, seen: Sighting, age: float) -> bool:
+    def _remove(self, seen: LockStat, age: float) -> bool:
         if not self._workspace.config.epic.remove_stale_index_lock or not self._lock.take_over(seen):
             return False
         self.report(

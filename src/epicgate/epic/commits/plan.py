@@ -10,9 +10,10 @@ from epicgate.epic.ownership import refuse_others_files
 from epicgate.epic.records import Board, Card
 from epicgate.errors import Invalid, Refused, did_you_mean, some
 from epicgate.state.workspace import Workspace
-from epicgate.tree.changes import changed_from, ignored
+from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Content, content_at, only
 from epicgate.tree.drafts import unfinished_operation
+from epicgate.tree.listing import ignored
 
 
 class CommitRequest(NamedTuple):

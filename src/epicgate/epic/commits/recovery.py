@@ -25,7 +25,7 @@ def recover(workspace: Workspace, drafts: list[Draft], locked_since: bool) -> It
             yield f"Removed {lock.path}, left by the git of a commit that was killed."
     for draft in drafts:
         # Otherwise HEAD may be anyone's commit by now.
-        if locked_since and (found := draft.overreach()):
+        if locked_since and (found := draft.extra_changes()):
             snapshots.pin(repo, found.commit, "commits-taken-back")
             fate = "was taken back" if take_back(repo, found.commit, found.parent) else "could not be undone"
             yield f"Commit {found.commit[:10]} was killed, also changed {some(found.paths)}, and {fate}."
@@ -40,7 +40,7 @@ def recover(workspace: Workspace, drafts: list[Draft], locked_since: bool) -> It
 
 def _remove_if_abandoned(workspace: Workspace, lock: IndexLock) -> bool:
     for _ in range(_LOOKS):
-        if (seen := lock.look()) is None:
+        if (seen := lock.stat()) is None:
             break
         earlier = set(lock.possible_holders(seen))
         workspace.pause(_HELD_SECONDS)

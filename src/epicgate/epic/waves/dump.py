@@ -20,8 +20,8 @@ from epicgate.epic.waves.resources import dump_line, readers_and_writers
 from epicgate.errors import Failed, Incomplete, Invalid, Refused, TimedOut, count, did_you_mean, some
 from epicgate.state.workspace import Workspace
 from epicgate.system.process import ProcessResult, supervise
-from epicgate.tree.changes import ignored
 from epicgate.tree.content import Content, differing
+from epicgate.tree.listing import ignored
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamps
 

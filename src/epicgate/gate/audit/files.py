@@ -10,9 +10,9 @@ from epicgate.epic.records import Card
 from epicgate.errors import count, some
 from epicgate.gate.audit.evidence import Evidence, Found
 from epicgate.gate.audit.undeclared_writes import OutsideWrite, all_strays, build_outputs, windows
-from epicgate.tree.changes import ignored
 from epicgate.tree.content import content_at
 from epicgate.tree.history import descends_from
+from epicgate.tree.listing import ignored
 
 _UNSURE = {
     "written": "perhaps by a run that has not ended",

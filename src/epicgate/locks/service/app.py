@@ -18,7 +18,7 @@ from epicgate.locks.granting import HEARTBEAT
 from epicgate.locks.model import Lease, LockRefused, Queued
 from epicgate.locks.service import bodies
 from epicgate.locks.service.middleware import Middleware, Rejected, answer, identify, problem
-from epicgate.locks.service.waiting import WaitingRoom
+from epicgate.locks.service.waiting import TurnWatcher
 
 _PROBLEMS = {
     401: "The token is missing, wrong, expired or revoked.",
@@ -42,21 +42,21 @@ _SIMPLE_ROUTES = (
 
 
 class Service:
-    def __init__(self, ledger: DirectLocks) -> None:
-        self.ledger = ledger
+    def __init__(self, locks: DirectLocks) -> None:
+        self.locks = locks
         # Writes take turns in the database anyway. Waiters poll on a thread of their own, so that however
         # many there are, they are never in front of a renewal or a release.
         self.readers = ThreadPoolExecutor(2, "read")
         self._writers = ThreadPoolExecutor(2, "write")
         self._poller = ThreadPoolExecutor(1, "poll")
-        self._room = WaitingRoom(ledger, self._poller)
+        self._turns = TurnWatcher(locks, self._poller)
 
     async def acquire(self, body: bodies.AcquireBody, http: Request) -> Response:
         request: requests.Acquire = await self._allowed(requests.Acquire, body, http)
         deadline = time.monotonic() + body.wait
-        outcome = await _on(self._writers, self.ledger.send, request)
+        outcome = await _on(self._writers, self.locks.send, request)
         while isinstance(outcome, Queued):
-            await self._room.until_turn(request.operation, min(HEARTBEAT, deadline - time.monotonic()))
+            await self._turns.until_turn(request.operation, min(HEARTBEAT, deadline - time.monotonic()))
             left = max(0, deadline - time.monotonic())
             if (body.keep_place and not left) or await http.is_disconnected():
                 return answer({"queued": outcome}, 202)
@@ -65,19 +65,19 @@ class Service:
 
     def route(self, kind: Callable[..., Any], body_type: type[bodies.Body]) -> Callable[..., Any]:
         async def handle(body: bodies.Body, http: Request) -> Response:
-            leases = await _on(self._writers, self.ledger.send, await self._allowed(kind, body, http))
+            leases = await _on(self._writers, self.locks.send, await self._allowed(kind, body, http))
             if kind is not requests.Renew:
-                self._room.look_now()
+                self._turns.look_now()
             return answer({"locks": leases})
 
         handle.__annotations__["body"] = body_type
         return handle
 
     async def list_locks(self) -> Response:
-        return answer((await _on(self._writers, self.ledger.overview))._asdict())
+        return answer((await _on(self._writers, self.locks.overview))._asdict())
 
     async def events(self, after: Annotated[int, Query(ge=0, le=2**53)] = 0) -> Response:
-        page = await _on(self.readers, self.ledger.history, after)
+        page = await _on(self.readers, self.locks.history, after)
         return answer({"events": [{"id": number, **entry._asdict()} for number, entry in page]})
 
     async def health(self) -> Response:
@@ -92,24 +92,24 @@ class Service:
         fields = {name: value for name, value in body if name != "keep_place"}
         request = kind(**fields | {"owner": token.owner})
         if refusal := _forbidden(token, request, body.owner):
-            await _on(self._writers, self.ledger.record_refusal, request, refusal)
+            await _on(self._writers, self.locks.record_refusal, request, refusal)
             raise refusal
         return request
 
     def _ask_again(self, request: requests.Acquire, http: Request) -> list[Lease] | Queued:
-        identify(self.ledger, http.scope)  # a token may be revoked during its wait
-        return self.ledger.send(request)
+        identify(self.locks, http.scope)  # a token may be revoked during its wait
+        return self.locks.send(request)
 
     def _probe(self) -> None:
-        with self.ledger.shelf():
+        with self.locks.reading():
             pass
 
 
-def create_app(ledger: DirectLocks) -> FastAPI:
-    service = Service(ledger)
+def create_app(locks: DirectLocks) -> FastAPI:
+    service = Service(locks)
     # No /docs: that page loads its scripts from a third party.
     app = FastAPI(title="epicgate locks", version=__version__, docs_url=None, redoc_url=None)
-    app.add_middleware(Middleware, ledger=ledger, threads=service.readers)
+    app.add_middleware(Middleware, locks=locks, threads=service.readers)
     for kind in (GateError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _explain)
     problems: dict[int | str, dict[str, Any]] = {
@@ -142,8 +142,8 @@ def create_app(ledger: DirectLocks) -> FastAPI:
 
 
 def _forbidden(token: tokens.Token, request: requests.Request, owner: str | None) -> LockRefused | None:
-    needed = tokens.COORDINATOR if isinstance(request, requests.Break) else tokens.WORKER
-    if token.role not in (needed, tokens.COORDINATOR):
+    needed = tokens.Role.COORDINATOR if isinstance(request, requests.Break) else tokens.Role.WORKER
+    if token.role not in (needed, tokens.Role.COORDINATOR):
         message = f"{token.owner} has the role {token.role}, which may not do this."
         return LockRefused("forbidden", message, f"Ask a {needed} to do it.")
     if owner not in (None, token.owner):

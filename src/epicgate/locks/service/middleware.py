@@ -43,9 +43,9 @@ def problem(error: GateError) -> Response:
     return answer({"reason": reason, "locks": [], **error.fields, "error": explanation}, status)
 
 
-def identify(ledger: DirectLocks, scope: Scope) -> tokens.Token:
+def identify(locks: DirectLocks, scope: Scope) -> tokens.Token:
     scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
-    token = tokens.authenticate(ledger, secret.strip()) if scheme.lower() == "bearer" else None
+    token = tokens.authenticate(locks, secret.strip()) if scheme.lower() == "bearer" else None
     if token is None:
         raise Rejected(
             401,
@@ -59,9 +59,9 @@ def identify(ledger: DirectLocks, scope: Scope) -> tokens.Token:
 class Middleware:
     """Middleware, since FastAPI would read and parse a stranger's body before it asked for a token."""
 
-    def __init__(self, app: ASGIApp, ledger: DirectLocks, threads: Executor) -> None:
+    def __init__(self, app: ASGIApp, locks: DirectLocks, threads: Executor) -> None:
         self._app = app
-        self._ledger = ledger
+        self._locks = locks
         self._threads = threads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -69,7 +69,7 @@ class Middleware:
             return await self._app(scope, receive, send)
         try:
             loop = asyncio.get_running_loop()
-            scope["auth"] = await loop.run_in_executor(self._threads, identify, self._ledger, scope)
+            scope["auth"] = await loop.run_in_executor(self._threads, identify, self._locks, scope)
             body = await _whole_body(receive)
         except GateError as error:
             return await problem(error)(scope, receive, send)

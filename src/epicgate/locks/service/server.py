@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from epicgate.errors import Invalid, Unavailable
 from epicgate.locks.model import missing_extra
-from epicgate.locks.stores import open_ledger
+from epicgate.locks.stores import open_direct
 from epicgate.state.workspace import Workspace
 
 MOST_CONNECTIONS = 900  # under the usual limit of 1,024 open files
 
 
-class Listen(NamedTuple):
+class ListenOptions(NamedTuple):
     host: str
     port: int
     certificate: str | None
@@ -22,7 +22,7 @@ class Listen(NamedTuple):
     behind_proxy: bool
 
 
-def serve(workspace: Workspace, listen: Listen) -> None:
+def serve(workspace: Workspace, listen: ListenOptions) -> None:
     """Until SIGINT or SIGTERM."""
     try:
         import uvicorn
@@ -32,10 +32,10 @@ def serve(workspace: Workspace, listen: Listen) -> None:
         raise missing_extra("serve", "The lock service") from None
     _check_tls(listen)
     with _bind(listen) as listener:
-        ledger = open_ledger(workspace)
-        ledger.overview()  # a wrong key or URL stops the server now, not its first client
+        locks = open_direct(workspace)
+        locks.overview()  # a wrong key or URL stops the server now, not its first client
         config = uvicorn.Config(
-            create_app(ledger),
+            create_app(locks),
             ssl_certfile=listen.certificate,
             ssl_keyfile=listen.key,
             limit_concurrency=MOST_CONNECTIONS,
@@ -54,7 +54,7 @@ def serve(workspace: Workspace, listen: Listen) -> None:
         uvicorn.Server(config).run([listener])
 
 
-def _check_tls(listen: Listen) -> None:
+def _check_tls(listen: ListenOptions) -> None:
     if listen.key and not listen.certificate:
         raise Invalid("--tls-key needs --tls-cert.", "Give both.")
     if listen.certificate:
@@ -68,7 +68,7 @@ def _check_tls(listen: Listen) -> None:
             ) from None
 
 
-def _bind(listen: Listen) -> socket.socket:
+def _bind(listen: ListenOptions) -> socket.socket:
     if listen.port > 65_535:
         raise Invalid(
             f"There is no port {listen.port}.", "Choose one up to 65535, or 0 for any that is free."

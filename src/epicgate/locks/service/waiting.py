@@ -10,9 +10,9 @@ from epicgate.locks.direct import DirectLocks
 _LOOK_EVERY = 0.025  # for expiries, and for releases through other servers
 
 
-class WaitingRoom:
-    def __init__(self, ledger: DirectLocks, threads: Executor) -> None:
-        self._ledger = ledger
+class TurnWatcher:
+    def __init__(self, locks: DirectLocks, threads: Executor) -> None:
+        self._locks = locks
         self._threads = threads
         self._calls: dict[asyncio.Event, str] = {}
         self._changed = asyncio.Event()
@@ -35,7 +35,7 @@ class WaitingRoom:
         while self._calls:
             self._changed.clear()
             with suppress(GateError):  # each waiter hears of it when it next asks
-                ready = await asyncio.get_running_loop().run_in_executor(self._threads, self._ledger.ready)
+                ready = await asyncio.get_running_loop().run_in_executor(self._threads, self._locks.ready)
                 for call, operation in self._calls.items():
                     if operation in ready:
                         call.set()
