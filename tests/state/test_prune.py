@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from epicgate.epic import lifecycle
-from epicgate.epic.restore import proofs as restores
+from epicgate.epic.restore.proofs import require_restore
 from epicgate.gate import seals
 from epicgate.gate.prune import prune
 from epicgate.system.filelock import FileLock
@@ -105,7 +105,7 @@ def test_the_last_five_seals_and_what_a_restore_needs_stay(project, workspace, d
         saved = snapshots.take(workspace.repo, {}, "seals", str(number))
         seals.record_pass(workspace, str(number), "sealed", saved.commit, [])
     trampled = snapshots.take(workspace.repo, workspace.scanner.scan().content, "steps", "trampled")
-    restores.expect(workspace, trampled.commit, trampled.content)
+    require_restore(workspace, trampled.commit, trampled.content)
     snapshots.take(workspace.repo, {}, "replaced", "replaced")
     workspace.events.record("token.issued", "history")
     days_ago(0)

@@ -2,7 +2,7 @@
 
 import shlex
 
-from epicgate.epic.records import BOUNDARY_LOCK, Board, Card, hold_reason, named_card, open_epic
+from epicgate.epic.records import BOUNDARY_LOCK, Board, Card, CardStatus, hold_reason, named_card, open_epic
 from epicgate.errors import Invalid, Refused
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
@@ -28,7 +28,7 @@ def chosen_card(workspace: Workspace, flag: str | None) -> str | None:
 def require_active(workspace: Workspace, board: Board, card: Card, worker: str | None) -> None:
     """That the card is being worked on, and by this worker."""
     refuse_if_blocked(workspace, board, card)
-    if card.status != "active":
+    if card.status != CardStatus.ACTIVE:
         raise Refused(
             f"Card {card.id} is {card.status}, not active.",
             f"Claim it first: {workspace.line('card.claim', card.id)}",
@@ -43,7 +43,7 @@ def require_active(workspace: Workspace, board: Board, card: Card, worker: str |
 
 
 def refuse_if_blocked(workspace: Workspace, board: Board, card: Card) -> None:
-    if card.status == "blocked":
+    if card.status == CardStatus.BLOCKED:
         escalation = next(each for each in board.escalations(unsettled=True) if card.id in each.cards)
         raise Refused(
             f"Card {card.id} is blocked by escalation {escalation.id}.",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from epicgate.config.globs import BadGlob, Globs
 from epicgate.epic.conflicts import rulings
 from epicgate.epic.ownership import refuse_overlap
-from epicgate.epic.records import HOLDING, Board, Card
+from epicgate.epic.records import HOLDING, Board, Card, CardStatus
 from epicgate.epic.work import save_work, widened
 from epicgate.errors import Invalid, Refused
 from epicgate.state.workspace import Workspace
@@ -87,7 +87,9 @@ def amend(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> C
         if card.owns != before.owns and before.began:
             card = _with_new_ownership(workspace, board, before, card)
         # A card that lost a ruling before it began may simply wait its turn for the same files.
-        waits = card.blocked_from in ("todo", "done") and rulings.waits_for_winner(board, card)
+        waits = card.blocked_from in (CardStatus.TODO, CardStatus.DONE) and rulings.waits_for_winner(
+            board, card
+        )
         if card.status in HOLDING and not waits:
             refuse_overlap(workspace, board, card, but=rulings.opponents(board, card))
         if card.working and (gained := tuple(need for need in card.needs if need not in before.needs)):

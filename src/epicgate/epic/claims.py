@@ -3,8 +3,8 @@
 from epicgate.epic.access import boundary_is_running, refuse_if_blocked, refuse_on_hold, require_active
 from epicgate.epic.conflicts import rulings
 from epicgate.epic.ownership import neighbours, overlap, refuse_overlap
-from epicgate.epic.records import Board, Card
-from epicgate.epic.work import beginning, inherited, proof_of, save_work, work_of
+from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.work import beginning, card_digest, inherited, save_work, work_of
 from epicgate.errors import Incomplete, Invalid, Refused, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
@@ -24,7 +24,7 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
             _refuse_claim(workspace, board, card, take_over)
             if _closed_in_its_files(workspace, board, card, newest):
                 continue  # the snapshot may predate that card's last edit
-            taken = card.status == "active"
+            taken = card.status == CardStatus.ACTIVE
             how = f"taken over from {card.worker or 'its worker'}" if taken else f"was {card.status}"
             event = workspace.events.record(
                 "card.claim", f"{worker or 'a worker'}; {how}", card.id, worker=worker, owns=card.owns
@@ -32,7 +32,7 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
             claimed = card.claimed if taken else event
             return board.save(
                 card._replace(
-                    status="active",
+                    status=CardStatus.ACTIVE,
                     worker=worker,
                     taken_over=taken,
                     began=began,
@@ -55,10 +55,10 @@ def cautions(workspace: Workspace, board: Board, card: Card) -> list[str]:
 
 
 def close(workspace: Workspace, board: Board, card_id: str, worker: str | None, proven: str) -> Card:
-    """`proven` is `proof_of` the card when its narrow checks passed."""
+    """`proven` is `card_digest` the card when its narrow checks passed."""
     present = workspace.scanner.scan().content
     card = board.card(card_id)
-    if proof_of(workspace, card, present) != proven:
+    if card_digest(workspace, card, present) != proven:
         raise Incomplete(
             f"Card {card.id}'s files changed after they were checked.",
             f"When they are finished, run again: {workspace.line('card.done', card.id)}",
@@ -69,12 +69,12 @@ def close(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
         require_active(workspace, board, card, worker)
         event = workspace.events.record("card.done", card.title, card.id, snapshot=latest)
         # An undo ends here: taking it back later would put unproven bytes in a done card.
-        return board.save(card._replace(status="done", closed=event, latest=latest, undone=None))
+        return board.save(card._replace(status=CardStatus.DONE, closed=event, latest=latest, undone=None))
 
 
 def drop(workspace: Workspace, board: Board, card_id: str) -> Card:
     card = board.card(card_id)
-    if card.status == "dropped":
+    if card.status == CardStatus.DROPPED:
         return card
     undone = card.undone
     if card.working:
@@ -85,8 +85,10 @@ def drop(workspace: Workspace, board: Board, card_id: str) -> Card:
     with workspace.db.transaction():
         card = board.card(card_id)
         event = workspace.events.record("card.drop", f"was {card.status}", card.id, snapshot=card.latest)
-        closed = card.closed if "done" in (card.status, card.blocked_from) else event
-        card = board.save(card._replace(status="dropped", blocked_from=None, closed=closed, undone=undone))
+        closed = card.closed if CardStatus.DONE in (card.status, card.blocked_from) else event
+        card = board.save(
+            card._replace(status=CardStatus.DROPPED, blocked_from=None, closed=closed, undone=undone)
+        )
         rulings.settle(workspace, board, card)
     return card
 
@@ -100,7 +102,7 @@ def _refuse_claim(workspace: Workspace, board: Board, card: Card, take_over: boo
             card=card.id,
         )
     refuse_if_blocked(workspace, board, card)
-    if card.status == "active":
+    if card.status == CardStatus.ACTIVE:
         if take_over:
             return
         raise Refused(
@@ -110,7 +112,7 @@ def _refuse_claim(workspace: Workspace, board: Board, card: Card, take_over: boo
             card=card.id,
         )
     before = {name: found.status if (found := board.find(name)) else "no such card" for name in card.after}
-    waiting = [f"{name} ({status})" for name, status in before.items() if status != "done"]
+    waiting = [f"{name} ({status})" for name, status in before.items() if status != CardStatus.DONE]
     if waiting:
         unordered = workspace.line("card.amend", card.id, "--after", "")
         raise Refused(
@@ -127,9 +129,9 @@ def _refuse_claim(workspace: Workspace, board: Board, card: Card, take_over: boo
 
 def _beginning(workspace: Workspace, board: Board, card: Card) -> str | None:
     present = workspace.scanner.scan().content
-    if card.began and card.status != "active":
+    if card.began and card.status != CardStatus.ACTIVE:
         return beginning(workspace, board, card, present, card.closed)
-    if card.status == "active":
+    if card.status == CardStatus.ACTIVE:
         save_work(workspace, board, card, present, "abandoned")
         return card.began
     # The whole tree, since an amendment may give the card more files.

@@ -1,6 +1,6 @@
 """Tells damage to the state from a bug. SQLite checks its pages, but not what a row holds."""
 
-from epicgate.epic.records import Board, Epic
+from epicgate.epic.records import Board, all_epics
 from epicgate.errors import GateError
 from epicgate.state.database import Database, StateDamaged
 
@@ -9,11 +9,11 @@ def check_state(db: Database) -> None:
     """Reads all of it, and raises StateDamaged for whatever any command could trip over."""
     db.check()
     try:
-        for row in db.rows("SELECT * FROM epics"):
-            board = Board(db, Epic(**row))
+        for epic in all_epics(db):
+            board = Board(db, epic)
             board.cards()
             board.escalations()
-    except TypeError as error:
+    except (TypeError, ValueError) as error:
         raise db.damaged(f"a record has the wrong fields ({error})") from error
 
 

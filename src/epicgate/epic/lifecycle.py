@@ -4,7 +4,7 @@ import time
 
 from epicgate.epic.access import open_board, require_board
 from epicgate.epic.installs import install_marks
-from epicgate.epic.records import Board, Epic, hold_reason
+from epicgate.epic.records import Board, Epic, EpicOutcome, hold_reason
 from epicgate.errors import Invalid, Refused
 from epicgate.state.events import GIT_CONCURRENCY
 from epicgate.state.workspace import Workspace
@@ -54,7 +54,9 @@ def ensure_board(workspace: Workspace, name: str | None = None) -> tuple[Board, 
     return board, started
 
 
-def end(workspace: Workspace, epic: Epic, outcome: str, reason: str | None, waived: list[str]) -> None:
+def end(
+    workspace: Workspace, epic: Epic, outcome: EpicOutcome, reason: str | None, waived: list[str]
+) -> None:
     with workspace.db.transaction():
         workspace.events.record(
             "epic.finish",

@@ -4,15 +4,43 @@ from __future__ import annotations
 
 import json
 import os
+from enum import StrEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from epicgate.config.globs import Globs
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.state.database import Database
 
-HOLDING = ("active", "blocked")  # their files are theirs alone
-OPEN = ("todo", *HOLDING)
+
+class CardStatus(StrEnum):
+    """Says where a card is in its life. The values are public, as JSON and as stored state."""
+
+    TODO = "todo"
+    ACTIVE = "active"  # a worker has claimed it
+    BLOCKED = "blocked"  # it waits for an escalation to be settled
+    DONE = "done"
+    DROPPED = "dropped"
+
+
+class EscalationStatus(StrEnum):
+    """Says how far a conflict between two cards has been resolved."""
+
+    OPEN = "open"
+    RULED = "ruled"  # it waits for the losing card to be amended or dropped
+    SETTLED = "settled"
+
+
+class EpicOutcome(StrEnum):
+    """Says how an epic ended."""
+
+    SEALED = "sealed"
+    WAIVED = "waived"  # it was finished without a seal, for a recorded reason
+    ABANDONED = "abandoned"
+
+
+HOLDING = (CardStatus.ACTIVE, CardStatus.BLOCKED)  # their files are theirs alone
+OPEN = (CardStatus.TODO, *HOLDING)
 BOUNDARY_LOCK = "boundary.lock"  # held, in the worktree's state folder, while a boundary runs
 
 
@@ -24,7 +52,7 @@ class Epic(NamedTuple):
     snapshot: str  # the working tree at the start
     started_at: float
     finished_at: float | None
-    outcome: str | None  # sealed, waived or abandoned; None while open
+    outcome: EpicOutcome | None  # None while the epic is open
 
     def refs(self, folder: str) -> str:
         """Where its snapshots go, so that they can be pruned together."""
@@ -35,14 +63,14 @@ class Card(NamedTuple):
     id: str
     title: str = ""
     body: str = ""
-    status: str = "todo"
+    status: CardStatus = CardStatus.TODO
     records: tuple[str, ...] = ()
     owns: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()  # NAME, or NAME:write
     worker: str | None = None
     taken_over: bool = False
-    blocked_from: str | None = None  # the status that it returns to
+    blocked_from: CardStatus | None = None  # the status that it returns to
     began: str | None = None  # snapshot of the tree where it began
     latest: str | None = None  # its files' last snapshot
     commit: str | None = None  # its last commit
@@ -54,7 +82,7 @@ class Card(NamedTuple):
     @property
     def working(self) -> bool:
         """Whether the files that it owns are its worker's to write, now or once it is unblocked."""
-        return "active" in (self.status, self.blocked_from)
+        return CardStatus.ACTIVE in (self.status, self.blocked_from)
 
     @property
     def globs(self) -> Globs:
@@ -63,7 +91,7 @@ class Card(NamedTuple):
 
 class Escalation(NamedTuple):
     id: str
-    status: str  # open; ruled (waiting for the loser to be amended or dropped); settled
+    status: EscalationStatus
     cards: tuple[str, ...]
     files: tuple[str, ...]
     kept: str | None = None
@@ -76,13 +104,18 @@ class Escalation(NamedTuple):
 
 def open_epic(db: Database, worktree: str) -> Epic | None:
     row = db.row("SELECT * FROM epics WHERE worktree = ? AND outcome IS NULL", worktree)
-    return Epic(**row) if row else None
+    return _epic(dict(row)) if row else None
 
 
 def latest_epic(db: Database, worktree: str) -> Epic | None:
     """The open one, or else the last to finish."""
     row = db.row("SELECT * FROM epics WHERE worktree = ? ORDER BY id DESC LIMIT 1", worktree)
-    return Epic(**row) if row else None
+    return _epic(dict(row)) if row else None
+
+
+def all_epics(db: Database) -> list[Epic]:
+    """Returns the epics of every worktree, oldest first."""
+    return [_epic(dict(row)) for row in db.rows("SELECT * FROM epics ORDER BY id")]
 
 
 def hold_reason(db: Database, worktree: str) -> str | None:
@@ -112,7 +145,7 @@ class Board:
         self.db = db
         self.epic = epic
 
-    def cards(self, *statuses: str) -> list[Card]:
+    def cards(self, *statuses: CardStatus) -> list[Card]:
         """In the order added; with no statuses, all."""
         among = f"AND status IN ({', '.join('?' * len(statuses))})" if statuses else ""
         return self._cards(among, *statuses)
@@ -152,8 +185,7 @@ class Board:
         among = "AND status != 'settled'" if unsettled else ""
         rows = self.db.rows(f"SELECT * FROM escalations WHERE epic = ? {among} ORDER BY rowid", self.epic.id)
         return [
-            Escalation(row["id"], row["status"], **json.loads(row["fields"], object_hook=_tuples))
-            for row in rows
+            Escalation(row["id"], EscalationStatus(row["status"]), **_decode(row["fields"])) for row in rows
         ]
 
     def save_escalation(self, escalation: Escalation) -> Escalation:
@@ -172,15 +204,21 @@ class Board:
         rows = self.db.rows(
             f"SELECT * FROM cards WHERE epic = ? {clause} ORDER BY rowid", self.epic.id, *values
         )
-        return [
-            Card(
-                row["id"],
-                body=row["body"],
-                status=row["status"],
-                **json.loads(row["fields"], object_hook=_tuples),
-            )
-            for row in rows
-        ]
+        return [_card(row["id"], row["status"], row["body"], row["fields"]) for row in rows]
+
+
+def _epic(row: dict[str, Any]) -> Epic:
+    epic = Epic(**row)
+    return epic._replace(outcome=EpicOutcome(epic.outcome)) if epic.outcome else epic
+
+
+def _card(card_id: str, status: str, body: str, fields: str) -> Card:
+    card = Card(card_id, body=body, status=CardStatus(status), **_decode(fields))
+    return card._replace(blocked_from=CardStatus(card.blocked_from)) if card.blocked_from else card
+
+
+def _decode(fields: str) -> Any:
+    return json.loads(fields, object_hook=_tuples)
 
 
 def _tuples(fields: dict[str, object]) -> dict[str, object]:

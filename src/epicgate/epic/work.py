@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from epicgate.config.globs import Globs
-from epicgate.epic.records import Board, Card
+from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
@@ -13,7 +13,7 @@ def owned(card: Card, content: Content) -> Content:
     return only(content, card.globs.select(content))
 
 
-def proof_of(workspace: Workspace, card: Card, present: Content) -> str:
+def card_digest(workspace: Workspace, card: Card, present: Content) -> str:
     """Names all that a passing narrow of this card was about."""
     return digest({**owned(card, present), "": (card.began, workspace.config_source)})
 
@@ -62,7 +62,7 @@ def inherited(workspace: Workspace, board: Board, card: Card) -> list[str]:
     """Its files that had changed in this epic before it began, other than by a card that is done."""
     began = owned(card, content_at(workspace.repo, card.began))
     paths = set(differing(owned(card, content_at(workspace.repo, board.epic.snapshot)), began))
-    for other in board.cards("done") if paths else ():
+    for other in board.cards(CardStatus.DONE) if paths else ():
         if theirs := other.globs.select(paths):
             work = work_of(workspace, other)
             paths -= {path for path in theirs if path in work and work[path] == began.get(path)}
@@ -90,7 +90,7 @@ def beginning(
         work = {} if other.working else work_of(workspace, other)
         for path in card.globs.select(work):
             # A dropped card's work may have been taken back, by an undo or by hand.
-            stands = other.status != "dropped" or work[path] == present.get(path)
+            stands = other.status != CardStatus.DROPPED or work[path] == present.get(path)
             if stands and not (besides and besides.matches(path)):
                 theirs[path] = work[path]
     if not theirs:

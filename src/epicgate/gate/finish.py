@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, require_board
-from epicgate.epic.records import HOLDING, Epic
-from epicgate.epic.restore import proofs as restores
+from epicgate.epic.records import HOLDING, Epic, EpicOutcome
+from epicgate.epic.restore.proofs import release_all
 from epicgate.epic.work import save_work
 from epicgate.errors import Incomplete, Invalid, Refused, some
-from epicgate.gate.audit import run as claims
+from epicgate.gate.audit.run import examine, record_audit
 from epicgate.gate.boundary.run import refuse_open_cards
 from epicgate.gate.prune import prune
 from epicgate.gate.seals import SealStatus, standing
@@ -37,9 +37,11 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
     else:
         known_checks(workspace.config, waive)
         now = standing(workspace, scan)
-    outcome = "abandoned" if now is None else "sealed" if now.sealed else "waived"
+    outcome = (
+        EpicOutcome.ABANDONED if now is None else EpicOutcome.SEALED if now.sealed else EpicOutcome.WAIVED
+    )
     waived = now.last.deferred if now and now.last else []
-    audited = claims.examine(workspace, board, scan)
+    audited = examine(workspace, board, scan)
     with workspace.db.transaction():
         if boundary_is_running(workspace):
             raise Refused("The boundary is running.", "Wait for it to end, then finish.")
@@ -47,9 +49,9 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
             if not now.sealed:
                 _require_waivers(workspace, now, waive)
             refuse_open_cards(workspace, f"To give the epic up: {workspace.line('finish', '--abandon')}")
-        claims.record(workspace, audited)
+        record_audit(workspace, audited)
         lifecycle.end(workspace, require_board(workspace).epic, outcome, reason, waived)
-        restores.release_all(workspace)
+        release_all(workspace)
     prune(workspace)
     return FinishedEpic(board.epic, outcome, waived, now, audited.broken)
 

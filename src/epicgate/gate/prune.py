@@ -9,8 +9,8 @@ import time
 from contextlib import suppress
 
 from epicgate.checks.isolation import remove_copies
-from epicgate.epic.records import Epic
-from epicgate.epic.restore import proofs as restores
+from epicgate.epic.records import Epic, all_epics
+from epicgate.epic.restore.proofs import watched
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
@@ -35,7 +35,7 @@ def prune(workspace: Workspace) -> None:
 def _prune(workspace: Workspace) -> None:
     db, worktree = workspace.db, workspace.repo.worktree
     cutoff = time.time() - KEPT_DAYS * _DAY
-    epics = [Epic(**row) for row in db.rows("SELECT * FROM epics WHERE worktree = ? ORDER BY id", worktree)]
+    epics = [epic for epic in all_epics(db) if epic.worktree == worktree]
     finished = [epic for epic in epics if epic.outcome]
     old = [epic for epic in finished[:-KEPT_EPICS] if (epic.finished_at or 0) < cutoff]
     kept = [epic for epic in epics if epic not in old]
@@ -49,7 +49,7 @@ def _prune(workspace: Workspace) -> None:
     needed = {
         *(seal["snapshot"] for seal in seals),
         *(epic.snapshot for epic in kept),
-        *(original.commit for original in restores.watched(workspace)),
+        *(original.commit for original in watched(workspace)),
     }
     # Refs first: after a kill, the rows still say which are left to remove.
     _prune_refs(workspace, old, cutoff, needed)

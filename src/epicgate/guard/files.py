@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from epicgate.config.globs import Globs, escape
-from epicgate.epic.records import BOUNDARY_LOCK, Card, escalate_flags
+from epicgate.epic.records import BOUNDARY_LOCK, Card, CardStatus, escalate_flags
 from epicgate.errors import Refused
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import FORMAT, REMOVE, RESTORE, REVERT, STAGE
@@ -20,7 +20,7 @@ def judge_files(scene: GuardContext, paths: list[str], how: str) -> None:
         )
     if how == RESTORE:  # the way on from most of the refusals below
         protected = Globs(scene.rules.generated) + Globs(scene.rules.storage)
-        active = [card for card in scene.holding if card.status == "active"]
+        active = [card for card in scene.holding if card.status == CardStatus.ACTIVE]
         _judge_owned(
             scene,
             active,
@@ -42,7 +42,7 @@ def judge_files(scene: GuardContext, paths: list[str], how: str) -> None:
         _judge_protected(scene, [p for p in paths if how != FORMAT or not _is_folder(scene, p)], how)
     _judge_owned(scene, scene.holding, paths)
     # A finished card's files may be edited, but what it left uncommitted is still its work.
-    for card in scene.board.cards("done") if how == REVERT else ():
+    for card in scene.board.cards(CardStatus.DONE) if how == REVERT else ():
         path = _reached(scene, card.globs, paths)
         if path and not scene.is_mine(card) and not (scene.card and scene.card.globs.matches(path)):
             raise Refused(

@@ -1,18 +1,26 @@
 """What a worker needs to know about one card, and nothing that it must look up."""
 
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
 
 from epicgate.config.commands import display
-from epicgate.epic.records import Board, Card
+from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.waves.resources import dump_line, needed, sharing
 from epicgate.state.workspace import Workspace
+
+
+class ResourceAccess(StrEnum):
+    """Says whether a card reads a resource's dump, or takes its lock and uses it directly."""
+
+    ARTIFACTS = "artifacts"
+    LOCK = "lock"
 
 
 class ResourceUse(NamedTuple):
     """How the card gets at one resource."""
 
     resource: str
-    access: Literal["artifacts", "lock"]
+    access: ResourceAccess
     artifacts: tuple[str, ...] = ()
     problem: str | None = None  # why the artifacts cannot be read yet
     command: str | None = None  # the dump that mends that, or the line that takes the lock
@@ -29,10 +37,10 @@ class Brief(NamedTuple):
 
 def brief(workspace: Workspace, board: Board, card_id: str) -> Brief:
     card, every, config = board.card(card_id), board.cards(), workspace.config
-    done = {other.id for other in every if other.status == "done"}
-    as_if_open = [other._replace(status="todo") if other == card else other for other in every]
+    done = {other.id for other in every if other.status == CardStatus.DONE}
+    as_if_open = [other._replace(status=CardStatus.TODO) if other == card else other for other in every]
     uses = [_use(workspace, name, card, as_if_open) for name in needed(card)]
-    locked = {use.resource for use in uses if use.access == "lock"}
+    locked = {use.resource for use in uses if use.access == ResourceAccess.LOCK}
     forbidden = [
         *([display(config.epic.install)] if config.epic.install else []),
         *(display(config.checks[name].run) for name in config.boundary_only),
@@ -50,9 +58,9 @@ def brief(workspace: Workspace, board: Board, card_id: str) -> Brief:
 
 
 def _commands(workspace: Workspace, card: Card) -> dict[str, str]:
-    worker = ("--worker", card.worker) if card.worker and card.status == "active" else ()
+    worker = ("--worker", card.worker) if card.worker and card.status == CardStatus.ACTIVE else ()
     return {
-        **({} if card.status == "active" else {"claim": workspace.line("card.claim", card.id)}),
+        **({} if card.status == CardStatus.ACTIVE else {"claim": workspace.line("card.claim", card.id)}),
         "narrow": workspace.line("narrow", "--card", card.id),
         "commit": workspace.line("commit", "--card", card.id, *worker, "-m", card.title),
         "done": workspace.line("card.done", card.id, *worker),
@@ -65,10 +73,12 @@ def _use(workspace: Workspace, name: str, card: Card, every: list[Card]) -> Reso
     if card.id not in shared.dump_readers or shared.dump is None:
         return ResourceUse(
             name,
-            "lock",
+            ResourceAccess.LOCK,
             command=workspace.line("lock.run", "--resource", name, "--wait", "600", "--", "COMMAND"),
         )
     if shared.dump.fresh and shared.dump.dump:
-        return ResourceUse(name, "artifacts", tuple(sorted(shared.dump.dump.artifacts)))
+        return ResourceUse(name, ResourceAccess.ARTIFACTS, tuple(sorted(shared.dump.dump.artifacts)))
     patterns = workspace.config.resources[name].artifacts.patterns
-    return ResourceUse(name, "artifacts", patterns, shared.dump.why, dump_line(workspace, name, shared.dump))
+    return ResourceUse(
+        name, ResourceAccess.ARTIFACTS, patterns, shared.dump.why, dump_line(workspace, name, shared.dump)
+    )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from epicgate.checks.receipts import Receipts, Run
 from epicgate.epic.access import boundary_is_running, open_board, settle_hint
-from epicgate.epic.records import OPEN, Card, Epic, Escalation, hold_reason
+from epicgate.epic.records import OPEN, Card, CardStatus, Epic, Escalation, hold_reason
 from epicgate.gate.change import uncommitted
 from epicgate.gate.seals import SealStatus, standing
 from epicgate.locks.model import Overview
@@ -35,7 +35,10 @@ def status(workspace: Workspace) -> EpicOverview:
         changed = set(differing(content_at(workspace.repo, board.epic.snapshot), scan.content))
     else:
         changed = set(uncommitted(workspace, scan))
-    for globs in (workspace.config.written, *(c.globs for c in cards if c.began and c.status != "dropped")):
+    for globs in (
+        workspace.config.written,
+        *(c.globs for c in cards if c.began and c.status != CardStatus.DROPPED),
+    ):
         changed.difference_update(globs.select(changed) if changed else ())
     incidents = workspace.events.read(epic=board.epic.id if board else None, kind="incident")
     found = EpicOverview(
@@ -64,8 +67,8 @@ def _next_step(workspace: Workspace, now: EpicOverview) -> str:
     for escalation in now.escalations:
         return settle_hint(workspace, escalation.id, escalation.cards, escalation.loser)
     if waiting := [card for card in now.cards if card.status in OPEN]:
-        done = {card.id for card in now.cards if card.status == "done"}
-        active = [card for card in waiting if card.status == "active"]
+        done = {card.id for card in now.cards if card.status == CardStatus.DONE}
+        active = [card for card in waiting if card.status == CardStatus.ACTIVE]
         if active:
             return f"when its worker has finished: {line('card.done', active[0].id)}"
         ready = [card for card in waiting if done.issuperset(card.after)]

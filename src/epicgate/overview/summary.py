@@ -1,14 +1,15 @@
 """An epic's story, from its own events: what `report` shows."""
 
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from epicgate.epic.conflicts.escalations import Facts, Party
+from epicgate.checks.outcomes import Source, Status
+from epicgate.epic.conflicts.escalations import EscalationFacts, Party
 from epicgate.epic.conflicts.quotes import Decision
 from epicgate.epic.conflicts.versions import Version
-from epicgate.epic.records import Board, Card, Epic, Escalation
+from epicgate.epic.records import Board, Card, CardStatus, Epic, EpicOutcome, Escalation
 from epicgate.epic.restore.proofs import Proof
-from epicgate.gate.audit.run import Claim, audit
+from epicgate.gate.audit.run import Assertion, audit
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.seals import standing
 from epicgate.overview.timeline import Span, timeline
@@ -19,8 +20,8 @@ from epicgate.state.workspace import Workspace
 class StepSummary(NamedTuple):
     name: str
     label: str
-    status: str
-    source: str | None
+    status: Status
+    source: Source | None
     seconds: float | None
     reason: str
     log: str | None
@@ -28,7 +29,7 @@ class StepSummary(NamedTuple):
 
 class Conflict(NamedTuple):
     ruling: Escalation
-    facts: Facts
+    facts: EscalationFacts
 
 
 class Savings(NamedTuple):
@@ -50,7 +51,7 @@ class Summary(NamedTuple):
     waived: list[str]
     escalations: list[Conflict]
     restores: list[Proof]
-    claims: list[Claim]
+    claims: list[Assertion]
     savings: Savings
     timeline: list[Span]
 
@@ -62,8 +63,8 @@ def summarise(workspace: Workspace) -> Summary:
     last = {event.kind: event for event in events}
     boundary, ending = last.get("boundary"), last["epic.finish"].data if epic.outcome else {}
     if epic.outcome:
-        sealed = epic.outcome == "sealed"
-        deferred = [] if sealed else _left_owed(events)
+        sealed = epic.outcome == EpicOutcome.SEALED
+        deferred = [] if sealed else _still_deferred(events)
     else:
         now = standing(workspace)
         sealed, deferred = now.sealed, now.deferred
@@ -75,7 +76,7 @@ def summarise(workspace: Workspace) -> Summary:
         sealed,
         ending.get("reason"),
         board.cards(),
-        [StepSummary(**each) for each in boundary.data["checks"]] if boundary else [],
+        [_step(each) for each in boundary.data["checks"]] if boundary else [],
         boundary.at if boundary else None,
         deferred,
         ending.get("waived", []),
@@ -87,29 +88,36 @@ def summarise(workspace: Workspace) -> Summary:
     )
 
 
-def _left_owed(events: list[Event]) -> list[Deferred]:
-    owed: dict[str, Deferred] = {}
+def _still_deferred(events: list[Event]) -> list[Deferred]:
+    deferred: dict[str, Deferred] = {}
     for event in events:
         if event.kind == "boundary":
-            owed = {each["check"]: Deferred(**each) for each in event.data["deferred"]}
+            deferred = {each["check"]: Deferred(**each) for each in event.data["deferred"]}
         elif event.kind == "narrow":
-            owed = {name: Deferred(name, "deferred by narrow") for name in event.data["deferred"]} | owed
-    return list(owed.values())
+            deferred = {
+                name: Deferred(name, "deferred by narrow") for name in event.data["deferred"]
+            } | deferred
+    return list(deferred.values())
 
 
-def _facts(event: Event) -> Facts:
-    facts = Facts(**event.data)
+def _step(stored: dict[str, Any]) -> StepSummary:
+    step = StepSummary(**stored)
+    return step._replace(status=Status(step.status), source=Source(step.source) if step.source else None)
+
+
+def _facts(event: Event) -> EscalationFacts:
+    facts = EscalationFacts(**event.data)
     return facts._replace(
-        cards=[Party(**each) for each in event.data["cards"]],
+        cards=[Party(each["id"], CardStatus(each["status"])) for each in event.data["cards"]],
         decisions=[Decision(**each) for each in event.data["decisions"]],
         versions=[Version(**each) for each in event.data["versions"]],
     )
 
 
 def _savings(events: list[Event]) -> Savings:
-    steps = [
-        StepSummary(**each) for e in events if e.kind in ("narrow", "boundary") for each in e.data["checks"]
-    ]
+    steps = [_step(each) for e in events if e.kind in ("narrow", "boundary") for each in e.data["checks"]]
     sources = [step.source for step in steps if step.source]
-    seconds = sum(step.seconds or 0 for step in steps if step.source in ("shared", "cached"))
-    return Savings(len(sources), sources.count("shared"), sources.count("cached"), round(seconds, 2))
+    seconds = sum(step.seconds or 0 for step in steps if step.source in (Source.SHARED, Source.CACHED))
+    return Savings(
+        len(sources), sources.count(Source.SHARED), sources.count(Source.CACHED), round(seconds, 2)
+    )

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from enum import StrEnum
 from typing import NamedTuple
 
+from epicgate.checks.outcomes import Status
 from epicgate.checks.receipts import Receipts
-from epicgate.epic.records import Epic
+from epicgate.epic.records import CardStatus, Epic
 from epicgate.errors import GateError
 from epicgate.locks.history import BEGINS, ENDS
 from epicgate.locks.overview import revealed, shared_events
@@ -13,8 +15,16 @@ from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 
 
+class SpanGroup(StrEnum):
+    """Names the section of the timeline that a span belongs to."""
+
+    CARDS = "cards"
+    CHECKS = "checks"
+    LOCKS = "locks"
+
+
 class Span(NamedTuple):
-    group: str  # cards, checks or locks
+    group: SpanGroup
     lane: str
     status: str
     began: float
@@ -30,17 +40,17 @@ class _Change(NamedTuple):
 
 
 def timeline(workspace: Workspace, epic: Epic, events: list[Event], until: float) -> list[Span]:
-    spans = [*_spans("cards", _card_changes(events), until), *_checks(events)]
+    spans = [*_spans(SpanGroup.CARDS, _card_changes(events), until), *_checks(events)]
     if epic.outcome is None:
         running = Receipts(workspace).running()
         spans += [
-            Span("checks", r.name, "running", r.started_at, until, f"for {r.card or r.purpose}")
+            Span(SpanGroup.CHECKS, r.name, Status.RUNNING, r.started_at, until, f"for {r.card or r.purpose}")
             for r in running
         ]
     locks = revealed(workspace, workspace.events.read(kind="lock.*"))
     with suppress(GateError):  # the audit says that they could not be read
         locks += shared_events(workspace)
-    spans += _spans("locks", _lock_changes(locks), until)
+    spans += _spans(SpanGroup.LOCKS, _lock_changes(locks), until)
     return [
         span._replace(began=max(span.began, epic.started_at), ended=min(span.ended, until))
         for span in spans
@@ -48,7 +58,7 @@ def timeline(workspace: Workspace, epic: Epic, events: list[Event], until: float
     ]
 
 
-def _spans(group: str, changes: Iterable[_Change], until: float) -> list[Span]:
+def _spans(group: SpanGroup, changes: Iterable[_Change], until: float) -> list[Span]:
     lanes: dict[str, list[_Change]] = {}
     for change in changes:
         lanes.setdefault(change.lane, []).append(change)
@@ -64,14 +74,17 @@ def _card_changes(events: list[Event]) -> Iterator[_Change]:
     for event in events:
         card = event.card or ""
         if event.kind == "card.claim":
-            yield _Change(card, event.at, "active", event.data["worker"] or "")
+            yield _Change(card, event.at, CardStatus.ACTIVE, event.data["worker"] or "")
         elif event.kind == "card.unblock":
-            yield _Change(card, event.at, "active" if event.data["status"] == "active" else None)
+            yield _Change(
+                card, event.at, CardStatus.ACTIVE if event.data["status"] == CardStatus.ACTIVE else None
+            )
         elif event.kind in ("card.done", "card.drop"):
             yield _Change(card, event.at, None)
         elif event.kind == "escalation.open":
             yield from (
-                _Change(each["id"], event.at, "blocked", event.data["id"]) for each in event.data["cards"]
+                _Change(each["id"], event.at, CardStatus.BLOCKED, event.data["id"])
+                for each in event.data["cards"]
             )
 
 
@@ -80,10 +93,12 @@ def _checks(events: list[Event]) -> Iterator[Span]:
         data = event.data
         if event.kind == "check.run":
             note = f"for {event.card or data['purpose']}"
-            yield Span("checks", data["check"], data["status"], data["started_at"], event.at, note)
+            yield Span(SpanGroup.CHECKS, data["check"], data["status"], data["started_at"], event.at, note)
         elif event.kind == "install":
-            status = "passed" if data["passed"] else "failed"
-            yield Span("checks", "install", status, event.at - data["seconds"], event.at, event.message)
+            status = Status.PASSED if data["passed"] else Status.FAILED
+            yield Span(
+                SpanGroup.CHECKS, "install", status, event.at - data["seconds"], event.at, event.message
+            )
 
 
 def _lock_changes(events: list[Event]) -> Iterator[_Change]:

@@ -3,14 +3,14 @@
 from collections import Counter
 
 from epicgate.errors import Exit
-from epicgate.gate.audit.run import Audit, Claim
+from epicgate.gate.audit.run import Assertion, Audit
 from epicgate.report.reply import Line, Reply, capped, clock, dim, heading, status
 
 _INDENT = " " * 11
 
 
-def tally(claims: list[Claim]) -> str:
-    counts = Counter(claim.status for claim in claims)
+def tally(claims: list[Assertion]) -> str:
+    counts = Counter[str](claim.status for claim in claims)
     words = {"broken": "broken", "holds": "holds" if counts["holds"] == 1 else "hold", "unknown": "unknown"}
     return ", ".join(f"{counts[name]} {word}" for name, word in words.items() if counts[name])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from epicgate.epic.access import open_board, require_board
-from epicgate.epic.records import Card
+from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import Exit, count, some
 from epicgate.report.checks import check_lines, owed_lines
 from epicgate.report.reply import Line, Reply, Styled, clock, heading, next_line
@@ -88,9 +88,9 @@ def blame_reply(workspace: Workspace, found: BisectResult) -> Reply:
 
 
 def _mend(workspace: Workspace, card: Card) -> str:
-    if card.status == "active":
+    if card.status == CardStatus.ACTIVE:
         return f"its worker mends it, then: {workspace.line('card.done', card.id)}"
-    if card.status == "blocked":
+    if card.status == CardStatus.BLOCKED:
         return f"settle the escalation that blocks it: {workspace.line('status')}"
     return f"{workspace.line('card.claim', card.id)} to mend it, or {workspace.line('card.undo', card.id)}"
 

@@ -1,5 +1,6 @@
 """The answer to brief."""
 
+from epicgate.epic.records import CardStatus
 from epicgate.overview.brief import Brief, ResourceUse
 from epicgate.report.reply import Reply, paragraph
 
@@ -15,7 +16,9 @@ _STEPS = {
 def brief_reply(brief: Brief) -> Reply:
     """Markdown, since it goes into a prompt."""
     card = brief.card
-    state = [f"This card is {card.status}."] if card.status not in ("todo", "active") else []
+    state = (
+        [f"This card is {card.status}."] if card.status not in (CardStatus.TODO, CardStatus.ACTIVE) else []
+    )
     state += (
         [f"It cannot start before these are done: {', '.join(brief.waits_for)}."] if brief.waits_for else []
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from epicgate.epic.records import Card, Epic
+from epicgate.epic.records import Card, CardStatus, Epic
 from epicgate.errors import some
 from epicgate.report.reply import Cell, Line, Reply, next_line, status, table, warnings
 from epicgate.state.workspace import Workspace
@@ -75,7 +75,7 @@ def done_reply(workspace: Workspace, card: Card, narrowed: NarrowResult | None) 
         lines = ["narrow has already passed on these bytes.", *owed_lines(workspace, owed), NOT_VALIDATED]
         reply = Reply({"checks": [], "deferred": owed}, lines)
     verdict = f"Card {card.id} is done."
-    if card.status != "done":
+    if card.status != CardStatus.DONE:
         flags = (
             [word for each in narrowed.checks if each.status in BAD for word in ("--defer", each.name)]
             if narrowed

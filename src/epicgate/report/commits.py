@@ -8,14 +8,14 @@ from epicgate.errors import count, some
 from epicgate.report.reply import Line, Reply, Styled, capped, dim, next_line, warnings
 
 if TYPE_CHECKING:
-    from epicgate.epic.commits.commit import Committed
-    from epicgate.epic.commits.repair import Rebuilt
+    from epicgate.epic.commits.commit import CommitResult
+    from epicgate.epic.commits.repair import IndexRebuild
     from epicgate.state.workspace import Workspace
 
 _HOOK_LINES = 20
 
 
-def commit_reply(workspace: Workspace, made: Committed) -> Reply:
+def commit_reply(workspace: Workspace, made: CommitResult) -> Reply:
     card = f" for card {made.card}" if made.card else ""
     dirty = f"The working tree already differs from the commit in {some(map(workspace.typed, made.dirty))}."
     lines: list[Line] = [
@@ -27,7 +27,7 @@ def commit_reply(workspace: Workspace, made: Committed) -> Reply:
     return Reply(made._asdict(), lines)
 
 
-def index_reply(rebuilt: Rebuilt | None, notes: list[str]) -> Reply:
+def index_reply(rebuilt: IndexRebuild | None, notes: list[str]) -> Reply:
     if rebuilt is None:
         return Reply(
             {"repaired": False, "notes": notes}, [*notes, "The index is sound, and was left as it is."]

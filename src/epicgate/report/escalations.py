@@ -3,16 +3,16 @@
 import shlex
 
 from epicgate.epic.access import settle_hint
-from epicgate.epic.conflicts.escalations import Facts
+from epicgate.epic.conflicts.escalations import EscalationFacts
 from epicgate.epic.conflicts.versions import Version
-from epicgate.epic.records import Escalation
+from epicgate.epic.records import CardStatus, Escalation
 from epicgate.errors import some
 from epicgate.report.markdown import block, code
 from epicgate.report.reply import Line, Reply, next_line
 from epicgate.state.workspace import Workspace
 
 
-def facts_markdown(facts: Facts, level: int = 1) -> list[str]:
+def facts_markdown(facts: EscalationFacts, level: int = 1) -> list[str]:
     top, sub = "#" * level, "#" * (level + 1)
     lines = [f"{top} Escalation {facts.id}", "", f"{sub} 1. Cards", ""]
     lines += [f"- {code(card.id)} was {card.status}" for card in facts.cards]
@@ -47,7 +47,7 @@ def show_line(version: Version) -> str | None:
     )
 
 
-def escalation_reply(workspace: Workspace, facts: Facts) -> Reply:
+def escalation_reply(workspace: Workspace, facts: EscalationFacts) -> Reply:
     # Beside the report, not in it: standard output is the four facts and nothing else.
     hint = settle_hint(workspace, facts.id, tuple(card.id for card in facts.cards), None)
     workspace.progress.note(f"Both cards are blocked, and no file was changed. {hint}")
@@ -67,7 +67,7 @@ def ruling_reply(
     return Reply(
         {
             **ruling._asdict(),
-            "cards": [{"id": c, "status": "blocked"} for c in ruling.cards],
+            "cards": [{"id": c, "status": CardStatus.BLOCKED} for c in ruling.cards],
             "loser": ruling.loser,
             "snapshot": saved,
             "displaced": [each.path for each in displaced],

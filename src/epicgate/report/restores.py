@@ -12,7 +12,7 @@ from epicgate.tree.content import LINK
 
 if TYPE_CHECKING:
     from epicgate.epic.records import Card
-    from epicgate.epic.restore.files import Restored
+    from epicgate.epic.restore.files import RestoreResult
     from epicgate.epic.restore.proofs import Proof
 
 _MOST_PROOFS = 20
@@ -35,7 +35,7 @@ def proof_lines(workspace: Workspace, proofs: list[Proof]) -> list[Line]:
     return lines
 
 
-def restore_reply(workspace: Workspace, restored: Restored, verb: str) -> Reply:
+def restore_reply(workspace: Workspace, restored: RestoreResult, verb: str) -> Reply:
     proven = all(proof.ok for proof in restored.proofs)
     lines: list[Line] = [
         f"{verb} {count(len(restored.proofs), 'file')}.",
@@ -57,7 +57,7 @@ def forgotten_reply(paths: list[str]) -> Reply:
     )
 
 
-def undone_reply(workspace: Workspace, card: Card, restored: Restored, redo: bool) -> Reply:
+def undone_reply(workspace: Workspace, card: Card, restored: RestoreResult, redo: bool) -> Reply:
     from epicgate.report.cards import card_fields
 
     reply = restore_reply(workspace, restored._replace(replaced=[]), "Put back")

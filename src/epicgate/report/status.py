@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 
+from epicgate.epic.records import CardStatus
 from epicgate.errors import count, some
 from epicgate.overview.status import EpicOverview
 from epicgate.report.boundary import standing_fields, standing_lines
@@ -21,7 +22,13 @@ from epicgate.report.reply import (
 )
 from epicgate.state.workspace import Workspace
 
-_MOST_URGENT_FIRST = ("blocked", "active", "todo", "done", "dropped")
+_MOST_URGENT_FIRST = (
+    CardStatus.BLOCKED,
+    CardStatus.ACTIVE,
+    CardStatus.TODO,
+    CardStatus.DONE,
+    CardStatus.DROPPED,
+)
 
 
 def status_reply(workspace: Workspace, now: EpicOverview) -> Reply:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from epicgate.epic.records import CardStatus
 from epicgate.epic.waves.plan import DUMP, WavePlan
 from epicgate.epic.waves.resources import dump_line
 from epicgate.errors import count
@@ -61,7 +62,7 @@ def _next_step(workspace: Workspace, plan: WavePlan, dumps: dict[str, str]) -> s
     for step in plan.waves[0]:
         if step not in plan.cards:
             return dumps[step]
-        if plan.cards[step].status == "todo":
+        if plan.cards[step].status == CardStatus.TODO:
             return f"Give each worker of wave 1 its brief: {workspace.line('brief', step)}"
     return f"Wait for wave 1: {workspace.line('status')}"
 

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from difflib import get_close_matches
 
 from epicgate.epic.cards import Fields
+from epicgate.epic.records import CardStatus
 from epicgate.trackers.documents import Document
 from epicgate.trackers.rows import Row, TrackerCard
 
 # Work in progress is `todo` too: only card.claim gives a card to a worker.
 _STATUSES = {
-    "todo": "todo open pending triage ready scheduled running inprogress active blocked review deferred "
-    "pinned hooked waiting draft",
-    "done": "done closed completed",
-    "dropped": "dropped deleted archived tombstone cancelled canceled wontdo notplanned duplicate",
+    CardStatus.TODO: "todo open pending triage ready scheduled running inprogress active blocked review "
+    "deferred pinned hooked waiting draft",
+    CardStatus.DONE: "done closed completed",
+    CardStatus.DROPPED: "dropped deleted archived tombstone cancelled canceled wontdo notplanned duplicate",
 }
 _MEANINGS = {word: status for status, words in _STATUSES.items() for word in words.split()}
 _PLAIN_KEYS = ("id", "status", *Fields._fields)
@@ -45,7 +46,9 @@ def _entry(row: Row, card_id: str, word: str | None, fields: Fields, custom: boo
         return TrackerCard(row.where, card_id, status, fields)
     if not custom:
         raise row.bad(f"'{word}' is not a status; use todo, done or dropped")
-    return TrackerCard(row.where, card_id, "todo", fields, (f"The status '{word}' is read as todo.",))
+    return TrackerCard(
+        row.where, card_id, CardStatus.TODO, fields, (f"The status '{word}' is read as todo.",)
+    )
 
 
 def _plain(row: Row) -> TrackerCard:
@@ -71,8 +74,8 @@ def _hermes(row: Row) -> TrackerCard:
     entry = _entry(task, task.required("id"), task.text("status"), fields)
     # Finished work is archived too.
     return (
-        entry._replace(status="done")
-        if entry.status == "dropped" and task.values.get("completed_at")
+        entry._replace(status=CardStatus.DONE)
+        if entry.status == CardStatus.DROPPED and task.values.get("completed_at")
         else entry
     )
 
@@ -104,8 +107,8 @@ def _github(row: Row) -> TrackerCard | None:
     fields = Fields(row.text("title"), row.text("body"), after=after)
     entry = _entry(row, row.required("number").removeprefix("#"), row.text("state"), fields)
     reason = (row.text("statereason") or row.text("state_reason") or "").upper()
-    unwanted = entry.status == "done" and reason in ("NOT_PLANNED", "DUPLICATE")
-    return entry._replace(status="dropped") if unwanted else entry
+    unwanted = entry.status == CardStatus.DONE and reason in ("NOT_PLANNED", "DUPLICATE")
+    return entry._replace(status=CardStatus.DROPPED) if unwanted else entry
 
 
 def _backlog(row: Row) -> TrackerCard:

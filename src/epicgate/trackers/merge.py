@@ -12,7 +12,7 @@ from epicgate.epic.access import open_board
 from epicgate.epic.cards import MOST_CARDS, Fields, checked
 from epicgate.epic.lifecycle import ensure_board
 from epicgate.epic.ownership import owned_pattern
-from epicgate.epic.records import HOLDING, OPEN, Board, Card
+from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.errors import Invalid, Refused, some
 from epicgate.state.workspace import Workspace
 from epicgate.trackers import directives, documents
@@ -79,7 +79,7 @@ class _Merge:
         self.present = {card.id: card for card in present}
         self.spellings = _spellings([*self.present, *(entry.id for entry in entries)])
         self.resources = _spellings(workspace.config.resources)
-        self.dropped = {entry.id for entry in entries if entry.status == "dropped"}
+        self.dropped = {entry.id for entry in entries if entry.status == CardStatus.DROPPED}
         self.warnings: dict[str, list[str]] = defaultdict(list)
 
     def bring(self, board: Board, entry: TrackerCard) -> tuple[Change, Card]:
@@ -87,7 +87,7 @@ class _Merge:
         row = db.row("SELECT fields FROM imports WHERE epic = ? AND id = ?", board.epic.id, entry.id)
         said, gave = map(_fields, json.loads(row["fields"])) if row else (Fields(), Fields())
         said = Fields._make(old if new is None else new for old, new in zip(said, entry.fields, strict=True))
-        gives = self.completed(entry.id, said, warn=entry.status not in ("done", "dropped"))
+        gives = self.completed(entry.id, said, warn=entry.status not in (CardStatus.DONE, CardStatus.DROPPED))
         self._warn(entry.id, *entry.warnings)
         with _naming(entry):
             if before is None:
@@ -137,12 +137,12 @@ class _Merge:
             fields = fields._replace(owns=None)
         return card if checked(card, fields) == card else cards.amend(self.workspace, board, card.id, fields)
 
-    def _with_status(self, board: Board, card: Card, status: str | None) -> Card:
+    def _with_status(self, board: Board, card: Card, status: CardStatus | None) -> Card:
         if status is None or status == card.status:
             return card
         if card.began or card.closed or card.status in HOLDING:  # it has a history here
-            if status != "todo" and card.status in OPEN:
-                line = self.workspace.line("card.done" if status == "done" else "card.drop", card.id)
+            if status != CardStatus.TODO and card.status in OPEN:
+                line = self.workspace.line("card.done" if status == CardStatus.DONE else "card.drop", card.id)
                 self._warn(
                     card.id, f"The tracker has it {status}, but it stays {card.status} here until: {line}"
                 )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from epicgate.epic.cards import Fields
+from epicgate.epic.records import CardStatus
 from epicgate.errors import Invalid
 
 MEND = "Mend that and import again. Nothing was imported."
@@ -13,7 +14,7 @@ _KINDS = {dict: "a table", list: "a list", bool: "true or false", str: "text", t
 class TrackerCard(NamedTuple):
     where: str
     id: str
-    status: str | None  # todo, done or dropped; None if the export does not say
+    status: CardStatus | None  # todo, done or dropped; None if the export does not say
     fields: Fields  # None for each that the export does not hold
     warnings: tuple[str, ...] = ()
 

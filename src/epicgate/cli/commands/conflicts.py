@@ -101,6 +101,8 @@ def restore(
     else:
         wanted = restoring.from_revision(workspace, source or "", paths)
     if check:
-        proofs = restores.prove(workspace, [each.original._replace(origin="check") for each in wanted])
-        return restore_reply(workspace, restoring.Restored(proofs, None, []), "Checked")
+        proofs = restores.prove(
+            workspace, [each.original._replace(origin=restores.RestoreOrigin.CHECK) for each in wanted]
+        )
+        return restore_reply(workspace, restoring.RestoreResult(proofs, None, []), "Checked")
     return restore_reply(workspace, restoring.put_back(workspace, wanted), "Restored")

@@ -23,7 +23,7 @@ _ATTEMPTS = 3
 _SNAPSHOTS_WITHOUT_EPIC = 100
 
 
-class Committed(NamedTuple):
+class CommitResult(NamedTuple):
     commit: str
     files: list[str]
     card: str | None
@@ -31,7 +31,7 @@ class Committed(NamedTuple):
     hook_output: str
 
 
-def commit_paths(workspace: Workspace, request: CommitRequest) -> Committed:
+def commit_paths(workspace: Workspace, request: CommitRequest) -> CommitResult:
     admit(workspace, request)  # now, so that a refusal need not queue; and again once it is our turn
     turn = IndexTurn(workspace, request.wait, request.card)
     with turn.taken():
@@ -60,7 +60,7 @@ class _Commit:
         self.plan = plan_commit(workspace, request)
         self.saved = _save(workspace, self.plan)
 
-    def make(self) -> Committed | None:
+    def make(self) -> CommitResult | None:
         """None if HEAD moved meanwhile: a plain commit lets go of index.lock while its hooks run."""
         hooks = hooks_folder(self.repo)
         hiding = hides_unstaged_edits(self.repo, hooks, self.plan.present)
@@ -87,7 +87,7 @@ class _Commit:
             except Unavailable as error:  # the commit stands, so the answer must say so
                 self.workspace.progress.note(f"The commit is not in the log. {error.message}")
             self._note_unowned(files)
-            return Committed(commit, files, self.request.card, dirty, attempt.output)
+            return CommitResult(commit, files, self.request.card, dirty, attempt.output)
         finally:
             if copy:
                 copy.release()
@@ -197,10 +197,10 @@ class _Commit:
         return Failed(message, "Tell the coordinator, who can look at it with: git log --stat")
 
     def _note_unowned(self, files: list[str]) -> None:
-        if (card := self.plan.card) and (strays := [path for path in files if not card.globs.matches(path)]):
-            check = self.workspace.line("narrow", *self.workspace.path_flags(strays[:20]))
+        if (card := self.plan.card) and (unowned := [path for path in files if not card.globs.matches(path)]):
+            check = self.workspace.line("narrow", *self.workspace.path_flags(unowned[:20]))
             self.workspace.progress.note(
-                f"Card {card.id} does not own {some(strays)}, so card.done will not check that. Run: {check}"
+                f"Card {card.id} does not own {some(unowned)}, so card.done will not check that. Run: {check}"
             )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from epicgate.epic.access import open_board, refuse_on_hold, require_active, require_board
 from epicgate.epic.moves.renames import half_applied
 from epicgate.epic.ownership import refuse_others_files
-from epicgate.epic.records import Board, Card
+from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.errors import Invalid, Refused, did_you_mean, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
@@ -94,9 +94,9 @@ def nothing_to_commit(workspace: Workspace, request: CommitRequest) -> Invalid:
 
 def _refuse_swept_up(board: Board, card: Card, unnamed: list[str]) -> None:
     """A folder may hold what a closed card left uncommitted, which must not pass for this card's work."""
-    strays = [path for path in unnamed if not card.globs.matches(path)]
-    for other in board.cards("done", "dropped") if strays else ():
-        if other.began and (theirs := other.globs.select(strays)):
+    unowned = [path for path in unnamed if not card.globs.matches(path)]
+    for other in board.cards(CardStatus.DONE, CardStatus.DROPPED) if unowned else ():
+        if other.began and (theirs := other.globs.select(unowned)):
             raise Refused(
                 f"That would also commit {some(theirs)}, which card {other.id} ({other.status}) left.",
                 f"Give no paths, to commit only what {card.id} owns, or name each file.",

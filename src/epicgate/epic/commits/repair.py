@@ -17,21 +17,21 @@ from epicgate.tree.changes import changed_from
 from epicgate.tree.content import algorithm_of, content_at, read_raw
 
 
-class Rebuilt(NamedTuple):
+class IndexRebuild(NamedTuple):
     damage: str
     kept: str | None  # the damaged index
     unstaged: dict[str, str | None]  # what it could be seen to hold that HEAD does not; None: a deletion
     maybe_unstaged: list[str]  # changed files about which it no longer tells
 
 
-def repair_index(workspace: Workspace, wait: float | None) -> tuple[Rebuilt | None, list[str]]:
+def repair_index(workspace: Workspace, wait: float | None) -> tuple[IndexRebuild | None, list[str]]:
     """What was rebuilt, and a sentence for each thing that was put right."""
     turn = IndexTurn(workspace, wait, None)
     with turn.taken():
         return rebuild_if_damaged(workspace, turn), turn.notes
 
 
-def rebuild_if_damaged(workspace: Workspace, turn: IndexTurn) -> Rebuilt | None:
+def rebuild_if_damaged(workspace: Workspace, turn: IndexTurn) -> IndexRebuild | None:
     repo = workspace.repo
     damage = index.damage(repo)
     if damage is None:
@@ -45,7 +45,7 @@ def rebuild_if_damaged(workspace: Workspace, turn: IndexTurn) -> Rebuilt | None:
         if held.get(path) != head.get(path)
     }
     changed = [] if whole else changed_from(workspace.scanner, workspace.scanner.scan().content, head)
-    rebuilt = Rebuilt(damage, kept, unstaged, [path for path in changed if path not in held])
+    rebuilt = IndexRebuild(damage, kept, unstaged, [path for path in changed if path not in held])
     turn.report(_account_of(rebuilt), "index.repaired", kept=kept, unstaged=unstaged)
     return rebuilt
 
@@ -73,7 +73,7 @@ def set_state_aside(workspace: Workspace) -> str:
     )
 
 
-def _account_of(rebuilt: Rebuilt) -> str:
+def _account_of(rebuilt: IndexRebuild) -> str:
     sentences = [f"Rebuilt the index from HEAD ({rebuilt.damage}). No working file was touched."]
     if rebuilt.unstaged:
         sentences.append(f"Staging was lost for {some(rebuilt.unstaged, 12)}.")

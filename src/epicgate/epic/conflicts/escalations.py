@@ -6,7 +6,7 @@ from typing import NamedTuple
 from epicgate.epic.conflicts.quotes import Decision, decision_of
 from epicgate.epic.conflicts.versions import Version, Versions
 from epicgate.epic.ownership import overlap
-from epicgate.epic.records import Board, Card, Escalation
+from epicgate.epic.records import Board, Card, CardStatus, Escalation, EscalationStatus
 from epicgate.errors import Invalid, Refused, did_you_mean, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
@@ -21,10 +21,10 @@ class Side(NamedTuple):
 
 class Party(NamedTuple):
     id: str
-    status: str  # before it was blocked
+    status: CardStatus  # before it was blocked
 
 
-class Facts(NamedTuple):
+class EscalationFacts(NamedTuple):
     id: str
     cards: list[Party]
     files: list[str]
@@ -33,11 +33,13 @@ class Facts(NamedTuple):
     working_copy: str  # a snapshot of the contested files as they are on disk
 
 
-def escalate(workspace: Workspace, board: Board, ours: Side, theirs: Side, paths: list[str]) -> Facts:
+def escalate(
+    workspace: Workspace, board: Board, ours: Side, theirs: Side, paths: list[str]
+) -> EscalationFacts:
     if ours.card == theirs.card:
         raise Invalid("A conflict takes two cards.", "Give --against the other card.")
     cards = [board.card(ours.card), board.card(theirs.card)]
-    if dropped := [card.id for card in cards if card.status == "dropped"]:
+    if dropped := [card.id for card in cards if card.status == CardStatus.DROPPED]:
         raise Invalid(
             f"Card {some(dropped)} was dropped, so it contests nothing.", f"See: {workspace.line('status')}"
         )
@@ -68,10 +70,12 @@ def escalate(workspace: Workspace, board: Board, ours: Side, theirs: Side, paths
         cards = [board.card(card.id) for card in cards]
         _refuse_second(workspace, board, cards)
         name = f"E{len(board.escalations()) + 1}"
-        board.save_escalation(Escalation(name, "open", (ours.card, theirs.card), tuple(files)))
+        board.save_escalation(Escalation(name, EscalationStatus.OPEN, (ours.card, theirs.card), tuple(files)))
         for card in cards:
-            board.save(card._replace(status="blocked", blocked_from=card.blocked_from or card.status))
-        facts = Facts(
+            board.save(
+                card._replace(status=CardStatus.BLOCKED, blocked_from=card.blocked_from or card.status)
+            )
+        facts = EscalationFacts(
             name, [Party(card.id, card.status) for card in cards], files, decisions, versions, working_copy
         )
         message = f"{name}: {ours.card} against {theirs.card}, over {some(files)}"
@@ -81,7 +85,10 @@ def escalate(workspace: Workspace, board: Board, ours: Side, theirs: Side, paths
 
 def _refuse_second(workspace: Workspace, board: Board, cards: list[Card]) -> None:
     for escalation in board.escalations(unsettled=True):
-        if set(escalation.cards) == {card.id for card in cards} and escalation.status == "open":
+        if (
+            set(escalation.cards) == {card.id for card in cards}
+            and escalation.status == EscalationStatus.OPEN
+        ):
             raise Refused(
                 f"Escalation {escalation.id} is already open between these cards.",
                 f"Wait for the ruling. Its facts are in: {workspace.line('report')}",

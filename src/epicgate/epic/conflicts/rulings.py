@@ -2,7 +2,7 @@
 
 from epicgate.config.globs import escape
 from epicgate.epic.ownership import holders
-from epicgate.epic.records import Board, Card, Escalation
+from epicgate.epic.records import Board, Card, CardStatus, Escalation, EscalationStatus
 from epicgate.epic.work import save_work, widened
 from epicgate.errors import Invalid, did_you_mean, some
 from epicgate.state.workspace import Workspace
@@ -18,7 +18,9 @@ def resolve(workspace: Workspace, board: Board, name: str, keep: str, reason: st
                 f"Escalation {escalation.id} is between {' and '.join(escalation.cards)}, not '{keep}'.",
                 "Give one of those to --keep.",
             )
-        ruled = board.save_escalation(escalation._replace(status="ruled", kept=keep, reason=reason))
+        ruled = board.save_escalation(
+            escalation._replace(status=EscalationStatus.RULED, kept=keep, reason=reason)
+        )
         loser = board.card(ruled.loser or "")
         saved = save_work(workspace, board, loser, present, f"lost {ruled.id}")
         loser, kept = board.card(loser.id), board.card(keep)
@@ -65,13 +67,13 @@ def waits_for_winner(board: Board, card: Card) -> bool:
 def settle(workspace: Workspace, board: Board, card: Card) -> None:
     """After `card` was amended or dropped. Dropping either card also ends a conflict with no ruling."""
     for escalation in board.escalations(unsettled=True):
-        if escalation.loser == card.id or (card.status == "dropped" and card.id in escalation.cards):
-            board.save_escalation(escalation._replace(status="settled"))
+        if escalation.loser == card.id or (card.status == CardStatus.DROPPED and card.id in escalation.cards):
+            board.save_escalation(escalation._replace(status=EscalationStatus.SETTLED))
             workspace.events.record("escalation.settle", escalation.id, card.id, escalation=escalation.id)
             still_blocked = {name for each in board.escalations(unsettled=True) for name in each.cards}
             for freed in map(board.card, escalation.cards):
-                if freed.status == "blocked" and freed.id not in still_blocked:
-                    status = freed.blocked_from or "todo"
+                if freed.status == CardStatus.BLOCKED and freed.id not in still_blocked:
+                    status = freed.blocked_from or CardStatus.TODO
                     board.save(freed._replace(status=status, blocked_from=None))
                     workspace.events.record(
                         "card.unblock", f"{status} again", freed.id, status=status, owns=freed.owns
@@ -85,7 +87,7 @@ def _open_escalation(workspace: Workspace, board: Board, name: str) -> Escalatio
         raise Invalid(
             f"There is no escalation '{name}'.{did_you_mean(name, known)}", f"See: {workspace.line('status')}"
         )
-    if escalation.status != "open":
+    if escalation.status != EscalationStatus.OPEN:
         raise Invalid(
             f"Escalation {escalation.id} is already {escalation.status}.",
             f"See what is left to do: {workspace.line('status')}",

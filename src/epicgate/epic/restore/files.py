@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from epicgate.epic.restore.proofs import Original, Proof, prove, watch
+from epicgate.epic.restore.proofs import Original, Proof, RestoreOrigin, prove, watch
 from epicgate.errors import Incomplete, Invalid, did_you_mean, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
@@ -14,18 +14,18 @@ from epicgate.tree.content import FILE, LINK, SUBMODULE, blob_id, blob_of, conte
 from epicgate.tree.files import remove_file, replace_file
 
 
-class Wanted(NamedTuple):
+class FileToRestore(NamedTuple):
     original: Original
     data: bytes = b""
 
 
-class Restored(NamedTuple):
+class RestoreResult(NamedTuple):
     proofs: list[Proof]
     saved: str | None  # the snapshot of what was replaced
     replaced: list[str]
 
 
-def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list[Wanted]:
+def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list[FileToRestore]:
     repo = workspace.repo
     found = repo.resolve(revision)
     if found and repo.resolve(f"{found}^{{blob}}") and object_type(repo, found) == "blob":
@@ -51,8 +51,12 @@ def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list
 
 
 def from_commit(
-    workspace: Workspace, commit: str, source: str, paths: list[str], origin: str = "restore"
-) -> list[Wanted]:
+    workspace: Workspace,
+    commit: str,
+    source: str,
+    paths: list[str],
+    origin: RestoreOrigin = RestoreOrigin.RESTORE,
+) -> list[FileToRestore]:
     """A path that the commit lacks is wanted gone."""
     repo, algorithm = workspace.repo, workspace.scanner.algorithm
     held = {
@@ -63,12 +67,12 @@ def from_commit(
     filtered = not snapshots.is_snapshot(repo, commit)
     files = checked_out(repo, commit, list(held)) if filtered else raw_files(repo, held)
     gone = [
-        Wanted(Original(path, source, commit, None, None, origin=origin))
+        FileToRestore(Original(path, source, commit, None, None, origin=origin))
         for path in paths
         if path not in held
     ]
     return gone + [
-        Wanted(
+        FileToRestore(
             Original(
                 path,
                 source,
@@ -84,7 +88,7 @@ def from_commit(
     ]
 
 
-def from_copy(workspace: Workspace, copy: str, paths: list[str]) -> list[Wanted]:
+def from_copy(workspace: Workspace, copy: str, paths: list[str]) -> list[FileToRestore]:
     try:
         full = os.path.join(workspace.cwd, copy)
         if not (os.path.isfile(full) or os.path.islink(full)):
@@ -95,7 +99,7 @@ def from_copy(workspace: Workspace, copy: str, paths: list[str]) -> list[Wanted]
     return [_preserved(workspace, _only_path(paths, "--copy"), copy, mode, data)]
 
 
-def put_back(workspace: Workspace, wanted: list[Wanted], card: str | None = None) -> Restored:
+def put_back(workspace: Workspace, wanted: list[FileToRestore], card: str | None = None) -> RestoreResult:
     repo, scanner = workspace.repo, workspace.scanner
     originals = [each.original for each in wanted]
     _refuse_obstacles(workspace, originals)
@@ -128,7 +132,7 @@ def put_back(workspace: Workspace, wanted: list[Wanted], card: str | None = None
             remove_file(repo.root, path)
         else:
             replace_file(repo.absolute(path), mode_of(original.raw), data, via=repo.git_dir)
-    return Restored(prove(workspace, originals), saved.commit if saved else None, list(replaced))
+    return RestoreResult(prove(workspace, originals), saved.commit if saved else None, list(replaced))
 
 
 def _refuse_obstacles(workspace: Workspace, originals: Iterable[Original]) -> None:
@@ -158,10 +162,10 @@ def _mode_for(workspace: Workspace, path: str, blob: str, revision: str) -> str:
     return FILE if present == LINK else present
 
 
-def _preserved(workspace: Workspace, path: str, source: str, mode: str, data: bytes) -> Wanted:
+def _preserved(workspace: Workspace, path: str, source: str, mode: str, data: bytes) -> FileToRestore:
     blob = snapshots.store(workspace.repo, data)
     saved = snapshots.take(workspace.repo, {path: f"{mode} {blob}"}, "restored", f"Preserved from {source}")
-    return Wanted(Original(path, source, saved.commit, blob, f"{mode} {blob}"), data)
+    return FileToRestore(Original(path, source, saved.commit, blob, f"{mode} {blob}"), data)
 
 
 def _only_path(paths: list[str], what: str) -> str:

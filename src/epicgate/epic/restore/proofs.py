@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.epic.records import Card
@@ -13,6 +14,15 @@ from epicgate.tree.content import EXECUTABLE, FILE, LINK, Changes, blob_of, mode
 _KINDS = {FILE: "a file", EXECUTABLE: "an executable file", LINK: "a link"}
 
 
+class RestoreOrigin(StrEnum):
+    """Says why a file is expected to match an original."""
+
+    RESTORE = "restore"  # the restore command put it back
+    UNDO = "undo"  # card.undo put it back, or took that undo back
+    CHECK = "check"  # restore --check compared it, and stored nothing
+    STEP = "step"  # a boundary step overwrote it without declaring the write
+
+
 class Original(NamedTuple):
     """What a path should hold."""
 
@@ -22,7 +32,7 @@ class Original(NamedTuple):
     blob: str | None  # `git rev-parse COMMIT:PATH`; None if the file should not exist
     raw: str | None  # its mode and raw bytes on disk, as an entry
     filtered: bool = False  # whether line endings and filters stand between `blob` and `raw`
-    origin: str = "restore"  # or undo; or step, for a file that a boundary step trampled
+    origin: RestoreOrigin = RestoreOrigin.RESTORE
 
 
 class Proof(NamedTuple):
@@ -36,7 +46,7 @@ class Proof(NamedTuple):
     filtered: bool
     mode: str | None
     raw: str | None
-    origin: str
+    origin: RestoreOrigin
 
 
 def prove(workspace: Workspace, originals: list[Original]) -> list[Proof]:
@@ -64,7 +74,7 @@ def prove(workspace: Workspace, originals: list[Original]) -> list[Proof]:
     ]
 
 
-def proofs(workspace: Workspace) -> list[Proof]:
+def current_proofs(workspace: Workspace) -> list[Proof]:
     """Every watched file, checked again."""
     return prove(workspace, [each for each in watched(workspace) if _still_matters(workspace, each)])
 
@@ -73,12 +83,13 @@ def _still_matters(workspace: Workspace, original: Original) -> bool:
     """Declaring the write in epic.toml is the other way to mend a step, unless it spoiled storage."""
     config, path = workspace.config, original.path
     declared = config.written.matches(path) and not (original.raw and config.storage.paths.matches(path))
-    return original.origin != "step" or (config.protected.matches(path) and not declared)
+    return original.origin != RestoreOrigin.STEP or (config.protected.matches(path) and not declared)
 
 
 def watched(workspace: Workspace) -> list[Original]:
     rows = workspace.db.rows("SELECT fields FROM restores WHERE worktree = ?", workspace.repo.worktree)
-    return [Original(**json.loads(row["fields"])) for row in rows]
+    stored = (Original(**json.loads(row["fields"])) for row in rows)
+    return [each._replace(origin=RestoreOrigin(each.origin)) for each in stored]
 
 
 def watch(workspace: Workspace, originals: Iterable[Original]) -> None:
@@ -90,14 +101,14 @@ def watch(workspace: Workspace, originals: Iterable[Original]) -> None:
             )
 
 
-def expect(workspace: Workspace, snapshot: str, files: Changes) -> None:
+def require_restore(workspace: Workspace, snapshot: str, files: Changes) -> None:
     """Fails the boundary until these files, which a step trampled, are as in the snapshot again."""
     # What an earlier step trampled is no original.
-    owed = {proof.path for proof in proofs(workspace) if not proof.ok}
+    unrestored = {proof.path for proof in current_proofs(workspace) if not proof.ok}
     originals = [
-        Original(path, snapshot[:12], snapshot, entry and blob_of(entry), entry, origin="step")
+        Original(path, snapshot[:12], snapshot, entry and blob_of(entry), entry, origin=RestoreOrigin.STEP)
         for path, entry in files.items()
-        if path not in owed
+        if path not in unrestored
     ]
     if originals := [each for each in originals if _still_matters(workspace, each)]:
         paths = [each.path for each in originals]
@@ -122,7 +133,11 @@ def forget(workspace: Workspace, paths: list[str], reason: str | None) -> list[s
 
 def release_undone(workspace: Workspace, card: Card) -> None:
     """Files that an undo put back, and that this card has since changed and proven."""
-    undone = [each for each in watched(workspace) if each.origin == "undo" and card.globs.matches(each.path)]
+    undone = [
+        each
+        for each in watched(workspace)
+        if each.origin == RestoreOrigin.UNDO and card.globs.matches(each.path)
+    ]
     if paths := [proof.path for proof in prove(workspace, undone) if not proof.ok]:
         _release(workspace, paths, f"card {card.id} worked on it after the undo")
 

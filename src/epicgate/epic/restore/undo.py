@@ -4,42 +4,47 @@ import os
 
 from epicgate.epic.access import refuse_if_blocked
 from epicgate.epic.ownership import holders
-from epicgate.epic.records import Board, Card
-from epicgate.epic.restore.files import Restored, from_commit, put_back
+from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.restore.files import RestoreResult, from_commit, put_back
+from epicgate.epic.restore.proofs import RestoreOrigin
 from epicgate.epic.work import owned, save_work, work_of
 from epicgate.errors import Invalid, Refused, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, Content, content_at, differing
 
 
-def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restored]:
+def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, RestoreResult]:
     card = board.card(card_id)
     refuse_if_blocked(workspace, board, card)
     present = workspace.scanner.scan().content
-    latest = save_work(workspace, board, card, present, "undo") if card.status == "active" else card.latest
+    latest = (
+        save_work(workspace, board, card, present, "undo")
+        if card.status == CardStatus.ACTIVE
+        else card.latest
+    )
     work = work_of(workspace, card._replace(latest=latest))
     paths = [
         path for path, entry in work.items() if not (entry or present.get(path, "")).startswith(SUBMODULE)
     ]
     uncovered = _uncovered(workspace, board, card, paths, present)
     paths = [path for path in paths if path not in uncovered]
-    if card.began is None or not paths or (card.undone and card.status != "active"):
-        return card, Restored([], None, [])
+    if card.began is None or not paths or (card.undone and card.status != CardStatus.ACTIVE):
+        return card, RestoreResult([], None, [])
     _refuse_if_built_on(workspace, board, card, paths)
     _refuse_if_edited(workspace, card, paths, present, content_at(workspace.repo, latest), card.began)
-    wanted = from_commit(workspace, card.began, f"where {card.id} began", paths, origin="undo")
+    wanted = from_commit(workspace, card.began, f"where {card.id} began", paths, origin=RestoreOrigin.UNDO)
     restored = put_back(workspace, wanted, card.id)
     with workspace.db.transaction():
         card = board.card(card_id)
         # With its work gone, it is not done, and the cards that come after it must not start.
-        status = "dropped" if card.status == "done" else card.status
+        status = CardStatus.DROPPED if card.status == CardStatus.DONE else card.status
         workspace.events.record(
             "card.undo", some(paths), card.id, files=paths, was=card.status, snapshot=latest
         )
         return board.save(card._replace(status=status, undone=latest)), restored
 
 
-def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restored]:
+def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, RestoreResult]:
     card = board.card(card_id)
     undos = workspace.events.read(epic=board.epic.id, kind="card.undo", card=card.id)
     if card.undone is None or card.began is None or not undos:
@@ -57,11 +62,17 @@ def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
     present = workspace.scanner.scan().content
     _refuse_if_edited(workspace, card, paths, present, content_at(workspace.repo, card.began), card.undone)
     restored = put_back(
-        workspace, from_commit(workspace, card.undone, f"{card.id}'s work", paths, "undo"), card.id
+        workspace,
+        from_commit(workspace, card.undone, f"{card.id}'s work", paths, RestoreOrigin.UNDO),
+        card.id,
     )
     with workspace.db.transaction():
         card = board.card(card_id)
-        status = "done" if (card.status, undos[-1].data["was"]) == ("dropped", "done") else card.status
+        status = (
+            CardStatus.DONE
+            if (card.status, undos[-1].data["was"]) == (CardStatus.DROPPED, CardStatus.DONE)
+            else card.status
+        )
         workspace.events.record("card.redo", some(paths), card.id, files=paths)
         return board.save(card._replace(status=status, latest=card.undone, undone=None)), restored
 
@@ -89,13 +100,17 @@ def _refuse_if_built_on(workspace: Workspace, board: Board, card: Card, paths: l
             continue
         in_its_files = other.globs.select(paths) and work_of(workspace, other).keys() & paths
         follows = card.id in other.after and (
-            other.status in ("active", "blocked") or work_of(workspace, other)
+            other.status in (CardStatus.ACTIVE, CardStatus.BLOCKED) or work_of(workspace, other)
         )
         if in_its_files or follows:
             builders[other.id] = other
     if builders:
         last = max(builders.values(), key=lambda other: other.claimed)
-        drop = f"{workspace.line('card.drop', last.id)} && " if last.status in ("active", "blocked") else ""
+        drop = (
+            f"{workspace.line('card.drop', last.id)} && "
+            if last.status in (CardStatus.ACTIVE, CardStatus.BLOCKED)
+            else ""
+        )
         raise Refused(
             f"Card {some(builders)} built on {card.id}'s files, and would be harmed.",
             f"Undo the later card first: {drop}{workspace.line('card.undo', last.id)}",

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
 
 from epicgate.checks.inputs import Inputs, observe
 from epicgate.config.globs import Globs
-from epicgate.epic.records import Card
+from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, differing
@@ -17,6 +18,15 @@ from epicgate.tree.stamps import unpack
 if TYPE_CHECKING:
     from epicgate.config.model import Resource
     from epicgate.tree.scan import Scan
+
+
+class DumpState(StrEnum):
+    """Says whether a resource's dump can be read in place of the resource."""
+
+    ABSENT = "absent"  # no dump has run to its end
+    STALE = "stale"  # its inputs or its command changed, or an artifact is gone
+    EDITED = "edited"  # someone changed an artifact
+    FRESH = "fresh"
 
 
 class Dump(NamedTuple):
@@ -30,14 +40,14 @@ class Dump(NamedTuple):
 
 
 class DumpStatus(NamedTuple):
-    status: Literal["absent", "stale", "edited", "fresh"]
+    status: DumpState
     why: str = ""  # completes "The dump …"
     dump: Dump | None = None
     edited: tuple[str, ...] = ()
 
     @property
     def fresh(self) -> bool:
-        return self.status == "fresh"
+        return self.status == DumpState.FRESH
 
 
 def last_dump(workspace: Workspace, name: str) -> Dump | None:
@@ -84,22 +94,24 @@ def standing(
     """
     resource, dump = workspace.config.resources[name], last_dump(workspace, name)
     if dump is None:
-        return DumpStatus("absent", "has not been made")
+        return DumpStatus(DumpState.ABSENT, "has not been made")
     if not dump.whole:
-        return DumpStatus("absent", "did not finish, or is still running", dump)
+        return DumpStatus(DumpState.ABSENT, "did not finish, or is still running", dump)
     present = workspace.scanner.entries(workspace.scanner.stamps(dump.artifacts))
     edited = tuple(path for path, entry in present.items() if entry != dump.artifacts[path])
     if dump.recipe != recipe_of(resource):
-        return DumpStatus("stale", "is stale: its command or artifacts changed in epic.toml", dump, edited)
-    if wrote := [card.id for card in writers if card.status == "done" and card.closed > dump.event]:
-        return DumpStatus("stale", f"is stale: {some(wrote)} wrote to {name} since", dump, edited)
+        return DumpStatus(
+            DumpState.STALE, "is stale: its command or artifacts changed in epic.toml", dump, edited
+        )
+    if wrote := [card.id for card in writers if card.status == CardStatus.DONE and card.closed > dump.event]:
+        return DumpStatus(DumpState.STALE, f"is stale: {some(wrote)} wrote to {name} since", dump, edited)
     changed = differing(dump.inputs, inputs_of(workspace, resource, workspace.scanner.scan()).content)
     if resource.inputs is None:
         changed = [path for path in changed if not any(card.globs.matches(path) for card in readers)]
     if changed:
-        return DumpStatus("stale", f"is stale: {some(changed)} changed", dump, edited)
+        return DumpStatus(DumpState.STALE, f"is stale: {some(changed)} changed", dump, edited)
     if edited:
-        return DumpStatus("edited", f"was edited after it was made: {some(edited)}", dump, edited)
+        return DumpStatus(DumpState.EDITED, f"was edited after it was made: {some(edited)}", dump, edited)
     if missing := sorted(dump.artifacts.keys() - present.keys()):
-        return DumpStatus("stale", f"has lost {some(missing)}", dump)
-    return DumpStatus("fresh", "is up to date", dump)
+        return DumpStatus(DumpState.STALE, f"has lost {some(missing)}", dump)
+    return DumpStatus(DumpState.FRESH, "is up to date", dump)

@@ -15,7 +15,16 @@ from epicgate.config.commands import Run
 from epicgate.config.globs import Globs, escape, example, is_wild, literal_prefix
 from epicgate.config.model import Resource
 from epicgate.epic.access import open_board
-from epicgate.epic.waves.artifacts import Dump, DumpStatus, inputs_of, recipe_of, save_dump, standing
+from epicgate.epic.records import CardStatus
+from epicgate.epic.waves.artifacts import (
+    Dump,
+    DumpState,
+    DumpStatus,
+    inputs_of,
+    recipe_of,
+    save_dump,
+    standing,
+)
 from epicgate.epic.waves.resources import dump_line, readers_and_writers
 from epicgate.errors import Failed, Incomplete, Invalid, Refused, TimedOut, count, did_you_mean, some
 from epicgate.state.workspace import Workspace
@@ -53,7 +62,9 @@ def dump(workspace: Workspace, name: str, force: bool, wait: float | None) -> Du
         before = _standing(workspace, name)
         if not force and before.fresh and before.dump:
             return Dumped(name, "shared", before.dump)
-        if not force and before.status == "edited":  # judged under the lease: no run is rewriting them
+        if (
+            not force and before.status == DumpState.EDITED
+        ):  # judged under the lease: no run is rewriting them
             raise Refused(
                 f"The dump of {name} {before.why}. Artifacts are read-only.",
                 f"Make it again, which keeps the edited files aside: {dump_line(workspace, name, before)}",
@@ -99,7 +110,9 @@ def _configured(workspace: Workspace, name: str) -> tuple[Resource, Run]:
 
 def _standing(workspace: Workspace, name: str) -> DumpStatus:
     board = open_board(workspace)
-    return standing(workspace, name, readers_and_writers(name, board.cards("done") if board else [])[1])
+    return standing(
+        workspace, name, readers_and_writers(name, board.cards(CardStatus.DONE) if board else [])[1]
+    )
 
 
 def _refuse_unless_ignored(workspace: Workspace, name: str, artifacts: Globs) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from epicgate.config.globs import Globs, escape
-from epicgate.epic.records import HOLDING, OPEN, Board, Card
+from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.epic.waves.overlaps import IsFolder, overlapping
 from epicgate.epic.waves.resources import Sharing, needed, sharing
 from epicgate.epic.waves.schedule import Jobs, SchedulingProblem, members, schedule
@@ -59,7 +59,7 @@ def plan(workspace: Workspace, board: Board) -> WavePlan:
         f"{card.id} cannot be claimed: it comes after {other} ({statuses.get(other, 'no such card')})."
         for card in cards
         for other in card.after
-        if card.status == "todo" and statuses.get(other, "dropped") == "dropped"
+        if card.status == CardStatus.TODO and statuses.get(other, CardStatus.DROPPED) == CardStatus.DROPPED
     ]
     declared = workspace.config.resources
     warnings += [

@@ -1,17 +1,24 @@
 """How cards share a tool that allows one user at a time. The planner and card.claim both ask here."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
 
-from epicgate.epic.records import HOLDING, OPEN, Board, Card
-from epicgate.epic.waves.artifacts import DumpStatus, standing
+from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
+from epicgate.epic.waves.artifacts import DumpState, DumpStatus, standing
 from epicgate.errors import Refused, count
 from epicgate.state.workspace import Workspace
 
 SLOW_SECONDS = 10
 _WRITE = ":write"
 
-Strategy = Literal["direct", "serial", "pre-dump"]
+
+class Strategy(StrEnum):
+    """Says how the cards that need one resource get to use it."""
+
+    DIRECT = "direct"  # only one card needs it
+    SERIAL = "serial"  # the cards run one at a time
+    PRE_DUMP = "pre-dump"  # it is dumped once, and the cards that only read share the dump
 
 
 class Sharing(NamedTuple):
@@ -27,7 +34,7 @@ class Sharing(NamedTuple):
     @property
     def dump_readers(self) -> tuple[str, ...]:
         """They read the artifacts and leave the tool alone, so any number can run together."""
-        return self.readers if self.strategy == "pre-dump" else ()
+        return self.readers if self.strategy == Strategy.PRE_DUMP else ()
 
     @property
     def dump_is_fresh(self) -> bool:
@@ -52,24 +59,26 @@ def choose(
     """`seconds` is the cost of one use, if it is known."""
 
     def chosen(strategy: Strategy, reason: str) -> Sharing:
-        if strategy == "pre-dump" and writers:
+        if strategy == Strategy.PRE_DUMP and writers:
             reason += f"; a card that writes ({len(writers)} here) has it alone"
         return Sharing(name, strategy, reason, tuple(readers), tuple(writers), dump)
 
     if readers and dump and dump.fresh:
-        return chosen("pre-dump", "its dump is up to date, so cards that only read share that")
+        return chosen(Strategy.PRE_DUMP, "its dump is up to date, so cards that only read share that")
     if len(readers) + len(writers) == 1:
-        return chosen("direct", "one card needs it, so dispatch that card directly")
+        return chosen(Strategy.DIRECT, "one card needs it, so dispatch that card directly")
     if len(readers) < 2:
         return chosen(
-            "serial", f"{count(len(writers), 'card')} must write or see fresh state, so one at a time"
+            Strategy.SERIAL, f"{count(len(writers), 'card')} must write or see fresh state, so one at a time"
         )
     if seconds is not None and seconds < SLOW_SECONDS:
-        return chosen("serial", f"it is fast ({seconds:.2g} s), so one card at a time")
+        return chosen(Strategy.SERIAL, f"it is fast ({seconds:.2g} s), so one card at a time")
     if dump is None:
-        return chosen("serial", f"[resources.{name}] has no dump command, so one card at a time")
+        return chosen(Strategy.SERIAL, f"[resources.{name}] has no dump command, so one card at a time")
     cost = "not timed yet, so taken as slow," if seconds is None else f"slow ({seconds:.0f} s)"
-    return chosen("pre-dump", f"it is {cost} and {len(readers)} cards only read, so dump it once for all")
+    return chosen(
+        Strategy.PRE_DUMP, f"it is {cost} and {len(readers)} cards only read, so dump it once for all"
+    )
 
 
 def sharing(workspace: Workspace, name: str, cards: Sequence[Card]) -> Sharing:
@@ -88,14 +97,14 @@ def sharing(workspace: Workspace, name: str, cards: Sequence[Card]) -> Sharing:
 
 
 def dump_line(workspace: Workspace, name: str, dump: DumpStatus | None) -> str:
-    return workspace.line("dump", name, *(["--force"] if dump and dump.status == "edited" else []))
+    return workspace.line("dump", name, *(["--force"] if dump and dump.status == DumpState.EDITED else []))
 
 
 def refuse_contention(workspace: Workspace, board: Board, card: Card) -> None:
     """Raises Refused if the card may not start now. Writes no state, and waits for no lease."""
     others = [other for other in board.cards() if other.id != card.id]
     for name in needed(card):
-        shared = sharing(workspace, name, [*others, card._replace(status="todo")])
+        shared = sharing(workspace, name, [*others, card._replace(status=CardStatus.TODO)])
         reads_dump = card.id in shared.dump_readers
         rivals = set(shared.writers if reads_dump else shared.readers + shared.writers)
         for other in others:

@@ -6,22 +6,23 @@ from epicgate.epic.installs import install_marks
 from epicgate.epic.moves.renames import half_applied, half_applied_in, split_across
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import HOLDING
+from epicgate.epic.restore.proofs import RestoreOrigin
 from epicgate.errors import GateError, count, some
-from epicgate.gate.audit.evidence import Evidence, Found
+from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.gate.change import uncommitted
 from epicgate.locks.history import BEGINS, ENDS, overlaps
 from epicgate.locks.overview import revealed, shared_events
 from epicgate.tree.content import differing
 
 
-def no_install(evidence: Evidence) -> Found:
+def no_install(evidence: Evidence) -> AuditFindings:
     events = evidence.of_kind("epic.start", "install.start", "install")
     marks = [(event.kind, event.data["installed"]) for event in events]
     marks.append(("now", install_marks(evidence.workspace)))
     accepted = [f"Accepted install: {event.message}" for event in events if event.kind == "install"]
     if not any(found for _, found in marks):
         unseen = "Only npm, pnpm and yarn leave a trace, in the root's node_modules, and there is none."
-        return Found(doubts=[unseen, *accepted])
+        return AuditFindings(doubts=[unseen, *accepted])
     problems, doubts = [], []
     for (first, before), (second, after) in pairwise(marks):
         if second == "install" or not (moved := some(differing(before, after))):
@@ -30,12 +31,12 @@ def no_install(evidence: Evidence) -> Found:
             doubts.append(f"{moved} changed, perhaps in an install that has not ended.")
         else:
             problems.append(f"Someone installed without the install command: {moved} changed.")
-    return Found(problems, doubts, ["node_modules shows no install but those on record.", *accepted])
+    return AuditFindings(problems, doubts, ["node_modules shows no install but those on record.", *accepted])
 
 
-def restores_original(evidence: Evidence) -> Found:
+def restores_original(evidence: Evidence) -> AuditFindings:
     proofs = evidence.proofs
-    undone = [proof.path for proof in proofs if proof.origin == "undo"]
+    undone = [proof.path for proof in proofs if proof.origin == RestoreOrigin.UNDO]
     reworked = holders(evidence.board, undone)
     problems, doubts = [], []
     for proof in (proof for proof in proofs if not proof.ok):
@@ -45,10 +46,10 @@ def restores_original(evidence: Evidence) -> Found:
             problems.append(f"{proof.path} is not as in {proof.source}: {proof.problem}.")
     support = [f"{proof.path} has the type, mode and raw bytes of {proof.source}." for proof in proofs]
     support += [f"Released: {event.message}" for event in evidence.of_kind("restore.forget")]
-    return Found(problems, doubts, support or ["Nothing was restored."])
+    return AuditFindings(problems, doubts, support or ["Nothing was restored."])
 
 
-def one_lock_holder(evidence: Evidence) -> Found:
+def one_lock_holder(evidence: Evidence) -> AuditFindings:
     workspace, doubts = evidence.workspace, []
     stores = [revealed(workspace, workspace.events.read(kind="lock.*"))]
     try:
@@ -68,10 +69,10 @@ def one_lock_holder(evidence: Evidence) -> Found:
             problems += found
         grants += sum(event.kind in BEGINS for event in events[earlier:])
     support = f"Replayed {count(grants, 'grant')}: none overlaps another." if grants else "No lock was taken."
-    return Found(problems, doubts, [support])
+    return AuditFindings(problems, doubts, [support])
 
 
-def no_half_applied_rename(evidence: Evidence) -> Found:
+def no_half_applied_rename(evidence: Evidence) -> AuditFindings:
     workspace, repo = evidence.workspace, evidence.workspace.repo
     deleting = [commit for commit in evidence.commits if "D" in commit.files.values()]
     problems = [
@@ -87,6 +88,6 @@ def no_half_applied_rename(evidence: Evidence) -> Found:
         doubts += [f"Perhaps still being moved: {text}" for text in pending]
     else:
         problems += [f"In the working tree: {text}" for text in pending]
-    return Found(
+    return AuditFindings(
         problems, doubts, [f"None in {count(len(evidence.commits), 'commit')} or in the working tree."]
     )

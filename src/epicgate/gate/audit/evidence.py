@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from epicgate.epic.records import Board, Card
-from epicgate.epic.restore import proofs as restores
+from epicgate.epic.restore.proofs import Proof, current_proofs
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, content_at, differing
@@ -13,7 +13,7 @@ from epicgate.tree.history import Commit, commits_between, descends_from
 from epicgate.tree.scan import Scan
 
 
-class Found(NamedTuple):
+class AuditFindings(NamedTuple):
     """Sentences. A problem breaks the claim; failing that, a doubt leaves it unknown."""
 
     problems: Sequence[str] = ()
@@ -73,5 +73,5 @@ class Evidence:
         return commits_between(self.workspace.repo, self.epic.base, self.tip)
 
     @cached_property
-    def proofs(self) -> list[restores.Proof]:
-        return restores.proofs(self.workspace)
+    def proofs(self) -> list[Proof]:
+        return current_proofs(self.workspace)

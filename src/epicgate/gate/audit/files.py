@@ -7,20 +7,27 @@ from collections.abc import Callable, Iterator
 from epicgate.checks.prettier.ignores import ignore_problems, prettier_uses
 from epicgate.config.globs import Globs, literal_prefix
 from epicgate.epic.records import Card
+from epicgate.epic.restore.proofs import RestoreOrigin
 from epicgate.errors import count, some
-from epicgate.gate.audit.evidence import Evidence, Found
-from epicgate.gate.audit.undeclared_writes import OutsideWrite, all_strays, build_outputs, windows
+from epicgate.gate.audit.evidence import AuditFindings, Evidence
+from epicgate.gate.audit.undeclared_writes import (
+    OutsideWrite,
+    WriteKind,
+    all_undeclared_writes,
+    build_outputs,
+    windows,
+)
 from epicgate.tree.content import content_at
 from epicgate.tree.history import descends_from
 from epicgate.tree.listing import ignored
 
 _UNSURE = {
-    "written": "perhaps by a run that has not ended",
-    "deleted": "and the folder has changed since any check that may do so",
+    WriteKind.WRITTEN: "perhaps by a run that has not ended",
+    WriteKind.DELETED: "and the folder has changed since any check that may do so",
 }
 
 
-def no_build_per_edit(evidence: Evidence) -> Found:
+def no_build_per_edit(evidence: Evidence) -> AuditFindings:
     config = evidence.workspace.config
     builds = [
         name
@@ -28,7 +35,7 @@ def no_build_per_edit(evidence: Evidence) -> Found:
         if not all(_covers(config.storage.paths, root) for root in config.checks[name].writes.roots())
     ]
     if not builds:
-        return Found(doubts=["No boundary-only check has `writes` that name build output."])
+        return AuditFindings(doubts=["No boundary-only check has `writes` that name build output."])
     runs = [window for window in windows(evidence) if window.purpose == "boundary"]
     problems = []
     for commit in evidence.commits:
@@ -38,72 +45,82 @@ def no_build_per_edit(evidence: Evidence) -> Found:
             held = content_at(evidence.workspace.repo, commit.id)
             if new := [path for path in early if held.get(path) != evidence.start.get(path)]:
                 problems.append(f"Commit {commit} holds build output that no boundary made: {some(new, 3)}.")
-    strays = {stray.path: stray for stray in all_strays(evidence) if stray.verb == "written"}
-    sure, unsure = _sentences([strays[path] for path in build_outputs(evidence, [*strays])])
+    writes = {
+        write.path: write for write in all_undeclared_writes(evidence) if write.verb == WriteKind.WRITTEN
+    }
+    sure, unsure = _sentences([writes[path] for path in build_outputs(evidence, [*writes])])
     support = f"Only the boundary wrote the output of {some(builds)}, in {_looked_at(evidence)}."
-    return Found(problems + sure, unsure + evidence.history_doubts, [support])
+    return AuditFindings(problems + sure, unsure + evidence.history_doubts, [support])
 
 
-def storage_untouched(evidence: Evidence) -> Found:
+def storage_untouched(evidence: Evidence) -> AuditFindings:
     storage = evidence.workspace.config.storage.paths
     if not storage:
-        return Found(doubts=["epic.toml has no [storage] paths."])
-    keepers = [card for card in evidence.cards if _names_storage(card, storage)]
+        return AuditFindings(doubts=["epic.toml has no [storage] paths."])
+    storage_cards = [card for card in evidence.cards if _names_storage(card, storage)]
 
     def off_limits(path: str) -> bool:
-        return storage.matches(path) and not any(card.globs.matches(path) for card in keepers)
+        return storage.matches(path) and not any(card.globs.matches(path) for card in storage_cards)
 
     problems = [
         f"Commit {commit} changed storage: {some(paths, 3)}."
         for commit in evidence.commits
-        if commit.card and commit.card not in (card.id for card in keepers)
+        if commit.card and commit.card not in (card.id for card in storage_cards)
         if (paths := storage.select(commit.files))
     ]
-    sure, unsure = _sentences([stray for stray in all_strays(evidence) if off_limits(stray.path)])
+    sure, unsure = _sentences([write for write in all_undeclared_writes(evidence) if off_limits(write.path)])
     if hidden := list(filter(off_limits, _only_in_history(evidence, storage))):
         problems.append(f"HEAD holds changed storage that is not on disk: {some(hidden, 3)}.")
     unsure += _restored_to_other_bytes(evidence, off_limits)
     support = [f"No code-only card changed {some(storage.patterns)}, in {_looked_at(evidence)}."]
-    support += [f"Card {card.id} names storage among its paths, so it may write there." for card in keepers]
-    doubts = [*unsure, *_unseen_deletions(evidence, storage, keepers), *evidence.history_doubts]
-    return Found(problems + sure, doubts, support)
+    support += [
+        f"Card {card.id} names storage among its paths, so it may write there." for card in storage_cards
+    ]
+    doubts = [*unsure, *_unseen_deletions(evidence, storage, storage_cards), *evidence.history_doubts]
+    return AuditFindings(problems + sure, doubts, support)
 
 
-def generated_untouched(evidence: Evidence) -> Found:
+def generated_untouched(evidence: Evidence) -> AuditFindings:
     generated = evidence.workspace.config.generated.paths
     if not generated:
-        return Found(doubts=["epic.toml has no [generated] paths."])
-    sure, unsure = _sentences([stray for stray in all_strays(evidence) if generated.matches(stray.path)])
+        return AuditFindings(doubts=["epic.toml has no [generated] paths."])
+    sure, unsure = _sentences(
+        [write for write in all_undeclared_writes(evidence) if generated.matches(write.path)]
+    )
     if hidden := _only_in_history(evidence, generated):
         sure.append(f"HEAD holds changed generated files that are not on disk: {some(hidden, 3)}.")
     unsure += _restored_to_other_bytes(evidence, generated.matches)
     support = (
         f"Only the checks that declare them changed {some(generated.patterns, 3)}, in {_looked_at(evidence)}."
     )
-    return Found(sure, unsure + evidence.history_doubts, [support])
+    return AuditFindings(sure, unsure + evidence.history_doubts, [support])
 
 
-def ignore_list_anchored(evidence: Evidence) -> Found:
+def ignore_list_anchored(evidence: Evidence) -> AuditFindings:
     workspace = evidence.workspace
     if not workspace.config.generated.paths:
-        return Found(doubts=["epic.toml has no [generated] paths."])
+        return AuditFindings(doubts=["epic.toml has no [generated] paths."])
     if not prettier_uses(workspace):
-        return Found(doubts=["The project does not use prettier, the one formatter that can be asked."])
+        return AuditFindings(
+            doubts=["The project does not use prettier, the one formatter that can be asked."]
+        )
     problems = [f"{each.message}. {each.mend}" for each in ignore_problems(workspace, evidence.scan)]
-    return Found(problems, support=["prettier ignores every generated file, and no source along with them."])
+    return AuditFindings(
+        problems, support=["prettier ignores every generated file, and no source along with them."]
+    )
 
 
-def _sentences(strays: list[OutsideWrite]) -> tuple[list[str], list[str]]:
+def _sentences(writes: list[OutsideWrite]) -> tuple[list[str], list[str]]:
     """The problems, and the doubts."""
     problems = [
         f"{some(paths, 3)}: {verb} outside any check that may do so."
-        for verb in ("written", "deleted")
-        if (paths := [stray.path for stray in strays if stray.sure and stray.verb == verb])
+        for verb in (WriteKind.WRITTEN, WriteKind.DELETED)
+        if (paths := [write.path for write in writes if write.sure and write.verb == verb])
     ]
     doubts = [
         f"{some(paths, 3)}: {verb}, {why}."
         for verb, why in _UNSURE.items()
-        if (paths := [stray.path for stray in strays if not stray.sure and stray.verb == verb])
+        if (paths := [write.path for write in writes if not write.sure and write.verb == verb])
     ]
     return problems, doubts
 
@@ -111,7 +128,7 @@ def _sentences(strays: list[OutsideWrite]) -> tuple[list[str], list[str]]:
 def _restored_to_other_bytes(evidence: Evidence, among: Callable[[str], bool]) -> list[str]:
     """Doubts. A proof says that a file is like its source, and the source may hold an edit."""
     repo, base = evidence.workspace.repo, evidence.epic.base
-    proofs = [proof for proof in evidence.proofs if proof.ok and proof.origin == "restore"]
+    proofs = [proof for proof in evidence.proofs if proof.ok and proof.origin == RestoreOrigin.RESTORE]
     # How an ignored file began is not known.
     as_begun = (evidence.start.keys() & evidence.scan.content.keys()) - set(evidence.changed)
     proofs = [proof for proof in proofs if among(proof.path) and proof.path not in as_begun]
@@ -148,11 +165,11 @@ def _covers(globs: Globs, place: str) -> bool:
     return globs.matches(place) or place in globs.roots()
 
 
-def _unseen_deletions(evidence: Evidence, storage: Globs, keepers: list[Card]) -> Iterator[str]:
+def _unseen_deletions(evidence: Evidence, storage: Globs, storage_cards: list[Card]) -> Iterator[str]:
     """Nothing lists the ignored files that were there at the start. Only a folder's time shows a loss."""
     repo, runs = evidence.workspace.repo, windows(evidence)
     for root in storage.roots():
-        kept = any(_covers(card.globs, root) for card in keepers)
+        kept = any(_covers(card.globs, root) for card in storage_cards)
         if kept or not root or not ignored(repo, [f"{root}/any"]):
             continue
         if not os.path.lexists(repo.absolute(root)):

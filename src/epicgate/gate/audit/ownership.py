@@ -1,16 +1,16 @@
 """The claim that no two cards wrote one file at once, from a replay of their events."""
 
 from epicgate.epic.ownership import overlap
-from epicgate.epic.records import Card
+from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import count, some
-from epicgate.gate.audit.evidence import Evidence, Found
+from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.state.events import Event
 from epicgate.tree.history import Commit
 
 _SETS_PATHS = ("card.claim", "card.amend", "card.unblock")
 
 
-class Replay:
+class OwnershipReplay:
     def __init__(self) -> None:
         self.cards: dict[str, Card] = {}  # each with the paths that it last had while it was writing
         self.writing: set[str] = set()  # not a blocked card, which may overlap its opponent
@@ -18,7 +18,9 @@ class Replay:
     def follow(self, event: Event) -> Card | None:
         """The card, if it begins to write here, or its paths change as it does."""
         name = event.card or ""
-        if event.kind == "card.claim" or (event.kind == "card.unblock" and event.data["status"] == "active"):
+        if event.kind == "card.claim" or (
+            event.kind == "card.unblock" and event.data["status"] == CardStatus.ACTIVE
+        ):
             self.writing.add(name)
         elif event.kind in ("card.done", "card.drop"):
             self.writing.discard(name)
@@ -30,10 +32,10 @@ class Replay:
         return self.cards[name]
 
 
-def ownership_disjoint(evidence: Evidence) -> Found:
+def ownership_disjoint(evidence: Evidence) -> AuditFindings:
     if not evidence.cards:
-        return Found(doubts=["No card was claimed, so nothing says who wrote what."])
-    workspace, replay = evidence.workspace, Replay()
+        return AuditFindings(doubts=["No card was claimed, so nothing says who wrote what."])
+    workspace, replay = evidence.workspace, OwnershipReplay()
     problems, doubts, accounted = [], list(evidence.history_doubts), [workspace.config.written]
     for event in evidence.events:
         if card := replay.follow(event):
@@ -53,10 +55,10 @@ def ownership_disjoint(evidence: Evidence) -> Found:
     ]
     if unowned := [path for path in evidence.changed if not any(globs.matches(path) for globs in accounted)]:
         support.append(f"Changed, and owned by no card: {some(unowned)}.")
-    return Found(list(dict.fromkeys(problems)), doubts, support)
+    return AuditFindings(list(dict.fromkeys(problems)), doubts, support)
 
 
-def _judge(commit: Commit, then: Replay) -> Found:
+def _judge(commit: Commit, then: OwnershipReplay) -> AuditFindings:
     whose = {
         path: names
         for path in commit.files
@@ -65,18 +67,20 @@ def _judge(commit: Commit, then: Replay) -> Found:
     at_work = sorted(then.writing & {name for names in whose.values() for name in names})
     if commit.card is None:
         mixed = f"Commit {commit} names no card, and mixes the open cards {some(at_work)}."
-        return Found(doubts=[mixed] if len(at_work) > 1 else [])
+        return AuditFindings(doubts=[mixed] if len(at_work) > 1 else [])
     if taken := [path for path, names in whose.items() if commit.card not in names]:
-        return Found([f"Commit {commit} holds files of card {whose[taken[0]][0]}: {some(taken, 3)}."])
+        return AuditFindings([f"Commit {commit} holds files of card {whose[taken[0]][0]}: {some(taken, 3)}."])
     # Only a doubt: a rebase makes a rightful commit look as late as this.
     if others := [name for name in at_work if name != commit.card]:
-        return Found(doubts=[f"Commit {commit} is dated after its files had passed to card {some(others)}."])
-    return Found()
+        return AuditFindings(
+            doubts=[f"Commit {commit} is dated after its files had passed to card {some(others)}."]
+        )
+    return AuditFindings()
 
 
-def _replay_until(evidence: Evidence, commit: Commit) -> Replay:
+def _replay_until(evidence: Evidence, commit: Commit) -> OwnershipReplay:
     made = next((event for event in evidence.of_kind("commit") if event.data["commit"] == commit.id), None)
-    replay = Replay()
+    replay = OwnershipReplay()
     for event in evidence.events:
         # With no event, plain git made it, and keeps whole seconds: go by the end of that one.
         if event.id < made.id if made else event.at < commit.at + 1:

@@ -1,18 +1,19 @@
 """The claims, and the verdict on each."""
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.epic.access import require_board
 from epicgate.epic.records import Board, Epic, latest_epic
-from epicgate.epic.restore.proofs import Proof
+from epicgate.epic.restore.proofs import Proof, RestoreOrigin
 from epicgate.errors import GateError
 from epicgate.gate.audit import conduct, files, ownership, validation
-from epicgate.gate.audit.evidence import Evidence, Found
+from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.state.workspace import Workspace
 from epicgate.tree.scan import Scan
 
-_CLAIMS: dict[str, tuple[str, Callable[[Evidence], Found]]] = {
+_ASSERTIONS: dict[str, tuple[str, Callable[[Evidence], AuditFindings]]] = {
     "no-build-per-edit": ("No build ran per edit", files.no_build_per_edit),
     "validation-ran-once": ("Validation ran once", validation.validation_ran_once),
     "storage-untouched": ("Code-only cards left storage untouched", files.storage_untouched),
@@ -26,21 +27,29 @@ _CLAIMS: dict[str, tuple[str, Callable[[Evidence], Found]]] = {
 }
 
 
-class Claim(NamedTuple):
+class AssertionStatus(StrEnum):
+    """Says what the evidence shows about an assertion."""
+
+    HOLDS = "holds"
+    BROKEN = "broken"
+    UNKNOWN = "unknown"  # the evidence is missing, or could mean either
+
+
+class Assertion(NamedTuple):
     name: str
     title: str
-    status: str  # holds, broken or unknown
+    status: AssertionStatus
     evidence: list[str]
 
 
 class Audit(NamedTuple):
     epic: Epic
-    claims: list[Claim]
+    claims: list[Assertion]  # the JSON fixes this name
     restores: list[Proof]
 
     @property
     def broken(self) -> list[str]:
-        return [claim.name for claim in self.claims if claim.status == "broken"]
+        return [each.name for each in self.claims if each.status == AssertionStatus.BROKEN]
 
 
 def audit(workspace: Workspace) -> Audit:
@@ -50,29 +59,47 @@ def audit(workspace: Workspace) -> Audit:
         workspace.config  # noqa: B018  # a bad epic.toml is an error to mend, not ten unknowns
         return examine(workspace, Board(workspace.db, epic), workspace.scanner.scan())
     for event in workspace.events.read(epic=epic.id, kind="audit"):
-        claims, proofs = event.data["claims"], event.data["restores"]
-        return Audit(epic, [Claim(**each) for each in claims], [Proof(**each) for each in proofs])
+        return Audit(
+            epic,
+            [
+                Assertion(**each | {"status": AssertionStatus(each["status"])})
+                for each in event.data["claims"]
+            ],
+            [Proof(**each | {"origin": RestoreOrigin(each["origin"])}) for each in event.data["restores"]],
+        )
     lost = ["The epic finished with no audit on record."]
-    return Audit(epic, [Claim(name, title, "unknown", lost) for name, (title, _) in _CLAIMS.items()], [])
+    return Audit(
+        epic,
+        [Assertion(name, title, AssertionStatus.UNKNOWN, lost) for name, (title, _) in _ASSERTIONS.items()],
+        [],
+    )
 
 
 def examine(workspace: Workspace, board: Board, scan: Scan) -> Audit:
     """Raises none of the errors that users meet, so that an epic can always be abandoned."""
-    evidence, claims = Evidence(workspace, board, scan), []
-    for name, (title, test) in _CLAIMS.items():
+    evidence, assertions = Evidence(workspace, board, scan), []
+    for name, (title, test) in _ASSERTIONS.items():
         try:
             found = test(evidence)
         except GateError as error:
-            found = Found(doubts=[error.message])
-        status = "broken" if found.problems else "unknown" if found.doubts else "holds"
-        claims.append(Claim(name, title, status, list(found.problems or found.doubts or found.support)))
+            found = AuditFindings(doubts=[error.message])
+        status = (
+            AssertionStatus.BROKEN
+            if found.problems
+            else AssertionStatus.UNKNOWN
+            if found.doubts
+            else AssertionStatus.HOLDS
+        )
+        assertions.append(
+            Assertion(name, title, status, list(found.problems or found.doubts or found.support))
+        )
     try:
-        return Audit(board.epic, claims, evidence.proofs)
+        return Audit(board.epic, assertions, evidence.proofs)
     except GateError:
-        return Audit(board.epic, claims, [])
+        return Audit(board.epic, assertions, [])
 
 
-def record(workspace: Workspace, result: Audit) -> None:
+def record_audit(workspace: Workspace, result: Audit) -> None:
     """As the epic finishes. Later work changes the disk, the history and epic.toml, but not this."""
     message = f"broken: {', '.join(result.broken)}" if result.broken else "no claim is broken"
     workspace.events.record("audit", message, claims=result.claims, restores=result.restores)

@@ -5,6 +5,7 @@ git knows nothing of an ignored file, so this goes by ctime, which no program ca
 
 import math
 import os
+from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.config.globs import Globs
@@ -16,7 +17,7 @@ _MOST_RECORDED = 200  # of each kind of file
 _LITTER = {"__pycache__", ".DS_Store"}  # left by merely importing a module, or opening a folder
 
 
-class Window(NamedTuple):
+class WriteWindow(NamedTuple):
     """A time in which these files could rightly change."""
 
     writes: Globs
@@ -28,9 +29,16 @@ class Window(NamedTuple):
         return self.began - _TICK <= at <= self.ended
 
 
+class WriteKind(StrEnum):
+    """Says what happened to a file. The values are stored, and read as verbs in messages."""
+
+    WRITTEN = "written"
+    DELETED = "deleted"
+
+
 class OutsideWrite(NamedTuple):
     path: str
-    verb: str  # written or deleted
+    verb: WriteKind
     sure: bool  # False: a run may have done it
 
 
@@ -59,18 +67,18 @@ def _is_source(evidence: Evidence, path: str) -> bool:
     )
 
 
-def windows(evidence: Evidence) -> list[Window]:
+def windows(evidence: Evidence) -> list[WriteWindow]:
     workspace, config = evidence.workspace, evidence.workspace.config
     writes = {name: check.writes for name, check in config.checks.items() if check.writes}
     found = [
-        Window(writes[run.data["check"]], run.data["started_at"], run.at, run.data["purpose"])
+        WriteWindow(writes[run.data["check"]], run.data["started_at"], run.at, run.data["purpose"])
         for run in evidence.of_kind("check.run")
         if run.data["check"] in writes
     ]
     sql = "SELECT * FROM runs WHERE worktree = ? AND started_at >= ? AND status IN ('running', 'abandoned')"
     for run in workspace.db.rows(sql, workspace.repo.worktree, evidence.epic.started_at):
         if run["name"] in writes:
-            found.append(Window(writes[run["name"]], run["started_at"], math.inf, run["purpose"]))
+            found.append(WriteWindow(writes[run["name"]], run["started_at"], math.inf, run["purpose"]))
     began: dict[str | None, float] = {}
     for event in evidence.of_kind("install.start", "install", "dump.start", "dump", "dump.failed"):
         resource = event.data.get("resource")
@@ -81,11 +89,11 @@ def windows(evidence: Evidence) -> list[Window]:
             made = (
                 config.resources[resource].artifacts if resource else config.generated.paths + config.written
             )
-            found.append(Window(made, began.pop(resource), event.at, event.kind))
+            found.append(WriteWindow(made, began.pop(resource), event.at, event.kind))
     return found
 
 
-def strays_now(evidence: Evidence) -> list[OutsideWrite]:
+def current_undeclared_writes(evidence: Evidence) -> list[OutsideWrite]:
     workspace, config = evidence.workspace, evidence.workspace.config
     watched, present = config.protected + config.written, evidence.scan.content
     if not watched:
@@ -100,7 +108,7 @@ def strays_now(evidence: Evidence) -> list[OutsideWrite]:
         *watched.select(evidence.changed),
         *(path for path in ignored if unpack(stamps[path]).ctime_ns / 1e9 > evidence.epic.started_at),
     ]
-    allowed, strays = windows(evidence), []
+    allowed, writes = windows(evidence), []
     restored = {proof.path for proof in evidence.proofs if proof.ok}
     reports = {event.data["path"] for event in evidence.of_kind("report.write")}
     for path in sorted(set(changed) - restored - reports):
@@ -109,13 +117,13 @@ def strays_now(evidence: Evidence) -> list[OutsideWrite]:
         if path in stamps:
             ends = [window.ended for window in writers if window.covers(unpack(stamps[path]).ctime_ns / 1e9)]
             if not any(map(math.isfinite, ends)):
-                strays.append(OutsideWrite(path, "written", sure=not ends))
+                writes.append(OutsideWrite(path, WriteKind.WRITTEN, sure=not ends))
         elif stored or all(window.purpose == "install" for window in writers):
-            strays.append(OutsideWrite(path, "deleted", sure=True))
+            writes.append(OutsideWrite(path, WriteKind.DELETED, sure=True))
         # Builds clear their folders, and a deletion leaves no time but its folder's.
         elif not any(window.covers(_folder_time(workspace.repo.absolute(path))) for window in writers):
-            strays.append(OutsideWrite(path, "deleted", sure=False))
-    return strays
+            writes.append(OutsideWrite(path, WriteKind.DELETED, sure=False))
+    return writes
 
 
 def _folder_time(path: str) -> float:
@@ -129,7 +137,10 @@ def _folder_time(path: str) -> float:
 
 def to_record(evidence: Evidence) -> list[OutsideWrite]:
     """For a boundary to note as it starts, since its steps will write over the traces."""
-    config, found = evidence.workspace.config, {stray.path: stray for stray in strays_now(evidence)}
+    config, found = (
+        evidence.workspace.config,
+        {write.path: write for write in current_undeclared_writes(evidence)},
+    )
     kinds = (
         build_outputs(evidence, [*found]),
         config.generated.paths.select(found),
@@ -138,20 +149,20 @@ def to_record(evidence: Evidence) -> list[OutsideWrite]:
     return [found[path] for path in sorted({path for paths in kinds for path in paths[:_MOST_RECORDED]})]
 
 
-def all_strays(evidence: Evidence) -> list[OutsideWrite]:
+def all_undeclared_writes(evidence: Evidence) -> list[OutsideWrite]:
     """Those on disk and those that a boundary noted, less the files that were put back since."""
     noted = [
-        OutsideWrite(**each)
+        OutsideWrite(each["path"], WriteKind(each["verb"]), each["sure"])
         for event in evidence.of_kind("boundary.start")
         for each in event.data.get("strays", ())
     ]
     restored = {proof.path for proof in evidence.proofs if proof.ok}
     start, present = evidence.start, evidence.scan.content
     lasting = [
-        stray
-        for stray in noted
-        if stray.path not in restored
-        and (stray.path not in start or start[stray.path] != present.get(stray.path))
+        write
+        for write in noted
+        if write.path not in restored
+        and (write.path not in start or start[write.path] != present.get(write.path))
     ]
-    ordered = sorted([*lasting, *strays_now(evidence)], key=lambda stray: stray.sure)
-    return sorted({stray.path: stray for stray in ordered}.values())
+    ordered = sorted([*lasting, *current_undeclared_writes(evidence)], key=lambda write: write.sure)
+    return sorted({write.path: write for write in ordered}.values())

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from epicgate.checks.outcomes import Source
 from epicgate.errors import count, some
-from epicgate.gate.audit.evidence import Evidence, Found
+from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.state.events import Event
 from epicgate.tree.content import content_at, differing
 
 
 @dataclass
-class BoundaryCall:
+class BoundaryRun:
     """One call of the boundary."""
 
     start: Event
@@ -19,61 +20,66 @@ class BoundaryCall:
     seal: str | None = None  # its snapshot
 
 
-def validation_ran_once(evidence: Evidence) -> Found:
-    calls = _calls(evidence)
-    ran, receipts = sum(len(call.runs) for call in calls), sum(call.receipts for call in calls)
-    if not (ran or receipts or any(call.seal for call in calls)):
-        return Found(doubts=["No boundary has run a step."])
+def validation_ran_once(evidence: Evidence) -> AuditFindings:
+    boundaries = _boundary_runs(evidence)
+    ran, receipts = (
+        sum(len(boundary.runs) for boundary in boundaries),
+        sum(boundary.receipts for boundary in boundaries),
+    )
+    if not (ran or receipts or any(boundary.seal for boundary in boundaries)):
+        return AuditFindings(doubts=["No boundary has run a step."])
     reused = f", and took {receipts} from receipts" if receipts else ""
-    support = [f"{count(len(calls), 'call')} of the boundary ran {count(ran, 'step')}{reused}."]
+    support = [f"{count(len(boundaries), 'call')} of the boundary ran {count(ran, 'step')}{reused}."]
     problems = []
-    for number, (before, call) in enumerate(zip([None, *calls], calls, strict=False), 1):
-        if call.runs and (cards := call.start.data["open_cards"]):
-            problems.append(f"Boundary {number} ran {_labels(call.runs)} with cards open: {some(cards)}.")
-        if not call.repeats:
+    for number, (before, boundary) in enumerate(zip([None, *boundaries], boundaries, strict=False), 1):
+        if boundary.runs and (cards := boundary.start.data["open_cards"]):
+            problems.append(f"Boundary {number} ran {_labels(boundary.runs)} with cards open: {some(cards)}.")
+        if not boundary.repeats:
             continue
-        if call.start.data["force"] or (before and _needless(evidence, before, call)):
-            problems.append(f"Boundary {number} ran {_labels(call.repeats)} again on unchanged inputs.")
+        if boundary.start.data["force"] or (before and _needless(evidence, before, boundary)):
+            problems.append(f"Boundary {number} ran {_labels(boundary.repeats)} again on unchanged inputs.")
         else:
             support.append(
-                f"Boundary {number} had to repeat {_labels(call.repeats)}: no receipt could be used."
+                f"Boundary {number} had to repeat {_labels(boundary.repeats)}: no receipt could be used."
             )
-    return Found(problems, support=support)
+    return AuditFindings(problems, support=support)
 
 
-def _calls(evidence: Evidence) -> list[BoundaryCall]:
-    calls: list[BoundaryCall] = []
+def _boundary_runs(evidence: Evidence) -> list[BoundaryRun]:
+    boundaries: list[BoundaryRun] = []
     passed: set[str] = set()  # keys: a check, its tools and the bytes of its inputs
     for event in evidence.of_kind("boundary.start", "check.run", "boundary"):
         if event.kind == "boundary.start":
-            calls.append(BoundaryCall(event))
-        elif not calls:
+            boundaries.append(BoundaryRun(event))
+        elif not boundaries:
             continue
         elif event.kind == "boundary":
-            calls[-1].seal = event.data["snapshot"]
-            calls[-1].receipts = sum(step["source"] in ("cached", "shared") for step in event.data["checks"])
+            boundaries[-1].seal = event.data["snapshot"]
+            boundaries[-1].receipts = sum(
+                step["source"] in (Source.CACHED, Source.SHARED) for step in event.data["checks"]
+            )
         else:
             key, ours = event.data["key"], event.data["purpose"] == "boundary"
             if ours:
-                calls[-1].runs.append(event)
+                boundaries[-1].runs.append(event)
             if ours and key in passed:
-                calls[-1].repeats.append(event)
+                boundaries[-1].repeats.append(event)
             if not event.data["reusable"]:
                 passed.discard(key)
             elif ours:
                 passed.add(key)
-    return calls
+    return boundaries
 
 
-def _needless(evidence: Evidence, before: BoundaryCall, call: BoundaryCall) -> bool:
+def _needless(evidence: Evidence, before: BoundaryRun, boundary: BoundaryRun) -> bool:
     """A step with `cache = false` has to run for each new seal, but not for a tree that has one."""
     repo, config = evidence.workspace.repo, evidence.workspace.config
     cached = {name for name, check in config.checks.items() if check.cache}
-    if call.repeats != call.runs or any(run.data["check"] in cached for run in call.runs):
+    if boundary.repeats != boundary.runs or any(run.data["check"] in cached for run in boundary.runs):
         return False
-    if not (before.seal and call.seal):
+    if not (before.seal and boundary.seal):
         return False
-    changed = differing(content_at(repo, before.seal), content_at(repo, call.seal))
+    changed = differing(content_at(repo, before.seal), content_at(repo, boundary.seal))
     return all(map(config.written.matches, changed))
 
 

@@ -8,6 +8,7 @@ from epicgate.checks.jobs import prepare
 from epicgate.checks.outcomes import Blame, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import require_board
+from epicgate.epic.records import CardStatus
 from epicgate.epic.work import work_of
 from epicgate.errors import Invalid
 from epicgate.gate.change import choose_bases, touched_since
@@ -41,7 +42,7 @@ def blame_check(workspace: Workspace, name: str) -> BisectResult:
     )
     with frozen(workspace, scan.content) as live:
         start = content_at(workspace.repo, board.epic.snapshot)
-        done = sorted(board.cards("done"), key=lambda card: card.closed)
+        done = sorted(board.cards(CardStatus.DONE), key=lambda card: card.closed)
         groups = [group for card in done if (group := Group(card, work_of(workspace, card))).changes]
         groups += group_changes(board, combined(start, groups), live, skip={})
         for job in jobs:

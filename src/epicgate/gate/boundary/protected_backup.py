@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from epicgate.checks.outcomes import UndeclaredWrite
-from epicgate.epic.restore import proofs as restores
+from epicgate.epic.restore.proofs import require_restore
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.checkout import raw_files
@@ -56,7 +56,7 @@ class ProtectedBackup:
         lines += [f"{each.path} was {each.what}" for each in trespasses[:10]]
         if saved:
             paths = [each.path for each in trespasses if each.path in saved.content or each.path in content]
-            restores.expect(workspace, saved.commit, {path: saved.content.get(path) for path in paths})
+            require_restore(workspace, saved.commit, {path: saved.content.get(path) for path in paths})
             if lost := [path for path in paths if path in saved.content]:
                 line = workspace.line("restore", "--source", saved.commit[:12], *workspace.path_flags(lost))
                 lines.append(f"Get the old bytes back: {line}")
@@ -78,7 +78,7 @@ def recover(workspace: Workspace, content: Content) -> None:
                 workspace.repo.absolute(path), old
             ):
                 del changed[path]
-        restores.expect(workspace, commit, {**changed})
+        require_restore(workspace, commit, {**changed})
     os.unlink(marker)
 
 

@@ -7,8 +7,7 @@ from epicgate.checks.outcomes import Outcome, Status, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board, settle_hint
 from epicgate.epic.records import BOUNDARY_LOCK, OPEN
-from epicgate.epic.restore import proofs as restores
-from epicgate.epic.restore.proofs import Proof
+from epicgate.epic.restore.proofs import Proof, current_proofs
 from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate import seals
 from epicgate.gate.audit.evidence import Evidence
@@ -48,7 +47,7 @@ def plan_boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryRes
     runner = Runner(workspace, "boundary", force=options.force)
     plan = plan_for(runner, options)
     checks = [runner.plan(step, plan.scan) if isinstance(step, PreparedJob) else step for step in plan.steps]
-    return _result(plan, checks, restores.proofs(workspace), Exit.OK, None, "this is only a plan")
+    return _result(plan, checks, current_proofs(workspace), Exit.OK, None, "this is only a plan")
 
 
 def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
@@ -94,7 +93,7 @@ def refuse_open_cards(workspace: Workspace, otherwise: str) -> None:
 def _run(runner: Runner, plan: BoundaryPlan) -> BoundaryResult:
     workspace, options = runner.workspace, plan.options
     recover(workspace, plan.scan.content)
-    proofs = restores.proofs(workspace)
+    proofs = current_proofs(workspace)
     if plan.missing:
         checks = _not_run(plan.steps, "another check lacks a tool")
         result = _result(plan, checks, proofs, Exit.ENVIRONMENT, None, "a tool is missing")
@@ -102,7 +101,7 @@ def _run(runner: Runner, plan: BoundaryPlan) -> BoundaryResult:
     walk = StepRunner(runner, plan)
     if options.keep_going or all(proof.ok for proof in proofs):
         walk.run(plan.steps)
-        proofs = restores.proofs(workspace)
+        proofs = current_proofs(workspace)
     else:  # the failed proofs stand, even if someone mends one now: no step has run
         walk.run(_not_run(plan.steps, "stopped at a restore proof"))
     result = _result(plan, walk.outcomes, proofs, *_verdict(walk, proofs, options))

@@ -10,7 +10,7 @@ from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board
 from epicgate.epic.ownership import escalate_line
-from epicgate.epic.records import HOLDING, Board, Card
+from epicgate.epic.records import HOLDING, Board, Card, CardStatus
 from epicgate.epic.work import done_work
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace
@@ -108,7 +108,7 @@ def _baseline(workspace: Workspace, board: Board | None, live: Content) -> tuple
     """Where the work began, and that with the done cards' work."""
     if board and board.size():
         start = content_at(workspace.repo, board.epic.snapshot)
-        return start, overlay(start, done_work(workspace, board.cards("done")))
+        return start, overlay(start, done_work(workspace, board.cards(CardStatus.DONE)))
     head = workspace.committed()
     # The live entries where nothing changed, since they have the checkout's line endings.
     start = overlay(live, {path: head.get(path) for path in changed_from(workspace.scanner, live, head)})
@@ -121,7 +121,7 @@ def group_changes(
     """All else that differs from `base`, by the card that holds it."""
     left = {path: live.get(path) for path in differing(base, live) if path not in skip}
     groups = []
-    for card in (*board.cards(*HOLDING), *board.cards("dropped")) if board else ():
+    for card in (*board.cards(*HOLDING), *board.cards(CardStatus.DROPPED)) if board else ():
         if card.began and not (besides and card.id == besides.id) and (paths := card.globs.select(left)):
             groups.append(Group(card, {path: left.pop(path) for path in paths}))
     return [*groups, Group(None, left)] if left else groups

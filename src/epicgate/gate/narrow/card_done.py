@@ -3,8 +3,8 @@
 from epicgate.epic import claims
 from epicgate.epic.access import require_active, require_board
 from epicgate.epic.records import Card
-from epicgate.epic.restore import proofs as restores
-from epicgate.epic.work import proof_of
+from epicgate.epic.restore.proofs import release_undone
+from epicgate.epic.work import card_digest
 from epicgate.errors import Exit, Invalid
 from epicgate.gate.change import Scope
 from epicgate.gate.narrow.run import NarrowResult, narrow
@@ -23,11 +23,11 @@ def finish_card(
     if defer and not (reason and reason.strip()):
         raise Invalid("--defer needs a reason.", "Add: --reason 'why it cannot pass here'")
     narrowed = None
-    proof: str | None = proof_of(workspace, card, workspace.scanner.scan().content)
+    proof: str | None = card_digest(workspace, card, workspace.scanner.scan().content)
     if proof != card.proven or defer:
         narrowed = narrow(workspace, Scope(card), defer=dict.fromkeys(defer, f"card {card.id}: {reason}"))
         proof = narrowed.proof if narrowed.exit == Exit.OK else None
     if proof:
         card = claims.close(workspace, board, card_id, worker, proof)
-        restores.release_undone(workspace, card)
+        release_undone(workspace, card)
     return card, narrowed

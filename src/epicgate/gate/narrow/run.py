@@ -8,7 +8,7 @@ from epicgate.checks.jobs import PreparedJob, without_tools
 from epicgate.checks.outcomes import Outcome, Status, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import chosen_card, open_board, require_board
-from epicgate.epic.work import proof_of, save_work
+from epicgate.epic.work import card_digest, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.deferred import Deferred, DeferredStore
@@ -101,7 +101,7 @@ def _attempt(
         _warnings(workspace, changed, head, scan, checks),
         Exit.OK if plan_only else exit_for(checks),
         None if plan_only else missing,
-        proof_of(workspace, scope.card, scan.content) if scope.card else None,
+        card_digest(workspace, scope.card, scan.content) if scope.card else None,
     )
 
 
