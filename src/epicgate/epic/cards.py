@@ -8,7 +8,7 @@ from epicgate.config.globs import BadGlob, Globs
 from epicgate.epic.conflicts import rulings
 from epicgate.epic.ownership import refuse_overlap
 from epicgate.epic.records import HOLDING, Board, Card, CardStatus
-from epicgate.epic.work import save_work, widened
+from epicgate.epic.work import save_work, with_gained_files
 from epicgate.errors import Invalid, Refused
 from epicgate.state.workspace import Workspace
 
@@ -32,7 +32,7 @@ class Fields(NamedTuple):
     needs: tuple[str, ...] | None = None
 
 
-def checked(card: Card, fields: Fields) -> Card:
+def with_fields(card: Card, fields: Fields) -> Card:
     """The card with these fields, or Invalid."""
     if not _ID.fullmatch(card.id):
         raise Invalid(
@@ -64,7 +64,7 @@ def checked(card: Card, fields: Fields) -> Card:
 
 
 def add(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> Card:
-    card = checked(Card(card_id), fields)
+    card = with_fields(Card(card_id), fields)
     with workspace.db.transaction():
         if board.find(card_id):
             raise Refused(
@@ -83,7 +83,7 @@ def add(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> Car
 def amend(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> Card:
     with workspace.db.transaction():
         before = board.card(card_id)
-        card = checked(before, fields)
+        card = with_fields(before, fields)
         if card.owns != before.owns and before.began:
             card = _with_new_ownership(workspace, board, before, card)
         # A card that lost a ruling before it began may simply wait its turn for the same files.
@@ -113,7 +113,7 @@ def _with_new_ownership(workspace: Workspace, board: Board, before: Card, card: 
     present = workspace.scanner.scan().content
     save_work(workspace, board, before, present, "amended")
     card = card._replace(latest=board.card(card.id).latest, proven=None)
-    return widened(workspace, board, before, card, present)
+    return with_gained_files(workspace, board, before, card, present)
 
 
 def _check_patterns(card: Card) -> None:

@@ -2,9 +2,9 @@
 
 from epicgate.epic.access import boundary_is_running, refuse_if_blocked, refuse_on_hold, require_active
 from epicgate.epic.conflicts import rulings
-from epicgate.epic.ownership import neighbours, overlap, refuse_overlap
+from epicgate.epic.ownership import overlap, refuse_overlap, shared_folder_warnings
 from epicgate.epic.records import Board, Card, CardStatus
-from epicgate.epic.work import beginning, card_digest, inherited, save_work, work_of
+from epicgate.epic.work import card_digest, changed_before_claim, save_work, updated_start, work_of
 from epicgate.errors import Incomplete, Invalid, Refused, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
@@ -18,7 +18,7 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
         _refuse_claim(workspace, board, card, take_over)
         newest = workspace.events.newest()
         # Outside the transaction, which would otherwise hold up every sibling for as long as git takes.
-        began = _beginning(workspace, board, card)
+        began = _start_snapshot(workspace, board, card)
         with workspace.db.transaction():
             card = board.card(card_id)
             _refuse_claim(workspace, board, card, take_over)
@@ -42,10 +42,10 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
             )
 
 
-def cautions(workspace: Workspace, board: Board, card: Card) -> list[str]:
+def claim_warnings(workspace: Workspace, board: Board, card: Card) -> list[str]:
     """What the worker of a card that was just claimed should know."""
-    found = neighbours(board, card)
-    if earlier := inherited(workspace, board, card):
+    found = shared_folder_warnings(board, card)
+    if earlier := changed_before_claim(workspace, board, card):
         check = workspace.line("narrow", *workspace.path_flags(earlier[:20]))
         found.append(
             f"{some(earlier)} changed before this claim. That is not the card's work, so card.done will not "
@@ -54,11 +54,11 @@ def cautions(workspace: Workspace, board: Board, card: Card) -> list[str]:
     return found
 
 
-def close(workspace: Workspace, board: Board, card_id: str, worker: str | None, proven: str) -> Card:
+def close(workspace: Workspace, board: Board, card_id: str, worker: str | None, checked_digest: str) -> Card:
     """`proven` is `card_digest` the card when its narrow checks passed."""
     present = workspace.scanner.scan().content
     card = board.card(card_id)
-    if card_digest(workspace, card, present) != proven:
+    if card_digest(workspace, card, present) != checked_digest:
         raise Incomplete(
             f"Card {card.id}'s files changed after they were checked.",
             f"When they are finished, run again: {workspace.line('card.done', card.id)}",
@@ -68,7 +68,7 @@ def close(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
         card = board.card(card_id)
         require_active(workspace, board, card, worker)
         event = workspace.events.record("card.done", card.title, card.id, snapshot=latest)
-        # An undo ends here: taking it back later would put unproven bytes in a done card.
+        # An undo ends here: taking it back later would put unchecked bytes in a done card.
         return board.save(card._replace(status=CardStatus.DONE, closed=event, latest=latest, undone=None))
 
 
@@ -127,10 +127,10 @@ def _refuse_claim(workspace: Workspace, board: Board, card: Card, take_over: boo
         refuse_contention(workspace, board, card)
 
 
-def _beginning(workspace: Workspace, board: Board, card: Card) -> str | None:
+def _start_snapshot(workspace: Workspace, board: Board, card: Card) -> str | None:
     present = workspace.scanner.scan().content
     if card.began and card.status != CardStatus.ACTIVE:
-        return beginning(workspace, board, card, present, card.closed)
+        return updated_start(workspace, board, card, present, card.closed)
     if card.status == CardStatus.ACTIVE:
         save_work(workspace, board, card, present, "abandoned")
         return card.began

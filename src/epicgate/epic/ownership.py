@@ -55,7 +55,7 @@ def refuse_overlap(workspace: Workspace, board: Board, card: Card, but: Iterable
             )
 
 
-def neighbours(board: Board, card: Card) -> list[str]:
+def shared_folder_warnings(board: Board, card: Card) -> list[str]:
     """Warnings: even with disjoint files, cards in one folder tend to collide in its imports."""
     mine = _folders(card)
     return [

@@ -44,11 +44,11 @@ def save_work(workspace: Workspace, board: Board, card: Card, present: Content, 
     return saved.commit
 
 
-def widened(workspace: Workspace, board: Board, before: Card, card: Card, present: Content) -> Card:
+def with_gained_files(workspace: Workspace, board: Board, before: Card, card: Card, present: Content) -> Card:
     """The card, once its snapshots take in the files that it has come to own since `before`."""
     if card.began is None:
         return card
-    card = card._replace(began=beginning(workspace, board, card, present, card.claimed, before.globs))
+    card = card._replace(began=updated_start(workspace, board, card, present, card.claimed, before.globs))
     began = owned(card, content_at(workspace.repo, card.began))
     gained = {path: entry for path, entry in began.items() if not before.globs.matches(path)}
     if card.latest is None or not gained:
@@ -58,7 +58,7 @@ def widened(workspace: Workspace, board: Board, before: Card, card: Card, presen
     return card._replace(latest=saved.commit)
 
 
-def inherited(workspace: Workspace, board: Board, card: Card) -> list[str]:
+def changed_before_claim(workspace: Workspace, board: Board, card: Card) -> list[str]:
     """Its files that had changed in this epic before it began, other than by a card that is done."""
     began = owned(card, content_at(workspace.repo, card.began))
     paths = set(differing(owned(card, content_at(workspace.repo, board.epic.snapshot)), began))
@@ -77,7 +77,7 @@ def done_work(workspace: Workspace, cards: Iterable[Card]) -> Changes:
     return changes
 
 
-def beginning(
+def updated_start(
     workspace: Workspace, board: Board, card: Card, present: Content, since: int, besides: Globs | None = None
 ) -> str | None:
     """Where a card that has already begun begins now, when it reopens or comes to own more.

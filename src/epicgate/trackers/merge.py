@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from epicgate.epic import cards
 from epicgate.epic.access import open_board
-from epicgate.epic.cards import MOST_CARDS, Fields, checked
+from epicgate.epic.cards import MOST_CARDS, Fields, with_fields
 from epicgate.epic.lifecycle import ensure_board
 from epicgate.epic.ownership import owned_pattern
 from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
@@ -40,7 +40,7 @@ def import_cards(workspace: Workspace, source: str, chosen: str | None) -> Impor
         rehearsal = _Merge(workspace, entries, [])
         for entry in entries:
             with _naming(entry):
-                checked(Card(entry.id), rehearsal.completed(entry.id, entry.fields))
+                with_fields(Card(entry.id), rehearsal.completed(entry.id, entry.fields))
     board, started = ensure_board(workspace)
     with workspace.db.transaction():
         merge = _Merge(workspace, entries, board.cards())
@@ -132,10 +132,12 @@ class _Merge:
         """Only what the tracker changed, so that a local amendment lasts until then."""
         pairs = zip(gave, gives, strict=True)
         fields = Fields._make(new if (new or None) != (old or None) else None for old, new in pairs)
-        if card.began and card.status not in HOLDING and checked(card, fields).owns != card.owns:
+        if card.began and card.status not in HOLDING and with_fields(card, fields).owns != card.owns:
             self._warn(card.id, "A card that was worked on here keeps its paths, as the record of that work.")
             fields = fields._replace(owns=None)
-        return card if checked(card, fields) == card else cards.amend(self.workspace, board, card.id, fields)
+        return (
+            card if with_fields(card, fields) == card else cards.amend(self.workspace, board, card.id, fields)
+        )
 
     def _with_status(self, board: Board, card: Card, status: CardStatus | None) -> Card:
         if status is None or status == card.status:

@@ -33,7 +33,7 @@ def add(workspace: Workspace, id: str, **flags: Any) -> Reply:
     from epicgate.report.cards import added_reply
 
     fields = _fields(workspace, **flags)
-    cards.checked(Card(id), fields)  # before an epic is started for it
+    cards.with_fields(Card(id), fields)  # before an epic is started for it
     board, started = ensure_board(workspace)
     return added_reply(cards.add(workspace, board, id, fields), board.epic if started else None)
 
@@ -73,7 +73,7 @@ def claim(workspace: Workspace, id: str, worker: str | None, take_over: bool) ->
 
     board = require_board(workspace)
     card = claims.claim(workspace, board, id, worker, take_over)
-    return claimed_reply(workspace, card, claims.cautions(workspace, board, card))
+    return claimed_reply(workspace, card, claims.claim_warnings(workspace, board, card))
 
 
 @command(

@@ -53,13 +53,13 @@ def resolve(workspace: Workspace, escalation: str, keep: str, reason: str) -> Re
     """
     from epicgate.epic.access import require_board
     from epicgate.epic.conflicts import rulings
-    from epicgate.epic.conflicts.versions import displaced
+    from epicgate.epic.conflicts.versions import versions_to_restore
     from epicgate.report.escalations import ruling_reply
 
     board = require_board(workspace)
     ruling, saved = rulings.resolve(workspace, board, escalation, keep, reason)
     owned = board.card(keep).globs.select(ruling.files)
-    return ruling_reply(workspace, ruling, owned, saved, displaced(workspace, board, ruling))
+    return ruling_reply(workspace, ruling, owned, saved, versions_to_restore(workspace, board, ruling))
 
 
 @command(

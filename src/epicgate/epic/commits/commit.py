@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 from epicgate.epic.commits.hook_copy import HookCopy
 from epicgate.epic.commits.index_turn import IndexTurn
-from epicgate.epic.commits.plan import CommitPlan, CommitRequest, admit, nothing_to_commit, plan_commit
+from epicgate.epic.commits.plan import (
+    CommitPlan,
+    CommitRequest,
+    check_preconditions,
+    nothing_to_commit,
+    plan_commit,
+)
 from epicgate.epic.commits.recovery import record_commit
 from epicgate.epic.commits.repair import rebuild_if_damaged
 from epicgate.epic.ownership import holders
@@ -32,7 +38,9 @@ class CommitResult(NamedTuple):
 
 
 def commit_paths(workspace: Workspace, request: CommitRequest) -> CommitResult:
-    admit(workspace, request)  # now, so that a refusal need not queue; and again once it is our turn
+    check_preconditions(
+        workspace, request
+    )  # now, so that a refusal need not queue; and again once it is our turn
     turn = IndexTurn(workspace, request.wait, request.card)
     with turn.taken():
         rebuild_if_damaged(workspace, turn)

@@ -39,10 +39,10 @@ class IndexTurn:
     def taken(self) -> Iterator[None]:
         repo = self._workspace.repo
         with FileLock(os.path.join(drafts_folder(repo), "queue.lock")) as queue:
-            self._queue_for(queue)
+            self._wait_in_queue(queue)
             left_over = Draft.left_over(repo)
-            self._outwait(left_over)
-            with _cleaned_up_if_killed(repo):
+            self._wait_for_killed_commits(left_over)
+            with _repair_if_killed(repo):
                 inherited, before = self._lock.is_epicgates(), index.identity(repo)
                 try:
                     self.lock_index()
@@ -104,14 +104,14 @@ class IndexTurn:
         finally:
             self._lock.release()
 
-    def _queue_for(self, queue: FileLock) -> None:
+    def _wait_in_queue(self, queue: FileLock) -> None:
         def holder() -> str:
             return f"epicgate {os.pread(queue.fd, 200, 0).decode(errors='replace') or 'in another process'}"
 
         announce_at = time.monotonic() + 1
         with Ticket(os.path.join(drafts_folder(self._workspace.repo), "waiting")) as ticket:
             while (ahead := ticket.ahead()) or not queue.take():
-                if not self._left():
+                if not self._seconds_left():
                     if queue.take():
                         break
                     seen = None if self._lock.is_epicgates() else self._lock.stat()
@@ -125,10 +125,12 @@ class IndexTurn:
         card = f" (card {self._card})" if self._card else ""
         os.pwrite(queue.fd, os.fsencode(f"in process {os.getpid()}{card}"), 0)
 
-    def _outwait(self, drafts: list[Draft]) -> None:
+    def _wait_for_killed_commits(self, drafts: list[Draft]) -> None:
         what = "the git process of a commit that was killed"
         if not self._workspace.wait_until(
-            lambda: not any(draft.is_committing() for draft in drafts), f"Waiting for {what}.", self._left()
+            lambda: not any(draft.is_committing() for draft in drafts),
+            f"Waiting for {what}.",
+            self._seconds_left(),
         ):
             seen = self._lock.stat()
             running = some(map(str, self._lock.possible_holders(seen))) if seen else "see ps"
@@ -169,7 +171,7 @@ class IndexTurn:
     def _refusal(self, message: str, way_on: str = "Run this again, or give it a longer --wait.") -> Refused:
         return Refused(message, way_on, card=self._card, tag=GIT_CONCURRENCY)
 
-    def _left(self) -> float:
+    def _seconds_left(self) -> float:
         return max(0, self._deadline - time.monotonic())
 
 
@@ -180,7 +182,7 @@ def _held_by(holders: list[Holder]) -> str:
 
 
 @contextmanager
-def _cleaned_up_if_killed(repo: Repo) -> Iterator[None]:
+def _repair_if_killed(repo: Repo) -> Iterator[None]:
     """After `kill -9`, our index.lock would stop plain git until the next commit. This runs `repair` then."""
     repair = (sys.executable, "-P", "-m", "epicgate", "repair")
     watcher = subprocess.Popen(

@@ -35,7 +35,7 @@ class CommitPlan(NamedTuple):
     split: list[str]  # what --allow-split let through
 
 
-def admit(workspace: Workspace, request: CommitRequest) -> tuple[Board | None, Card | None]:
+def check_preconditions(workspace: Workspace, request: CommitRequest) -> tuple[Board | None, Card | None]:
     """The refusals that need no look at the files."""
     refuse_on_hold(workspace)
     if operation := unfinished_operation(workspace.repo):
@@ -54,7 +54,7 @@ def admit(workspace: Workspace, request: CommitRequest) -> tuple[Board | None, C
 
 
 def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
-    board, card = admit(workspace, request)
+    board, card = check_preconditions(workspace, request)
     parent = workspace.repo.head()
     head, scan = content_at(workspace.repo, parent), workspace.scanner.scan()
     known = {**head, **scan.content}
@@ -63,7 +63,7 @@ def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
     if board:
         refuse_others_files(workspace, board, card, [*paths, *(p for p in request.paths if p in known)])
     if board and card:
-        _refuse_swept_up(board, card, [path for path in paths if path not in request.paths])
+        _refuse_closed_cards_files(board, card, [path for path in paths if path not in request.paths])
     if not paths:
         raise nothing_to_commit(workspace, request)
     if conflicted := [path for path in paths if scan.staged.get(path) == "unmerged"]:
@@ -92,7 +92,7 @@ def nothing_to_commit(workspace: Workspace, request: CommitRequest) -> Invalid:
     )
 
 
-def _refuse_swept_up(board: Board, card: Card, unnamed: list[str]) -> None:
+def _refuse_closed_cards_files(board: Board, card: Card, unnamed: list[str]) -> None:
     """A folder may hold what a closed card left uncommitted, which must not pass for this card's work."""
     unowned = [path for path in unnamed if not card.globs.matches(path)]
     for other in board.cards(CardStatus.DONE, CardStatus.DROPPED) if unowned else ():

@@ -46,7 +46,7 @@ def rebuild_if_damaged(workspace: Workspace, turn: IndexTurn) -> IndexRebuild | 
     }
     changed = [] if whole else changed_from(workspace.scanner, workspace.scanner.scan().content, head)
     rebuilt = IndexRebuild(damage, kept, unstaged, [path for path in changed if path not in held])
-    turn.report(_account_of(rebuilt), "index.repaired", kept=kept, unstaged=unstaged)
+    turn.report(_describe(rebuilt), "index.repaired", kept=kept, unstaged=unstaged)
     return rebuilt
 
 
@@ -73,7 +73,7 @@ def set_state_aside(workspace: Workspace) -> str:
     )
 
 
-def _account_of(rebuilt: IndexRebuild) -> str:
+def _describe(rebuilt: IndexRebuild) -> str:
     sentences = [f"Rebuilt the index from HEAD ({rebuilt.damage}). No working file was touched."]
     if rebuilt.unstaged:
         sentences.append(f"Staging was lost for {some(rebuilt.unstaged, 12)}.")

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from epicgate.epic.conflicts.quotes import Decision, decision_of
-from epicgate.epic.conflicts.versions import Version, Versions
+from epicgate.epic.conflicts.versions import Version, VersionFinder
 from epicgate.epic.ownership import overlap
 from epicgate.epic.records import Board, Card, CardStatus, Escalation, EscalationStatus
 from epicgate.errors import Invalid, Refused, did_you_mean, some
@@ -56,7 +56,7 @@ def escalate(
         workspace.repo, on_disk, board.epic.refs("pins"), "Contested working copy"
     ).commit
 
-    finder, versions = Versions(workspace, board, working_copy), []
+    finder, versions = VersionFinder(workspace, board, working_copy), []
     for card, side, flag in ((cards[0], ours, "--ours"), (cards[1], theirs, "--theirs")):
         versions += (
             finder.given(card, files, flag, side.version)

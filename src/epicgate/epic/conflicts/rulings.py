@@ -3,7 +3,7 @@
 from epicgate.config.globs import escape
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import Board, Card, CardStatus, Escalation, EscalationStatus
-from epicgate.epic.work import save_work, widened
+from epicgate.epic.work import save_work, with_gained_files
 from epicgate.errors import Invalid, did_you_mean, some
 from epicgate.state.workspace import Workspace
 
@@ -32,7 +32,7 @@ def resolve(workspace: Workspace, board: Board, name: str, keep: str, reason: st
         wider = kept._replace(owns=(*(p for p in kept.owns if p not in ceded), *map(escape, gained)))
         lost = [f"!{escape(path)}" for path in loser.globs.select(ruled.files)]
         board.save(loser._replace(owns=(*loser.owns, *lost)))
-        board.save(widened(workspace, board, kept, wider, present))
+        board.save(with_gained_files(workspace, board, kept, wider, present))
         workspace.events.record(
             "escalation.resolve",
             f"{ruled.id}: kept {keep}: {reason}",

@@ -23,7 +23,7 @@ class Version(NamedTuple):
     origin: str
 
 
-class Versions:
+class VersionFinder:
     def __init__(self, workspace: Workspace, board: Board, working_copy: str) -> None:
         self._workspace = workspace
         self._board = board
@@ -87,7 +87,7 @@ class Versions:
         return [event.data["commit"] for event in reversed(events)]
 
 
-def displaced(workspace: Workspace, board: Board, ruling: Escalation) -> list[Version]:
+def versions_to_restore(workspace: Workspace, board: Board, ruling: Escalation) -> list[Version]:
     """For each contested file that still holds the loser's version, the one to put back."""
     opened = workspace.events.read(epic=board.epic.id, kind="escalation.open")
     facts = next((event.data for event in opened if event.data["id"] == ruling.id), None)

@@ -26,8 +26,8 @@ def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
     paths = [
         path for path, entry in work.items() if not (entry or present.get(path, "")).startswith(SUBMODULE)
     ]
-    uncovered = _uncovered(workspace, board, card, paths, present)
-    paths = [path for path in paths if path not in uncovered]
+    unignored = _newly_unignored(workspace, board, card, paths, present)
+    paths = [path for path in paths if path not in unignored]
     if card.began is None or not paths or (card.undone and card.status != CardStatus.ACTIVE):
         return card, RestoreResult([], None, [])
     _refuse_if_built_on(workspace, board, card, paths)
@@ -77,7 +77,7 @@ def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
         return board.save(card._replace(status=status, latest=card.undone, undone=None)), restored
 
 
-def _uncovered(
+def _newly_unignored(
     workspace: Workspace, board: Board, card: Card, paths: list[str], present: Content
 ) -> set[str]:
     """Files that look new only because a .gitignore stopped hiding them. They are older than the card."""

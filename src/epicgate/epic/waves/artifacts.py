@@ -84,7 +84,7 @@ def inputs_of(workspace: Workspace, resource: Resource, scan: Scan) -> Inputs:
     return observe(workspace, scan, resource.inputs, without=resource.artifacts, also=ignored)
 
 
-def standing(
+def dump_status(
     workspace: Workspace, name: str, writers: Sequence[Card], readers: Sequence[Card] = ()
 ) -> DumpStatus:
     """Writes no state, and waits for no lease.

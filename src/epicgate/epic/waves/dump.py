@@ -20,10 +20,10 @@ from epicgate.epic.waves.artifacts import (
     Dump,
     DumpState,
     DumpStatus,
+    dump_status,
     inputs_of,
     recipe_of,
     save_dump,
-    standing,
 )
 from epicgate.epic.waves.resources import dump_line, readers_and_writers
 from epicgate.errors import Failed, Incomplete, Invalid, Refused, TimedOut, count, did_you_mean, some
@@ -110,7 +110,7 @@ def _configured(workspace: Workspace, name: str) -> tuple[Resource, Run]:
 
 def _standing(workspace: Workspace, name: str) -> DumpStatus:
     board = open_board(workspace)
-    return standing(
+    return dump_status(
         workspace, name, readers_and_writers(name, board.cards(CardStatus.DONE) if board else [])[1]
     )
 

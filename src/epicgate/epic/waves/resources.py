@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
-from epicgate.epic.waves.artifacts import DumpState, DumpStatus, standing
+from epicgate.epic.waves.artifacts import DumpState, DumpStatus, dump_status
 from epicgate.errors import Refused, count
 from epicgate.state.workspace import Workspace
 
@@ -85,7 +85,7 @@ def sharing(workspace: Workspace, name: str, cards: Sequence[Card]) -> Sharing:
     """`cards` is the whole board: one that is done may have made the dump stale."""
     readers, writers = readers_and_writers(name, cards)
     resource = workspace.config.resources.get(name)
-    dump = standing(workspace, name, writers, readers) if resource and resource.dump else None
+    dump = dump_status(workspace, name, writers, readers) if resource and resource.dump else None
     measured = dump.dump.seconds if dump and dump.dump else None
     return choose(
         name,

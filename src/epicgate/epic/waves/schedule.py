@@ -1,6 +1,6 @@
 """Packs jobs into as few waves as it can. Jobs are numbers, and a set of jobs is the bits of an integer.
 
-This is graph colouring with precedence, which is NP-hard. Greedy passes do the work; a small plan is then
+This is graph colouring with precedence, which is NP-hard. Greedy rounds do the work; a small plan is then
 searched exactly. Effort is counted in steps, never in time, so the same cards always give the same plan.
 """
 
@@ -8,8 +8,8 @@ import heapq
 import random
 from collections.abc import Iterator, Sequence
 
-MOST_PASSES = 60
-PASS_STEPS = 2_000_000  # for all passes together
+MOST_ROUNDS = 60
+ROUND_STEPS = 2_000_000  # for all rounds together
 MOST_JOBS_SEARCHED = 40
 SEARCH_STEPS = 30_000
 
@@ -109,7 +109,7 @@ def _greedy(problem: SchedulingProblem, floor: int) -> list[Jobs]:
     best = waves = problem.first_fit(problem.in_order(longest_first))
     steps = len(problem.jobs) * (len(best) + 60) + 2 * sum(map(len, problem.earlier))
     shuffle = random.Random(0).shuffle
-    for _ in range(min(MOST_PASSES, PASS_STEPS // (steps + 1))):
+    for _ in range(min(MOST_ROUNDS, ROUND_STEPS // (steps + 1))):
         if len(best) <= floor:
             break
         backwards = problem.first_fit(_flat(waves[::-1]), backwards=True)
@@ -145,16 +145,16 @@ class _Search:
                     self.run(left & ~wave, (*waves, wave))
         return self.best
 
-    def _full_waves(self, wave: Jobs, free: Jobs, passed: Jobs) -> Iterator[Jobs]:
+    def _full_waves(self, wave: Jobs, free: Jobs, skipped: Jobs) -> Iterator[Jobs]:
         """Bron and Kerbosch: a full wave holds any one job, or else a job that clashes with it."""
         self.steps -= 1
-        if not free | passed:
+        if not free | skipped:
             yield wave
             return
-        pivot = next(members(passed or free))
+        pivot = next(members(skipped or free))
         for job in members(free & (self.problem.clashes[pivot] | 1 << pivot)):
             if self.steps <= 0:
                 return
             allowed = ~(self.problem.clashes[job] | 1 << job)
-            yield from self._full_waves(wave | 1 << job, free & allowed, passed & allowed)
-            free, passed = free & ~(1 << job), passed | 1 << job
+            yield from self._full_waves(wave | 1 << job, free & allowed, skipped & allowed)
+            free, skipped = free & ~(1 << job), skipped | 1 << job

@@ -15,7 +15,7 @@ from epicgate.gate.audit.undeclared_writes import (
     WriteKind,
     all_undeclared_writes,
     build_outputs,
-    windows,
+    write_windows,
 )
 from epicgate.tree.content import content_at
 from epicgate.tree.history import descends_from
@@ -36,7 +36,7 @@ def no_build_per_edit(evidence: Evidence) -> AuditFindings:
     ]
     if not builds:
         return AuditFindings(doubts=["No boundary-only check has `writes` that name build output."])
-    runs = [window for window in windows(evidence) if window.purpose == "boundary"]
+    runs = [window for window in write_windows(evidence) if window.purpose == "boundary"]
     problems = []
     for commit in evidence.commits:
         earlier = [run for run in runs if int(run.began) <= commit.at]  # git keeps whole seconds
@@ -48,7 +48,7 @@ def no_build_per_edit(evidence: Evidence) -> AuditFindings:
     writes = {
         write.path: write for write in all_undeclared_writes(evidence) if write.verb == WriteKind.WRITTEN
     }
-    sure, unsure = _sentences([writes[path] for path in build_outputs(evidence, [*writes])])
+    sure, unsure = _problems_and_doubts([writes[path] for path in build_outputs(evidence, [*writes])])
     support = f"Only the boundary wrote the output of {some(builds)}, in {_looked_at(evidence)}."
     return AuditFindings(problems + sure, unsure + evidence.history_doubts, [support])
 
@@ -68,7 +68,9 @@ def storage_untouched(evidence: Evidence) -> AuditFindings:
         if commit.card and commit.card not in (card.id for card in storage_cards)
         if (paths := storage.select(commit.files))
     ]
-    sure, unsure = _sentences([write for write in all_undeclared_writes(evidence) if off_limits(write.path)])
+    sure, unsure = _problems_and_doubts(
+        [write for write in all_undeclared_writes(evidence) if off_limits(write.path)]
+    )
     if hidden := list(filter(off_limits, _only_in_history(evidence, storage))):
         problems.append(f"HEAD holds changed storage that is not on disk: {some(hidden, 3)}.")
     unsure += _restored_to_other_bytes(evidence, off_limits)
@@ -84,7 +86,7 @@ def generated_untouched(evidence: Evidence) -> AuditFindings:
     generated = evidence.workspace.config.generated.paths
     if not generated:
         return AuditFindings(doubts=["epic.toml has no [generated] paths."])
-    sure, unsure = _sentences(
+    sure, unsure = _problems_and_doubts(
         [write for write in all_undeclared_writes(evidence) if generated.matches(write.path)]
     )
     if hidden := _only_in_history(evidence, generated):
@@ -110,7 +112,7 @@ def ignore_list_anchored(evidence: Evidence) -> AuditFindings:
     )
 
 
-def _sentences(writes: list[OutsideWrite]) -> tuple[list[str], list[str]]:
+def _problems_and_doubts(writes: list[OutsideWrite]) -> tuple[list[str], list[str]]:
     """The problems, and the doubts."""
     problems = [
         f"{some(paths, 3)}: {verb} outside any check that may do so."
@@ -167,7 +169,7 @@ def _covers(globs: Globs, place: str) -> bool:
 
 def _unseen_deletions(evidence: Evidence, storage: Globs, storage_cards: list[Card]) -> Iterator[str]:
     """Nothing lists the ignored files that were there at the start. Only a folder's time shows a loss."""
-    repo, runs = evidence.workspace.repo, windows(evidence)
+    repo, runs = evidence.workspace.repo, write_windows(evidence)
     for root in storage.roots():
         kept = any(_covers(card.globs, root) for card in storage_cards)
         if kept or not root or not ignored(repo, [f"{root}/any"]):

@@ -67,7 +67,7 @@ def _is_source(evidence: Evidence, path: str) -> bool:
     )
 
 
-def windows(evidence: Evidence) -> list[WriteWindow]:
+def write_windows(evidence: Evidence) -> list[WriteWindow]:
     workspace, config = evidence.workspace, evidence.workspace.config
     writes = {name: check.writes for name, check in config.checks.items() if check.writes}
     found = [
@@ -108,7 +108,7 @@ def current_undeclared_writes(evidence: Evidence) -> list[OutsideWrite]:
         *watched.select(evidence.changed),
         *(path for path in ignored if unpack(stamps[path]).ctime_ns / 1e9 > evidence.epic.started_at),
     ]
-    allowed, writes = windows(evidence), []
+    allowed, writes = write_windows(evidence), []
     restored = {proof.path for proof in evidence.proofs if proof.ok}
     reports = {event.data["path"] for event in evidence.of_kind("report.write")}
     for path in sorted(set(changed) - restored - reports):
@@ -135,7 +135,7 @@ def _folder_time(path: str) -> float:
         return _folder_time(folder)
 
 
-def to_record(evidence: Evidence) -> list[OutsideWrite]:
+def undeclared_writes_to_record(evidence: Evidence) -> list[OutsideWrite]:
     """For a boundary to note as it starts, since its steps will write over the traces."""
     config, found = (
         evidence.workspace.config,

@@ -11,7 +11,7 @@ from epicgate.epic.restore.proofs import Proof, current_proofs
 from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate import seals
 from epicgate.gate.audit.evidence import Evidence
-from epicgate.gate.audit.undeclared_writes import to_record
+from epicgate.gate.audit.undeclared_writes import undeclared_writes_to_record
 from epicgate.gate.boundary.plan import BoundaryOptions, BoundaryPlan, Step, plan_for
 from epicgate.gate.boundary.protected_backup import recover
 from epicgate.gate.boundary.steps import StepRunner
@@ -72,7 +72,7 @@ def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
             early=options.early,
             force=options.force,
             open_cards=[card.id for card in board.cards(*OPEN)] if board else [],
-            strays=to_record(Evidence(workspace, board, plan.scan)) if board else [],
+            strays=undeclared_writes_to_record(Evidence(workspace, board, plan.scan)) if board else [],
         )
         return _run(runner, plan)
 
