@@ -14,6 +14,7 @@ from epicgate.config import commands
 from epicgate.config.commands import Run
 from epicgate.config.versions import find_version, parse_range
 from epicgate.ecosystems.node import runtime as node
+from epicgate.ecosystems.node.manifest import installed_packages
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
 
@@ -80,7 +81,7 @@ class Toolchain:
             if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text) or not self._is_named(name):
                 tools.versions[f"{name} version"] = self.probe(name, environment)
         for folder in folders:
-            packages = node.installed_packages(folder)
+            packages = installed_packages(folder)
             tools.versions.update({f"package {n}": str(p.get("version")) for n, p in packages.items()})
         lockfiles = [os.path.join(folder, name) for folder in _up_to_root(cwd) for name in LOCKFILES]
         tools.versions.update(self.workspace.scanner.entries(self.workspace.scanner.stamps(lockfiles)))

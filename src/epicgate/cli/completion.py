@@ -109,6 +109,6 @@ def _values(flag: Flag) -> list[str]:
 
 
 def _agents() -> list[str]:
-    from epicgate.guard.protocol import AGENTS
+    from epicgate.agents.profiles import AGENTS
 
     return list(AGENTS)

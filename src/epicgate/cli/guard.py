@@ -4,8 +4,9 @@ import atexit
 import gc
 import sys
 
+from epicgate.agents.profiles import AGENTS
 from epicgate.errors import Exit, GateError, Refused, did_you_mean
-from epicgate.guard.protocol import AGENTS, HookEvent, objection, read_event
+from epicgate.guard.protocol import HookEvent, objection, read_event
 
 _NOT_CHECKED = 1  # every agent shows this as a hook's error, and lets the call through
 

@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pydantic_core import CoreSchema
-from pydantic_core import core_schema as schema
+from pydantic_core import CoreSchema, core_schema
 
 from epicgate.config import commands
 from epicgate.config.globs import Globs
@@ -26,8 +25,8 @@ _UNITS = {
     "hour": 3600,
 }
 _LONGEST_WAIT = 30 * 24 * 3600
-_TEXT = schema.str_schema()
-_TEXTS = schema.union_schema([schema.list_schema(_TEXT), _TEXT])
+_TEXT = core_schema.str_schema()
+_TEXTS = core_schema.union_schema([core_schema.list_schema(_TEXT), _TEXT])
 
 
 def paths() -> CoreSchema:
@@ -47,7 +46,7 @@ def variable_names() -> CoreSchema:
 
 
 def seconds() -> CoreSchema:
-    return _rule(read_seconds, schema.union_schema([schema.float_schema(), _TEXT]))
+    return _rule(read_seconds, core_schema.union_schema([core_schema.float_schema(), _TEXT]))
 
 
 def command() -> CoreSchema:
@@ -59,7 +58,7 @@ def place() -> CoreSchema:
 
 
 def variables() -> CoreSchema:
-    return _rule(_read_variables, schema.dict_schema(_TEXT, schema.any_schema()))
+    return _rule(_read_variables, core_schema.dict_schema(_TEXT, core_schema.any_schema()))
 
 
 def npm_range() -> CoreSchema:
@@ -67,7 +66,7 @@ def npm_range() -> CoreSchema:
 
 
 def _rule(read: Callable[[Any], object], accepts: CoreSchema) -> CoreSchema:
-    return schema.no_info_plain_validator_function(read, json_schema_input_schema=accepts)
+    return core_schema.no_info_plain_validator_function(read, json_schema_input_schema=accepts)
 
 
 def _read_strings(value: object) -> tuple[str, ...]:

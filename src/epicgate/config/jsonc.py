@@ -18,9 +18,13 @@ class _Span(NamedTuple):
     members: dict[Step, "_Span"]
 
 
-def parse(text: str, *, comments: bool) -> Any:
-    """Raises json.JSONDecodeError."""
-    return json.loads(_without_comments(text) if comments else text)
+def parse(text: str, *, comments: bool, trailing_commas: bool = False) -> Any:
+    """Returns the value that the text holds, or raises json.JSONDecodeError with its true line."""
+    if comments:
+        text = _without_comments(text)
+    if trailing_commas:
+        text = re.sub(rf"({_STRING})|,(?=\s*[}}\]])", lambda found: found[1] or " ", text)
+    return json.loads(text)
 
 
 def indent_of(text: str) -> str | None:

@@ -17,9 +17,10 @@ def load(source: bytes | None, cached: bytes | None, keep: Callable[[bytes], Non
     """`cached` is what an earlier call gave to `keep`."""
     if source is None:
         return Config()
-    # An editable install changes the rules without changing the version.
+    # An editable install changes the model without changing the version, and some installers fix all times.
     with os.scandir(os.path.dirname(__file__)) as files:
-        code = (__version__, max(file.stat().st_mtime_ns for file in files if file.is_file()))
+        stats = {file.name: file.stat() for file in files if file.is_file()}
+    code = (__version__, sorted((name, each.st_size, each.st_mtime_ns) for name, each in stats.items()))
     key = sha256(repr(code).encode() + source).digest()
     if cached and cached.startswith(key):
         try:

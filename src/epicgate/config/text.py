@@ -31,8 +31,22 @@ def decode(raw: bytes, name: str) -> str:
             f"{name}:{line}: byte 0x{raw[error.start]:02x} is not valid {encoding.upper()}.",
             "Save the file as UTF-8.",
         ) from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return _with_lf(text)
+
+
+def decode_loosely(raw: bytes) -> str:
+    """Decodes a file that is only searched, such as a patch, where a stray byte must not stop the search."""
+    return _with_lf(raw.decode(json.detect_encoding(raw), "replace"))
+
+
+def decode_as_node(raw: bytes) -> str:
+    """Decodes a file as Node's tools do: always as UTF-8, with its byte-order mark and line ends kept."""
+    return raw.decode(errors="replace")
 
 
 def read_text(path: str, limit: int, name: str | None = None) -> str:
     return decode(read_bytes(path, limit, name), name or path)
+
+
+def _with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

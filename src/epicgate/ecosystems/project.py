@@ -1,14 +1,15 @@
 """A project's files, as init and doctor see them. A file that cannot be read counts as empty."""
 
-import json
 import os
 import posixpath
 from typing import Any, NamedTuple
 
 import yaml
 
+from epicgate.config import jsonc
 from epicgate.config.globs import BadGlob, Globs
 from epicgate.config.text import read_text
+from epicgate.ecosystems.node.manifest import read_package
 from epicgate.errors import Invalid
 
 _SIZE_LIMIT = 64 << 20
@@ -52,15 +53,18 @@ class ProjectFiles(NamedTuple):
                 continue
         return "\n".join(texts)
 
-    def json(self, path: str) -> dict[str, Any]:
+    def json(self, path: str, *, comments: bool = False) -> dict[str, Any]:
         try:
-            value = json.loads(self.text(path))
+            value = jsonc.parse(self.text(path), comments=comments, trailing_commas=comments)
         except (ValueError, RecursionError):
             return {}
         return value if isinstance(value, dict) else {}
 
+    def tsconfig(self, folder: str = "") -> dict[str, Any]:
+        return self.json(posixpath.join(folder, "tsconfig.json"), comments=True)
+
     def package(self, folder: str = "") -> dict[str, Any]:
-        return self.json(posixpath.join(folder, "package.json"))
+        return read_package(os.path.join(self.root, folder))
 
     def package_table(self, *names: str, folder: str = "") -> dict[str, str]:
         tables = [table for table in map(self.package(folder).get, names) if isinstance(table, dict)]

@@ -1,14 +1,15 @@
 """Which agent holds which card.
 
-The guard sees a `card.claim` before it runs, and cannot see how it ends. So it notes the sighting, and later
+The guard sees a `card.claim` before it runs, and cannot see how it ends. So it notes the attempt, and later
 reads the outcome from the event log: a claim that was refused, or overtaken since, gives its agent nothing.
 """
 
 import time
 
+from epicgate.config.arguments import Arguments
 from epicgate.epic.records import HOLDING, Board, Card, named_card
 from epicgate.errors import Refused
-from epicgate.guard.words import UNKNOWN, Arguments, Call
+from epicgate.guard.words import UNKNOWN, Call
 
 CLAIM, COORDINATE, REMINDED = "claim", "coordinate", "reminded"
 _COORDINATING = ("card.add", "card.import", "waves", "resolve", "boundary")
@@ -26,7 +27,7 @@ class CardHolders:
         self._board = board
         self._agent = agent
 
-    def watch(self, call: Call) -> None:
+    def note_call(self, call: Call) -> None:
         """Learns from a call of epicgate that is about to run."""
         given = Arguments(call.words[1:], "--worker --id --body --title --message -m")
         if given.has("--help -h --dry -R"):
@@ -82,12 +83,10 @@ class CardHolders:
         )
         outcomes = db.rows(_OUTCOMES, epic, card.id) if seen else []
         *_, previous, latest = [0, 0, *(row["id"] for row in outcomes if row["kind"] == "card.claim")]
-        for sighting in seen:
-            worker = sighting["worker"]
-            if previous <= sighting["after"] < latest and (
-                worker == card.worker or UNKNOWN in (worker or "")
-            ):
-                first = next(row["id"] for row in outcomes if row["id"] > sighting["after"])
+        for noted in seen:
+            worker = noted["worker"]
+            if previous <= noted["after"] < latest and (worker == card.worker or UNKNOWN in (worker or "")):
+                first = next(row["id"] for row in outcomes if row["id"] > noted["after"])
                 if first == latest or worker:  # a name shows that an earlier refusal was someone else's
-                    return str(sighting["agent"])
+                    return str(noted["agent"])
         return None

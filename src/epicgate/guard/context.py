@@ -7,7 +7,7 @@ from epicgate.config.source import read_source
 from epicgate.epic.records import HOLDING, Board, Card, open_epic
 from epicgate.errors import GateError, Invalid
 from epicgate.guard.card_holders import CardHolders
-from epicgate.guard.settings import GuardSettings, committed_source, load_rules
+from epicgate.guard.settings import GuardSettings, committed_source, load_settings
 from epicgate.state.database import Database
 from epicgate.state.folder import StateFolder
 from epicgate.tree.repo import Repo
@@ -40,15 +40,15 @@ class GuardContext:
 
     @property
     def board(self) -> Board:
-        assert self._board, "only a scene that has an epic is judged"
+        assert self._board, "only a context that has an epic is judged"
         return self._board
 
     @cached_property
-    def rules(self) -> GuardSettings:
-        return load_rules(self.repo, self.state, self._source)
+    def settings(self) -> GuardSettings:
+        return load_settings(self.repo, self.state, self._source)
 
     @cached_property
-    def sightings(self) -> CardHolders:
+    def holders(self) -> CardHolders:
         return CardHolders(self.board, self.agent)
 
     @cached_property
@@ -56,7 +56,7 @@ class GuardContext:
         return self.board.cards(*HOLDING)
 
     def is_mine(self, card: Card) -> bool:
-        return self.sightings.holds(card, self.rules.card_env)
+        return self.holders.holds(card, self.settings.card_env)
 
     @cached_property
     def card(self) -> Card | None:

@@ -11,52 +11,54 @@ from epicgate.guard.effects import FORMAT, REMOVE, RESTORE, REVERT, STAGE
 from epicgate.system.filelock import is_held
 
 
-def judge_files(scene: GuardContext, paths: list[str], how: str) -> None:
+def judge_files(context: GuardContext, paths: list[str], how: str) -> None:
     """`paths` are from the root."""
-    if how != STAGE and is_held(scene.state.peek(BOUNDARY_LOCK)):
+    if how != STAGE and is_held(context.state.peek(BOUNDARY_LOCK)):
         raise Refused(
             f"The boundary is running, and a change to {paths[0] or 'the tree'} would spoil it.",
-            f"Wait until it has ended; see: {scene.line('status')}",
+            f"Wait until it has ended; see: {context.line('status')}",
         )
     if how == RESTORE:  # the way on from most of the refusals below
-        protected = Globs(scene.rules.generated) + Globs(scene.rules.storage)
-        active = [card for card in scene.holding if card.status == CardStatus.ACTIVE]
+        protected = Globs(context.settings.generated) + Globs(context.settings.storage)
+        active = [card for card in context.holding if card.status == CardStatus.ACTIVE]
         _judge_owned(
-            scene,
+            context,
             active,
             [path for path in paths if not protected.matches(f"{path}/*") and not protected.matches(path)],
         )
         return
-    for escalation in scene.board.escalations(unsettled=True):
-        if path := _reached(scene, Globs(map(escape, escalation.files)), paths):
+    for escalation in context.board.escalations(unsettled=True):
+        if path := _reached(context, Globs(map(escape, escalation.files)), paths):
             if escalation.loser:
-                step = f"amends or drops {escalation.loser}: {scene.line('card.drop', escalation.loser)}"
+                step = f"amends or drops {escalation.loser}: {context.line('card.drop', escalation.loser)}"
             else:
-                step = f"rules: {scene.line('resolve', escalation.id, '--keep', 'CARD', '--reason', 'TEXT')}"
+                step = (
+                    f"rules: {context.line('resolve', escalation.id, '--keep', 'CARD', '--reason', 'TEXT')}"
+                )
             raise Refused(
                 f"{path} is contested between {' and '.join(escalation.cards)} (escalation {escalation.id}).",
                 f"Leave it as it is until the coordinator {step}",
             )
     if how != STAGE:
         # Over a folder, a formatter skips what its ignore file lists.
-        _judge_protected(scene, [p for p in paths if how != FORMAT or not _is_folder(scene, p)], how)
-    _judge_owned(scene, scene.holding, paths)
+        _judge_protected(context, [p for p in paths if how != FORMAT or not _is_folder(context, p)], how)
+    _judge_owned(context, context.holding, paths)
     # A finished card's files may be edited, but what it left uncommitted is still its work.
-    for card in scene.board.cards(CardStatus.DONE) if how == REVERT else ():
-        path = _reached(scene, card.globs, paths)
-        if path and not scene.is_mine(card) and not (scene.card and scene.card.globs.matches(path)):
+    for card in context.board.cards(CardStatus.DONE) if how == REVERT else ():
+        path = _reached(context, card.globs, paths)
+        if path and not context.is_mine(card) and not (context.card and context.card.globs.matches(path)):
             raise Refused(
                 f"Card {card.id} (done) owns {path}, and its work there may not be committed.",
-                f"If that work must go, use the command that keeps a copy: {_restore_line(scene, path)}",
+                f"If that work must go, use the command that keeps a copy: {_restore_line(context, path)}",
             )
 
 
-def _judge_owned(scene: GuardContext, cards: list[Card], paths: list[str]) -> None:
+def _judge_owned(context: GuardContext, cards: list[Card], paths: list[str]) -> None:
     for card in cards:
-        if (path := _reached(scene, card.globs, paths)) and not scene.is_mine(card):
+        if (path := _reached(context, card.globs, paths)) and not context.is_mine(card):
             raise Refused(
                 f"Card {card.id} ({card.status}) owns {path}.{_if_swept(path, paths)}",
-                _way_on(scene, card, path),
+                _way_on(context, card, path),
             )
 
 
@@ -64,36 +66,36 @@ def _if_swept(path: str, paths: list[str]) -> str:
     return "" if path in paths else " This may reach it through its folder; name your own files instead."
 
 
-def _judge_protected(scene: GuardContext, paths: list[str], how: str) -> None:
-    if path := _reached(scene, Globs(scene.rules.generated), paths):
+def _judge_protected(context: GuardContext, paths: list[str], how: str) -> None:
+    if path := _reached(context, Globs(context.settings.generated), paths):
         raise Refused(
             f"{path} is generated: a tool owns its bytes.{_if_swept(path, paths)}",
-            f"Change what it is generated from. To put it back as committed: {_restore_line(scene, path)}",
+            f"Change what it is generated from. To put it back as committed: {_restore_line(context, path)}",
         )
-    if path := _reached(scene, Globs(scene.rules.storage), paths):
+    if path := _reached(context, Globs(context.settings.storage), paths):
         harm = "is expensive to make again" if how == REMOVE else "only its own check may write"
         raise Refused(
             f"{path} is in storage, which {harm}.{_if_swept(path, paths)}",
-            f"Leave it to the boundary. To put it back as committed: {_restore_line(scene, path)}",
+            f"Leave it to the boundary. To put it back as committed: {_restore_line(context, path)}",
         )
 
 
-def _restore_line(scene: GuardContext, path: str) -> str:
-    return scene.line("restore", "--path", scene.typed(path), "--source", "HEAD")
+def _restore_line(context: GuardContext, path: str) -> str:
+    return context.line("restore", "--path", context.typed(path), "--source", "HEAD")
 
 
-def _way_on(scene: GuardContext, other: Card, path: str) -> str:
-    if scene.card is None:
-        take = scene.line("card.claim", other.id, "--take-over", "--worker", other.worker or "NAME")
+def _way_on(context: GuardContext, other: Card, path: str) -> str:
+    if context.card is None:
+        take = context.line("card.claim", other.id, "--take-over", "--worker", other.worker or "NAME")
         return (
-            f"You were not seen to claim a card. Claim your own ({scene.line('card.list')}), "
+            f"You were not seen to claim a card. Claim your own ({context.line('card.list')}), "
             f"or, only if {other.id} was given to you: {take}"
         )
-    words = [*escalate_flags(scene.repo.root, scene.card, other), "--path", scene.typed(path)]
-    return f"Leave that to its worker, or report the conflict: {scene.line('escalate', *words)}"
+    words = [*escalate_flags(context.repo.root, context.card, other), "--path", context.typed(path)]
+    return f"Leave that to its worker, or report the conflict: {context.line('escalate', *words)}"
 
 
-def _reached(scene: GuardContext, globs: Globs, paths: list[str]) -> str | None:
+def _reached(context: GuardContext, globs: Globs, paths: list[str]) -> str | None:
     """The first of the paths, or of the files below them, that the globs match."""
     roots = globs.roots()
     for path in paths:
@@ -106,7 +108,7 @@ def _reached(scene: GuardContext, globs: Globs, paths: list[str]) -> str | None:
             starts = [root for root in roots if _holds(path, root)]
         for start in starts:
             # A root that is gone from the disk still counts: git would bring it back.
-            below = next(filter(globs.matches, _files_below(scene, start)), None)
+            below = next(filter(globs.matches, _files_below(context, start)), None)
             if below or (start in roots and (globs.matches(start) or globs.matches(f"{start}/*"))):
                 return below or start
     return None
@@ -116,12 +118,14 @@ def _holds(folder: str, path: str) -> bool:
     return not folder or path == folder or path.startswith(f"{folder}/")
 
 
-def _is_folder(scene: GuardContext, path: str) -> bool:
-    return os.path.isdir(scene.repo.absolute(path)) and not os.path.islink(scene.repo.absolute(path))
+def _is_folder(context: GuardContext, path: str) -> bool:
+    return os.path.isdir(context.repo.absolute(path)) and not os.path.islink(context.repo.absolute(path))
 
 
-def _files_below(scene: GuardContext, folder: str) -> Iterator[str]:
-    for parent, folders, names in os.walk(scene.repo.absolute(folder)) if _is_folder(scene, folder) else ():
+def _files_below(context: GuardContext, folder: str) -> Iterator[str]:
+    for parent, folders, names in (
+        os.walk(context.repo.absolute(folder)) if _is_folder(context, folder) else ()
+    ):
         folders[:] = sorted(set(folders) - {".git", "node_modules"})
         for name in sorted(names):
-            yield os.path.join(parent, name)[len(scene.repo.root) + 1 :]
+            yield os.path.join(parent, name)[len(context.repo.root) + 1 :]

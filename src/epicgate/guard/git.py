@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterator
 
+from epicgate.config.arguments import Arguments
 from epicgate.guard import effects
 from epicgate.guard.effects import EDIT, REMOVE, REVERT, STAGE, Effect, Hazard
-from epicgate.guard.words import Arguments, Call, Pattern, has_wildcard, pathspec_pattern
+from epicgate.guard.file_commands import file_effects
+from epicgate.guard.words import Call, Pattern, has_wildcard, pathspec_pattern
 from epicgate.guard.wrappers import project_top
 
 _COMMIT = Hazard("would commit whatever any agent has staged", "Commit your own files alone: {commit}")
@@ -73,7 +75,7 @@ def git_effects(call: Call) -> Iterator[Effect]:
     elif command == "rm":
         yield from _pathspecs(call, paths, STAGE if given.has("--cached") else REMOVE)
     elif command == "mv":
-        yield from effects.file_effects(call._replace(words=call.words[1:]))
+        yield from file_effects(call._replace(words=call.words[1:]))
     elif command == "apply" and not given.has("--check --stat --numstat --summary --cached"):
         patched = effects.patched_files(effects.patch_text(call, paths))
         if not patched and given.has("-R --reverse"):

@@ -3,11 +3,11 @@
 import os
 from functools import cached_property
 
-from epicgate.guard.effects import asks_only
+from epicgate.ecosystems.node.scripts import RUN_SCRIPT
+from epicgate.guard.programs import asks_only
 from epicgate.guard.settings import GuardSettings
 from epicgate.guard.shell import read_calls
 from epicgate.guard.words import SOME_FILES, UNKNOWN, Call, has_wildcard
-from epicgate.guard.wrappers import RUN_SCRIPT
 
 _PLACEHOLDERS = ("{files}", "{file}", "{stem}")
 # A check's line may use these on the way. They are not what makes it slow.
@@ -24,8 +24,8 @@ _TEST_RUNNERS = ("jest", "mocha", "pytest", "test", "vitest")  # `test`, as in `
 
 
 class Commands:
-    def __init__(self, rules: GuardSettings, root: str) -> None:
-        self._rows = rules.commands
+    def __init__(self, settings: GuardSettings, root: str) -> None:
+        self._rows = settings.commands
         self._root = root
 
     def naming(self, kind: str, call: Call) -> list[str]:

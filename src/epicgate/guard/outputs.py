@@ -1,6 +1,7 @@
 """What the few commands print that agents use to name files and folders."""
 
-from epicgate.guard.words import SOME_FILES, Arguments, Call, has_wildcard, pathspec_pattern
+from epicgate.config.arguments import Arguments
+from epicgate.guard.words import SOME_FILES, Call, has_wildcard, pathspec_pattern
 from epicgate.guard.wrappers import found_files, project_top
 
 _SEARCH_OPTIONS = "-e --regexp -f -m -g --glob -t --type -T --include --exclude --exclude-dir"

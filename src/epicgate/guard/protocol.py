@@ -4,14 +4,12 @@ import json
 import os
 from typing import NamedTuple
 
+from epicgate.agents.profiles import PROFILES, ToolKind
 from epicgate.errors import Invalid
 
-AGENTS = ("claude", "codex", "gemini", "cursor")
-
 # One vocabulary for all: Cursor also runs the hooks in Claude Code's settings, with its own names.
-_SHELLS = ("Bash", "Shell", "run_shell_command")
-_EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "write_file", "replace", "Delete")
-_STOPS = ("Stop", "stop", "AfterAgent")
+_TOOLS = {name: kind for profile in PROFILES.values() for name, kind in profile.tools.items()}
+_STOPS = [profile.stop_event for profile in PROFILES.values()]
 _BLOCK = 2
 
 
@@ -39,19 +37,18 @@ def read_event(raw: bytes) -> HookEvent:
         return HookEvent(agent, cwd, stopping=not passive and event.get("status", "completed") == "completed")
 
     tool, given = event.get("tool_name"), event.get("tool_input")
-    if tool not in (*_SHELLS, *_EDITORS, "apply_patch") or str(event.get("hook_event_name")).startswith(
-        ("Post", "post", "After")
-    ):
+    kind = _TOOLS.get(str(tool))
+    if kind is None or str(event.get("hook_event_name")).startswith(("Post", "post", "After")):
         return HookEvent(agent, cwd)
     if not isinstance(given, dict):
         raise _unreadable(f"its {tool} call has no tool_input object")
-    if tool in _EDITORS:
+    if kind in (ToolKind.EDIT, ToolKind.DELETE):
         path = _text(given, "file_path", "notebook_path", "path")
         if not path:
             raise _unreadable(f"its {tool} call names no file")
         return (
             HookEvent(agent, cwd, deleted=(path,))
-            if tool == "Delete"
+            if kind is ToolKind.DELETE
             else HookEvent(agent, cwd, edited=(path,))
         )
     command = given.get("command")
@@ -61,7 +58,7 @@ def read_event(raw: bytes) -> HookEvent:
         command = shlex.join(map(str, command))
     if not isinstance(command, str):
         raise _unreadable(f"its {tool} call has no command")
-    if tool == "apply_patch":
+    if kind is ToolKind.PATCH:
         from epicgate.guard.effects import patched_files
 
         return HookEvent(agent, cwd, edited=tuple(patched_files(command)))
@@ -74,7 +71,7 @@ def objection(agent: str, event: HookEvent, reason: str) -> tuple[int, str, str]
 
     There is no counterpart: an explicit "allow" would skip the user's own permission prompt.
     """
-    if agent != "cursor":
+    if not PROFILES[agent].answers_in_json:
         return _BLOCK, "", reason
     if event.stopping:
         return 0, json.dumps({"followup_message": reason}), ""

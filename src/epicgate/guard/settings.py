@@ -20,10 +20,10 @@ class GuardSettings(NamedTuple):
     storage: list[str]
     dumped: list[str]  # the resources that have a dump
     card_env: str
-    stale: bool = False  # epic.toml is missing or invalid, and these are the last good rules
+    stale: bool = False  # epic.toml is missing or invalid, and these are the last good settings
 
 
-def load_rules(repo: Repo, state: StateFolder, source: bytes | None) -> GuardSettings:
+def load_settings(repo: Repo, state: StateFolder, source: bytes | None) -> GuardSettings:
     key = [__version__, (source or b"").decode("latin-1")]
     last = None
     with suppress(ValueError, TypeError):  # a damaged cache is only a slower start
@@ -31,12 +31,12 @@ def load_rules(repo: Repo, state: StateFolder, source: bytes | None) -> GuardSet
         last = GuardSettings(**fields)
         if cached_key == key:
             return last
-    rules = _derive(source)
-    if rules is None:
+    settings = _derive(source)
+    if settings is None:
         committed = last or _derive(committed_source(repo))
-        rules = (committed or GuardSettings([], [], [], [], ""))._replace(stale=True)
-    state.cache(_CACHE, json.dumps([key, rules._asdict()]).encode())
-    return rules
+        settings = (committed or GuardSettings([], [], [], [], ""))._replace(stale=True)
+    state.cache(_CACHE, json.dumps([key, settings._asdict()]).encode())
+    return settings
 
 
 def committed_source(repo: Repo) -> bytes:

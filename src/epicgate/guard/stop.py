@@ -18,22 +18,22 @@ def remind(event: HookEvent) -> None:
         raise reminder
 
 
-def _reminder(scene: GuardContext) -> Refused | None:
-    if not scene.has_epic or scene.sightings.has(REMINDED):
+def _reminder(context: GuardContext) -> Refused | None:
+    if not context.has_epic or context.holders.has(REMINDED):
         return None
-    is_worker = scene.sightings.has(CLAIM) or named_card(scene.rules.card_env)
-    if is_worker and not scene.sightings.has(COORDINATE):
+    is_worker = context.holders.has(CLAIM) or named_card(context.settings.card_env)
+    if is_worker and not context.holders.has(COORDINATE):
         return None
 
     from epicgate.gate.seals import standing
     from epicgate.state.workspace import Workspace
 
-    if standing(Workspace(scene.cwd)).sealed:
+    if standing(Workspace(context.cwd)).sealed:
         return None
-    scene.sightings.note(REMINDED)
-    waiting = [card.id for card in scene.board.cards(*OPEN)]
+    context.holders.note(REMINDED)
+    waiting = [card.id for card in context.board.cards(*OPEN)]
     first = f"When the open cards ({some(waiting)}) are done, run" if waiting else "Run"
     return Refused(
-        f"Epic '{scene.board.epic.name}' is not sealed: the boundary has not passed on the tree as it is.",
-        f"{first}: {scene.line('boundary')}. If you stop before that, say that the work is not verified.",
+        f"Epic '{context.board.epic.name}' is not sealed: the boundary has not passed on the tree as it is.",
+        f"{first}: {context.line('boundary')}. If you stop before that, say that the work is not verified.",
     )

@@ -18,7 +18,6 @@ from epicgate.guard.effects import (
     Effect,
     Hazard,
     Write,
-    effects_of,
 )
 from epicgate.guard.protocol import HookEvent
 from epicgate.guard.words import Call
@@ -52,20 +51,20 @@ def judge(event: HookEvent) -> None:
     ]
     repos = {place: repo_at(place) for place in dict.fromkeys(places)}
     for repo in {repo.root: repo for repo in repos.values() if repo}.values():
-        scene = GuardContext(repo, event.agent, event.cwd)
+        context = GuardContext(repo, event.agent, event.cwd)
         here = {place for place, found in repos.items() if found and found.root == repo.root}
         try:
-            if scene.has_epic:
-                _judge_acts(scene, acts, here)
+            if context.has_epic:
+                _judge_acts(context, acts, here)
         except Refused as refusal:
-            _record(scene, refusal)
+            _record(context, refusal)
             raise
         except Exception as error:
             from epicgate.epic.damage import damage_in
 
-            if not (damage := error if isinstance(error, Unavailable) else damage_in(scene.db)):
+            if not (damage := error if isinstance(error, Unavailable) else damage_in(context.db)):
                 raise
-            if any(_is_write(scene, call, each, here) for call, effects in acts for each in effects):
+            if any(_is_write(context, call, each, here) for call, effects in acts for each in effects):
                 raise Refused(
                     f"Nothing may be written while the owners of files are unknown. {damage.message}",
                     damage.next_step,
@@ -73,6 +72,7 @@ def judge(event: HookEvent) -> None:
 
 
 def _shell_acts(event: HookEvent) -> list[Act]:
+    from epicgate.guard.programs import effects_of
     from epicgate.guard.shell import read_calls
 
     try:
@@ -81,44 +81,44 @@ def _shell_acts(event: HookEvent) -> list[Act]:
         return [(Call((event.command,), event.cwd), [_TOO_DEEP])]
 
 
-def _judge_acts(scene: GuardContext, acts: list[Act], here: set[str]) -> None:
+def _judge_acts(context: GuardContext, acts: list[Act], here: set[str]) -> None:
     calls = [call for call, _ in acts if call]
     for call, effects in acts:
         for effect in effects:
             if call and isinstance(effect, Hazard) and call.cwd in here:
-                raise refusals.harmful(scene, call, effect)
-        _judge_writes(scene, call, [effect for effect in effects if isinstance(effect, Write)])
-    if calls and scene.rules.commands:
-        _judge_commands(scene, calls, here)
+                raise refusals.harmful(context, call, effect)
+        _judge_writes(context, call, [effect for effect in effects if isinstance(effect, Write)])
+    if calls and context.settings.commands:
+        _judge_commands(context, calls, here)
     for call in calls:  # last, since a line that is refused claims nothing
         if call.program == "epicgate" and not call.wraps and call.cwd in here:
-            scene.sightings.watch(call)
+            context.holders.note_call(call)
 
 
-def _judge_writes(scene: GuardContext, call: Call | None, writes: list[Write]) -> None:
+def _judge_writes(context: GuardContext, call: Call | None, writes: list[Write]) -> None:
     paths: dict[str, list[str]] = {}
     for write in writes:
-        if call and write.how == REMOVE and (hazard := _removal(scene, os.path.realpath(write.path))):
-            raise refusals.harmful(scene, call, hazard)
-        for path in _in_tree(scene, write):
+        if call and write.how == REMOVE and (hazard := _removal(context, os.path.realpath(write.path))):
+            raise refusals.harmful(context, call, hazard)
+        for path in _in_tree(context, write):
             if call and not path and write.how in _WHOLE_TREE:
-                raise refusals.harmful(scene, call, _WHOLE_TREE[write.how])
+                raise refusals.harmful(context, call, _WHOLE_TREE[write.how])
             if call and write.how == REMOVE and f"/{path}".endswith(_PACKAGES):
-                raise refusals.harmful(scene, call, INSTALL)
-            if path != FILE_NAME or not scene.rules.stale:  # anyone may mend it, at any time
+                raise refusals.harmful(context, call, INSTALL)
+            if path != FILE_NAME or not context.settings.stale:  # anyone may mend it, at any time
                 paths.setdefault(write.how, []).append(path)
     for how, listed in paths.items():
         from epicgate.guard.files import judge_files
 
-        judge_files(scene, listed, how)
+        judge_files(context, listed, how)
 
 
-def _removal(scene: GuardContext, path: str) -> Hazard | None:
+def _removal(context: GuardContext, path: str) -> Hazard | None:
     """Of what no card owns, and all of them need."""
-    repo = scene.repo
+    repo = context.repo
     needed = (
         (repo.root, _TREE),
-        (scene.state.database, _STATE),
+        (context.state.database, _STATE),
         (os.path.join(repo.common_dir, "objects"), SNAPSHOTS),
         (os.path.join(repo.common_dir, "refs", "epicgate"), SNAPSHOTS),
         (os.path.join(repo.git_dir, "index"), _INDEX),
@@ -126,26 +126,26 @@ def _removal(scene: GuardContext, path: str) -> Hazard | None:
     return next((hazard for held, hazard in needed if _holds(path, held)), None)
 
 
-def _judge_commands(scene: GuardContext, calls: list[Call], here: set[str]) -> None:
+def _judge_commands(context: GuardContext, calls: list[Call], here: set[str]) -> None:
     from epicgate.guard.matching import Commands
 
-    commands = Commands(scene.rules, scene.repo.root)
+    commands = Commands(context.settings, context.repo.root)
     for call in calls:
         for line in commands.naming("deny", call):
-            raise refusals.denied(scene, call, line)
+            raise refusals.denied(context, call, line)
         for name in commands.naming("resource", call):
             if name not in call.locks:
-                raise refusals.unlocked(scene, call, name)
+                raise refusals.unlocked(context, call, name)
         if call.cwd in here and commands.naming("install", call):
-            raise refusals.harmful(scene, call, INSTALL)
+            raise refusals.harmful(context, call, INSTALL)
         for name in commands.naming("boundary", call) if call.cwd in here else ():
-            raise refusals.boundary_only(scene, call, name)
+            raise refusals.boundary_only(context, call, name)
 
 
-def _in_tree(scene: GuardContext, write: Write) -> list[str]:
+def _in_tree(context: GuardContext, write: Write) -> list[str]:
     """From the root. An edit goes through a link, so both the link and its target count."""
     names = [write.path, os.path.realpath(write.path)] if write.how in (EDIT, FORMAT) else [write.path]
-    paths = [scene.repo.relative(name, "") for name in names if not _holds(scene.state.path, name)]
+    paths = [context.repo.relative(name, "") for name in names if not _holds(context.state.path, name)]
     return [path for path in dict.fromkeys(paths) if path is not None and path.split("/")[0] != ".git"]
 
 
@@ -153,17 +153,17 @@ def _holds(folder: str, path: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
-def _is_write(scene: GuardContext, call: Call | None, effect: Effect, here: set[str]) -> bool:
+def _is_write(context: GuardContext, call: Call | None, effect: Effect, here: set[str]) -> bool:
     """What mends the state is not: `repair`, putting back a copy, or naming another folder in epic.toml."""
     if isinstance(effect, Hazard):
         return call is not None and call.cwd in here
-    return any(path != FILE_NAME for path in _in_tree(scene, effect))
+    return any(path != FILE_NAME for path in _in_tree(context, effect))
 
 
-def _record(scene: GuardContext, refusal: Refused) -> None:
+def _record(context: GuardContext, refusal: Refused) -> None:
     from epicgate.state.events import EventLog
 
     with suppress(GateError):  # the refusal matters more than its record
-        card = scene.card.id if scene.card else None
-        log = EventLog(scene.db, scene.repo.worktree)
+        card = context.card.id if context.card else None
+        log = EventLog(context.db, context.repo.worktree)
         log.record("refused", refusal.message, card=card, tag=refusal.tag, command="guard")

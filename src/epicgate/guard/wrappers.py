@@ -1,13 +1,11 @@
 """Sees through programs whose job is to run another: `timeout`, `npx`, `sh -c`, `pnpm run`."""
 
-import json
 import os
 from typing import NamedTuple
 
-from epicgate.guard.words import UNKNOWN, Arguments, Call, Pattern, listed_words
-
-PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
-RUN_SCRIPT = ("npm", "run")  # how a package's script is listed, whichever manager runs it
+from epicgate.config.arguments import Arguments
+from epicgate.ecosystems.node.scripts import Expansion, expand
+from epicgate.guard.words import UNKNOWN, Call, Pattern, listed_words
 
 # For each, the options that take a value.
 _PREFIXES = {
@@ -39,14 +37,6 @@ _PREFIXES = {
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 _PYTHON_RUNNERS = ("uv", "poetry", "pdm", "pipenv", "pipx", "hatch")
 _RUNNER_OPTIONS = "--with --python -p --extra --group --directory --project"
-_MANAGER_OPTIONS = (
-    "-C --dir --prefix --cwd -F --filter --workspace --loglevel --reporter --registry --package "
-    "--store-dir --cache --config"
-)
-_OWN_COMMANDS = (
-    "add audit ci clean-install config dedupe i in info init install install-test it link list ln ls "
-    "outdated pack prune publish rb rebuild remove rm un uninstall unlink up update upgrade version view why"
-)
 
 
 class Script(NamedTuple):
@@ -69,10 +59,8 @@ def unwrap(call: Call) -> Unwrapped:
         return _in_shell(call)
     if program == "eval":
         return None, [Script(" ".join(arguments), call.cwd, call.locks)]
-    if program in PACKAGE_MANAGERS:
-        return _through_manager(call)
-    if program == "node" and arguments[:1] == ("--run",):
-        return _instead(call, ["npm", "run", *arguments[1:]])
+    if expansion := expand(call.words, lambda folder: call.path(folder.replace(UNKNOWN, ""))):
+        return _expanded(call, expansion)
     if program == "uv" and arguments[:2] == ("tool", "run"):
         return _instead(call, ["uvx", *arguments[2:]])
     if program == "cargo" and arguments and arguments[0].startswith("+"):  # a toolchain
@@ -146,53 +134,12 @@ def _in_shell(call: Call) -> Unwrapped:
     return None, [Script(line, call.cwd, call.locks)]
 
 
-def _through_manager(call: Call) -> Unwrapped:
-    manager = call.program
-    valued = _MANAGER_OPTIONS + (" -w" if manager == "npm" else "")
-    given = Arguments(call.words[1:], valued, until_operand=True)
-    command, *rest = given.operands or [""]
-    if manager == "yarn" and command == "workspace" and rest[1:]:
-        return _instead(call, [manager, "--filter", *rest])
-    later = Arguments(rest, valued, until_operand=command in ("exec", "dlx", "x"))
-    folder = given.value("-C --dir --prefix --cwd") or later.value("--dir --prefix")
-    call = call._replace(cwd=call.path(folder.replace(UNKNOWN, "")))
-    if command in ("exec", "dlx", "x"):
-        if given.has("-c --shell-mode") or later.has("-c --call --shell-mode"):
-            return None, [Script(" ".join(later.operands), call.cwd, call.locks)]
-        if manager == "npm" and later.dashes is None and "--" in later.operands:
-            later.operands.remove("--")  # npm's own; the others pass it on
-        return _instead(call, later.operands)
-    if not command or command in _OWN_COMMANDS.split():
-        return call._replace(words=(manager, *given.operands) if command else call.words), []
-    explicit = command in ("run", "run-script")
-    if explicit:
-        command, *rest = Arguments(rest, valued, until_operand=True).operands or [""]
-    rest = [word for word in rest if word != "--"]
-    if given.has("-F --filter --workspace"):  # some other package's script
-        return call, []
-    package, body = _script(call.cwd, command)
-    listed = call._replace(words=(*RUN_SCRIPT, command, *rest), cwd=package)
-    if body is not None:
-        quoted = ["'" + word.replace("'", "'\\''") + "'" for word in rest]
-        return listed, [Script(" ".join([body, *quoted]), package, call.locks)]
-    # With no such script, all but npm run the program of that name.
-    return listed, [] if explicit or manager == "npm" else _instead(call, [command, *rest])[1]
-
-
-def _script(folder: str, name: str) -> tuple[str, str | None]:
-    """The folder of the nearest package.json that has the script, and its line."""
-    top = project_top(folder)
-    while True:
-        try:
-            with open(os.path.join(folder, "package.json"), "rb") as file:
-                body = json.load(file)["scripts"][name]
-            if isinstance(body, str):
-                return folder, body
-        except (OSError, ValueError, LookupError, TypeError):
-            pass
-        if folder == top:
-            return folder, None
-        folder = os.path.dirname(folder)
+def _expanded(call: Call, expansion: Expansion) -> Unwrapped:
+    call = call._replace(cwd=expansion.cwd)
+    inner: list[Call | Script] = []
+    for run in expansion.runs:
+        inner += [Script(run, call.cwd, call.locks)] if isinstance(run, str) else _instead(call, list(run))[1]
+    return call._replace(words=expansion.words) if expansion.words else None, inner
 
 
 def _through_epicgate(call: Call) -> Unwrapped:

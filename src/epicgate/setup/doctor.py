@@ -9,12 +9,13 @@ from epicgate.checks.prettier.ignores import ignore_problems, prettier_uses
 from epicgate.checks.toolchain import Toolchain
 from epicgate.config.commands import Run
 from epicgate.config.versions import find_version, parse_range
+from epicgate.ecosystems.node.calls import missing_scripts
 from epicgate.ecosystems.node.lockfile import drift_of
-from epicgate.ecosystems.node.scripts import missing_scripts
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.errors import GateError, count, some
 from epicgate.setup import gaps
-from epicgate.setup.findings import Finding, error_on
+from epicgate.setup.agents.install import agent_problems
+from epicgate.setup.findings import Finding, FindingStatus, error_on
 from epicgate.setup.presets.javascript import manager_of
 from epicgate.setup.tasks_file import tasks_file, tasks_problem
 from epicgate.state.workspace import Workspace
@@ -44,6 +45,7 @@ def examine(workspace: Workspace) -> list[Finding]:
         "packages": _packages,
         "tools": _tools,
         "ignores": _ignores,
+        "agents": _agents,
     }.items():
         try:
             findings += part(workspace)
@@ -56,17 +58,19 @@ def examine(workspace: Workspace) -> list[Finding]:
 def _git(workspace: Workspace) -> Iterator[Finding]:
     version = find_version(workspace.repo.git_version()) or "0.0.0"
     if parse_range(f">={_OLDEST_GIT}")(version):
-        yield Finding("git", "ok", version)
+        yield Finding("git", FindingStatus.OK, version)
     else:
-        yield Finding("git", "error", f"git {version} is too old.", f"Install git {_OLDEST_GIT} or later.")
+        yield Finding(
+            "git", FindingStatus.ERROR, f"git {version} is too old.", f"Install git {_OLDEST_GIT} or later."
+        )
     listed_files(workspace.repo)  # raises if the index is damaged
 
 
 def _config(workspace: Workspace) -> Iterator[Finding]:
     config, files = workspace.config, listed_files(workspace.repo)
     sizes = f"{count(len(config.checks), 'check')}, {count(len(config.boundary.steps), 'boundary step')}"
-    yield from list(gaps.idle_settings(workspace)) or [Finding("config", "ok", sizes)]
-    covered = Finding("patterns", "ok", gaps.coverage(config, files))
+    yield from list(gaps.idle_settings(workspace)) or [Finding("config", FindingStatus.OK, sizes)]
+    covered = Finding("patterns", FindingStatus.OK, gaps.coverage(config, files))
     yield from list(gaps.idle_patterns(workspace, files)) or [covered]
 
 
@@ -76,11 +80,13 @@ def _state(workspace: Workspace) -> Iterator[Finding]:
     in_tree = inside and ".git" not in inside.split("/")
     if in_tree and (tracked := [file for file in tracked_files(repo) if file.startswith(f"{inside}/")]):
         problem = f"The state folder {inside} holds files that git tracks: {some(tracked, 3)}."
-        yield Finding("config", "error", problem, "Give `state` a folder of its own, which git ignores.")
+        yield Finding(
+            "config", FindingStatus.ERROR, problem, "Give `state` a folder of its own, which git ignores."
+        )
     # prettier reads no nested .gitignore, so the folder's own is not enough.
     elif in_tree and ignoring_file(repo, f"{inside}/x") != ".gitignore":
         problem = f"The state folder {inside} is inside the tree, and the root .gitignore does not name it."
-        yield Finding("state", "warning", problem, f"Add to .gitignore: /{inside}/")
+        yield Finding("state", FindingStatus.WARNING, problem, f"Add to .gitignore: /{inside}/")
     nearest = path
     while not os.path.exists(nearest):
         nearest = os.path.dirname(nearest)
@@ -88,19 +94,19 @@ def _state(workspace: Workspace) -> Iterator[Finding]:
         raise workspace.state.unwritable(OSError(0, f"{nearest} is not a writable folder"))
     if workspace.db.exists():
         workspace.db.check()
-    yield Finding("state", "ok", inside or path)
+    yield Finding("state", FindingStatus.OK, inside or path)
 
 
 def _tasks(workspace: Workspace) -> Iterator[Finding]:
     if unloaded := tasks_problem(workspace.repo):
-        yield Finding("tasks", "warning", *unloaded)
+        yield Finding("tasks", FindingStatus.WARNING, *unloaded)
     elif (name := tasks_file(workspace.repo)) is None:
-        yield Finding("tasks", "ok", "there is no tasks.py, so use `epicgate` in place of `inv`")
+        yield Finding("tasks", FindingStatus.OK, "there is no tasks.py, so use `epicgate` in place of `inv`")
     elif not ignoring_file(workspace.repo, "__pycache__/tasks.pyc"):
         problem = "git does not ignore __pycache__, which `inv` writes, so it will count as a change."
-        yield Finding("tasks", "warning", problem, "Add to .gitignore: __pycache__/")
+        yield Finding("tasks", FindingStatus.WARNING, problem, "Add to .gitignore: __pycache__/")
     else:
-        yield Finding("tasks", "ok", f"{name} loads epicgate")
+        yield Finding("tasks", FindingStatus.OK, f"{name} loads epicgate")
 
 
 def _tools(workspace: Workspace) -> Iterator[Finding]:
@@ -111,14 +117,18 @@ def _tools(workspace: Workspace) -> Iterator[Finding]:
             tools = toolchain.tools(use.run, use.cwd, use.env, use.purpose)
             if "node" in tools.versions:
                 program = os.path.realpath(os.path.join(tools.first[0], "node"))
-                yield Finding("node", "ok", f"{tools.versions['node']} at {program}")
+                yield Finding("node", FindingStatus.OK, f"{tools.versions['node']} at {program}")
             toolchain.argv(use.run)
         except GateError as error:
             problems.setdefault(error.message.removeprefix(use.purpose), error_on("tools", error))
         for script in missing_scripts(workspace.repo.root, use.cwd, use.run):
             problem = f"{use.purpose} runs the script '{script}', which package.json does not have."
-            problems[problem] = Finding("config", "error", problem, "Add the script, or mend epic.toml.")
-    yield from problems.values() or [Finding("tools", "ok", f"found for {count(len(uses), 'command')}")]
+            problems[problem] = Finding(
+                "config", FindingStatus.ERROR, problem, "Add the script, or mend epic.toml."
+            )
+    yield from problems.values() or [
+        Finding("tools", FindingStatus.OK, f"found for {count(len(uses), 'command')}")
+    ]
 
 
 def _packages(workspace: Workspace) -> Iterator[Finding]:
@@ -132,22 +142,34 @@ def _packages(workspace: Workspace) -> Iterator[Finding]:
         if drift.unlocked:
             problem = f"The lockfile disagrees with {manifest} about {some(drift.unlocked)}."
             next_step = f"Update it while no worker is active: {manager.name} install"
-            yield Finding("packages", "error", problem, next_step)
+            yield Finding("packages", FindingStatus.ERROR, problem, next_step)
         elif drift.uninstalled:
             ours = workspace.line("install", "--reason", "dependencies drifted")
             problem = f"The dependencies of {manifest} have drifted: {some(drift.uninstalled, 3)}."
             yield Finding(
-                "packages", "error", problem, ours if workspace.config.epic.install else manager.install
+                "packages",
+                FindingStatus.ERROR,
+                problem,
+                ours if workspace.config.epic.install else manager.install,
             )
         else:
-            yield Finding("packages", "ok", f"what {manifest} asks for is installed")
+            yield Finding("packages", FindingStatus.OK, f"what {manifest} asks for is installed")
 
 
 def _ignores(workspace: Workspace) -> Iterator[Finding]:
     if problems := ignore_problems(workspace, workspace.scanner.scan()):
-        yield from (Finding("ignores", "error", problem.message, problem.mend) for problem in problems)
+        yield from (
+            Finding("ignores", FindingStatus.ERROR, problem.message, problem.mend) for problem in problems
+        )
     elif workspace.config.generated.paths and prettier_uses(workspace):
-        yield Finding("ignores", "ok", "prettier skips all that is generated, and no source with it")
+        yield Finding(
+            "ignores", FindingStatus.OK, "prettier skips all that is generated, and no source with it"
+        )
+
+
+def _agents(workspace: Workspace) -> Iterator[Finding]:
+    for problem, next_step in agent_problems(workspace):
+        yield Finding("agents", FindingStatus.WARNING, problem, next_step)
 
 
 def _uses(workspace: Workspace) -> list[CommandUse]:

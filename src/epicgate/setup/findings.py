@@ -1,13 +1,20 @@
 """What doctor reports."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.errors import Exit, GateError
 
 
+class FindingStatus(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    ERROR = "error"
+
+
 class Finding(NamedTuple):
     topic: str
-    status: str  # ok, warning or error
+    status: FindingStatus
     message: str
     next: str = ""
 
@@ -17,10 +24,14 @@ _EXITS = {"config": Exit.INVALID, "ignores": Exit.FAILED}
 
 
 def error_on(topic: str, error: GateError) -> Finding:
-    return Finding(topic, "error", error.message, error.next_step)
+    return Finding(topic, FindingStatus.ERROR, error.message, error.next_step)
 
 
 def exit_for(findings: list[Finding]) -> Exit:
     """A bad file comes before a missing tool, and that before a failure. Warnings alone are no failure."""
-    exits = {_EXITS.get(finding.topic, Exit.ENVIRONMENT) for finding in findings if finding.status == "error"}
+    exits = {
+        _EXITS.get(finding.topic, Exit.ENVIRONMENT)
+        for finding in findings
+        if finding.status is FindingStatus.ERROR
+    }
     return next((exit for exit in (Exit.INVALID, Exit.ENVIRONMENT, Exit.FAILED) if exit in exits), Exit.OK)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from epicgate.config.globs import Globs
 from epicgate.config.model import Config
 from epicgate.errors import count, did_you_mean, some
-from epicgate.setup.findings import Finding
+from epicgate.setup.findings import Finding, FindingStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignoring_file
 
@@ -31,7 +31,10 @@ def idle_patterns(workspace: Workspace, files: list[str]) -> Iterator[Finding]:
             else:
                 problem = f"matches no file.{_nearest(pattern, one, files)}"
             yield Finding(
-                "patterns", "warning", f"{key}: '{pattern}' {problem}", "Mend or remove it in epic.toml."
+                "patterns",
+                FindingStatus.WARNING,
+                f"{key}: '{pattern}' {problem}",
+                "Mend or remove it in epic.toml.",
             )
 
 
@@ -39,18 +42,23 @@ def idle_settings(workspace: Workspace) -> Iterator[Finding]:
     config = workspace.config
     if not config.boundary.steps:
         problem = "The boundary has no steps, so only narrow checks stand behind a seal."
-        yield Finding("config", "warning", problem, "List your build and tests in [boundary] steps.")
+        yield Finding(
+            "config", FindingStatus.WARNING, problem, "List your build and tests in [boundary] steps."
+        )
     used = {*config.boundary.steps, *(name for change in config.changes.values() for name in change.run)}
     if unused := [name for name in config.checks if name not in used]:
         problem = f"Nothing runs {some(unused)}."
         yield Finding(
-            "config", "warning", problem, "Name each in [boundary] steps, or in a change type's `run`."
+            "config",
+            FindingStatus.WARNING,
+            problem,
+            "Name each in [boundary] steps, or in a change type's `run`.",
         )
     for name, resource in config.resources.items():
         for root in resource.artifacts.roots():
             if not (ignoring_file(workspace.repo, root) or ignoring_file(workspace.repo, f"{root}/x")):
                 problem = f"resources.{name}.artifacts: git does not ignore '{root}'."
-                yield Finding("config", "warning", problem, f"Add to .gitignore: /{root}")
+                yield Finding("config", FindingStatus.WARNING, problem, f"Add to .gitignore: /{root}")
 
 
 def coverage(config: Config, files: list[str]) -> str:

@@ -4,15 +4,16 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from epicgate.agents.profiles import AGENTS
 from epicgate.config.schema import schema_text
 from epicgate.config.source import FILE_NAME
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.setup.agents.install import install_agent
-from epicgate.setup.agents.profiles import AGENTS
-from epicgate.setup.presets import choice as presets
+from epicgate.setup.presets.choice import check_preset, recipe_for
 from epicgate.setup.presets.recipe import Recipe, render
 from epicgate.setup.tasks_file import TASKS, tasks_file, tasks_problem
+from epicgate.setup.written import Written, WrittenStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE
 from epicgate.tree.files import replace_file
@@ -21,34 +22,51 @@ from epicgate.tree.listing import exclude_locally, ignored, listed_files
 _SCHEMA = "epic.schema.json"
 
 
-class Written(NamedTuple):
-    path: str
-    status: str  # created, updated, unchanged or kept
-
-
 class Initialised(NamedTuple):
     files: list[Written]
     recipe: Recipe | None  # None if there was an epic.toml already
     warnings: list[str]
 
 
-def initialise(workspace: Workspace, preset: str | None) -> Initialised:
-    presets.check_name(preset)
+def initialise_with(workspace: Workspace, preset: str | None, agents: list[str]) -> Initialised:
+    """Writes epic.toml and tasks.py if they are missing, and then sets up each of the agents."""
+    _check_agents(agents)
+    check_preset(preset)
+    done = _set_up_project(workspace, preset)
+    statuses = dict(done.files)
+    for name in agents:
+        for path, status in install_agent(workspace, name):
+            # Several agents may need one file; the first change to it is the one to report.
+            if statuses.get(path) not in (WrittenStatus.CREATED, WrittenStatus.UPDATED):
+                statuses[path] = status
+    return done._replace(files=[Written(*file) for file in statuses.items()])
+
+
+def _check_agents(names: list[str]) -> None:
+    for name in names:
+        if name not in AGENTS:
+            raise Invalid(
+                f"There is no agent '{name}'.{did_you_mean(name, AGENTS)}",
+                f"Choose from: {', '.join(AGENTS)}",
+            )
+
+
+def _set_up_project(workspace: Workspace, preset: str | None) -> Initialised:
     repo = workspace.repo
     schema = _write_schema(workspace)
     recipe = None
     if not os.path.lexists(repo.absolute(FILE_NAME)):
-        recipe = presets.recipe_for(ProjectFiles(repo.root, listed_files(repo)), preset)
+        recipe = recipe_for(ProjectFiles(repo.root, listed_files(repo)), preset)
         if not _create(repo.absolute(FILE_NAME), render(recipe, schema)):
             recipe = None
-    files = [Written(FILE_NAME, "created" if recipe else "kept")]
+    files = [Written(FILE_NAME, WrittenStatus.CREATED if recipe else WrittenStatus.KEPT)]
     warnings = list(recipe.notes) if recipe else []
     if preset and not recipe:
         warnings.append(f"The preset was not applied. To start again from it, move {FILE_NAME} away first.")
 
     existing = tasks_file(repo)
     created = existing is None and _create(repo.absolute("tasks.py"), TASKS)
-    files.append(Written(existing or "tasks.py", "created" if created else "kept"))
+    files.append(Written(existing or "tasks.py", WrittenStatus.CREATED if created else WrittenStatus.KEPT))
     if problem := tasks_problem(repo):
         warnings.append(" ".join(problem))
     # inv compiles tasks.py, and the result would count as a changed file.
@@ -84,20 +102,3 @@ def _create(path: str, text: str) -> bool:
     except FileExistsError:
         return False
     return True
-
-
-def initialise_with(workspace: Workspace, preset: str | None, agents: list[str]) -> Initialised:
-    for name in agents:  # before anything is written
-        if name not in AGENTS:
-            raise Invalid(
-                f"There is no agent '{name}'.{did_you_mean(name, AGENTS)}",
-                f"Choose from: {', '.join(AGENTS)}",
-            )
-    done = initialise(workspace, preset)
-    statuses = dict(done.files)
-    for name in agents:
-        for path, status in install_agent(workspace, name):
-            # Several agents may need one file; the first change to it is the one to report.
-            if statuses.get(path) not in ("created", "updated"):
-                statuses[path] = status
-    return done._replace(files=[Written(*file) for file in statuses.items()])

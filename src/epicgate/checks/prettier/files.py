@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain, install_hint
 from epicgate.config.model import Check
-from epicgate.ecosystems.node.scripts import calls, option_values
+from epicgate.config.text import decode_as_node
+from epicgate.ecosystems.node.calls import calls, option_values
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
 
@@ -128,7 +129,7 @@ def ignore_text(workspace: Workspace, path: str) -> str:
     """As prettier reads it: always UTF-8, and empty if there is no such file."""
     try:
         with open(workspace.repo.absolute(path), "rb") as file:
-            return file.read().decode(errors="replace")
+            return decode_as_node(file.read())
     except (FileNotFoundError, NotADirectoryError):
         return ""
 

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from epicgate.checks.prettier import files as prettier
-from epicgate.checks.prettier.files import Invocation, Question
+from epicgate.checks.prettier.files import Invocation, Question, ask, ignore_text, invocations
 from epicgate.config.globs import ANY, GLOBSTAR, STAR, Globs, escape, literal_prefix
-from epicgate.ecosystems.node.runtime import installed_packages
+from epicgate.ecosystems.node.manifest import installed_packages
 from epicgate.errors import count, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignored_on_disk
@@ -48,7 +47,7 @@ def ignore_problems(workspace: Workspace, scan: Scan) -> list[IgnoreProblem]:
 def prettier_uses(workspace: Workspace) -> list[Invocation]:
     """One for each way in which the project's commands read ignore files."""
     checks = workspace.config.checks.values()
-    used = [call for check in checks for call in prettier.invocations(workspace, check)]
+    used = [call for check in checks for call in invocations(workspace, check)]
     if not used and installed_packages(workspace.repo.root).get("prettier"):
         used = [Invocation()]  # an editor or a hook runs it
     return list(dict.fromkeys(Invocation(call.cwd, call.ignore_paths) for call in used))
@@ -58,7 +57,7 @@ def _problems(workspace: Workspace, scan: Scan, call: Invocation) -> Iterator[Ig
     on_disk = workspace.scanner.on_disk(workspace.config.generated.paths)
     generated = sorted(path for path in on_disk if _inside(call.cwd, path))
     of_git = [path for path in scan.content if os.path.basename(path) == ".gitignore"]
-    texts = {file: prettier.ignore_text(workspace, file) for file in (*call.ignore_files(), *of_git)}
+    texts = {file: ignore_text(workspace, file) for file in (*call.ignore_files(), *of_git)}
     roots = _generated_roots(workspace.config.generated.paths)
     entries = [entry for file, text in texts.items() for entry in _suspects(file, text, roots)]
     sources = _sources_near(workspace, scan, entries)
@@ -70,7 +69,7 @@ def _problems(workspace: Workspace, scan: Scan, call: Invocation) -> Iterator[Ig
         rest = "\n".join(line for number, line in enumerate(text.split("\n"), 1) if number not in suspect)
         questions["now", file] = Question(file, below)
         questions["on purpose", file] = Question(file, below, rest)
-    answers = prettier.ask(workspace, call.cwd, list(questions.values()))
+    answers = ask(workspace, call.cwd, list(questions.values()))
     ignored = dict(zip(questions, answers.ignored, strict=True))
 
     read = call.ignore_files(answers.major)

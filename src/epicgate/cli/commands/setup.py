@@ -29,13 +29,9 @@ def doctor(workspace: Workspace) -> Reply:
     something, 1 for a wrong ignore file, and 0 if there are only warnings.
     """
     from epicgate.report.setup import doctor_reply
-    from epicgate.setup.agents.install import agent_problems
     from epicgate.setup.doctor import examine
-    from epicgate.setup.findings import Finding
 
-    findings = examine(workspace)
-    findings += [Finding("agents", "warning", *problem) for problem in agent_problems(workspace)]
-    return doctor_reply(findings)
+    return doctor_reply(examine(workspace))
 
 
 @command("schema")

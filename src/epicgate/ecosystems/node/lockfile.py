@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from epicgate.config.versions import parse_range
-from epicgate.ecosystems.node.runtime import section
+from epicgate.ecosystems.node.manifest import section
 from epicgate.ecosystems.project import ProjectFiles
 
 _KINDS = ("dependencies", "devDependencies")

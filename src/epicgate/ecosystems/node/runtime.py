@@ -2,16 +2,16 @@
 
 import contextlib
 import glob
-import json
 import os
 import re
 import subprocess
 from collections.abc import Iterator
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from epicgate.config.model import Node
 from epicgate.config.versions import find_version, parse_range
+from epicgate.ecosystems.node.manifest import installed_packages, read_package, section
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
 
@@ -38,28 +38,6 @@ class Need(NamedTuple):
 class FoundNode(NamedTuple):
     folder: str
     version: str
-
-
-def read_package(folder: str) -> dict[str, Any]:
-    """A package.json, or nothing: while a sibling has half written it, the tools will say so themselves."""
-    try:
-        with open(os.path.join(folder, "package.json"), "rb") as file:
-            package = json.loads(file.read())
-    except (OSError, ValueError):
-        return {}
-    return package if isinstance(package, dict) else {}
-
-
-def section(package: dict[str, Any], name: str) -> dict[str, Any]:
-    value = package.get(name)
-    return value if isinstance(value, dict) else {}
-
-
-def installed_packages(folder: str) -> dict[str, dict[str, Any]]:
-    """The package.json of each direct dependency; empty for one that is not installed."""
-    package = read_package(folder)
-    names = [*section(package, "dependencies"), *section(package, "devDependencies")]
-    return {name: read_package(os.path.join(folder, "node_modules", name)) for name in names}
 
 
 def needs(settings: Node, folders: list[str]) -> list[Need]:

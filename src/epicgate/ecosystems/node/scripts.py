@@ -1,88 +1,110 @@
-"""Follows a command through package.json scripts and nested shells, to the programs that it really starts."""
+"""Says what a package manager's command runs next, such as the script in package.json that it names.
+
+The guard and the checks both take each step from `expand`, so they agree on what a command stands for.
+"""
 
 import os
-import posixpath
 import re
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from epicgate.config.commands import Run, simple_commands
-from epicgate.ecosystems.node.runtime import read_package, section
+from epicgate.config.arguments import Arguments
+from epicgate.ecosystems.node.manifest import read_package, section
 
-_MANAGERS = ("npm", "pnpm", "yarn", "bun")
-_RUNNERS = ("run-s", "run-p", "npm-run-all")
-_FOLDER_OPTIONS = ("-C", "--dir", "--prefix", "--cwd")
+PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
+RUN_SCRIPT = ("npm", "run")  # how a script's command is spelled here, whichever manager runs it
 
-
-class ScriptCall(NamedTuple):
-    cwd: str  # from the repository root
-    words: list[str]
-
-
-def calls(root: str, cwd: str, run: Run, inside: tuple[tuple[str, str], ...] = ()) -> Iterator[ScriptCall]:
-    """`inside` is the scripts that led here, so that one that calls itself ends."""
-    for words in simple_commands(run):
-        if words[0] == "cd" and words[1:]:
-            cwd = _below(cwd, words[1])
-        elif os.path.basename(words[0]) in ("sh", "bash") and words[2:] and re.fullmatch(r"-\w*c", words[1]):
-            yield from calls(root, cwd, words[2], inside)
-        else:
-            yield from _through_scripts(root, ScriptCall(cwd, words), inside)
+_SCRIPT_RUNNERS = ("run-s", "run-p", "npm-run-all", "npm-run-all2")
+_RUN_PROGRAM = ("exec", "dlx", "x")
+_VALUED_OPTIONS = (
+    "-C --dir --prefix --cwd -F --filter --workspace --loglevel --reporter --registry --package "
+    "--store-dir --cache --config"
+)
+_OWN_COMMANDS = (
+    "add audit ci clean-install config dedupe i in info init install install-test it link list ln ls "
+    "outdated pack prune publish rb rebuild remove rm un uninstall unlink up update upgrade version view why"
+)
 
 
-def missing_scripts(root: str, cwd: str, run: Run) -> list[str]:
-    """The scripts that are asked for with a plain `npm run NAME`, and do not exist."""
-    # A script that exists has been replaced by its commands. yarn and bun also run programs this way.
-    return [
-        words[2]
-        for _, words in calls(root, cwd, run)
-        if len(words) == 3 and words[0] in ("npm", "pnpm") and words[1] == "run" and words[2][:1].isalnum()
-    ]
+class Expansion(NamedTuple):
+    """Holds a command in its usual spelling, and the commands that it runs in turn."""
+
+    words: tuple[str, ...]  # empty if the command does nothing but run the others
+    cwd: str  # absolute; where all of them run
+    runs: Sequence[str | tuple[str, ...]] = ()  # each is a shell line, or a program and its arguments
 
 
-def option_values(words: list[str], *names: str) -> list[str]:
-    """What follows each `NAME VALUE` or `NAME=VALUE`."""
-    values = []
-    for word, following in zip(words, [*words[1:], ""], strict=True):
-        name, equals, value = word.partition("=")
-        if name in names:
-            values.append(value if equals else following)
-    return values
+def expand(words: Sequence[str], locate: Callable[[str], str]) -> Expansion | None:
+    """Follows a command one step, or returns None if it is not one that runs package scripts.
+
+    `locate` gives the absolute path of a folder that the command names, or of its working folder for "".
+    """
+    program, arguments = os.path.basename(words[0]), words[1:]
+    if program in PACKAGE_MANAGERS:
+        return _through_manager(program, arguments, locate)
+    if program in _SCRIPT_RUNNERS:
+        return _through_runner(arguments, locate(""))
+    if program == "node" and arguments and arguments[0] == "--run":
+        return Expansion((), locate(""), [(*RUN_SCRIPT, *arguments[1:])])
+    return None
 
 
-def _through_scripts(
-    root: str, call: ScriptCall, inside: tuple[tuple[str, str], ...]
-) -> Iterator[ScriptCall]:
-    program, *words = call.words
-    if program not in (*_MANAGERS, *_RUNNERS) and call.words[:2] != ["node", "--run"]:
-        yield call
-        return
-    moves = option_values(words, *_FOLDER_OPTIONS)
-    cwd = _below(call.cwd, moves[-1]) if moves else call.cwd
-    named = [word for word in words if word[:1] != "-" and word not in (*moves, "run", "run-script")]
-    folder = _package_folder(root, cwd)
-    scripts = section(read_package(os.path.join(root, folder)), "scripts")
-    if program in _RUNNERS:
-        chosen = [name for name in scripts if any(fnmatchcase(name, pattern) for pattern in named)]
-    else:
-        chosen = [name for name in named[:1] if name in scripts and name != "exec"]
-    if not chosen:
-        yield ScriptCall(cwd, call.words)
-    for name in chosen:
-        if (folder, name) not in inside:
-            found = list(calls(root, folder, str(scripts[name]), (*inside, (folder, name))))
-            if found and program not in _RUNNERS:  # what follows the name goes to the script's last command
-                found[-1].words.extend(words[words.index(name) + 1 :])
-            yield from found
+def _through_manager(manager: str, arguments: Sequence[str], locate: Callable[[str], str]) -> Expansion:
+    valued = _VALUED_OPTIONS + (" -w" if manager == "npm" else "")
+    given = Arguments(arguments, valued, until_operand=True)
+    command, *rest = given.operands or [""]
+    if manager == "yarn" and command == "workspace" and rest[1:]:
+        return Expansion((), locate(""), [(manager, "--filter", *rest)])
+    later = Arguments(rest, valued, until_operand=command in _RUN_PROGRAM)
+    cwd = locate(given.value("-C --dir --prefix --cwd") or later.value("-C --dir --prefix --cwd"))
+    if command in _RUN_PROGRAM:
+        if given.has("-c --shell-mode") or later.has("-c --call --shell-mode"):
+            return Expansion((), cwd, [" ".join(later.operands)])
+        if manager == "npm" and later.dashes is None and "--" in later.operands:
+            later.operands.remove("--")  # npm's own; the others pass it on
+        return Expansion((), cwd, [tuple(later.operands)] if later.operands else [])
+    if not command or command in _OWN_COMMANDS.split():
+        return Expansion((manager, *(given.operands or arguments)), cwd)
+    if given.has("-F --filter --workspace"):  # some other package's script
+        return Expansion((manager, *arguments), cwd)
+    explicit = command in ("run", "run-script")
+    if explicit:
+        command, *rest = Arguments(rest, valued, until_operand=True).operands or [""]
+    words = [word for word in rest if word != "--"]
+    spelled = (*RUN_SCRIPT, command, *words)
+    passed = Arguments(rest, valued).operands if manager == "npm" else words  # npm keeps options before `--`
+    packages = list(_package_folders(cwd))
+    # npm and pnpm stop at the nearest package. yarn and bun may also run a script of the workspace's root.
+    for folder in packages[:1] if manager in ("npm", "pnpm") else packages:
+        if isinstance(line := _scripts(folder).get(command), str):
+            import shlex
+
+            return Expansion(spelled, folder, [" ".join([line, *map(shlex.quote, passed)])])
+    if explicit or manager == "npm":
+        return Expansion(spelled, packages[0] if packages else cwd)
+    return Expansion(spelled, cwd, [(command, *passed)])  # with no such script, the program of that name
 
 
-def _package_folder(root: str, folder: str) -> str:
-    while folder and not os.path.exists(os.path.join(root, folder, "package.json")):
-        folder = posixpath.dirname(folder)
-    return folder
+def _through_runner(arguments: Sequence[str], cwd: str) -> Expansion:
+    """Follows npm-run-all, each of whose operands is a script's name or pattern with its arguments."""
+    given = Arguments(arguments, "--max-parallel --npm-path")
+    names = list(_scripts(next(_package_folders(cwd), cwd)))
+    runs: list[tuple[str, ...]] = []
+    for pattern, *rest in filter(None, map(str.split, given.operands[: given.dashes])):
+        regex = re.escape(pattern).replace(r"\*\*", ".*").replace(r"\*", "[^:]*")
+        chosen = [name for name in names if re.fullmatch(regex, name)] if "*" in pattern else [pattern]
+        runs += [(*RUN_SCRIPT, name, *rest) for name in chosen]
+    return Expansion((), cwd, runs)
 
 
-def _below(cwd: str, folder: str) -> str:
-    joined = posixpath.normpath(posixpath.join(cwd, folder))
-    return cwd if joined.startswith("/") else "" if joined == "." else joined
+def _scripts(folder: str) -> dict[str, object]:
+    return section(read_package(folder), "scripts")
+
+
+def _package_folders(folder: str) -> Iterator[str]:
+    """Yields each folder with a package.json, from this one up to the top of its repository."""
+    while True:
+        if os.path.exists(os.path.join(folder, "package.json")):
+            yield folder
+        if os.path.exists(os.path.join(folder, ".git")) or folder == (folder := os.path.dirname(folder)):
+            return

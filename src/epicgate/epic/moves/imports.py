@@ -1,12 +1,12 @@
 """Finds the JavaScript and TypeScript imports that a move broke."""
 
-import json
-import os
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from epicgate.config import jsonc
+from epicgate.config.text import decode_loosely
 from epicgate.epic.moves.pairing import FileVersion
 
 _MODULES = (".ts", ".tsx", ".d.ts", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".json")
@@ -20,8 +20,6 @@ _IMPORT = re.compile(
     rf"""(?<![\w.$])(?:from\s*|import\s*|(?:import|require)\s*\(\s*(?:/\*[^*]*\*/\s*)?)(['"`])([^'"`\n]+)\1"""
     rf"|{_COMMENT}|{_STRING}|`(?:\\.|[^`\\])*`"
 )
-_NOT_JSON = re.compile(rf"({_STRING})|{_COMMENT}")
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[}}\]])")
 
 
 class StaleImport(NamedTuple):
@@ -44,7 +42,7 @@ def stale_imports(before: FileVersion, after: FileVersion, renames: dict[str, st
     importers = [path for path in after.content if path.endswith(_IMPORTERS)]
     stale = []
     for path, data in zip(importers, after.read(importers), strict=True):
-        text = os.fsdecode(data)
+        text = decode_loosely(data)
         for match in _IMPORT.finditer(text):
             if not match[2] or now.resolve(path, match[2]):
                 continue
@@ -102,7 +100,7 @@ class _Resolver:
         folder = posixpath.dirname(config)
         try:
             (data,) = self._version.read([config])
-            settings = _parse_with_comments(data)
+            settings = jsonc.parse(decode_loosely(data), comments=True, trailing_commas=True)
             parents = settings.get("extends", [])
             for parent in [parents] if isinstance(parents, str) else parents:
                 name = _join(folder, parent.removesuffix(".json") + ".json")
@@ -116,11 +114,6 @@ class _Resolver:
         except (ValueError, TypeError, AttributeError):  # a broken tsconfig is for tsc to report
             pass
         return aliases
-
-
-def _parse_with_comments(data: bytes) -> Any:
-    text = _NOT_JSON.sub(r"\1", data.decode("utf-8-sig"))
-    return json.loads(_TRAILING_COMMA.sub(r"\1", text))
 
 
 def _join(folder: str, path: str) -> str:

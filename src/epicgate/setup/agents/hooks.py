@@ -8,10 +8,10 @@ import shutil
 import sysconfig
 from typing import Any, NamedTuple
 
+from epicgate.agents.profiles import Profile
 from epicgate.config import jsonc
 from epicgate.config.jsonc import Step
 from epicgate.errors import Invalid
-from epicgate.setup.agents.profiles import Profile
 
 _TOOL_SECONDS = 90  # longer than the state waits for a writer: a hook that times out lets the call through
 _STOP_SECONDS = 120  # the stop hook reads the whole tree
@@ -78,20 +78,20 @@ def with_hooks(profile: Profile, text: str, root: str, indent: str) -> str:
         text = jsonc.put(text, path, value, indent)
 
     settings = read_settings(profile, text)
-    if profile.name == "cursor" and "version" not in settings:
-        put(("version",), 1)
-    if profile.name == "gemini":
-        named = settings.get("context", {}).get("fileName", "GEMINI.md")
+    if profile.settings_version and "version" not in settings:
+        put(("version",), profile.settings_version)
+    if profile.context_file:
+        named = settings.get("context", {}).get("fileName", profile.context_file)
         names = named if isinstance(named, list) else [named]
         if "AGENTS.md" not in names:
             put(("context", "fileName"), [*names, "AGENTS.md"])
     for event, tools, seconds in (
-        (profile.tool_event, profile.tools, _TOOL_SECONDS),
-        (profile.stop_event, "", _STOP_SECONDS),
+        (profile.tool_event, list(profile.tools), _TOOL_SECONDS),
+        (profile.stop_event, [], _STOP_SECONDS),
     ):
         hook = find_hook(profile, settings, event)
         if hook is None:
-            matcher = {"matcher": tools} if tools else {}
+            matcher = {"matcher": "|".join(tools)} if tools else {}
             entry = {"command": command, "timeout": seconds * profile.second}
             added = {"hooks": [{"type": "command", **entry}]} if profile.grouped else entry
             put(("hooks", event, len(settings.get("hooks", {}).get(event, []))), {**matcher, **added})
@@ -103,10 +103,10 @@ def with_hooks(profile: Profile, text: str, root: str, indent: str) -> str:
     return text
 
 
-def _unmatched(matcher: object, tools: str) -> list[str]:
-    if not tools or not isinstance(matcher, str) or matcher in ("", "*", ".*"):
+def _unmatched(matcher: object, tools: list[str]) -> list[str]:
+    if not isinstance(matcher, str) or matcher in ("", "*", ".*"):
         return []
-    return [tool for tool in tools.split("|") if tool not in re.findall(r"\w+", matcher)]
+    return [tool for tool in tools if tool not in re.findall(r"\w+", matcher)]
 
 
 def _program(profile: Profile, root: str) -> str:

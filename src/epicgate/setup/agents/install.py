@@ -5,12 +5,13 @@ import os
 import re
 import shutil
 
+from epicgate.agents.profiles import PROFILES, Profile
 from epicgate.config import jsonc
 from epicgate.config.source import FILE_NAME
 from epicgate.config.text import decode, read_bytes
 from epicgate.errors import GateError, some
 from epicgate.setup.agents import hooks, instructions
-from epicgate.setup.agents.profiles import PROFILES, Profile
+from epicgate.setup.written import Written, WrittenStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE
 from epicgate.tree.files import replace_file
@@ -19,11 +20,11 @@ _STATE_IN_TREE = ".epicgate"
 _SIZE_LIMIT = 4 * 1024 * 1024
 
 
-def install_agent(workspace: Workspace, name: str) -> list[tuple[str, str]]:
+def install_agent(workspace: Workspace, name: str) -> list[Written]:
     """Each file's path, and "created", "updated" or "unchanged". If one cannot be merged, none is written."""
     before = Workspace(workspace.cwd, workspace.program)  # epic.toml may be newer than the caller's view
     wanted = _wanted(before, PROFILES[name])
-    outcomes = [(path, _write(before, path, text)) for path, text in wanted.items()]
+    outcomes = [Written(path, _write(before, path, text)) for path, text in wanted.items()]
     if FILE_NAME in wanted:
         _move_state(before, Workspace(workspace.cwd))
     return outcomes
@@ -70,13 +71,13 @@ def _wanted(workspace: Workspace, profile: Profile) -> dict[str, str]:
         "AGENTS.md": instructions.with_block(_read(workspace, "AGENTS.md"), config),
         profile.skill: instructions.skill(config),
     }
-    if profile.name == "claude" and _real(workspace, "CLAUDE.md") != _real(workspace, "AGENTS.md"):
-        memory = _read(workspace, "CLAUDE.md")
+    if profile.memory_file and _real(workspace, profile.memory_file) != _real(workspace, "AGENTS.md"):
+        memory = _read(workspace, profile.memory_file)
         imported = re.search(r"(?<!\S)@(\./)?AGENTS\.md\b", memory)
-        wanted["CLAUDE.md"] = memory if imported else instructions.appended(memory, "@AGENTS.md")
+        wanted[profile.memory_file] = memory if imported else instructions.appended(memory, "@AGENTS.md")
     state = repo.relative(workspace.state.path, "")
-    if profile.name == "codex" and not config.state:
-        setting = f'state = "{_STATE_IN_TREE}" # Codex\'s sandbox cannot write in .git\n'
+    if not profile.can_write_git and not config.state:
+        setting = f'state = "{_STATE_IN_TREE}" # {profile.name.title()}\'s sandbox cannot write in .git\n'
         wanted[FILE_NAME] = _with_top_level(_read(workspace, FILE_NAME), setting)
         state = _STATE_IN_TREE
     if state and state.split("/")[0] != ".git" and (config.state or FILE_NAME in wanted):
@@ -118,15 +119,15 @@ def _read(workspace: Workspace, path: str) -> str:
     return decode(_bytes(workspace, path) or b"", path)
 
 
-def _write(workspace: Workspace, path: str, text: str) -> str:
+def _write(workspace: Workspace, path: str, text: str) -> WrittenStatus:
     old, real = _bytes(workspace, path), _real(workspace, path)
     if old is None:
         replace_file(real, FILE, text.encode())
-        return "created"
+        return WrittenStatus.CREATED
     if decode(old, path) == text:
-        return "unchanged"
+        return WrittenStatus.UNCHANGED
     mark = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
     mode = os.stat(real).st_mode
     replace_file(real, FILE, mark + text.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode())
     os.chmod(real, mode)
-    return "updated"
+    return WrittenStatus.UPDATED

@@ -23,7 +23,7 @@ _TOOLCHAINS = {
 PRESETS = ("astro-spacetime", *_TOOLCHAINS, "minimal")
 
 
-def check_name(preset: str | None) -> None:
+def check_preset(preset: str | None) -> None:
     if preset is not None and preset not in PRESETS:
         raise Invalid(
             f"There is no preset '{preset}'.{did_you_mean(preset, PRESETS)}",

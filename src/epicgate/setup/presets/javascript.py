@@ -6,6 +6,8 @@ import shlex
 from typing import NamedTuple
 
 from epicgate.config.globs import escape
+from epicgate.ecosystems.node.manifest import section
+from epicgate.ecosystems.node.scripts import PACKAGE_MANAGERS
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.setup.presets.recipe import Recipe, below
 
@@ -16,7 +18,6 @@ _READ_BY_TSC = "**/*.{ts,tsx,mts,cts,js,jsx,mjs,cjs,json}"
 _NO_CHECK = re.compile(
     r"--(watch(All)?|write|fix)(?![=\w-])|\b(tsc|prettier)\b[^&|;]* -w\b|no test specified"
 )
-_REFERENCES = re.compile(r'"references"\s*:\s*\[\s*\{')
 TYPES_COMMENT = "An edit to one file can show its error in another, so this checks them all."
 MODULE_COMMENT = "Without the module's own tsc, the build checks no types and can still exit 0."
 
@@ -33,7 +34,7 @@ def manager_of(project: ProjectFiles) -> Manager:
     locked = [name for file, name in (lockfiles | {"package-lock.json": "npm"}).items() if project.has(file)]
     declared = str(project.package().get("packageManager", "")).partition("@")[0]
     guess = "pnpm" if project.has("pnpm-workspace.yaml") else "npm"
-    name = next(name for name in (declared, *locked, guess) if name in ("npm", "pnpm", "yarn", "bun"))
+    name = next(name for name in (declared, *locked, guess) if name in PACKAGE_MANAGERS)
     by_npm = "npm run {} --workspaces --if-present"
     frozen = f"{name} install --frozen-lockfile"
     manager = {
@@ -104,11 +105,11 @@ def add_astro_check(made: Recipe, project: ProjectFiles, execute: str) -> None:
 
 
 def astro_output(project: ProjectFiles) -> str:
-    return _folder_setting("outDir", project.text(*project.matching("astro.config.*")), "dist/")
+    return _folder_pattern(_astro_setting(project, "outDir"), "dist/")
 
 
 def astro_source(project: ProjectFiles) -> str:
-    return _folder_setting("srcDir", project.text(*project.matching("astro.config.*")), "src/")
+    return _folder_pattern(_astro_setting(project, "srcDir"), "src/")
 
 
 def spacetime_modules(project: ProjectFiles) -> list[str]:
@@ -142,18 +143,17 @@ def _add_types(made: Recipe, project: ProjectFiles, manager: Manager) -> None:
         return
     modules = spacetime_modules(project)
     folders = [folder for folder in project.folders_with("tsconfig.json") if folder not in modules]
-    root = project.text("tsconfig.json")
-    if _REFERENCES.search(root):
+    root = project.tsconfig()
+    if root.get("references"):
         folders = [""]
-    elif project.depends_on("astro") or (len(folders) > 1 and not re.search(r'"(include|files)"', root)):
+    elif project.depends_on("astro") or (len(folders) > 1 and not root.keys() & {"include", "files"}):
         # It is `astro check`'s, or only holds options for the others.
         folders = [folder for folder in folders if folder]
     for folder in folders:
         if not (project.depends_on("typescript") or project.depends_on("typescript", folder)):
             continue
-        text = project.text(posixpath.join(folder, "tsconfig.json"))
         # With references, -p may check no file at all, and pass.
-        builds = _REFERENCES.search(text)
+        builds = project.tsconfig(folder).get("references")
         name = made.step(
             f"types-{posixpath.basename(folder)}" if len(folders) > 1 else "types",
             TYPES_COMMENT,
@@ -193,14 +193,22 @@ def _build_outputs(project: ProjectFiles) -> list[str]:
         return [".next/", "next-env.d.ts"]
     return [
         below(
-            folder, _folder_setting("outDir", project.text(posixpath.join(folder, "tsconfig.json")), "dist/")
+            folder,
+            _folder_pattern(section(project.tsconfig(folder), "compilerOptions").get("outDir"), "dist/"),
         )
         for folder in ["", *project.members()]
     ]
 
 
-def _folder_setting(name: str, settings: str, default: str) -> str:
-    """A pattern for the folder that a line of JSON or JavaScript names, if that is below this one."""
-    found = re.search(rf"""(?m)^(?:(?!//|/\*).)*?\b{name}["']?\s*:\s*["']([^"'$\\\n]+)["']""", settings)
-    folder = posixpath.normpath(found[1]) if found else "."
+def _astro_setting(project: ProjectFiles, name: str) -> str | None:
+    """Finds a setting that is a plain string in Astro's config, which is JavaScript and is never run."""
+    code = project.text(*project.matching("astro.config.*"))
+    found = re.search(rf"""(?m)^(?:(?!//|/\*).)*?\b{name}["']?\s*:\s*["']([^"'\n]+)["']""", code)
+    return found[1] if found else None
+
+
+def _folder_pattern(setting: object, default: str) -> str:
+    """Returns the pattern for the folder that a setting names, if that is a plain path below this one."""
+    is_plain = isinstance(setting, str) and setting.isprintable() and not re.search(r"[$\\]", setting)
+    folder = posixpath.normpath(str(setting)) if is_plain else "."
     return default if re.match(r"/|\.\.?(/|$)", folder) else f"{escape(folder)}/"

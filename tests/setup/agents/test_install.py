@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
+from epicgate.agents.profiles import AGENTS, PROFILES
 from epicgate.errors import Invalid
 from epicgate.setup.agents.install import agent_problems, install_agent
-from epicgate.setup.agents.profiles import AGENTS, PROFILES
 from epicgate.state.workspace import Workspace
 
 CLAUDE = ".claude/settings.json"

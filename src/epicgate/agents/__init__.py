@@ -1,0 +1,1 @@
+"""Describes the coding agents that epicgate works with."""

@@ -1,0 +1,1 @@
+from support.guarded_tree import template, tree  # noqa: F401
