@@ -1,1 +1,1 @@
-"""Cards, ownership, escalations, restores, commits, waves and dumps."""
+"""This package manages cards, ownership, escalations, restores, commits, waves and dumps."""

@@ -1,4 +1,4 @@
-"""Finds the epic and the card that a command is about, and says whether it may act on them."""
+"""This module finds the epic and the card that a command is about, and refuses what it may not do."""
 
 import shlex
 
@@ -9,11 +9,13 @@ from epicgate.system.filelock import is_held
 
 
 def open_board(workspace: Workspace) -> Board | None:
+    """Returns the board of this worktree's open epic, or None if no epic is open."""
     epic = open_epic(workspace.db, workspace.repo.worktree)
     return Board(workspace.db, epic) if epic else None
 
 
 def require_board(workspace: Workspace) -> Board:
+    """Returns the board of this worktree's open epic, or raises Invalid."""
     board = open_board(workspace)
     if board is None:
         raise Invalid("No epic is open in this worktree.", f"Start one: {workspace.line('start', 'NAME')}")
@@ -21,12 +23,12 @@ def require_board(workspace: Workspace) -> Board:
 
 
 def chosen_card(workspace: Workspace, flag: str | None) -> str | None:
-    """The id that --card gives, or else the environment."""
+    """Returns the card id that --card gives, or else the one in the environment."""
     return flag or named_card(workspace.config.epic.card_env)
 
 
 def require_active(workspace: Workspace, board: Board, card: Card, worker: str | None) -> None:
-    """That the card is being worked on, and by this worker."""
+    """Raises Refused unless the card is active and no other worker is known to hold it."""
     refuse_if_blocked(workspace, board, card)
     if card.status != CardStatus.ACTIVE:
         raise Refused(
@@ -53,6 +55,7 @@ def refuse_if_blocked(workspace: Workspace, board: Board, card: Card) -> None:
 
 
 def settle_hint(workspace: Workspace, escalation: str, cards: tuple[str, ...], loser: str | None) -> str:
+    """Returns a sentence that tells the coordinator which command moves the escalation on."""
     if loser:
         amend, drop = (
             workspace.line("card.amend", loser, "--body", "TEXT"),

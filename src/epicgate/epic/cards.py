@@ -1,4 +1,4 @@
-"""Adding and amending cards."""
+"""This module validates, adds and amends cards."""
 
 import posixpath
 import re
@@ -22,7 +22,7 @@ _SEVERAL_PATHS = re.compile(r"(?:\.[A-Za-z]\w*|[/*])(?: *,| +[^ /]+/)|\A[\w/-]+(
 
 
 class Fields(NamedTuple):
-    """None leaves a field as it is."""
+    """Holds the fields of a card that a user may set. None leaves a field as it is."""
 
     title: str | None = None
     body: str | None = None
@@ -33,7 +33,7 @@ class Fields(NamedTuple):
 
 
 def with_fields(card: Card, fields: Fields) -> Card:
-    """The card with these fields, or Invalid."""
+    """Returns the card with these fields validated, normalised and applied, or raises Invalid."""
     if not _ID.fullmatch(card.id):
         raise Invalid(
             f"'{card.id[:120]}' cannot be a card's id.", "Use up to 100 letters, digits and . : / # @ + - _"
@@ -64,6 +64,7 @@ def with_fields(card: Card, fields: Fields) -> Card:
 
 
 def add(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> Card:
+    """Stores a new card. It refuses an id that the epic already has."""
     card = with_fields(Card(card_id), fields)
     with workspace.db.transaction():
         if board.find(card_id):
@@ -81,6 +82,7 @@ def add(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> Car
 
 
 def amend(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> Card:
+    """Replaces the given fields of a card, and settles any escalation that the card lost."""
     with workspace.db.transaction():
         before = board.card(card_id)
         card = with_fields(before, fields)
@@ -117,7 +119,7 @@ def _with_new_ownership(workspace: Workspace, board: Board, before: Card, card: 
 
 
 def _check_patterns(card: Card) -> None:
-    """A pattern that is misread owns nothing, and leaves the card's files unguarded."""
+    """Rejects a pattern that would be misread, since it would own nothing and leave the files unguarded."""
     try:
         Globs(card.owns)
     except BadGlob as error:

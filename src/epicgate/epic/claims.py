@@ -1,4 +1,4 @@
-"""Claiming, closing and dropping cards."""
+"""This module claims, closes and drops cards."""
 
 from epicgate.epic.access import boundary_is_running, refuse_if_blocked, refuse_on_hold, require_active
 from epicgate.epic.conflicts import rulings
@@ -11,6 +11,7 @@ from epicgate.tree import snapshots
 
 
 def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, take_over: bool) -> Card:
+    """Makes the card active for this worker, and records the snapshot where its work begins."""
     if take_over and not worker:
         raise Invalid("--take-over needs the new holder's name.", "Add: --worker NAME")
     while True:
@@ -43,7 +44,7 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
 
 
 def claim_warnings(workspace: Workspace, board: Board, card: Card) -> list[str]:
-    """What the worker of a card that was just claimed should know."""
+    """Returns what the worker of a card that was just claimed should know."""
     found = shared_folder_warnings(board, card)
     if earlier := changed_before_claim(workspace, board, card):
         check = workspace.line("narrow", *workspace.path_flags(earlier[:20]))
@@ -55,7 +56,10 @@ def claim_warnings(workspace: Workspace, board: Board, card: Card) -> list[str]:
 
 
 def close(workspace: Workspace, board: Board, card_id: str, worker: str | None, checked_digest: str) -> Card:
-    """`proven` is `card_digest` the card when its narrow checks passed."""
+    """Marks the card done, if its files are still those that narrow passed.
+
+    `checked_digest` is what `card_digest` returned when the card's narrow checks passed.
+    """
     present = workspace.scanner.scan().content
     card = board.card(card_id)
     if card_digest(workspace, card, present) != checked_digest:
@@ -73,6 +77,7 @@ def close(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
 
 
 def drop(workspace: Workspace, board: Board, card_id: str) -> Card:
+    """Marks the card dropped, after saving its work. Its files stay as they are."""
     card = board.card(card_id)
     if card.status == CardStatus.DROPPED:
         return card
@@ -139,6 +144,7 @@ def _start_snapshot(workspace: Workspace, board: Board, card: Card) -> str | Non
 
 
 def _closed_in_its_files(workspace: Workspace, board: Board, card: Card, since: int) -> bool:
+    """Says whether a card that overlaps this one was finished or dropped after the event `since`."""
     closings = (
         event for event in workspace.events.read(after=since) if event.kind in ("card.done", "card.drop")
     )

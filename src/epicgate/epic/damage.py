@@ -1,4 +1,4 @@
-"""Tells damage to the state from a bug. SQLite checks its pages, but not what a row holds."""
+"""This module tells a damaged state from a bug. SQLite checks its pages, but not what a row holds."""
 
 from epicgate.epic.records import Board, all_epics
 from epicgate.errors import GateError
@@ -6,7 +6,7 @@ from epicgate.state.database import Database, StateDamaged
 
 
 def check_state(db: Database) -> None:
-    """Reads all of it, and raises StateDamaged for whatever any command could trip over."""
+    """Reads the whole state, and raises StateDamaged for anything that would break a command."""
     db.check()
     try:
         for epic in all_epics(db):
@@ -18,7 +18,7 @@ def check_state(db: Database) -> None:
 
 
 def damage_in(db: Database) -> StateDamaged | None:
-    """For after an error that nothing expected."""
+    """Returns the damage in the state, if any. It is called to explain an unexpected error."""
     try:
         if db.exists():
             check_state(db)

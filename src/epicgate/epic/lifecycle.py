@@ -1,4 +1,4 @@
-"""Starting and ending an epic."""
+"""This module starts and ends an epic, and places and lifts the hold that pauses commits and claims."""
 
 import time
 
@@ -15,6 +15,7 @@ LONGEST_NAME = 200
 
 
 def start(workspace: Workspace, name: str) -> Board:
+    """Starts an epic at HEAD. It refuses if this worktree already has one open."""
     if not name.strip() or len(name) > LONGEST_NAME:
         raise Invalid(f"An epic's name has 1 to {LONGEST_NAME} characters.", "For example: start parsers")
     board, started = ensure_board(workspace, name.strip())
@@ -27,7 +28,7 @@ def start(workspace: Workspace, name: str) -> Board:
 
 
 def ensure_board(workspace: Workspace, name: str | None = None) -> tuple[Board, bool]:
-    """The open epic, and whether it had to be started, at HEAD."""
+    """Returns the open epic's board, and whether the epic had to be started first, at HEAD."""
     if board := open_board(workspace):
         return board, False
     repo, name = workspace.repo, name or time.strftime("epic-%Y-%m-%d")
@@ -57,6 +58,7 @@ def ensure_board(workspace: Workspace, name: str | None = None) -> tuple[Board, 
 def end(
     workspace: Workspace, epic: Epic, outcome: EpicOutcome, reason: str | None, waived: list[str]
 ) -> None:
+    """Records that the epic has ended. The caller decides whether it may."""
     with workspace.db.transaction():
         workspace.events.record(
             "epic.finish",
@@ -73,7 +75,7 @@ def end(
 
 
 def place_hold(workspace: Workspace, reason: str) -> None:
-    """A second hold replaces the reason of the first."""
+    """Refuses commits and claims in this worktree until lifted. A second hold replaces the reason."""
     with workspace.db.transaction():
         workspace.db.write(
             "INSERT INTO holds VALUES (?1, ?2, ?3) ON CONFLICT (worktree) DO UPDATE SET reason = ?2",
@@ -85,7 +87,7 @@ def place_hold(workspace: Workspace, reason: str) -> None:
 
 
 def lift_hold(workspace: Workspace) -> str | None:
-    """Returns the reason of the hold that it ended, if there was one."""
+    """Ends the hold and returns its reason, or returns None if there was no hold."""
     with workspace.db.transaction():
         reason = hold_reason(workspace.db, workspace.repo.worktree)
         if reason is not None:

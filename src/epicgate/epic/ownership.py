@@ -1,4 +1,4 @@
-"""Who owns what, and what to run when two cards want the same file."""
+"""This module says which card owns a path, and refuses two cards that want the same file."""
 
 import os
 import posixpath
@@ -14,14 +14,17 @@ from epicgate.state.workspace import Workspace
 
 
 def holders(board: Board, paths: Iterable[str], besides: str | None = None) -> dict[str, Card]:
-    """For each path that an active or blocked card other than `besides` owns, that card."""
+    """Maps each path to the active or blocked card that owns it, leaving out the card `besides`."""
     listed = list(paths)
     others = [card for card in board.cards(*HOLDING) if card.id != besides]
     return {path: card for card in others for path in card.globs.select(listed)}
 
 
 def owned_pattern(workspace: Workspace, typed: str, folder: str | None = None) -> str:
-    """A pattern typed in `folder` or the working one, as one from the root. So is one that starts with /."""
+    """Rewrites a pattern typed in `folder`, or in the working folder, as one from the repository's root.
+
+    A pattern that starts with / is taken to be from the root already.
+    """
     sign, pattern = ("!", typed[1:]) if typed.startswith("!") else ("", typed)
     pattern = re.sub(r"(?<!\{)\\|\\(?!\})", "/", pattern)
     if os.path.isabs(pattern):
@@ -36,11 +39,12 @@ def owned_pattern(workspace: Workspace, typed: str, folder: str | None = None) -
 
 
 def overlap(workspace: Workspace, ours: Card, theirs: Card) -> str | None:
-    """A path that both own, whether or not it exists yet."""
+    """Returns a path that both cards own, whether or not it exists yet, or None."""
     return shared_path(ours.globs, theirs.globs, lambda path: os.path.isdir(workspace.repo.absolute(path)))
 
 
 def refuse_overlap(workspace: Workspace, board: Board, card: Card, but: Iterable[str] = ()) -> None:
+    """Raises Refused if the card overlaps an active or blocked card other than those in `but`."""
     skipped = {card.id, *but}
     for other in board.cards(*HOLDING):
         if other.id not in skipped and (path := overlap(workspace, card, other)):
@@ -56,7 +60,7 @@ def refuse_overlap(workspace: Workspace, board: Board, card: Card, but: Iterable
 
 
 def shared_folder_warnings(board: Board, card: Card) -> list[str]:
-    """Warnings: even with disjoint files, cards in one folder tend to collide in its imports."""
+    """Warns of cards at work in the same folder: even with disjoint files, their imports tend to collide."""
     mine = _folders(card)
     return [
         f"Card {other.id} also works in {some(f'{folder}/' for folder in shared)}; the files are disjoint."
@@ -66,17 +70,19 @@ def shared_folder_warnings(board: Board, card: Card) -> list[str]:
 
 
 def _folders(card: Card) -> set[str]:
-    """Those in which it owns some files, not all."""
+    """Returns the folders in which the card owns some files, but not all."""
     parts = (s for s in card.globs.included if s[-1] != GLOBSTAR and ("." in s[-1] or is_wild(s[-1])))
     return {literal_prefix(segments[:-1]) or "." for segments in parts}
 
 
 def escalate_line(workspace: Workspace, card: Card, against: Card, paths: Iterable[str] = ()) -> str:
+    """Returns the command line that escalates a conflict between the two cards."""
     flags = escalate_flags(workspace.repo.root, card, against)
     return workspace.line("escalate", *flags, *workspace.path_flags(list(paths)))
 
 
 def refuse_others_files(workspace: Workspace, board: Board, card: Card | None, paths: Iterable[str]) -> None:
+    """Raises Refused if an active or blocked card other than `card` owns any of the paths."""
     held = holders(board, paths, besides=card.id if card else None)
     if not held:
         return

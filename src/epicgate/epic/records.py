@@ -1,4 +1,4 @@
-"""Epics, cards and escalations as they are stored. Light enough for the guard."""
+"""This module reads and stores epics, cards and escalations. It imports little, since the guard loads it."""
 
 from __future__ import annotations
 
@@ -39,12 +39,14 @@ class EpicOutcome(StrEnum):
     ABANDONED = "abandoned"
 
 
-HOLDING = (CardStatus.ACTIVE, CardStatus.BLOCKED)  # their files are theirs alone
+HOLDING = (CardStatus.ACTIVE, CardStatus.BLOCKED)  # no other card may write these cards' files
 OPEN = (CardStatus.TODO, *HOLDING)
 BOUNDARY_LOCK = "boundary.lock"  # held, in the worktree's state folder, while a boundary runs
 
 
 class Epic(NamedTuple):
+    """An epic is one body of work on one working tree."""
+
     id: int
     worktree: str
     name: str
@@ -55,11 +57,13 @@ class Epic(NamedTuple):
     outcome: EpicOutcome | None  # None while the epic is open
 
     def refs(self, folder: str) -> str:
-        """Where its snapshots go, so that they can be pruned together."""
+        """Returns the ref folder for some of the epic's snapshots, so that they can be pruned together."""
         return f"epics/{self.id}/{folder}"
 
 
 class Card(NamedTuple):
+    """A card is one worker's share of an epic: what to do, and the paths that it may write."""
+
     id: str
     title: str = ""
     body: str = ""
@@ -74,14 +78,14 @@ class Card(NamedTuple):
     began: str | None = None  # snapshot of the tree where it began
     latest: str | None = None  # its files' last snapshot
     commit: str | None = None  # its last commit
-    proven: str | None = None  # digest of its files when narrow last passed
+    proven: str | None = None  # its card_digest when narrow last passed; the stored state fixes this name
     claimed: int = 0  # event ids, which order cards even if the clock jumps
     closed: int = 0
     undone: str | None = None  # snapshot of what card.undo replaced
 
     @property
     def working(self) -> bool:
-        """Whether the files that it owns are its worker's to write, now or once it is unblocked."""
+        """Says whether the card's files are its worker's to write, now or once it is unblocked."""
         return CardStatus.ACTIVE in (self.status, self.blocked_from)
 
     @property
@@ -90,6 +94,8 @@ class Card(NamedTuple):
 
 
 class Escalation(NamedTuple):
+    """An escalation is a conflict between two cards, on which the coordinator rules."""
+
     id: str
     status: EscalationStatus
     cards: tuple[str, ...]
@@ -99,16 +105,18 @@ class Escalation(NamedTuple):
 
     @property
     def loser(self) -> str | None:
+        """Returns the card that the ruling went against, or None if there is no ruling."""
         return next(card for card in self.cards if card != self.kept) if self.kept else None
 
 
 def open_epic(db: Database, worktree: str) -> Epic | None:
+    """Returns the worktree's unfinished epic, if it has one."""
     row = db.row("SELECT * FROM epics WHERE worktree = ? AND outcome IS NULL", worktree)
     return _epic(dict(row)) if row else None
 
 
 def latest_epic(db: Database, worktree: str) -> Epic | None:
-    """The open one, or else the last to finish."""
+    """Returns the worktree's open epic, or else the last one to finish."""
     row = db.row("SELECT * FROM epics WHERE worktree = ? ORDER BY id DESC LIMIT 1", worktree)
     return _epic(dict(row)) if row else None
 
@@ -119,17 +127,18 @@ def all_epics(db: Database) -> list[Epic]:
 
 
 def hold_reason(db: Database, worktree: str) -> str | None:
+    """Returns why the worktree is on hold, or None if it is not."""
     row = db.row("SELECT reason FROM holds WHERE worktree = ?", worktree)
     return row["reason"] if row else None
 
 
 def named_card(card_env: str | None) -> str | None:
-    """The id that the environment gives. `card_env` is the setting of that name."""
+    """Returns the card id in EPICGATE_CARD, or else in the variable that `card_env` names."""
     return os.environ.get("EPICGATE_CARD") or (card_env and os.environ.get(card_env)) or None
 
 
 def escalate_flags(root: str, card: Card, against: Card) -> list[str]:
-    """For a line that runs as printed: a card with no text to quote is quoted by its title."""
+    """Returns flags with which `escalate` runs as printed: a card with no text is quoted by its title."""
     words = ["--card", card.id, "--against", against.id]
     for flag, quoted in (("--quote", card), ("--against-quote", against)):
         records = (os.path.join(root, record) for record in quoted.records)
@@ -139,24 +148,26 @@ def escalate_flags(root: str, card: Card, against: Card) -> list[str]:
 
 
 class Board:
-    """One epic's cards and escalations."""
+    """A board reads and stores one epic's cards and escalations."""
 
     def __init__(self, db: Database, epic: Epic) -> None:
         self.db = db
         self.epic = epic
 
     def cards(self, *statuses: CardStatus) -> list[Card]:
-        """In the order added; with no statuses, all."""
+        """Returns the cards that have one of these statuses, or all if none is given, in the order added."""
         among = f"AND status IN ({', '.join('?' * len(statuses))})" if statuses else ""
         return self._cards(among, *statuses)
 
     def size(self) -> int:
+        """Counts the epic's cards."""
         return int(self.db.rows("SELECT count(*) FROM cards WHERE epic = ?", self.epic.id)[0][0])
 
     def find(self, card_id: str) -> Card | None:
         return next(iter(self._cards("AND id = ?", card_id)), None)
 
     def card(self, card_id: str) -> Card:
+        """Returns the card, or raises Invalid with the nearest id as a suggestion."""
         card = self.find(card_id)
         if card is None:
             nearest = did_you_mean(card_id, (card.id for card in self.cards()))

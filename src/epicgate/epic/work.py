@@ -1,4 +1,4 @@
-"""A card's work: how its files differ from where it began, and the snapshots that keep it."""
+"""This module finds a card's work, which is how its files differ from where it began, and snapshots it."""
 
 from collections.abc import Iterable
 
@@ -10,16 +10,17 @@ from epicgate.tree.content import Changes, Content, content_at, differing, diges
 
 
 def owned(card: Card, content: Content) -> Content:
+    """Returns the part of `content` that the card owns."""
     return only(content, card.globs.select(content))
 
 
 def card_digest(workspace: Workspace, card: Card, present: Content) -> str:
-    """Names all that a passing narrow of this card was about."""
+    """Returns a digest of all that a narrow of this card depends on: its files, its start and epic.toml."""
     return digest({**owned(card, present), "": (card.began, workspace.config_source)})
 
 
 def work_of(workspace: Workspace, card: Card, present: Content | None = None) -> Changes:
-    """As in `present`, or else in the card's last snapshot."""
+    """Returns the card's changes since it began, as they are in `present` or else in its last snapshot."""
     if card.began is None or (present is None and card.latest is None):
         return {}
     now = owned(card, content_at(workspace.repo, card.latest) if present is None else present)
@@ -45,7 +46,7 @@ def save_work(workspace: Workspace, board: Board, card: Card, present: Content, 
 
 
 def with_gained_files(workspace: Workspace, board: Board, before: Card, card: Card, present: Content) -> Card:
-    """The card, once its snapshots take in the files that it has come to own since `before`."""
+    """Returns the card with its snapshots extended to the files that it has come to own since `before`."""
     if card.began is None:
         return card
     card = card._replace(began=updated_start(workspace, board, card, present, card.claimed, before.globs))
@@ -59,7 +60,7 @@ def with_gained_files(workspace: Workspace, board: Board, before: Card, card: Ca
 
 
 def changed_before_claim(workspace: Workspace, board: Board, card: Card) -> list[str]:
-    """Its files that had changed in this epic before it began, other than by a card that is done."""
+    """Returns the card's files that changed in this epic before it began, other than by a done card."""
     began = owned(card, content_at(workspace.repo, card.began))
     paths = set(differing(owned(card, content_at(workspace.repo, board.epic.snapshot)), began))
     for other in board.cards(CardStatus.DONE) if paths else ():
@@ -70,7 +71,7 @@ def changed_before_claim(workspace: Workspace, board: Board, card: Card) -> list
 
 
 def done_work(workspace: Workspace, cards: Iterable[Card]) -> Changes:
-    """All that these finished cards changed, the later over the earlier."""
+    """Returns all that these finished cards changed. Where two changed one file, the later wins."""
     changes: Changes = {}
     for card in sorted(cards, key=lambda card: card.closed):
         changes |= work_of(workspace, card)
@@ -80,9 +81,10 @@ def done_work(workspace: Workspace, cards: Iterable[Card]) -> Changes:
 def updated_start(
     workspace: Workspace, board: Board, card: Card, present: Content, since: int, besides: Globs | None = None
 ) -> str | None:
-    """Where a card that has already begun begins now, when it reopens or comes to own more.
+    """Returns the snapshot to measure a card's work from, once it reopens or comes to own more.
 
-    What other cards left in its files after the event `since` is theirs: not its to prove, nor to undo.
+    What other cards left in its files after the event `since` is theirs, so this card neither checks nor
+    undoes it. Paths that `besides` matches keep their old start.
     """
     theirs: Changes = {}
     later = (other for other in board.cards() if other.id != card.id and other.closed > since)

@@ -1,1 +1,1 @@
-"""Says where an epic stands: status, briefs and summaries."""
+"""This package says where an epic stands, as a status, a brief or a summary."""

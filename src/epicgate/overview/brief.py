@@ -1,4 +1,4 @@
-"""What a worker needs to know about one card, and nothing that it must look up."""
+"""This module gathers what a worker needs to know about one card, so that it has nothing to look up."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class ResourceAccess(StrEnum):
 
 
 class ResourceUse(NamedTuple):
-    """How the card gets at one resource."""
+    """Tells the worker how to use one resource that its card needs."""
 
     resource: str
     access: ResourceAccess
@@ -27,6 +27,8 @@ class ResourceUse(NamedTuple):
 
 
 class Brief(NamedTuple):
+    """A brief tells a worker its card, the commands to run, and what to leave alone."""
+
     card: Card
     waits_for: list[str]
     commands: dict[str, str]  # claim (unless it is held), narrow, commit, done, escalate
@@ -36,6 +38,7 @@ class Brief(NamedTuple):
 
 
 def brief(workspace: Workspace, board: Board, card_id: str) -> Brief:
+    """Builds the brief for one card."""
     card, every, config = board.card(card_id), board.cards(), workspace.config
     done = {other.id for other in every if other.status == CardStatus.DONE}
     as_if_open = [other._replace(status=CardStatus.TODO) if other == card else other for other in every]

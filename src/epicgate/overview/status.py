@@ -1,4 +1,4 @@
-"""status: where the epic stands, and the next thing to do."""
+"""This module says where the epic stands, and what to do next."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from epicgate.tree.content import content_at, differing
 
 
 class EpicOverview(NamedTuple):
+    """Holds all that the status command shows."""
+
     epic: Epic | None
     cards: list[Card]
     escalations: list[Escalation]
@@ -29,6 +31,7 @@ class EpicOverview(NamedTuple):
 
 
 def status(workspace: Workspace) -> EpicOverview:
+    """Gathers the present state of this worktree, with or without an open epic."""
     board, scan = open_board(workspace), workspace.scanner.scan()
     cards = board.cards() if board else []
     if board:

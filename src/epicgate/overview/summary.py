@@ -1,4 +1,4 @@
-"""An epic's story, from its own events: what `report` shows."""
+"""This module builds the summary that `report` shows, from an epic's own events."""
 
 import time
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ from epicgate.state.workspace import Workspace
 
 
 class StepSummary(NamedTuple):
+    """Holds the part of a check's outcome that the event log keeps."""
+
     name: str
     label: str
     status: Status
@@ -28,11 +30,15 @@ class StepSummary(NamedTuple):
 
 
 class Conflict(NamedTuple):
+    """Pairs an escalation as it stands now with the facts that it was opened with."""
+
     ruling: Escalation
     facts: EscalationFacts
 
 
 class Savings(NamedTuple):
+    """Counts the results that sharing and receipts supplied without another run."""
+
     asked: int  # results that narrow and boundary needed
     shared: int
     cached: int
@@ -40,6 +46,8 @@ class Savings(NamedTuple):
 
 
 class Summary(NamedTuple):
+    """Holds all that a report says about one epic."""
+
     epic: Epic
     until: float
     sealed: bool
@@ -57,6 +65,7 @@ class Summary(NamedTuple):
 
 
 def summarise(workspace: Workspace) -> Summary:
+    """Builds the summary of the open epic, or else of the last one to finish."""
     audited = audit(workspace)
     epic, board = audited.epic, Board(workspace.db, audited.epic)
     events = [e for e in workspace.events.read(epic=epic.id) if e.worktree == epic.worktree]
@@ -89,6 +98,7 @@ def summarise(workspace: Workspace) -> Summary:
 
 
 def _still_deferred(events: list[Event]) -> list[Deferred]:
+    """Returns the checks that were still deferred after the last of these events."""
     deferred: dict[str, Deferred] = {}
     for event in events:
         if event.kind == "boundary":

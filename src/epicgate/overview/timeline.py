@@ -1,4 +1,4 @@
-"""When each card was worked on, each check ran and each lock was held."""
+"""This module works out when each card was worked on, each check ran and each lock was held."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -24,6 +24,8 @@ class SpanGroup(StrEnum):
 
 
 class Span(NamedTuple):
+    """A span is a time during which one card, check or lock (its `lane`) had one status."""
+
     group: SpanGroup
     lane: str
     status: str
@@ -40,6 +42,7 @@ class _Change(NamedTuple):
 
 
 def timeline(workspace: Workspace, epic: Epic, events: list[Event], until: float) -> list[Span]:
+    """Returns the spans of an epic's cards, checks and locks, cut to the time from its start to `until`."""
     spans = [*_spans(SpanGroup.CARDS, _card_changes(events), until), *_checks(events)]
     if epic.outcome is None:
         running = Receipts(workspace).running()

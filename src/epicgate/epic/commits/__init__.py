@@ -1,1 +1,1 @@
-"""Commits that hold exactly one worker's files, and the repair of git's index."""
+"""This package makes commits that hold exactly one worker's files, and repairs git's index."""

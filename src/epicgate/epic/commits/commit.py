@@ -1,4 +1,4 @@
-"""Commits exactly some paths, in a tree where others are editing, staging and committing."""
+"""This module commits exactly some paths, in a tree where others are editing, staging and committing."""
 
 import os
 from typing import NamedTuple
@@ -30,6 +30,8 @@ _SNAPSHOTS_WITHOUT_EPIC = 100
 
 
 class CommitResult(NamedTuple):
+    """Describes a commit that was made."""
+
     commit: str
     files: list[str]
     card: str | None
@@ -38,6 +40,7 @@ class CommitResult(NamedTuple):
 
 
 def commit_paths(workspace: Workspace, request: CommitRequest) -> CommitResult:
+    """Waits for its turn at the index and commits the requested paths, retrying if HEAD moves."""
     check_preconditions(
         workspace, request
     )  # now, so that a refusal need not queue; and again once it is our turn
@@ -58,7 +61,7 @@ def commit_paths(workspace: Workspace, request: CommitRequest) -> CommitResult:
 
 
 class _Commit:
-    """One attempt, on one parent."""
+    """Makes one attempt at a commit, on one parent."""
 
     def __init__(self, workspace: Workspace, request: CommitRequest, turn: IndexTurn) -> None:
         self.workspace = workspace
@@ -69,7 +72,10 @@ class _Commit:
         self.saved = _save(workspace, self.plan)
 
     def make(self) -> CommitResult | None:
-        """None if HEAD moved meanwhile: a plain commit lets go of index.lock while its hooks run."""
+        """Commits, or returns None if HEAD moved meanwhile.
+
+        That can happen because a plain git commit lets go of index.lock while its hooks run.
+        """
         hooks = hooks_folder(self.repo)
         hiding = hides_unstaged_edits(self.repo, hooks, self.plan.present)
         copy = HookCopy(self.workspace, hooks) if hiding else None
@@ -140,11 +146,15 @@ class _Commit:
         return attempt
 
     def _not_others(self, paths: list[str]) -> list[str]:
+        """Returns the paths that no other card holds."""
         theirs = holders(self.plan.board, paths, besides=self.request.card) if self.plan.board else {}
         return [path for path in paths if path not in theirs]
 
     def _ours(self, attempt: CommitAttempt, tip: str | None) -> str | None:
-        """The new commit, if it sits on the parent that it was built from."""
+        """Returns the new commit if it sits on the parent that it was built from, else None.
+
+        A commit that landed on another parent is taken back.
+        """
         if attempt.exit_code or tip is None:
             return None
         if self.repo.resolve(f"{tip}^") == self.plan.parent:  # also if a post-commit hook amended it
@@ -160,6 +170,7 @@ class _Commit:
         return None
 
     def _dirty(self, paths: list[str], committed: Content) -> list[str]:
+        """Returns the paths whose working copies differ from what was committed."""
         scanner = self.workspace.scanner
         ours = only(self.plan.present, paths)
         submodules = {path: entry for path, entry in ours.items() if mode_of(entry) == SUBMODULE}
@@ -168,6 +179,7 @@ class _Commit:
         return changed_from(scanner, now, only(committed, paths))
 
     def _verify(self, commit: str, staged: list[str], files: list[str], dirty: list[str]) -> None:
+        """Takes the commit back and raises Failed if a hook changed which files it holds."""
         added = sorted(set(files).difference(self.plan.paths))
         # A file that a formatter put back as it was in HEAD is rightly absent.
         dropped = sorted(set(staged).intersection(dirty).difference(files))
@@ -213,7 +225,7 @@ class _Commit:
 
 
 def _save(workspace: Workspace, plan: CommitPlan) -> snapshots.Snapshot:
-    """Before any hook can rewrite the files."""
+    """Snapshots the files to be committed, before any hook can rewrite them."""
     if plan.board and plan.card:
         save_work(workspace, plan.board, plan.card, plan.present, "commit")
     repo, folder = workspace.repo, _snapshot_folder(plan)

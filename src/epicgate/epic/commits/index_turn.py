@@ -1,4 +1,7 @@
-"""One writer of the index at a time: a queue among epicgate's commands, then git's own index.lock."""
+"""This module lets one command at a time write git's index.
+
+A command first waits in a queue among epicgate's own commands, and then takes git's index.lock.
+"""
 
 import math
 import os
@@ -22,10 +25,11 @@ DEFAULT_WAIT = 100.0  # under the two minutes after which agents cut a command o
 STALE_SECONDS = 30
 _LINGER_SECONDS = 5
 _LOOK_EVERY = 1.0  # listing processes costs far more than trying the lock
+_SILENT_SECONDS = 3  # a waiter that was killed or suspended loses its place
 
 
 class IndexTurn:
-    """`notes` is what it put right on the way, for the user to see."""
+    """Gives one command sole use of git's index. `notes` tells the user what it repaired on the way."""
 
     def __init__(self, workspace: Workspace, wait: float | None, card: str | None) -> None:
         self.notes: list[str] = []
@@ -37,6 +41,7 @@ class IndexTurn:
 
     @contextmanager
     def taken(self) -> Iterator[None]:
+        """Waits for the turn, cleans up after killed commits, and holds index.lock for the block."""
         repo = self._workspace.repo
         with FileLock(os.path.join(drafts_folder(repo), "queue.lock")) as queue:
             self._wait_in_queue(queue)
@@ -55,7 +60,7 @@ class IndexTurn:
                         self._release(changed=inherited or index.identity(repo) != before)
 
     def lock_index(self) -> None:
-        """Does nothing if we hold it, and takes it again if somebody removed it."""
+        """Takes index.lock unless we hold it already, so it also retakes one that somebody removed."""
         seen: LockStat | None = None
         since = looked = time.monotonic()
         delay, announced, changes = 0.002, False, 0
@@ -84,14 +89,16 @@ class IndexTurn:
             delay = min(delay * 1.5, 0.25)
 
     def report(self, message: str, kind: str = "index.recovered", **data: object) -> None:
+        """Logs a repair, and adds it to `notes`."""
         with suppress(Unavailable):  # git must be mended even when the state cannot be written
             self._workspace.events.record(kind, message, self._card, GIT_CONCURRENCY, **data)
         self.notes.append(message)
 
     def _release(self, changed: bool) -> None:
-        """`git commit` reads the index before it locks it, so one that has just begun may have the old one.
+        """Releases index.lock, after waiting for any plain `git commit` that has just begun.
 
-        It would commit that over ours. While we keep the lock, it fails instead.
+        Such a commit reads the index before it locks it, so it may have the old one, and would commit that
+        over ours. While we keep the lock, it fails instead.
         """
         try:
             plain = self._lock.plain_commits() if changed else []
@@ -175,40 +182,8 @@ class IndexTurn:
         return max(0, self._deadline - time.monotonic())
 
 
-def _held_by(holders: list[Holder]) -> str:
-    return (
-        f"held by {' or '.join(map(str, holders[:3]))}" if holders else "held by no process that is visible"
-    )
-
-
-@contextmanager
-def _repair_if_killed(repo: Repo) -> Iterator[None]:
-    """After `kill -9`, our index.lock would stop plain git until the next commit. This runs `repair` then."""
-    repair = (sys.executable, "-P", "-m", "epicgate", "repair")
-    watcher = subprocess.Popen(
-        ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", *repair],
-        cwd=repo.root,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    cut_short = False  # if so, the watcher wakes when we exit
-    try:
-        yield
-    except KeyboardInterrupt:
-        cut_short = bool(Draft.left_over(repo))
-        raise
-    finally:
-        if not cut_short:
-            watcher.communicate(b"\n")
-
-
-_SILENT_SECONDS = 3  # a waiter that was killed or suspended loses its place
-
-
 class Ticket:
-    """A place in a queue. It only orders the waiters; a lock must still keep them apart."""
+    """A ticket is a place in a queue. It only orders the waiters; a lock must still keep them apart."""
 
     def __init__(self, folder: str) -> None:
         os.makedirs(folder, exist_ok=True)
@@ -216,7 +191,7 @@ class Ticket:
         self._name = f"{time.time_ns():020}-{os.getpid()}"
 
     def ahead(self) -> int:
-        """How many came earlier and are still waiting. Asking keeps our own place."""
+        """Counts those who came earlier and are still waiting. Calling it also keeps our own place."""
         with open(os.path.join(self._folder, self._name), "wb"):
             pass
         waiting = 0
@@ -236,3 +211,35 @@ class Ticket:
     def __exit__(self, *_: object) -> None:
         with suppress(FileNotFoundError):
             os.unlink(os.path.join(self._folder, self._name))
+
+
+def _held_by(holders: list[Holder]) -> str:
+    return (
+        f"held by {' or '.join(map(str, holders[:3]))}" if holders else "held by no process that is visible"
+    )
+
+
+@contextmanager
+def _repair_if_killed(repo: Repo) -> Iterator[None]:
+    """Runs `repair` if this process is killed inside the block.
+
+    After `kill -9`, our index.lock would otherwise stop plain git until the next commit.
+    """
+    repair = (sys.executable, "-P", "-m", "epicgate", "repair")
+    watcher = subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", *repair],
+        cwd=repo.root,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    cut_short = False  # if so, the watcher wakes when we exit
+    try:
+        yield
+    except KeyboardInterrupt:
+        cut_short = bool(Draft.left_over(repo))
+        raise
+    finally:
+        if not cut_short:
+            watcher.communicate(b"\n")

@@ -1,4 +1,4 @@
-"""Decides what a commit holds, or refuses it. Changes nothing."""
+"""This module decides what a commit will hold, or refuses it. It changes nothing."""
 
 import os
 from collections.abc import Iterable
@@ -17,6 +17,8 @@ from epicgate.tree.listing import ignored
 
 
 class CommitRequest(NamedTuple):
+    """Holds what the user asked to commit."""
+
     message: str
     card: str | None
     worker: str | None
@@ -26,6 +28,8 @@ class CommitRequest(NamedTuple):
 
 
 class CommitPlan(NamedTuple):
+    """Lists the files that a commit will hold, with the trees that they were chosen from."""
+
     board: Board | None
     card: Card | None
     parent: str | None
@@ -36,7 +40,7 @@ class CommitPlan(NamedTuple):
 
 
 def check_preconditions(workspace: Workspace, request: CommitRequest) -> tuple[Board | None, Card | None]:
-    """The refusals that need no look at the files."""
+    """Raises the refusals that need no look at the files, and returns the request's board and card."""
     refuse_on_hold(workspace)
     if operation := unfinished_operation(workspace.repo):
         raise Refused(
@@ -54,6 +58,7 @@ def check_preconditions(workspace: Workspace, request: CommitRequest) -> tuple[B
 
 
 def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
+    """Chooses the files to commit. It refuses other cards' files, conflicts and half of a rename."""
     board, card = check_preconditions(workspace, request)
     parent = workspace.repo.head()
     head, scan = content_at(workspace.repo, parent), workspace.scanner.scan()
@@ -93,7 +98,7 @@ def nothing_to_commit(workspace: Workspace, request: CommitRequest) -> Invalid:
 
 
 def _refuse_closed_cards_files(board: Board, card: Card, unnamed: list[str]) -> None:
-    """A folder may hold what a closed card left uncommitted, which must not pass for this card's work."""
+    """Refuses files in a named folder that a closed card left uncommitted: they are not this card's work."""
     unowned = [path for path in unnamed if not card.globs.matches(path)]
     for other in board.cards(CardStatus.DONE, CardStatus.DROPPED) if unowned else ():
         if other.began and (theirs := other.globs.select(unowned)):
@@ -105,7 +110,7 @@ def _refuse_closed_cards_files(board: Board, card: Card, unnamed: list[str]) -> 
 
 
 def _expand(workspace: Workspace, request: CommitRequest, files: Iterable[str]) -> list[str]:
-    """The files at or below the named paths."""
+    """Returns the files at or below the named paths."""
     named, unmatched, found = set(request.paths), set(request.paths), []
     for path in files:
         places = [path]

@@ -1,4 +1,4 @@
-"""Puts right what a commit that was killed left behind. The caller has the turn, and its git has ended."""
+"""This module records commits in the event log, and cleans up after a commit that was killed."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,8 +16,24 @@ _LOOKS = 6
 _HELD_SECONDS = 0.5  # a live git holds a ref's lock for milliseconds
 
 
+def record_commit(
+    workspace: Workspace, commit: str, subject: str, card_id: str | None, files: list[str], split: list[str]
+) -> None:
+    """Logs a commit, and notes it as its card's latest."""
+    with workspace.db.transaction():
+        if card_id and (board := open_board(workspace)) and (card := board.find(card_id)):
+            board.save(card._replace(commit=commit))
+        workspace.events.record(
+            "commit", f"{commit[:10]} {subject}", card_id, commit=commit, files=files, split=split
+        )
+
+
 def recover(workspace: Workspace, drafts: list[Draft], locked_since: bool) -> Iterator[str]:
-    """Yields a sentence for each thing mended. `locked_since`: index.lock was never free since the kill."""
+    """Cleans up after killed commits, and yields a sentence for each thing that it mended.
+
+    The caller must have the turn at the index, and the killed commit's git must have ended. `locked_since`
+    says that index.lock has not been free since the kill.
+    """
     repo = workspace.repo
     remove_partials(repo)
     for lock in ref_locks(repo) if workspace.config.epic.remove_stale_index_lock else ():
@@ -34,7 +50,7 @@ def recover(workspace: Workspace, drafts: list[Draft], locked_since: bool) -> It
         elif landed := draft.close():
             if locked_since:
                 with suppress(Unavailable):  # git must be mended even when the state cannot be written
-                    record_killed(workspace, landed)
+                    _record_killed(workspace, landed)
             yield f"Updated the index for a commit that was killed: {some(landed)}."
 
 
@@ -49,19 +65,8 @@ def _remove_if_abandoned(workspace: Workspace, lock: IndexLock) -> bool:
     return False
 
 
-def record_commit(
-    workspace: Workspace, commit: str, subject: str, card_id: str | None, files: list[str], split: list[str]
-) -> None:
-    with workspace.db.transaction():
-        if card_id and (board := open_board(workspace)) and (card := board.find(card_id)):
-            board.save(card._replace(commit=commit))
-        workspace.events.record(
-            "commit", f"{commit[:10]} {subject}", card_id, commit=commit, files=files, split=split
-        )
-
-
-def record_killed(workspace: Workspace, landed: list[str]) -> None:
-    """HEAD, if it changed just these files and its command did not live to record it."""
+def _record_killed(workspace: Workspace, landed: list[str]) -> None:
+    """Logs HEAD, if it changed exactly these files and its command was killed before logging it."""
     repo = workspace.repo
     recorded = {event.data["commit"] for event in workspace.events.read(kind="commit")}
     for commit in commits_between(repo, repo.resolve("HEAD^"), "HEAD"):

@@ -1,4 +1,4 @@
-"""Rebuilds a damaged index, and sets a damaged state aside."""
+"""This module rebuilds a damaged index, and sets a damaged state aside."""
 
 import glob
 import os
@@ -18,6 +18,8 @@ from epicgate.tree.content import algorithm_of, content_at, read_raw
 
 
 class IndexRebuild(NamedTuple):
+    """Describes the damage to an index that was rebuilt, and the staging that was lost with it."""
+
     damage: str
     kept: str | None  # the damaged index
     unstaged: dict[str, str | None]  # what it could be seen to hold that HEAD does not; None: a deletion
@@ -25,13 +27,14 @@ class IndexRebuild(NamedTuple):
 
 
 def repair_index(workspace: Workspace, wait: float | None) -> tuple[IndexRebuild | None, list[str]]:
-    """What was rebuilt, and a sentence for each thing that was put right."""
+    """Repairs git's index, and returns the rebuild, if any, with a sentence for each thing mended."""
     turn = IndexTurn(workspace, wait, None)
     with turn.taken():
         return rebuild_if_damaged(workspace, turn), turn.notes
 
 
 def rebuild_if_damaged(workspace: Workspace, turn: IndexTurn) -> IndexRebuild | None:
+    """Rebuilds a damaged index from HEAD, or returns None if the index is sound."""
     repo = workspace.repo
     damage = index.damage(repo)
     if damage is None:
@@ -51,7 +54,10 @@ def rebuild_if_damaged(workspace: Workspace, turn: IndexTurn) -> IndexRebuild | 
 
 
 def set_state_aside(workspace: Workspace) -> str:
-    """Returns where the damaged state is kept. A newer one raises, as it does for every command."""
+    """Replaces a damaged state with an empty one, and returns where the damaged one is kept.
+
+    A state from a newer release raises an error, as it does for every command.
+    """
     # Of two repairs at once, the second must find the new state, not set it aside as well.
     with FileLock(workspace.state.shared("repair.lock")) as lock:
         workspace.wait_until(lock.take)

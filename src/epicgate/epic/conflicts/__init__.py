@@ -1,1 +1,1 @@
-"""An escalation's four facts, and the ruling on it."""
+"""This package gathers the facts of a conflict between two cards, and records the ruling on it."""

@@ -1,4 +1,4 @@
-"""escalate: a conflict as four facts, or not at all."""
+"""This module opens an escalation, but only with all four facts: cards, files, decisions and versions."""
 
 import os
 from typing import NamedTuple
@@ -14,17 +14,23 @@ from epicgate.tree.content import content_at, only
 
 
 class Side(NamedTuple):
+    """Holds what the user gave for one of the two cards in a conflict."""
+
     card: str
     quote: str | None
     version: str | None  # a revision or a file
 
 
 class Party(NamedTuple):
+    """Names a card in a conflict, with the status that it had."""
+
     id: str
     status: CardStatus  # before it was blocked
 
 
 class EscalationFacts(NamedTuple):
+    """Holds all that the coordinator needs to rule on a conflict."""
+
     id: str
     cards: list[Party]
     files: list[str]
@@ -36,6 +42,7 @@ class EscalationFacts(NamedTuple):
 def escalate(
     workspace: Workspace, board: Board, ours: Side, theirs: Side, paths: list[str]
 ) -> EscalationFacts:
+    """Gathers a conflict's facts, pins each version, and blocks both cards. It changes no file."""
     if ours.card == theirs.card:
         raise Invalid("A conflict takes two cards.", "Give --against the other card.")
     cards = [board.card(ours.card), board.card(theirs.card)]
@@ -97,14 +104,15 @@ def _refuse_second(workspace: Workspace, board: Board, cards: list[Card]) -> Non
 
 
 def _owned_by_both(workspace: Workspace, cards: list[Card], known: set[str]) -> list[str]:
+    """Returns the files that both cards own, including those that do not exist yet."""
     ours, theirs = cards
-    unborn = [*ours.globs.literals(), *theirs.globs.literals()]
-    unborn = [
+    literal_files = [*ours.globs.literals(), *theirs.globs.literals()]
+    literal_files = [
         path
-        for path in unborn
+        for path in literal_files
         if "." in os.path.basename(path) and not os.path.isdir(workspace.repo.absolute(path))
     ]
-    if files := sorted(ours.globs.select(theirs.globs.select({*known, *unborn}))):
+    if files := sorted(ours.globs.select(theirs.globs.select({*known, *literal_files}))):
         return files
     if path := overlap(workspace, ours, theirs):
         return [path]
@@ -115,6 +123,7 @@ def _owned_by_both(workspace: Workspace, cards: list[Card], known: set[str]) -> 
 
 
 def _named(workspace: Workspace, cards: list[Card], paths: list[str], known: set[str]) -> list[str]:
+    """Returns the files at or below the paths given with --path."""
     files: set[str] = set()
     for path in paths:
         below = [] if path in known else [each for each in known if not path or each.startswith(f"{path}/")]

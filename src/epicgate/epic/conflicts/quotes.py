@@ -1,4 +1,4 @@
-"""A card's decision, word for word."""
+"""This module quotes a card's decision, word for word."""
 
 import os
 import re
@@ -16,12 +16,15 @@ _DECISION = re.compile(r"[\d.\s*_]{0,12}decisions?(?: outcome)?[\s:*_#]{0,12}", 
 
 
 class Decision(NamedTuple):
+    """A decision is a quotation from a card, with the place where it was found."""
+
     card: str
     quote: str
     source: str  # "body", "title", or a record's path
 
 
 def decision_of(workspace: Workspace, card: Card, quote: str | None, flag: str) -> Decision:
+    """Returns `quote`, which must be in the card, or with no quote its Decision section or its text."""
     texts = {"body": card.body} | dict(_records(workspace, card))
     texts = {source: text for source, text in texts.items() if text.strip()}
     if quote is not None:
@@ -45,7 +48,10 @@ def decision_of(workspace: Workspace, card: Card, quote: str | None, flag: str) 
 
 
 def holds_quote(text: str, quote: str) -> bool:
-    """Line wrapping aside. Whole words only: "use tabs" is not in "misuse tabs"."""
+    """Says whether the text holds the quote, line wrapping aside.
+
+    Only whole words match: "use tabs" is not in "misuse tabs".
+    """
     wanted = " ".join(quote.split())
     unquoted = re.sub(r"(?m)^[ \t]*>[> \t]*", "", text)
     for flat in (" ".join(each.split()) for each in (text, unquoted) if wanted):
@@ -59,7 +65,7 @@ def holds_quote(text: str, quote: str) -> bool:
 
 
 def decision_section(text: str) -> str:
-    """Under a Markdown heading "Decision", up to the next heading of that level or above."""
+    """Returns the Markdown section "Decision", up to the next heading of its level or above."""
     lines = text.split("\n")
     start = level = 0
     for first, after, depth, title in _headings(lines):
@@ -71,7 +77,7 @@ def decision_section(text: str) -> str:
 
 
 def _headings(lines: list[str]) -> Iterator[tuple[int, int, int, str]]:
-    """Each heading's first line, the line after it, its level and its title."""
+    """Yields each heading's first line, the line after it, its level and its title."""
     fence = ""
     for number, line in enumerate(lines):
         mark = re.match(r" {0,3}(```+|~~~+)", line)

@@ -1,4 +1,4 @@
-"""Ruling on an escalation, and letting its cards go on."""
+"""This module records the ruling on an escalation, and unblocks its cards once it is settled."""
 
 from epicgate.config.globs import escape
 from epicgate.epic.ownership import holders
@@ -9,7 +9,7 @@ from epicgate.state.workspace import Workspace
 
 
 def resolve(workspace: Workspace, board: Board, name: str, keep: str, reason: str) -> tuple[Escalation, str]:
-    """The ruling, and the snapshot of the losing card."""
+    """Gives the contested files to the card `keep`, and returns the ruling and the loser's snapshot."""
     present = workspace.scanner.scan().content
     with workspace.db.transaction():
         escalation = _open_escalation(workspace, board, name)
@@ -51,7 +51,7 @@ def resolve(workspace: Workspace, board: Board, name: str, keep: str, reason: st
 
 
 def opponents(board: Board, card: Card) -> list[str]:
-    """The cards whose overlap with this one is known, and is not this one's to end."""
+    """Returns the cards that this one may still overlap, as it has not lost its escalation with them."""
     mine = (
         each for each in board.escalations(unsettled=True) if card.id in each.cards and each.loser != card.id
     )
@@ -59,13 +59,17 @@ def opponents(board: Board, card: Card) -> list[str]:
 
 
 def waits_for_winner(board: Board, card: Card) -> bool:
+    """Says whether the card lost a ruling and is now ordered after the card that won."""
     return any(
         each.loser == card.id and each.kept in card.after for each in board.escalations(unsettled=True)
     )
 
 
 def settle(workspace: Workspace, board: Board, card: Card) -> None:
-    """After `card` was amended or dropped. Dropping either card also ends a conflict with no ruling."""
+    """Settles the escalations that amending or dropping `card` has ended, and unblocks their cards.
+
+    Dropping either card also ends a conflict that has no ruling.
+    """
     for escalation in board.escalations(unsettled=True):
         if escalation.loser == card.id or (card.status == CardStatus.DROPPED and card.id in escalation.cards):
             board.save_escalation(escalation._replace(status=EscalationStatus.SETTLED))

@@ -1,4 +1,4 @@
-"""Each card's version of a contested file, and the commit that holds it."""
+"""This module finds each card's version of a contested file, and the commit that holds it."""
 
 import os
 from functools import cache
@@ -16,6 +16,8 @@ _NOTHING = "it has written nothing; the epic's base"
 
 
 class Version(NamedTuple):
+    """A version is one card's content for one contested file. `origin` tells the user where it was found."""
+
     card: str
     path: str
     blob: str | None  # None: the file does not exist in this version
@@ -24,6 +26,8 @@ class Version(NamedTuple):
 
 
 class VersionFinder:
+    """Finds cards' versions of contested files in the working copy, their snapshots and their commits."""
+
     def __init__(self, workspace: Workspace, board: Board, working_copy: str) -> None:
         self._workspace = workspace
         self._board = board
@@ -32,6 +36,7 @@ class VersionFinder:
         self._snapshots = cache(self._snapshots_of)
 
     def of(self, card: Card, path: str) -> Version:
+        """Returns the file as the card last wrote it, or as in the epic's base if the card never did."""
         began = self._content(card.began).get(path)
         if card.working and card.globs.matches(path):
             if self._content(self._working_copy).get(path) != began:
@@ -53,7 +58,7 @@ class VersionFinder:
         return self._version(card, path, base, _NOTHING)
 
     def given(self, card: Card, paths: list[str], flag: str, value: str) -> list[Version]:
-        """From --ours or --theirs: a commit, a blob or a file."""
+        """Returns the versions that --ours or --theirs names: a commit, a blob or a file."""
         repo = self._workspace.repo
         file, found = os.path.join(self._workspace.cwd, value), repo.resolve(value)
         if os.path.isfile(file) and found:
@@ -88,7 +93,7 @@ class VersionFinder:
 
 
 def versions_to_restore(workspace: Workspace, board: Board, ruling: Escalation) -> list[Version]:
-    """For each contested file that still holds the loser's version, the one to put back."""
+    """Returns the version to put back for each contested file that still holds the losing card's."""
     opened = workspace.events.read(epic=board.epic.id, kind="escalation.open")
     facts = next((event.data for event in opened if event.data["id"] == ruling.id), None)
     versions = [Version(**each) for each in facts["versions"]] if facts else []

@@ -1,1 +1,1 @@
-"""Renames and folder moves, which must land whole."""
+"""This package detects renames and folder moves, so that none is committed in part."""

@@ -1,4 +1,4 @@
-"""Decides which deleted file became which new one, and which folders moved."""
+"""This module decides which deleted file became which new one, and which folders moved."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -13,27 +13,29 @@ _EMPTY = ("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b
 
 
 class FileVersion(NamedTuple):
-    """A tree, and the way to read its files, in the order asked."""
+    """Holds one version of the tree, with a function that reads its files in the order asked."""
 
     content: Content
     read: Callable[[list[str]], Iterable[bytes]]
 
 
 class FolderMove(NamedTuple):
+    """Describes a folder that was moved, but not completely."""
+
     old: str  # with a trailing slash
     new: str
     left: list[str]  # tracked files that are still in the old folder
 
 
 def find_renames(before: FileVersion, after: FileVersion, chosen: Collection[str]) -> dict[str, str]:
-    """Old path to new path. Of equal matches, the one that `chosen` does not split wins."""
+    """Maps old paths to new ones. Of equal matches, it prefers one that `chosen` does not split."""
     gone = [path for path in before.content if path not in after.content]
-    born = [path for path in after.content if path not in before.content]
+    added = [path for path in after.content if path not in before.content]
     renames: dict[str, str] = {}
     for matcher in (_identical, _similar):
         taken = set(renames.values())
         olds = [path for path in gone if path not in renames and _can_pair(before.content[path])]
-        news = [path for path in born if path not in taken and _can_pair(after.content[path])]
+        news = [path for path in added if path not in taken and _can_pair(after.content[path])]
         if not olds or not news:
             break
         ranked = sorted(
@@ -46,20 +48,20 @@ def find_renames(before: FileVersion, after: FileVersion, chosen: Collection[str
                 taken.add(new)
     # An empty or rewritten file has no likeness to go by, but it can follow its neighbours.
     folders = dict(pair for old, new in renames.items() for pair in _folder_pairs(old, new))
-    unclaimed = set(born).difference(renames.values())
+    unpaired = set(added).difference(renames.values())
     for old in (path for path in gone if path not in renames):
         for folder in _folders_of(old):
-            if folder in folders and (new := folders[folder] + old[len(folder) :]) in unclaimed:
+            if folder in folders and (new := folders[folder] + old[len(folder) :]) in unpaired:
                 renames[old] = new
-                unclaimed.remove(new)
+                unpaired.remove(new)
                 break
     return renames
 
 
 def unfinished_moves(renames: dict[str, str], before: Content, chosen: Collection[str]) -> list[FolderMove]:
-    """Folders of which several files, and at least half, went to one new folder, but not all in `chosen`.
+    """Returns the folders that moved in part: several files, and at least half, went to one new folder.
 
-    `chosen` is the old paths that go away.
+    `chosen` is the old paths that go away. A folder whose files are all among them moved completely.
     """
     begun = {pair for old, new in renames.items() if old in chosen for pair in _folder_pairs(old, new)}
     moved = Counter(pair for old, new in renames.items() for pair in _folder_pairs(old, new))
@@ -125,13 +127,13 @@ def _name(path: str) -> str:
 
 
 def _folders_of(path: str) -> Iterator[str]:
-    """Innermost first."""
+    """Yields the folders that hold the path, innermost first."""
     while path := path.rpartition("/")[0]:
         yield path + "/"
 
 
 def _folder_pairs(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """Each folder move that would explain this rename."""
+    """Yields each folder move that would explain this rename."""
     for old_folder, new_folder in zip(_folders_of(old), _folders_of(new), strict=False):
         if old[len(old_folder) :] != new[len(new_folder) :]:
             return

@@ -1,4 +1,4 @@
-"""A rename lands whole: both names, all of a moved folder, and the imports that lead to it."""
+"""This module checks that a rename lands whole: both names, all of a moved folder, and the imports of it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def half_applied(
     workspace: Workspace, paths: list[str], head: Content, present: Content, *, committing: bool = False
 ) -> list[str]:
-    """A sentence for each rename or folder move in the working tree that `paths` would leave half done.
+    """Returns a sentence for each rename or folder move on disk that `paths` would leave half done.
 
     With `committing`, an import that was mended in a file outside `paths` counts as not mended.
     """
@@ -45,7 +45,7 @@ def half_applied(
 
 
 def half_applied_in(repo: Repo, commit: str) -> list[str]:
-    """The same of a commit, against its first parent.
+    """Returns a sentence for each move that a commit leaves half done, compared with its first parent.
 
     A commit that holds one side of a rename looks like a plain addition or deletion: see `split_across`.
     """
@@ -63,7 +63,7 @@ def half_applied_in(repo: Repo, commit: str) -> list[str]:
 
 
 def split_across(repo: Repo, base: str | None, tip: str) -> list[str]:
-    """A sentence for each rename between `base` and `tip` whose two names landed in different commits."""
+    """Returns a sentence for each rename from `base` to `tip` whose two names landed in different commits."""
     from epicgate.epic.moves.pairing import find_renames
 
     if base is None:
@@ -118,6 +118,7 @@ def _broken_imports(before: FileVersion, after: FileVersion, renames: dict[str, 
 def _mended_elsewhere(
     before: FileVersion, after: FileVersion, renames: dict[str, str], chosen: Collection[str]
 ) -> list[str]:
+    """Returns a sentence for each import that is mended on disk, but in a file outside `chosen`."""
     from epicgate.epic.moves.imports import stale_imports
     from epicgate.epic.moves.pairing import FileVersion
 

@@ -1,1 +1,1 @@
-"""Puts files back, and proves that they are the originals."""
+"""This package puts files back, and proves that they are the originals."""

@@ -1,4 +1,4 @@
-"""Puts exact files back, after saving what they replace."""
+"""This module puts exact files back, after saving what they replace."""
 
 import os
 import shlex
@@ -15,17 +15,22 @@ from epicgate.tree.files import remove_file, replace_file
 
 
 class FileToRestore(NamedTuple):
+    """Pairs an original with the bytes to write for it."""
+
     original: Original
     data: bytes = b""
 
 
 class RestoreResult(NamedTuple):
+    """Holds the proofs of a restore, and says what it replaced."""
+
     proofs: list[Proof]
     saved: str | None  # the snapshot of what was replaced
     replaced: list[str]
 
 
 def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list[FileToRestore]:
+    """Reads the files to restore from a commit, a snapshot or a blob. A folder means the files in it."""
     repo = workspace.repo
     found = repo.resolve(revision)
     if found and repo.resolve(f"{found}^{{blob}}") and object_type(repo, found) == "blob":
@@ -57,7 +62,7 @@ def from_commit(
     paths: list[str],
     origin: RestoreOrigin = RestoreOrigin.RESTORE,
 ) -> list[FileToRestore]:
-    """A path that the commit lacks is wanted gone."""
+    """Reads these files from a commit or snapshot. A path that it lacks is marked for deletion."""
     repo, algorithm = workspace.repo, workspace.scanner.algorithm
     held = {
         path: entry
@@ -89,6 +94,7 @@ def from_commit(
 
 
 def from_copy(workspace: Workspace, copy: str, paths: list[str]) -> list[FileToRestore]:
+    """Reads the one file to restore from a copy on disk."""
     try:
         full = os.path.join(workspace.cwd, copy)
         if not (os.path.isfile(full) or os.path.islink(full)):
@@ -100,6 +106,7 @@ def from_copy(workspace: Workspace, copy: str, paths: list[str]) -> list[FileToR
 
 
 def put_back(workspace: Workspace, wanted: list[FileToRestore], card: str | None = None) -> RestoreResult:
+    """Snapshots what will be replaced, writes the files, and proves that each matches its original."""
     repo, scanner = workspace.repo, workspace.scanner
     originals = [each.original for each in wanted]
     _refuse_obstacles(workspace, originals)
@@ -136,6 +143,7 @@ def put_back(workspace: Workspace, wanted: list[FileToRestore], card: str | None
 
 
 def _refuse_obstacles(workspace: Workspace, originals: Iterable[Original]) -> None:
+    """Raises Invalid if a folder stands where a file must go, or a file where a folder must."""
     listed = list(originals)
     removed = {each.path for each in listed if each.raw is None}
     for path in (each.path for each in listed if each.raw):
@@ -152,7 +160,11 @@ def _refuse_obstacles(workspace: Workspace, originals: Iterable[Original]) -> No
 
 
 def _mode_for(workspace: Workspace, path: str, blob: str, revision: str) -> str:
-    """A blob has none. It gets that of a commit that has it there, or else the file's, never a link's."""
+    """Chooses a mode for a bare blob, which has none.
+
+    It takes the mode from a commit that has the blob at this path, or else from the file on disk, unless that
+    is a link.
+    """
     repo = workspace.repo
     named = revision.rpartition(":")[0]
     for commit in (repo.resolve(f"{named}^{{commit}}") if named else None, repo.head()):
@@ -163,6 +175,7 @@ def _mode_for(workspace: Workspace, path: str, blob: str, revision: str) -> str:
 
 
 def _preserved(workspace: Workspace, path: str, source: str, mode: str, data: bytes) -> FileToRestore:
+    """Stores the bytes in a snapshot, so that the original has a commit to refer to."""
     blob = snapshots.store(workspace.repo, data)
     saved = snapshots.take(workspace.repo, {path: f"{mode} {blob}"}, "restored", f"Preserved from {source}")
     return FileToRestore(Original(path, source, saved.commit, blob, f"{mode} {blob}"), data)

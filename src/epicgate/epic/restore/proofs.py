@@ -1,4 +1,4 @@
-"""Restore proofs: that a file is, and still is, exactly what it was restored to."""
+"""This module keeps restore proofs, which show that a file is, and still is, exactly what was restored."""
 
 import json
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ class RestoreOrigin(StrEnum):
 
 
 class Original(NamedTuple):
-    """What a path should hold."""
+    """An original says what a path should hold, and where that content came from."""
 
     path: str
     source: str  # as the user named it
@@ -36,6 +36,8 @@ class Original(NamedTuple):
 
 
 class Proof(NamedTuple):
+    """A proof is the result of comparing a file on disk with its original."""
+
     path: str
     source: str
     expected: str | None  # git rev-parse
@@ -50,6 +52,7 @@ class Proof(NamedTuple):
 
 
 def prove(workspace: Workspace, originals: list[Original]) -> list[Proof]:
+    """Compares each original with the file on disk, by type, mode and raw bytes."""
     scanner = workspace.scanner
     now = scanner.entries(scanner.stamps(each.path for each in originals))
     through_git = [
@@ -75,24 +78,29 @@ def prove(workspace: Workspace, originals: list[Original]) -> list[Proof]:
 
 
 def current_proofs(workspace: Workspace) -> list[Proof]:
-    """Every watched file, checked again."""
+    """Compares every watched file with its original again."""
     return prove(workspace, [each for each in watched(workspace) if _still_matters(workspace, each)])
 
 
 def _still_matters(workspace: Workspace, original: Original) -> bool:
-    """Declaring the write in epic.toml is the other way to mend a step, unless it spoiled storage."""
+    """Says whether the file must still match its original.
+
+    When a step overwrote it, declaring the write in epic.toml also mends that, unless it spoiled storage.
+    """
     config, path = workspace.config, original.path
     declared = config.written.matches(path) and not (original.raw and config.storage.paths.matches(path))
     return original.origin != RestoreOrigin.STEP or (config.protected.matches(path) and not declared)
 
 
 def watched(workspace: Workspace) -> list[Original]:
+    """Returns the originals that every boundary in this worktree checks."""
     rows = workspace.db.rows("SELECT fields FROM restores WHERE worktree = ?", workspace.repo.worktree)
     stored = (Original(**json.loads(row["fields"])) for row in rows)
     return [each._replace(origin=RestoreOrigin(each.origin)) for each in stored]
 
 
 def watch(workspace: Workspace, originals: Iterable[Original]) -> None:
+    """Stores the originals, so that every later boundary checks their files."""
     with workspace.db.transaction():
         for each in originals:
             workspace.db.write(
@@ -102,8 +110,8 @@ def watch(workspace: Workspace, originals: Iterable[Original]) -> None:
 
 
 def require_restore(workspace: Workspace, snapshot: str, files: Changes) -> None:
-    """Fails the boundary until these files, which a step trampled, are as in the snapshot again."""
-    # What an earlier step trampled is no original.
+    """Makes the boundary fail until these files, which a step overwrote, are as in the snapshot again."""
+    # A file that an earlier step overwrote is not an original.
     unrestored = {proof.path for proof in current_proofs(workspace) if not proof.ok}
     originals = [
         Original(path, snapshot[:12], snapshot, entry and blob_of(entry), entry, origin=RestoreOrigin.STEP)
@@ -118,6 +126,7 @@ def require_restore(workspace: Workspace, snapshot: str, files: Changes) -> None
 
 
 def forget(workspace: Workspace, paths: list[str], reason: str | None) -> list[str]:
+    """Stops watching the restored files at or below these paths, and returns them."""
     if not (reason and reason.strip()):
         raise Invalid("--forget needs a reason.", "Add: --reason 'why the file may differ now'")
     known = [each.path for each in watched(workspace)]
@@ -132,7 +141,7 @@ def forget(workspace: Workspace, paths: list[str], reason: str | None) -> list[s
 
 
 def release_undone(workspace: Workspace, card: Card) -> None:
-    """Files that an undo put back, and that this card has since changed and proven."""
+    """Stops watching the files that an undo put back, and that this card has since changed and checked."""
     undone = [
         each
         for each in watched(workspace)
@@ -143,6 +152,7 @@ def release_undone(workspace: Workspace, card: Card) -> None:
 
 
 def release_all(workspace: Workspace) -> None:
+    """Stops watching every restored file in this worktree."""
     workspace.db.write("DELETE FROM restores WHERE worktree = ?", workspace.repo.worktree)
 
 

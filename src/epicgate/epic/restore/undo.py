@@ -1,4 +1,4 @@
-"""card.undo: one card's files back to where it began, and nobody else's."""
+"""This module puts one card's files back to where the card began, and touches nobody else's."""
 
 import os
 
@@ -14,6 +14,7 @@ from epicgate.tree.content import SUBMODULE, Content, content_at, differing
 
 
 def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, RestoreResult]:
+    """Restores the files that the card changed, after saving its work. A done card becomes dropped."""
     card = board.card(card_id)
     refuse_if_blocked(workspace, board, card)
     present = workspace.scanner.scan().content
@@ -45,6 +46,7 @@ def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
 
 
 def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, RestoreResult]:
+    """Takes back the card's last undo."""
     card = board.card(card_id)
     undos = workspace.events.read(epic=board.epic.id, kind="card.undo", card=card.id)
     if card.undone is None or card.began is None or not undos:
@@ -80,7 +82,7 @@ def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
 def _newly_unignored(
     workspace: Workspace, board: Board, card: Card, paths: list[str], present: Content
 ) -> set[str]:
-    """Files that look new only because a .gitignore stopped hiding them. They are older than the card."""
+    """Returns the files that are older than the card, and look new only because a .gitignore changed."""
     began = content_at(workspace.repo, card.began)
     if not paths or not any(os.path.basename(path) == ".gitignore" for path in differing(began, present)):
         return set()
@@ -93,6 +95,7 @@ def _newly_unignored(
 
 
 def _refuse_if_built_on(workspace: Workspace, board: Board, card: Card, paths: list[str]) -> None:
+    """Raises Refused if a later card changed these files, or began work that is ordered after this card."""
     builders = {other.id: other for other in holders(board, paths, besides=card.id).values()}
     for other in board.cards():
         gone = other.undone and not other.working
@@ -121,7 +124,7 @@ def _refuse_if_built_on(workspace: Workspace, board: Board, card: Card, paths: l
 def _refuse_if_edited(
     workspace: Workspace, card: Card, paths: list[str], present: Content, left: Content, target: str
 ) -> None:
-    """A file that is neither as the card `left` it nor already as in `target` holds someone else's edit."""
+    """Refuses a file that is neither as the card `left` it nor as in `target`: someone else edited it."""
     wanted = content_at(workspace.repo, target)
     changed = set(differing(owned(card, left), owned(card, present)))
     if edited := [path for path in paths if path in changed and present.get(path) != wanted.get(path)]:

@@ -1,1 +1,1 @@
-"""Waves of cards that can run at once, and the pre-dumps that make them possible."""
+"""This package plans waves of cards that can run at once, and makes the pre-dumps that they need."""

@@ -1,4 +1,4 @@
-"""What a resource's last dump wrote, and whether it still describes its inputs."""
+"""This module stores what a resource's last dump wrote, and says whether that is still up to date."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ class DumpState(StrEnum):
 
 
 class Dump(NamedTuple):
+    """Records one run of a resource's dump command: what it read, and what it wrote."""
+
     recipe: str
     inputs: Content
     artifacts: Content
@@ -40,6 +42,8 @@ class Dump(NamedTuple):
 
 
 class DumpStatus(NamedTuple):
+    """Says whether a resource's dump is up to date, and if not, why."""
+
     status: DumpState
     why: str = ""  # completes "The dump …"
     dump: Dump | None = None
@@ -69,11 +73,15 @@ def save_dump(workspace: Workspace, name: str, dump: Dump) -> None:
 
 
 def recipe_of(resource: Resource) -> str:
+    """Returns the settings of a resource which, if changed, make its dump stale."""
     return json.dumps([resource.dump, resource.artifacts.patterns])
 
 
 def inputs_of(workspace: Workspace, resource: Resource, scan: Scan) -> Inputs:
-    """A tool's own data is usually ignored by git, so a pattern that finds nothing else looks there too."""
+    """Returns the files that a resource's dump depends on.
+
+    A tool's own data is usually ignored by git, so a pattern that finds nothing else looks there too.
+    """
     ignored: list[str] = []
     if resource.inputs:
         for globs in (Globs([pattern]) for pattern in resource.inputs.patterns):
@@ -87,7 +95,7 @@ def inputs_of(workspace: Workspace, resource: Resource, scan: Scan) -> Inputs:
 def dump_status(
     workspace: Workspace, name: str, writers: Sequence[Card], readers: Sequence[Card] = ()
 ) -> DumpStatus:
-    """Writes no state, and waits for no lease.
+    """Says whether the resource's dump is up to date. It writes no state, and waits for no lease.
 
     With no `inputs` every file is one, and the first reader to edit its own would shut out the rest. So the
     files of `readers` then do not count.

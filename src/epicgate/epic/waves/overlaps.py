@@ -1,4 +1,4 @@
-"""Which of many glob lists overlap. The exact test is too slow for every pair, so few pairs reach it."""
+"""This module finds which of many glob lists overlap. The exact test is slow, so few pairs reach it."""
 
 import re
 from collections import defaultdict
@@ -28,7 +28,7 @@ _STRETCH = 128
 
 
 def overlapping(lists: Sequence[Sequence[str]], is_folder: IsFolder) -> list[Jobs]:
-    """For each list, the others that can match one of its paths."""
+    """Returns, for each list, the set of other lists that can match one of its paths."""
     owners_of: dict[tuple[str, ...], Jobs] = defaultdict(int)
     for index, patterns in enumerate(lists):
         exclusions = [pattern for pattern in patterns if pattern.startswith("!")]
@@ -61,7 +61,7 @@ def overlapping(lists: Sequence[Sequence[str]], is_folder: IsFolder) -> list[Job
 
 
 def _union(sets: Sequence[Jobs]) -> Callable[[Jobs], Jobs]:
-    """Unites the chosen sets. Choices are much alike, so each stretch of one is remembered."""
+    """Returns a function that unites the chosen sets. Choices are much alike, so it caches each stretch."""
 
     @cache
     def stretch(start: int, chosen: Jobs) -> Jobs:
@@ -75,7 +75,7 @@ def _union(sets: Sequence[Jobs]) -> Callable[[Jobs], Jobs]:
 
 
 class _Outline:
-    """Settles most pairs at a glance: by a path that both plainly match, or by an exclusion."""
+    """Settles most pairs of globs cheaply: by a path that both plainly match, or by an exclusion."""
 
     def __init__(self, globs: Globs) -> None:
         segments = globs.included[0]
@@ -113,7 +113,7 @@ class _Outline:
 
 
 class _Kind(NamedTuple):
-    """How deep the paths are that one pattern matches."""
+    """Describes how deep the paths are that one pattern matches."""
 
     least: int
     gaps: int  # the places where any number of folders fit
@@ -130,7 +130,10 @@ def _kind(segments: Segments, globs: Globs, folders: set[str], is_folder: IsFold
 
 
 def _candidates(shapes: Sequence[Segments], kinds: Sequence[_Kind]) -> list[Jobs]:
-    """For each shape, all but those that ask for a different name at one depth, counted from either end."""
+    """Returns, for each shape (a pattern split at its slashes), the shapes that it might overlap.
+
+    It rules out those that ask for a different name at one depth, counted from either end.
+    """
     depths: dict[int, dict[str, Jobs]] = defaultdict(lambda: defaultdict(int))
     for shape, segments in enumerate(shapes):
         for depth, name in enumerate(takewhile(GLOBSTAR.__ne__, segments)):
@@ -148,7 +151,7 @@ def _candidates(shapes: Sequence[Segments], kinds: Sequence[_Kind]) -> list[Jobs
 
 
 def _decided(kinds: Sequence[_Kind]) -> list[Jobs]:
-    """For each shape, those that it surely overlaps if their names agree from both ends."""
+    """Returns, for each shape, those that it surely overlaps if their names agree from both ends."""
     alike: dict[_Kind, Jobs] = defaultdict(int)
     for shape, kind in enumerate(kinds):
         alike[kind] |= 1 << shape
@@ -169,7 +172,7 @@ def _decided(kinds: Sequence[_Kind]) -> list[Jobs]:
 
 
 def _agreeing(names: dict[str, Jobs]) -> dict[str, Jobs]:
-    """For each name, the shapes whose name can be the same. Exact, but for names with a `?`."""
+    """Maps each name to the shapes whose name can be the same. It is exact, but for names with a `?`."""
     by_ends: dict[tuple[str, str], list[str]] = defaultdict(list)
     for name in filter(is_wild, names):
         head, *_, tail = _WILDCARD.split(name)

@@ -1,4 +1,4 @@
-"""Plans the open cards into waves, each of which can run all at once."""
+"""This module plans the open cards into waves. The cards of one wave can all run at once."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +18,8 @@ Waves = list[list[str]]
 
 
 class WavePlan(NamedTuple):
+    """Lists the waves in order, with their cards and the way that each resource is shared."""
+
     waves: Waves  # card ids; a pre-dump is dump:RESOURCE
     cards: dict[str, Card]
     resources: list[Sharing]
@@ -25,6 +27,8 @@ class WavePlan(NamedTuple):
 
 
 class Cycle(Exception):
+    """Reports cards that wait for each other in a circle."""
+
     def __init__(self, ids: list[str]) -> None:
         self.ids = ids
 
@@ -33,10 +37,11 @@ class _Dump(NamedTuple):
     name: str
     fresh: bool
     readers: Jobs  # those yet to start
-    spoilers: Jobs  # the dump is stale after any of these
+    invalidators: Jobs  # the dump is stale after any of these
 
 
 def plan(workspace: Workspace, board: Board) -> WavePlan:
+    """Plans the board's open cards into waves, or raises Invalid if their order has a cycle."""
     every = board.cards()
     cards = [card for card in every if card.status in OPEN]
     names = dict.fromkeys(name for card in cards for name in needed(card))
@@ -71,7 +76,10 @@ def plan(workspace: Workspace, board: Board) -> WavePlan:
 
 
 def _watched(workspace: Workspace, inputs: Globs) -> list[str]:
-    """`bin/app` could be a folder, which `**/*.md` would overlap. Says so where it is a file."""
+    """Returns a resource's input patterns, with an exclusion that marks each plain file as no folder.
+
+    Otherwise `bin/app` could be a folder, which `**/*.md` would overlap.
+    """
     files = [path for path in inputs.literals() if os.path.isfile(workspace.repo.absolute(path))]
     return [*inputs.patterns, *(f"!{escape(path)}/" for path in files)]
 
@@ -82,7 +90,7 @@ def arrange(
     inputs: Mapping[str, Sequence[str]],
     is_folder: IsFolder,
 ) -> Waves:
-    """`inputs` has the patterns of those resources that declare any."""
+    """Arranges the cards and pre-dumps into waves. `inputs` has each resource's patterns, if any."""
     number = {card.id: job for job, card in enumerate(cards)}
 
     def jobs(ids: Iterable[str]) -> Jobs:
@@ -100,8 +108,8 @@ def arrange(
             clashes[job] |= users & ~(readers if readers >> job & 1 else 1 << job)
         if readers & ~running:
             editors = editors if shared.name in inputs else ~readers
-            spoilers = editors & everything | jobs(shared.writers)
-            dumps.append(_Dump(shared.name, shared.dump_is_fresh, readers & ~running, spoilers))
+            invalidators = editors & everything | jobs(shared.writers)
+            dumps.append(_Dump(shared.name, shared.dump_is_fresh, readers & ~running, invalidators))
     if cycle := SchedulingProblem(clashes, after).cycle():
         raise Cycle([cards[job].id for job in cycle])
     _put_running_first(running, clashes, after)
@@ -112,6 +120,7 @@ def arrange(
 
 
 def _put_running_first(running: Jobs, clashes: Sequence[Jobs], after: list[Jobs]) -> None:
+    """Extends `after`, so that cards that are already running come before those that clash with them."""
     first = 0
     for job in [job for job in members(running) if not after[job]]:
         first |= 1 << job
@@ -120,14 +129,17 @@ def _put_running_first(running: Jobs, clashes: Sequence[Jobs], after: list[Jobs]
 
 
 def _shortest(clashes: Sequence[Jobs], after: Sequence[Jobs], dumps: Sequence[_Dump]) -> list[Jobs | str]:
-    """Each dump costs a wave. If one would run twice, tries keeping all its readers on one side."""
+    """Returns the shortest schedule that it finds, where each dump costs a wave.
+
+    If a dump would run twice, it also tries keeping all its readers before, or after, what makes it stale.
+    """
     best = _with_dumps(schedule(SchedulingProblem(clashes, after)), dumps)
     if all(best.count(dump.name) <= (not dump.fresh) for dump in dumps):
         return best
     for readers_first in (False, True):
         stricter = list(after)
         for dump in dumps:
-            sides = (dump.readers, dump.spoilers & ~dump.readers)
+            sides = (dump.readers, dump.invalidators & ~dump.readers)
             earlier, later = sides if readers_first else sides[::-1]
             for job in members(later):
                 stricter[job] |= earlier
@@ -137,10 +149,11 @@ def _shortest(clashes: Sequence[Jobs], after: Sequence[Jobs], dumps: Sequence[_D
 
 
 def _with_dumps(waves: Sequence[Jobs], dumps: Sequence[_Dump]) -> list[Jobs | str]:
+    """Inserts a dump before each wave that reads one that is not fresh by then."""
     steps: list[Jobs | str] = []
     fresh = {dump.name for dump in dumps if dump.fresh}
     for wave in waves:
         due = [dump.name for dump in dumps if wave & dump.readers and dump.name not in fresh]
         steps += [*due, wave]
-        fresh = {*fresh, *due} - {dump.name for dump in dumps if wave & dump.spoilers}
+        fresh = {*fresh, *due} - {dump.name for dump in dumps if wave & dump.invalidators}
     return steps

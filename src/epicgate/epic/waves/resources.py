@@ -1,4 +1,4 @@
-"""How cards share a tool that allows one user at a time. The planner and card.claim both ask here."""
+"""This module decides how cards share a tool that allows one user at a time, for waves and card.claim."""
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
@@ -22,7 +22,7 @@ class Strategy(StrEnum):
 
 
 class Sharing(NamedTuple):
-    """One resource, and the open cards that need it."""
+    """Says which open cards need one resource, and how they will share it."""
 
     name: str
     strategy: Strategy
@@ -33,7 +33,7 @@ class Sharing(NamedTuple):
 
     @property
     def dump_readers(self) -> tuple[str, ...]:
-        """They read the artifacts and leave the tool alone, so any number can run together."""
+        """Returns the cards that read the dump and leave the tool alone, so that all can run together."""
         return self.readers if self.strategy == Strategy.PRE_DUMP else ()
 
     @property
@@ -42,10 +42,12 @@ class Sharing(NamedTuple):
 
 
 def needed(card: Card) -> list[str]:
+    """Returns the names of the resources that the card needs."""
     return list(dict.fromkeys(need.removesuffix(_WRITE) for need in card.needs))
 
 
 def readers_and_writers(name: str, cards: Iterable[Card]) -> tuple[list[Card], list[Card]]:
+    """Returns the cards that only read the resource, and those that write to it."""
     users = [card for card in cards if name in card.needs or name + _WRITE in card.needs]
     return (
         [card for card in users if name + _WRITE not in card.needs],
@@ -56,7 +58,7 @@ def readers_and_writers(name: str, cards: Iterable[Card]) -> tuple[list[Card], l
 def choose(
     name: str, readers: Sequence[str], writers: Sequence[str], seconds: float | None, dump: DumpStatus | None
 ) -> Sharing:
-    """`seconds` is the cost of one use, if it is known."""
+    """Chooses how the cards share a resource. `seconds` is the cost of one use, if it is known."""
 
     def chosen(strategy: Strategy, reason: str) -> Sharing:
         if strategy == Strategy.PRE_DUMP and writers:
@@ -82,7 +84,10 @@ def choose(
 
 
 def sharing(workspace: Workspace, name: str, cards: Sequence[Card]) -> Sharing:
-    """`cards` is the whole board: one that is done may have made the dump stale."""
+    """Decides how the open cards share a resource.
+
+    `cards` must be the whole board, since a card that is done may have made the dump stale.
+    """
     readers, writers = readers_and_writers(name, cards)
     resource = workspace.config.resources.get(name)
     dump = dump_status(workspace, name, writers, readers) if resource and resource.dump else None
@@ -97,11 +102,12 @@ def sharing(workspace: Workspace, name: str, cards: Sequence[Card]) -> Sharing:
 
 
 def dump_line(workspace: Workspace, name: str, dump: DumpStatus | None) -> str:
+    """Returns the command line that brings the resource's dump up to date."""
     return workspace.line("dump", name, *(["--force"] if dump and dump.status == DumpState.EDITED else []))
 
 
 def refuse_contention(workspace: Workspace, board: Board, card: Card) -> None:
-    """Raises Refused if the card may not start now. Writes no state, and waits for no lease."""
+    """Raises Refused if a resource keeps the card from starting. It neither writes state nor waits."""
     others = [other for other in board.cards() if other.id != card.id]
     for name in needed(card):
         shared = sharing(workspace, name, [*others, card._replace(status=CardStatus.TODO)])

@@ -1,4 +1,4 @@
-"""Packs jobs into as few waves as it can. Jobs are numbers, and a set of jobs is the bits of an integer.
+"""This module packs jobs into few waves. Jobs are numbers, and a set of jobs is the bits of an integer.
 
 This is graph colouring with precedence, which is NP-hard. Greedy rounds do the work; a small plan is then
 searched exactly. Effort is counted in steps, never in time, so the same cards always give the same plan.
@@ -17,6 +17,7 @@ Jobs = int
 
 
 def members(jobs: Jobs) -> Iterator[int]:
+    """Yields the jobs in a set, lowest first."""
     while jobs:
         lowest = jobs & -jobs
         yield lowest.bit_length() - 1
@@ -24,7 +25,11 @@ def members(jobs: Jobs) -> Iterator[int]:
 
 
 class SchedulingProblem:
-    """`clashes[j]` may not share a wave with job j, and `after[j]` come in earlier ones. No cycles."""
+    """Holds the constraints on a schedule.
+
+    The jobs in `clashes[j]` may not share a wave with job j, and those in `after[j]` come in earlier waves.
+    Only a problem with no cycle can be scheduled.
+    """
 
     def __init__(self, clashes: Sequence[Jobs], after: Sequence[Jobs]) -> None:
         self.clashes = clashes
@@ -41,7 +46,7 @@ class SchedulingProblem:
         self.busiest = sorted(self.jobs, key=lambda job: -clashes[job].bit_count())
 
     def in_order(self, preferred: Sequence[int]) -> list[int]:
-        """As near to the preferred order as `after` allows. Jobs in or behind a cycle are left out."""
+        """Sorts the jobs as near to `preferred` as `after` allows, less those in or behind a cycle."""
         rank = {job: place for place, job in enumerate(preferred)}
         waiting = [len(earlier) for earlier in self.earlier]
         ready = [place for place, job in enumerate(preferred) if not waiting[job]]
@@ -55,7 +60,7 @@ class SchedulingProblem:
         return order
 
     def cycle(self) -> list[int]:
-        """Jobs of which each comes after the next, and the last after the first. Empty if there are none."""
+        """Returns jobs of which each comes after the next, and the last after the first, or an empty list."""
         stuck = set(self.jobs) - set(self.in_order(self.jobs))
         if not stuck:
             return []
@@ -66,7 +71,7 @@ class SchedulingProblem:
         return list(walked)[walked[job] :]
 
     def floor(self, jobs: Jobs, tries: int = 1) -> int:
-        """No plan for these has fewer waves: the longest chain, or a set of jobs that all clash."""
+        """Returns a lower bound on these jobs' waves: the longest chain, or a set of jobs that all clash."""
         listed = [job for job in self.busiest if jobs >> job & 1]
         most = max((self.chain[job] for job in listed), default=0)
         for first in listed[:: len(listed) // tries + 1]:
@@ -78,6 +83,7 @@ class SchedulingProblem:
         return most
 
     def first_fit(self, order: Sequence[int], backwards: bool = False) -> list[Jobs]:
+        """Puts each job, in this order, into the first wave that it can join."""
         waves: list[Jobs] = []
         placed = [0] * len(order)
         needs = self.later if backwards else self.earlier
@@ -94,7 +100,7 @@ class SchedulingProblem:
 
 
 def schedule(problem: SchedulingProblem) -> list[Jobs]:
-    """Each job is in the first wave that it can join."""
+    """Returns the shortest list of waves that it finds. Each job is in the first wave that it can join."""
     everything = (1 << len(problem.jobs)) - 1
     floor = problem.floor(everything, tries=20)
     best = _greedy(problem, floor)
@@ -104,7 +110,10 @@ def schedule(problem: SchedulingProblem) -> list[Jobs]:
 
 
 def _greedy(problem: SchedulingProblem, floor: int) -> list[Jobs]:
-    """Packing a plan's waves again, last first and then first first, never lengthens it and often helps."""
+    """Packs the jobs, and then packs the waves again, backwards and forwards, for some rounds.
+
+    Such a round never lengthens a plan, and often shortens it.
+    """
     longest_first = sorted(problem.busiest, key=lambda job: -problem.chain[job])
     best = waves = problem.first_fit(problem.in_order(longest_first))
     steps = len(problem.jobs) * (len(best) + 60) + 2 * sum(map(len, problem.earlier))
@@ -126,7 +135,10 @@ def _flat(waves: Sequence[Jobs]) -> list[int]:
 
 
 class _Search:
-    """Branch and bound. Some shortest plan has only waves that no further job could join."""
+    """Searches for a shorter plan by branch and bound.
+
+    It tries only waves that no further job could join, since some shortest plan has no others.
+    """
 
     def __init__(self, problem: SchedulingProblem, best: list[Jobs]) -> None:
         self.problem = problem
@@ -146,7 +158,10 @@ class _Search:
         return self.best
 
     def _full_waves(self, wave: Jobs, free: Jobs, skipped: Jobs) -> Iterator[Jobs]:
-        """Bron and Kerbosch: a full wave holds any one job, or else a job that clashes with it."""
+        """Yields the waves that no further job could join, by the Bron-Kerbosch algorithm.
+
+        Given any one job, such a wave holds either that job or one that clashes with it.
+        """
         self.steps -= 1
         if not free | skipped:
             yield wave

@@ -1,1 +1,1 @@
-"""audit: tests what an epic claims against git history, the event log and the disk."""
+"""This package tests assertions about how an epic was run, against git history, the events and the disk."""

@@ -1,4 +1,4 @@
-"""The claims about how the epic was run: installs, restores and locks."""
+"""This module tests the assertions about what workers did: restores, installs, renames and locks."""
 
 from itertools import pairwise
 
@@ -15,7 +15,24 @@ from epicgate.locks.overview import revealed, shared_events
 from epicgate.tree.content import differing
 
 
+def restores_original(evidence: Evidence) -> AuditFindings:
+    """Tests that every restored file still has the type, mode and raw bytes of its source."""
+    proofs = evidence.proofs
+    undone = [proof.path for proof in proofs if proof.origin == RestoreOrigin.UNDO]
+    reworked = holders(evidence.board, undone)
+    problems, doubts = [], []
+    for proof in (proof for proof in proofs if not proof.ok):
+        if card := reworked.get(proof.path):
+            doubts.append(f"{proof.path} was put back by an undo, and card {card.id} is working on it.")
+        else:
+            problems.append(f"{proof.path} is not as in {proof.source}: {proof.problem}.")
+    support = [f"{proof.path} has the type, mode and raw bytes of {proof.source}." for proof in proofs]
+    support += [f"Released: {event.message}" for event in evidence.of_kind("restore.forget")]
+    return AuditFindings(problems, doubts, support or ["Nothing was restored."])
+
+
 def no_install(evidence: Evidence) -> AuditFindings:
+    """Tests that the installed packages changed only during an install that is on record."""
     events = evidence.of_kind("epic.start", "install.start", "install")
     marks = [(event.kind, event.data["installed"]) for event in events]
     marks.append(("now", install_marks(evidence.workspace)))
@@ -34,22 +51,30 @@ def no_install(evidence: Evidence) -> AuditFindings:
     return AuditFindings(problems, doubts, ["node_modules shows no install but those on record.", *accepted])
 
 
-def restores_original(evidence: Evidence) -> AuditFindings:
-    proofs = evidence.proofs
-    undone = [proof.path for proof in proofs if proof.origin == RestoreOrigin.UNDO]
-    reworked = holders(evidence.board, undone)
-    problems, doubts = [], []
-    for proof in (proof for proof in proofs if not proof.ok):
-        if card := reworked.get(proof.path):
-            doubts.append(f"{proof.path} was put back by an undo, and card {card.id} is working on it.")
-        else:
-            problems.append(f"{proof.path} is not as in {proof.source}: {proof.problem}.")
-    support = [f"{proof.path} has the type, mode and raw bytes of {proof.source}." for proof in proofs]
-    support += [f"Released: {event.message}" for event in evidence.of_kind("restore.forget")]
-    return AuditFindings(problems, doubts, support or ["Nothing was restored."])
+def no_half_applied_rename(evidence: Evidence) -> AuditFindings:
+    """Tests that neither a commit nor the working tree holds only part of a rename."""
+    workspace, repo = evidence.workspace, evidence.workspace.repo
+    deleting = [commit for commit in evidence.commits if "D" in commit.files.values()]
+    problems = [
+        f"Commit {commit}: {text}" for commit in deleting for text in half_applied_in(repo, commit.id)
+    ]
+    if deleting and evidence.tip:
+        problems += split_across(repo, evidence.epic.base, evidence.tip)
+    doubts = list(evidence.history_doubts)
+    pending = half_applied(
+        workspace, uncommitted(workspace, evidence.scan), evidence.head, evidence.scan.content
+    )
+    if evidence.board.cards(*HOLDING):
+        doubts += [f"Perhaps still being moved: {text}" for text in pending]
+    else:
+        problems += [f"In the working tree: {text}" for text in pending]
+    return AuditFindings(
+        problems, doubts, [f"None in {count(len(evidence.commits), 'commit')} or in the working tree."]
+    )
 
 
 def one_lock_holder(evidence: Evidence) -> AuditFindings:
+    """Tests that no lock had two holders at once, by replaying the local and the shared lock events."""
     workspace, doubts = evidence.workspace, []
     stores = [revealed(workspace, workspace.events.read(kind="lock.*"))]
     try:
@@ -70,24 +95,3 @@ def one_lock_holder(evidence: Evidence) -> AuditFindings:
         grants += sum(event.kind in BEGINS for event in events[earlier:])
     support = f"Replayed {count(grants, 'grant')}: none overlaps another." if grants else "No lock was taken."
     return AuditFindings(problems, doubts, [support])
-
-
-def no_half_applied_rename(evidence: Evidence) -> AuditFindings:
-    workspace, repo = evidence.workspace, evidence.workspace.repo
-    deleting = [commit for commit in evidence.commits if "D" in commit.files.values()]
-    problems = [
-        f"Commit {commit}: {text}" for commit in deleting for text in half_applied_in(repo, commit.id)
-    ]
-    if deleting and evidence.tip:
-        problems += split_across(repo, evidence.epic.base, evidence.tip)
-    doubts = list(evidence.history_doubts)
-    pending = half_applied(
-        workspace, uncommitted(workspace, evidence.scan), evidence.head, evidence.scan.content
-    )
-    if evidence.board.cards(*HOLDING):
-        doubts += [f"Perhaps still being moved: {text}" for text in pending]
-    else:
-        problems += [f"In the working tree: {text}" for text in pending]
-    return AuditFindings(
-        problems, doubts, [f"None in {count(len(evidence.commits), 'commit')} or in the working tree."]
-    )

@@ -1,4 +1,4 @@
-"""What the claims are judged on. Each part is read on first use, so a failure costs only its own claims."""
+"""This module gathers the evidence that the audit's assertions are judged on."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,7 +14,10 @@ from epicgate.tree.scan import Scan
 
 
 class AuditFindings(NamedTuple):
-    """Sentences. A problem breaks the claim; failing that, a doubt leaves it unknown."""
+    """Holds the sentences that the test of one assertion found.
+
+    A problem breaks the assertion. Failing that, a doubt leaves it unknown. Otherwise it holds.
+    """
 
     problems: Sequence[str] = ()
     doubts: Sequence[str] = ()
@@ -22,7 +25,10 @@ class AuditFindings(NamedTuple):
 
 
 class Evidence:
-    """Of an open epic."""
+    """Reads the history, the events and the files of an open epic.
+
+    Each part is read on first use, so a failure to read it affects only the assertions that need it.
+    """
 
     def __init__(self, workspace: Workspace, board: Board, scan: Scan) -> None:
         self.workspace = workspace
@@ -39,16 +45,17 @@ class Evidence:
 
     @cached_property
     def cards(self) -> list[Card]:
-        """Those that were ever claimed."""
+        """Returns the cards that were ever claimed."""
         return [card for card in self.board.cards() if card.began]
 
     @cached_property
     def start(self) -> Content:
+        """Returns the working tree as it was when the epic started."""
         return content_at(self.workspace.repo, self.epic.snapshot)
 
     @cached_property
     def changed(self) -> list[str]:
-        """Since the start, among the files that git does not ignore."""
+        """Returns the files that changed since the epic started, among those that git does not ignore."""
         return differing(self.start, self.scan.content)
 
     @cached_property
@@ -61,6 +68,7 @@ class Evidence:
 
     @cached_property
     def history_doubts(self) -> list[str]:
+        """Returns a doubt if history was rewritten so that the epic's commits cannot be listed."""
         base = self.epic.base
         if base is None or (self.tip and descends_from(self.workspace.repo, base, self.tip)):
             return []
@@ -68,6 +76,7 @@ class Evidence:
 
     @cached_property
     def commits(self) -> list[Commit]:
+        """Returns the commits made since the epic's base, or none if they are not known."""
         if self.tip is None or self.history_doubts:
             return []
         return commits_between(self.workspace.repo, self.epic.base, self.tip)

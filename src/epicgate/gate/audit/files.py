@@ -1,4 +1,4 @@
-"""The claims about files that workers leave alone: build output, storage and generated files."""
+"""This module tests the assertions about files that workers leave alone: built, stored or generated."""
 
 import contextlib
 import os
@@ -28,6 +28,7 @@ _UNSURE = {
 
 
 def no_build_per_edit(evidence: Evidence) -> AuditFindings:
+    """Tests that only the boundary wrote build output, on disk and in commits."""
     config = evidence.workspace.config
     builds = [
         name
@@ -54,6 +55,7 @@ def no_build_per_edit(evidence: Evidence) -> AuditFindings:
 
 
 def storage_untouched(evidence: Evidence) -> AuditFindings:
+    """Tests that storage changed only through a step that declares it, or a card that names it."""
     storage = evidence.workspace.config.storage.paths
     if not storage:
         return AuditFindings(doubts=["epic.toml has no [storage] paths."])
@@ -83,6 +85,7 @@ def storage_untouched(evidence: Evidence) -> AuditFindings:
 
 
 def generated_untouched(evidence: Evidence) -> AuditFindings:
+    """Tests that generated files changed only through the runs that declare them."""
     generated = evidence.workspace.config.generated.paths
     if not generated:
         return AuditFindings(doubts=["epic.toml has no [generated] paths."])
@@ -99,6 +102,7 @@ def generated_untouched(evidence: Evidence) -> AuditFindings:
 
 
 def ignore_list_anchored(evidence: Evidence) -> AuditFindings:
+    """Tests that the formatter ignores every generated file, and no source along with them."""
     workspace = evidence.workspace
     if not workspace.config.generated.paths:
         return AuditFindings(doubts=["epic.toml has no [generated] paths."])
@@ -113,7 +117,7 @@ def ignore_list_anchored(evidence: Evidence) -> AuditFindings:
 
 
 def _problems_and_doubts(writes: list[OutsideWrite]) -> tuple[list[str], list[str]]:
-    """The problems, and the doubts."""
+    """Words the certain writes as problems, and the uncertain ones as doubts."""
     problems = [
         f"{some(paths, 3)}: {verb} outside any check that may do so."
         for verb in (WriteKind.WRITTEN, WriteKind.DELETED)
@@ -128,7 +132,10 @@ def _problems_and_doubts(writes: list[OutsideWrite]) -> tuple[list[str], list[st
 
 
 def _restored_to_other_bytes(evidence: Evidence, among: Callable[[str], bool]) -> list[str]:
-    """Doubts. A proof says that a file is like its source, and the source may hold an edit."""
+    """Returns doubts about restores from a source that is not known to be older than the epic.
+
+    A proof says only that a file is like its source, and the source may hold an edit.
+    """
     repo, base = evidence.workspace.repo, evidence.epic.base
     proofs = [proof for proof in evidence.proofs if proof.ok and proof.origin == RestoreOrigin.RESTORE]
     # How an ignored file began is not known.
@@ -144,7 +151,7 @@ def _restored_to_other_bytes(evidence: Evidence, among: Callable[[str], bool]) -
 
 
 def _only_in_history(evidence: Evidence, globs: Globs) -> list[str]:
-    """A change that was committed, and then taken out of the working tree alone."""
+    """Returns the files whose change was committed, and then taken out of the working tree alone."""
     committed = globs.select({path for commit in evidence.commits for path in commit.files})
     if not committed:
         return []
@@ -158,7 +165,7 @@ def _only_in_history(evidence: Evidence, globs: Globs) -> list[str]:
 
 
 def _names_storage(card: Card, storage: Globs) -> bool:
-    """A card that owns a folder above the storage is still code-only."""
+    """Says whether the card names a path in storage. One that owns a folder above it is still code-only."""
     places = list(map(literal_prefix, card.globs.included))
     return any(_covers(storage, place) for place in places if place)
 
@@ -168,7 +175,10 @@ def _covers(globs: Globs, place: str) -> bool:
 
 
 def _unseen_deletions(evidence: Evidence, storage: Globs, storage_cards: list[Card]) -> Iterator[str]:
-    """Nothing lists the ignored files that were there at the start. Only a folder's time shows a loss."""
+    """Yields a doubt for each ignored storage folder that may have lost a file.
+
+    Nothing lists the ignored files that were there at the start, so only a folder's time shows a loss.
+    """
     repo, runs = evidence.workspace.repo, write_windows(evidence)
     for root in storage.roots():
         kept = any(_covers(card.globs, root) for card in storage_cards)

@@ -1,4 +1,4 @@
-"""The claim that no two cards wrote one file at once, from a replay of their events."""
+"""This module tests that no two cards wrote one file at once, by replaying their events."""
 
 from epicgate.epic.ownership import overlap
 from epicgate.epic.records import Card, CardStatus
@@ -11,12 +11,14 @@ _SETS_PATHS = ("card.claim", "card.amend", "card.unblock")
 
 
 class OwnershipReplay:
+    """Follows the event log to know which cards were writing, and which paths each of them owned."""
+
     def __init__(self) -> None:
         self.cards: dict[str, Card] = {}  # each with the paths that it last had while it was writing
         self.writing: set[str] = set()  # not a blocked card, which may overlap its opponent
 
     def follow(self, event: Event) -> Card | None:
-        """The card, if it begins to write here, or its paths change as it does."""
+        """Applies one event, and returns its card if that starts writing or changes paths as it writes."""
         name = event.card or ""
         if event.kind == "card.claim" or (
             event.kind == "card.unblock" and event.data["status"] == CardStatus.ACTIVE
@@ -33,6 +35,7 @@ class OwnershipReplay:
 
 
 def ownership_disjoint(evidence: Evidence) -> AuditFindings:
+    """Tests that no two cards held one path at once, and that no card committed another's file."""
     if not evidence.cards:
         return AuditFindings(doubts=["No card was claimed, so nothing says who wrote what."])
     workspace, replay = evidence.workspace, OwnershipReplay()
@@ -59,6 +62,7 @@ def ownership_disjoint(evidence: Evidence) -> AuditFindings:
 
 
 def _judge(commit: Commit, then: OwnershipReplay) -> AuditFindings:
+    """Tests one commit against who owned its files when it was made."""
     whose = {
         path: names
         for path in commit.files

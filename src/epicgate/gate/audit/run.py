@@ -1,4 +1,4 @@
-"""The claims, and the verdict on each."""
+"""This module lists the audit's assertions, and judges each of them."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -36,6 +36,8 @@ class AssertionStatus(StrEnum):
 
 
 class Assertion(NamedTuple):
+    """An assertion is one statement about how the epic was run, with its status and the evidence for that."""
+
     name: str
     title: str
     status: AssertionStatus
@@ -43,17 +45,20 @@ class Assertion(NamedTuple):
 
 
 class Audit(NamedTuple):
+    """Holds an epic's judged assertions and its restore proofs."""
+
     epic: Epic
     claims: list[Assertion]  # the JSON fixes this name
     restores: list[Proof]
 
     @property
     def broken(self) -> list[str]:
+        """Returns the names of the assertions that are broken."""
         return [each.name for each in self.claims if each.status == AssertionStatus.BROKEN]
 
 
 def audit(workspace: Workspace) -> Audit:
-    """Of the open epic as it stands, or else of the last one as it stood when it finished."""
+    """Audits the open epic as it stands, or else returns the audit recorded when the last epic finished."""
     epic = latest_epic(workspace.db, workspace.repo.worktree) or require_board(workspace).epic
     if epic.outcome is None:
         workspace.config  # noqa: B018  # a bad epic.toml is an error to mend, not ten unknowns
@@ -76,7 +81,7 @@ def audit(workspace: Workspace) -> Audit:
 
 
 def examine(workspace: Workspace, board: Board, scan: Scan) -> Audit:
-    """Raises none of the errors that users meet, so that an epic can always be abandoned."""
+    """Judges every assertion. It raises no GateError, so that an epic can always be abandoned."""
     evidence, assertions = Evidence(workspace, board, scan), []
     for name, (title, test) in _ASSERTIONS.items():
         try:
@@ -100,6 +105,6 @@ def examine(workspace: Workspace, board: Board, scan: Scan) -> Audit:
 
 
 def record_audit(workspace: Workspace, result: Audit) -> None:
-    """As the epic finishes. Later work changes the disk, the history and epic.toml, but not this."""
+    """Stores the audit as the epic finishes, since later work changes the disk, the history and epic.toml."""
     message = f"broken: {', '.join(result.broken)}" if result.broken else "no claim is broken"
     workspace.events.record("audit", message, claims=result.claims, restores=result.restores)

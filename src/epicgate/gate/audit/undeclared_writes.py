@@ -1,4 +1,4 @@
-"""Strays: changes to the files that tools write, made while no check that declares them was running.
+"""This module finds undeclared writes: changes to tools' files while no check that declares them ran.
 
 git knows nothing of an ignored file, so this goes by ctime, which no program can set.
 """
@@ -18,7 +18,7 @@ _LITTER = {"__pycache__", ".DS_Store"}  # left by merely importing a module, or 
 
 
 class WriteWindow(NamedTuple):
-    """A time in which these files could rightly change."""
+    """A window is a time during which a run was allowed to change these files."""
 
     writes: Globs
     began: float
@@ -37,13 +37,15 @@ class WriteKind(StrEnum):
 
 
 class OutsideWrite(NamedTuple):
+    """Describes an undeclared write that was made outside every window for its file."""
+
     path: str
     verb: WriteKind
     sure: bool  # False: a run may have done it
 
 
 def build_outputs(evidence: Evidence, paths: list[str]) -> list[str]:
-    """Those that only the boundary's steps write. What a narrow check writes changes with each edit."""
+    """Returns the paths that only boundary steps write. What a narrow check writes changes with each edit."""
     config, costly = evidence.workspace.config, Globs()
     others = config.storage.paths
     for name, check in config.checks.items():
@@ -57,7 +59,7 @@ def build_outputs(evidence: Evidence, paths: list[str]) -> list[str]:
 
 
 def _is_source(evidence: Evidence, path: str) -> bool:
-    """A fixer lists sources in its `writes`, and workers edit those."""
+    """Says whether workers edit this file, as they do the sources that a fixer lists in its `writes`."""
     config = evidence.workspace.config
     return (
         (path in evidence.start or path in evidence.scan.content)
@@ -68,6 +70,7 @@ def _is_source(evidence: Evidence, path: str) -> bool:
 
 
 def write_windows(evidence: Evidence) -> list[WriteWindow]:
+    """Returns a window for each check, install and dump in this epic that may write files."""
     workspace, config = evidence.workspace, evidence.workspace.config
     writes = {name: check.writes for name, check in config.checks.items() if check.writes}
     found = [
@@ -94,6 +97,7 @@ def write_windows(evidence: Evidence) -> list[WriteWindow]:
 
 
 def current_undeclared_writes(evidence: Evidence) -> list[OutsideWrite]:
+    """Returns the undeclared writes that the files on disk show now."""
     workspace, config = evidence.workspace, evidence.workspace.config
     watched, present = config.protected + config.written, evidence.scan.content
     if not watched:
@@ -127,7 +131,7 @@ def current_undeclared_writes(evidence: Evidence) -> list[OutsideWrite]:
 
 
 def _folder_time(path: str) -> float:
-    """Of the nearest one that is still there."""
+    """Returns the ctime of the nearest folder above the path that still exists."""
     folder = os.path.dirname(path)
     try:
         return os.lstat(folder).st_ctime
@@ -136,7 +140,7 @@ def _folder_time(path: str) -> float:
 
 
 def undeclared_writes_to_record(evidence: Evidence) -> list[OutsideWrite]:
-    """For a boundary to note as it starts, since its steps will write over the traces."""
+    """Returns the writes for a boundary to record as it starts, since its steps will cover their traces."""
     config, found = (
         evidence.workspace.config,
         {write.path: write for write in current_undeclared_writes(evidence)},
@@ -150,7 +154,7 @@ def undeclared_writes_to_record(evidence: Evidence) -> list[OutsideWrite]:
 
 
 def all_undeclared_writes(evidence: Evidence) -> list[OutsideWrite]:
-    """Those on disk and those that a boundary noted, less the files that were put back since."""
+    """Returns the writes seen on disk or recorded by a boundary, less the files that were put back since."""
     noted = [
         OutsideWrite(each["path"], WriteKind(each["verb"]), each["sure"])
         for event in evidence.of_kind("boundary.start")

@@ -1,4 +1,4 @@
-"""The claim that validation ran once: no step with cards open, and none again for nothing."""
+"""This module tests that validation ran once: no step ran with cards open, and none ran again needlessly."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ from epicgate.tree.content import content_at, differing
 
 @dataclass
 class BoundaryRun:
-    """One call of the boundary."""
+    """Holds the events of one run of the boundary."""
 
     start: Event
     runs: list[Event] = field(default_factory=list)
@@ -21,6 +21,7 @@ class BoundaryRun:
 
 
 def validation_ran_once(evidence: Evidence) -> AuditFindings:
+    """Tests that no boundary ran a step with cards open, or repeated one that it had no need to."""
     boundaries = _boundary_runs(evidence)
     ran, receipts = (
         sum(len(boundary.runs) for boundary in boundaries),
@@ -46,6 +47,7 @@ def validation_ran_once(evidence: Evidence) -> AuditFindings:
 
 
 def _boundary_runs(evidence: Evidence) -> list[BoundaryRun]:
+    """Groups the epic's events by the boundary run that they belong to."""
     boundaries: list[BoundaryRun] = []
     passed: set[str] = set()  # keys: a check, its tools and the bytes of its inputs
     for event in evidence.of_kind("boundary.start", "check.run", "boundary"):
@@ -72,7 +74,10 @@ def _boundary_runs(evidence: Evidence) -> list[BoundaryRun]:
 
 
 def _needless(evidence: Evidence, before: BoundaryRun, boundary: BoundaryRun) -> bool:
-    """A step with `cache = false` has to run for each new seal, but not for a tree that has one."""
+    """Says whether a boundary only repeated uncached steps on a tree that was already sealed.
+
+    A step with `cache = false` has to run for each new seal, but not for a tree that has one.
+    """
     repo, config = evidence.workspace.repo, evidence.workspace.config
     cached = {name for name, check in config.checks.items() if check.cache}
     if boundary.repeats != boundary.runs or any(run.data["check"] in cached for run in boundary.runs):
