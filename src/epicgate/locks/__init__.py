@@ -1,1 +1,1 @@
-"""One set of lease rules, with SQLite, PostgreSQL and HTTP beneath and around it."""
+"""Grants leases by one set of rules, stored in SQLite or PostgreSQL and optionally served over HTTP."""

@@ -1,4 +1,4 @@
-"""AES-256-GCM for records, and HMAC-SHA-256 for the names that they are looked up by."""
+"""Encrypts lock records with AES-256-GCM, and hashes their names with HMAC-SHA-256."""
 
 import hmac
 import json
@@ -17,6 +17,8 @@ _NONCE = 12
 
 
 class AesCipher:
+    """Implements Cipher. Its encryption key, index key and fingerprint are all derived from one secret."""
+
     def __init__(self, key: bytes) -> None:
         derived = HKDF(SHA256(), 80, salt=None, info=b"epicgate locks 1").derive(key)
         self._aes = AESGCM(derived[:32])

@@ -1,4 +1,4 @@
-"""Asks a store patiently: waits in line with back-off, and retries a request whose reply was lost."""
+"""Sends requests to a lock store, waits in its queue with back-off, and retries when a reply is lost."""
 
 import math
 import os
@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from epicgate.errors import GateError
-from epicgate.locks.model import Lease, LockEntry, LockRefused, Overview, Queued, Unreachable
+from epicgate.locks.model import Lease, LockEntry, LockRefused, Overview, Queued, RefusalReason, Unreachable
 from epicgate.locks.requests import Acquire, Request, Withdraw
 from epicgate.locks.stores import open_locks
 from epicgate.state.workspace import Workspace
@@ -19,11 +19,17 @@ RETRY_FOR = 5.0
 
 
 def _poll_delay(waited: float, ahead: int) -> float:
-    """Grows with the wait and with the distance from the front. Uneven, so that waiters spread out."""
+    """Returns how long to sleep before asking again.
+
+    The delay grows with the time waited and the number of waiters ahead. It has jitter, so that waiters
+    spread out.
+    """
     return min(0.5, min(0.002 + waited / 50, 0.03) * (1 + ahead)) * (0.75 + os.urandom(1)[0] / 512)
 
 
 class Client:
+    """Talks to the store that `open_locks` chooses: the shared one if there is one, unless `local`."""
+
     def __init__(self, workspace: Workspace, *, local: bool = False) -> None:
         self.workspace = workspace
         self.locks, self.is_local = open_locks(workspace, local=local)
@@ -35,15 +41,16 @@ class Client:
         self.locks.close()
 
     def ask(self, request: Request) -> list[Lease]:
-        """For any request that does not wait."""
+        """Sends a request that never joins the queue, and returns the leases that it affected."""
         answer = self._retrying(lambda: self.locks.send(request))
         assert not isinstance(answer, Queued)
         return answer
 
     def acquire(self, request: Acquire, *, undo: bool = True) -> list[Lease]:
-        """Waits for `request.wait` seconds, which may be infinite.
+        """Returns the leases, after waiting up to `request.wait` seconds, which may be infinite.
 
-        undo: if we stop without an answer, take the request back, so that no lease is left to nobody.
+        With `undo`, the request is withdrawn if we stop without an answer, so that no lease is left with
+        nobody to release it.
         """
         try:
             return self._wait(request)
@@ -57,6 +64,7 @@ class Client:
         return self._retrying(self.locks.overview)
 
     def history(self) -> list[tuple[int, LockEntry]]:
+        """Returns the store's whole history as numbered entries, oldest first."""
         entries: list[tuple[int, LockEntry]] = []
         while page := self._retrying(partial(self.locks.history, entries[-1][0] if entries else 0)):
             entries += page
@@ -73,7 +81,7 @@ class Client:
             try:
                 answer = self._retrying(lambda: self.locks.send(request._replace(wait=left())))
             except LockRefused as refusal:
-                if refusal.reason == "held" and 0 < request.wait < math.inf:
+                if refusal.reason == RefusalReason.HELD and 0 < request.wait < math.inf:
                     refusal.message += f" It was not free within {request.wait:g} s."
                 raise
             if not isinstance(answer, Queued):
@@ -87,7 +95,10 @@ class Client:
             self.workspace.pause(min(left(), max(0.001, _poll_delay(waited, answer.ahead) - spent)))
 
     def _retrying(self, call: Callable[[], Answer]) -> Answer:
-        """Safe, because a request that changes a lease carries an operation id or can be repeated."""
+        """Repeats the call while the store is unreachable, for up to RETRY_FOR seconds.
+
+        That is safe, because a request that changes a lease either carries an operation id or is idempotent.
+        """
         deadline, delay = math.inf, 0.02
         while True:
             try:

@@ -1,4 +1,4 @@
-"""The lease rules, applied to a database that we can reach directly."""
+"""Applies the lease rules to a database that this process can reach directly."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,17 @@ from typing import Protocol
 from epicgate.locks import rules
 from epicgate.locks.cipher import Cipher
 from epicgate.locks.granting import live_waiters, whose_turn
-from epicgate.locks.model import Lease, LockEntry, LockRefused, Notice, Overview, Queued, utc_time
+from epicgate.locks.model import (
+    Lease,
+    LockEntry,
+    LockRefused,
+    Notice,
+    Overview,
+    Queued,
+    RecordKind,
+    RefusalReason,
+    utc_time,
+)
 from epicgate.locks.requests import Request, Withdraw, checked, verb
 from epicgate.locks.transaction import LockRecords, LockTransaction, Store
 from epicgate.system.secrets import masker
@@ -17,15 +27,24 @@ _SHOW_DEADLOCK_FOR = 3_600
 
 
 class Locks(Protocol):
-    """A Ledger, or a lock service that has one."""
+    """Answers lock requests, either from a database (DirectLocks) or from a lock service (RemoteLocks)."""
 
-    def send(self, request: Request) -> list[Lease] | Queued: ...
-    def overview(self) -> Overview: ...
-    def history(self, after: int) -> list[tuple[int, LockEntry]]: ...
-    def close(self) -> None: ...
+    def send(self, request: Request) -> list[Lease] | Queued:
+        """Returns the leases that the request affected, or its place in the queue. Raises LockRefused."""
+
+    def overview(self) -> Overview:
+        """Returns the current leases, waiters and notices."""
+
+    def history(self, after: int) -> list[tuple[int, LockEntry]]:
+        """Returns one page of the entries whose numbers are above `after`, oldest first."""
+
+    def close(self) -> None:
+        """Closes the connections."""
 
 
 class DirectLocks:
+    """Implements Locks by running each request in one transaction of the store."""
+
     def __init__(self, store: Store, cipher: Cipher) -> None:
         self.store = store
         self.cipher = cipher
@@ -42,11 +61,12 @@ class DirectLocks:
         raise refusal
 
     def record_refusal(self, request: Request, refusal: LockRefused) -> None:
-        """For a request that the service turned away before the rules saw it."""
+        """Logs a request that the service refused before the rules saw it."""
         with self.transaction() as transaction:
             _log_refusal(transaction, request, refusal)
 
     def ready(self) -> set[str]:
+        """Returns the ids of the waiting operations that would be granted if they asked now."""
         with self.transaction() as transaction:
             return whose_turn(transaction)
 
@@ -54,20 +74,20 @@ class DirectLocks:
         with self.transaction() as transaction:
             notices = [
                 f"{notice.subject} needs recovery: {notice.text}."
-                for notice in sorted(transaction.all("recovery", Notice))
+                for notice in sorted(transaction.all(RecordKind.RECOVERY, Notice))
             ]
-            for notice in sorted(transaction.all("deadlock", Notice), key=lambda notice: notice.at):
+            for notice in sorted(transaction.all(RecordKind.DEADLOCK, Notice), key=lambda notice: notice.at):
                 if transaction.now - notice.at > _SHOW_DEADLOCK_FOR:
-                    transaction.delete("deadlock", notice.subject)
+                    transaction.delete(RecordKind.DEADLOCK, notice.subject)
                 else:
                     notices.append(f"A deadlock was refused at {utc_time(notice.at)}: {notice.text}.")
             leases = [transaction.leases[name] for name in sorted(transaction.leases)]
             return Overview(leases, live_waiters(transaction), notices)
 
     def history(self, after: int) -> list[tuple[int, LockEntry]]:
-        """One page of numbered entries, oldest first."""
+        """Returns one page of numbered entries, oldest first."""
         with self.store.reading() as rows:
-            LockRecords(rows, self.cipher, rows.get("header", ""))  # checks the key
+            LockRecords(rows, self.cipher, rows.get(RecordKind.HEADER, ""))  # checks the key
             return [(number, self.cipher.reveal(each)) for number, each in rows.entries(after, HISTORY_PAGE)]
 
     def close(self) -> None:
@@ -75,6 +95,7 @@ class DirectLocks:
 
     @contextmanager
     def transaction(self) -> Iterator[LockTransaction]:
+        """Opens a write transaction, in which lapsed leases and waiters are already removed."""
         with self.store.writing() as rows:
             transaction = LockTransaction(rows, self.cipher, self._mask)
             rules.sweep(transaction, self.store.is_alive)
@@ -82,15 +103,15 @@ class DirectLocks:
 
     @contextmanager
     def reading(self) -> Iterator[LockRecords]:
-        """For reading, without waiting for a turn."""
+        """Opens the records for reading, without taking the store's write lock."""
         with self.store.reading() as rows:
-            yield LockRecords(rows, self.cipher, rows.get("header", ""))
+            yield LockRecords(rows, self.cipher, rows.get(RecordKind.HEADER, ""))
 
 
 def _log_refusal(transaction: LockTransaction, request: Request, refusal: LockRefused) -> None:
     resources = [] if isinstance(request, Withdraw) else list(request.resources)
     transaction.log(
-        "lock.deadlock" if refusal.reason == "deadlock" else "lock.refused",
+        "lock.deadlock" if refusal.reason == RefusalReason.DEADLOCK else "lock.refused",
         f"{request.owner} could not {verb(request)} {', '.join(resources)}. {refusal.message}",
         resource=", ".join(resources),
         owner=request.owner,

@@ -1,4 +1,4 @@
-"""Replays lock events, trusting nothing but their order."""
+"""Checks the lock history by replaying its events. It trusts nothing but their order."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ ENDS = ("lock.released", "lock.expired", "lock.broken")
 
 
 def overlaps(events: Iterable[Event]) -> list[str]:
-    """A sentence for each time that a resource had two holders, or that its fence did not rise."""
+    """Returns a sentence for each time that a resource had two holders, or that its fence did not rise."""
     problems = []
     holders: dict[tuple[bool, str], tuple[str, int]] = {}
     fences: dict[tuple[bool, str], int] = {}

@@ -13,6 +13,7 @@ _MAKE_ONE = "Make one with: openssl rand -hex 32"
 
 
 def find_cipher(workspace: Workspace) -> Cipher:
+    """Returns the cipher for the key in the environment, or NoCipher if no key is set."""
     secret, file = os.environ.get(KEY), os.environ.get(KEY_FILE)
     if secret and file:
         raise Invalid(f"Both {KEY} and {KEY_FILE} are set.", "Unset one of them.")
@@ -29,7 +30,10 @@ def find_cipher(workspace: Workspace) -> Cipher:
 
 
 def check_key(cipher: Cipher, fingerprint: str | None) -> None:
-    """With another key every name would hash elsewhere, and a held resource would look free."""
+    """Raises Unavailable unless the cipher has the key that the store was first written with.
+
+    With another key every name would hash differently, and a held resource would look free.
+    """
     if cipher.fingerprint == fingerprint:
         return
     if fingerprint is None:
@@ -43,6 +47,7 @@ def check_key(cipher: Cipher, fingerprint: str | None) -> None:
 
 
 def _read(workspace: Workspace, file: str) -> bytes:
+    """Reads the key file, and refuses one that lies inside the repository."""
     path = os.path.realpath(os.path.join(workspace.cwd, os.path.expanduser(file)))
     try:
         with open(path, "rb") as opened:

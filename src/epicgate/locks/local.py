@@ -1,4 +1,4 @@
-"""Locks in the repository's own state, with no daemon."""
+"""Stores locks in the repository's own SQLite state, with no daemon."""
 
 import glob
 import json
@@ -14,14 +14,16 @@ from epicgate.system.filelock import FileLock, is_held
 
 
 class LocalStore:
+    """Implements Store on the state database."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         # SQLite would make a server's threads take turns by sleeping.
-        self._turn = threading.Lock()
+        self._thread_lock = threading.Lock()
 
     @contextmanager
     def writing(self) -> Iterator["LocalRows"]:
-        with self._turn, ExitStack() as stack:
+        with self._thread_lock, ExitStack() as stack:
             # SQLite's longest waiters sleep longest, so a busy process could keep them out of the queue.
             # Whoever has this file is next. It is only for fairness: after a while we go on without it.
             with FileLock(self._workspace.state.shared("next-lock-writer")) as next_in:
@@ -33,7 +35,7 @@ class LocalStore:
 
     @contextmanager
     def reading(self) -> Iterator["LocalRows"]:
-        with self._turn:
+        with self._thread_lock:
             yield LocalRows(self._workspace)
 
     def is_alive(self, operation: str) -> bool:
@@ -45,10 +47,12 @@ class LocalStore:
         return False
 
     def close(self) -> None:
-        """The workspace owns the connection."""
+        """Does nothing, because the workspace owns the connection."""
 
 
 class LocalRows:
+    """Implements Rows on the state database. The history goes into the ordinary event log."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.now = time.time()
         self._db = workspace.db
@@ -56,7 +60,10 @@ class LocalRows:
 
     @property
     def lowest_fence(self) -> int:
-        """A damaged state that was set aside took the counter with it. The clock is above any count."""
+        """Returns 1, or the time in milliseconds if a damaged database was ever set aside.
+
+        That database took the fence counter with it, and the clock is above any count.
+        """
         return int(self.now * 1000) if glob.glob(f"{glob.escape(self._db.folder.database)}.damaged*") else 1
 
     def read(self, *kinds: str) -> Sequence[tuple[str, str, str]]:
@@ -89,7 +96,7 @@ class LocalRows:
 
 @contextmanager
 def liveness_lock(workspace: Workspace, operation: str) -> Iterator[int]:
-    """A descriptor that proves the operation alive for as long as any process has it open."""
+    """Yields a file descriptor that proves the operation alive while any process has it open."""
     path = _liveness_path(workspace, operation)
     with FileLock(path) as lock:
         lock.take()

@@ -18,6 +18,8 @@ HELD = "EPICGATE_HELD"
 
 
 class Loan(NamedTuple):
+    """Lets a process use a resource that one of its ancestors holds. It is passed down in EPICGATE_HELD."""
+
     resource: str
     operation: str  # of the ancestor's lease
     fence: int
@@ -25,6 +27,7 @@ class Loan(NamedTuple):
 
 
 def inherited() -> list[Loan]:
+    """Returns the loans that this process got from its ancestors, outermost first."""
     try:
         return [Loan(*fields) for fields in json.loads(os.environ.get(HELD, "[]"))]
     except (ValueError, TypeError):
@@ -32,12 +35,12 @@ def inherited() -> list[Loan]:
 
 
 def enclosing() -> list[str]:
-    """The operations whose leases cannot end before this process does."""
+    """Returns the ids of the operations whose leases cannot end before this process does."""
     return sorted({loan.operation for loan in inherited()})
 
 
 def borrowable(client: Client, resources: Sequence[str]) -> list[Loan]:
-    """The nearest loan of each resource, if its lease is still there in this store."""
+    """Returns the nearest ancestor's loan of each resource, if its lease is still in this store."""
     offered = [loan for loan in inherited() if loan.resource in resources]
     live = {(lease.resource, lease.operation) for lease in client.overview().locks} if offered else set()
     nearest = {loan.resource: loan for loan in offered if (loan.resource, loan.operation) in live}
@@ -46,6 +49,7 @@ def borrowable(client: Client, resources: Sequence[str]) -> list[Loan]:
 
 @contextmanager
 def taking_turns(workspace: Workspace, loans: list[Loan], deadline: float) -> Iterator[list[int]]:
+    """Waits until no other borrower is using these loans, and yields the descriptors that keep them out."""
     with ExitStack() as stack:
         descriptors = []
         for loan in loans:
@@ -59,7 +63,7 @@ def taking_turns(workspace: Workspace, loans: list[Loan], deadline: float) -> It
 
 @contextmanager
 def lending(workspace: Workspace, held: Sequence[Loan | Lease]) -> Iterator[dict[str, str]]:
-    """The variables that offer these resources to a command's descendants."""
+    """Yields the environment variables that offer these resources to a command's descendants."""
     folder = workspace.scratch("loans")
     loans = [Loan(each.resource, each.operation, each.fence, f"{folder}/{new_operation()}") for each in held]
     try:

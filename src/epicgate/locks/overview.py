@@ -1,4 +1,4 @@
-"""The locks as `status`, `log` and `audit` show them, wherever they live."""
+"""Reads the local and the shared locks together, for `status`, `log` and `audit`."""
 
 from contextlib import closing
 
@@ -10,7 +10,10 @@ from epicgate.state.workspace import Workspace
 
 
 def overview(workspace: Workspace, *, strict: bool = False) -> Overview:
-    """The local locks and the shared ones. Unless `strict`, a store that cannot be read is only a notice."""
+    """Returns the local locks and the shared ones.
+
+    Unless `strict`, a store that cannot be read gives only a notice.
+    """
     if not shared_url():
         return _read_or_notice(workspace, local=True, strict=strict)
     shared = _read_or_notice(workspace, local=False, strict=strict)
@@ -45,7 +48,7 @@ def _read(workspace: Workspace, local: bool) -> Overview:
 
 
 def revealed(workspace: Workspace, events: list[Event]) -> list[Event]:
-    """Events from the local log, with the encrypted ones made readable if the key is at hand."""
+    """Returns these events of the local log, with the encrypted ones decrypted if the key is available."""
     if not any("sealed" in event.data and event.kind.startswith(("lock.", "token.")) for event in events):
         return events
     from epicgate.locks.keys import find_cipher
@@ -64,7 +67,7 @@ def revealed(workspace: Workspace, events: list[Event]) -> list[Event]:
 
 
 def shared_events(workspace: Workspace) -> list[Event]:
-    """The history of the store that EPICGATE_LOCKS_URL names, if any. Raises if it cannot be read."""
+    """Returns the history of the store that EPICGATE_LOCKS_URL names, if any. Raises if it cannot be read."""
     if not shared_url():
         return []
     from epicgate.locks.client import Client
@@ -82,7 +85,7 @@ def shared_events(workspace: Workspace) -> list[Event]:
 
 
 def with_shared(workspace: Workspace, events: list[Event]) -> tuple[list[Event], list[str]]:
-    """The shared store's events among these, or else a warning."""
+    """Returns these events merged with the shared store's, and a warning if those cannot be read."""
     try:
         shared = shared_events(workspace)
     except GateError as error:

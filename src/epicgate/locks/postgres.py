@@ -1,4 +1,7 @@
-"""Locks in PostgreSQL, on its clock. An advisory lock orders the decisions; the leases are rows."""
+"""Stores locks in PostgreSQL, on its clock.
+
+An advisory lock orders the decisions, and the leases are rows.
+"""
 
 import hashlib
 import json
@@ -38,8 +41,8 @@ _DEFAULTS: dict[str, Any] = {
 }
 _CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
 # Whatever the database's defaults: see the last holder's writes, outlast a client that froze during
-# its turn, and acknowledge nothing that a crash could undo.
-_TURN = """
+# its transaction, and acknowledge nothing that a crash could undo.
+_BEGIN_EXCLUSIVE = """
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL lock_timeout = '15s';
     SET LOCAL idle_in_transaction_session_timeout = '5s';
@@ -49,19 +52,21 @@ _TURN = """
 
 
 class PostgresStore:
+    """Implements Store for one project in a database that many projects may share."""
+
     def __init__(self, url: str, project: str) -> None:
         self._settings = {**_DEFAULTS, **_parse(url)}
         self._project = project
         self._idle: list[Connection] = []  # a pool library would hide why a connection failed
 
     def writing(self) -> AbstractContextManager["PostgresRows"]:
-        return self._session(f"{_turn(f'project {self._project}')}; {_CLOCK}")
+        return self._session(f"{_begin_exclusive(f'project {self._project}')}; {_CLOCK}")
 
     def reading(self) -> AbstractContextManager["PostgresRows"]:
         return self._session(_CLOCK)
 
     def is_alive(self, operation: str) -> bool:
-        return False  # only the local store has witnesses
+        return False  # only the local store has liveness locks
 
     def close(self) -> None:
         with suppress(IndexError):
@@ -81,6 +86,7 @@ class PostgresStore:
             self._idle.append(connection)
 
     def _open(self, opening: str) -> tuple[Connection, float]:
+        """Runs `opening` on an idle or a new connection, and returns that with the database's time."""
         while True:
             try:
                 connection, is_new = self._idle.pop(), False
@@ -101,6 +107,7 @@ class PostgresStore:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turns psycopg's errors into ours, with any password masked."""
         try:
             yield
         except psycopg.Error as error:
@@ -116,6 +123,8 @@ class PostgresStore:
 
 
 class PostgresRows:
+    """Implements Rows for one project, on one connection."""
+
     def __init__(self, connection: Connection, project: str, now: float) -> None:
         self.now = now
         # A failover can forget the counter along with a grant. The clock keeps the next fence above both.
@@ -157,8 +166,9 @@ class PostgresRows:
         return self._connection.execute(query, (self._project, *values))
 
 
-def _turn(name: str) -> str:
-    return _TURN.format(int.from_bytes(hashlib.sha256(f"epicgate {name}".encode()).digest()[:7]))
+def _begin_exclusive(name: str) -> str:
+    """Returns the SQL that begins a transaction and waits for the advisory lock with this name."""
+    return _BEGIN_EXCLUSIVE.format(int.from_bytes(hashlib.sha256(f"epicgate {name}".encode()).digest()[:7]))
 
 
 def _migrate(connection: Connection) -> None:
@@ -166,7 +176,7 @@ def _migrate(connection: Connection) -> None:
     if exists and _format(connection) == len(MIGRATIONS):
         return
     # Even CREATE TABLE IF NOT EXISTS fails under a race.
-    connection.execute(_turn("migration"))
+    connection.execute(_begin_exclusive("migration"))
     connection.execute("CREATE TABLE IF NOT EXISTS epicgate_lock_format (version integer PRIMARY KEY)")
     for version in range(_format(connection), len(MIGRATIONS)):
         connection.execute(MIGRATIONS[version])
@@ -175,6 +185,7 @@ def _migrate(connection: Connection) -> None:
 
 
 def _format(connection: Connection) -> int:
+    """Returns the version of the tables, and refuses one that is newer than this epicgate."""
     version: int = connection.execute("SELECT max(version) FROM epicgate_lock_format").fetchall()[0][0] or 0
     if version > len(MIGRATIONS):
         raise Unavailable(
@@ -185,7 +196,10 @@ def _format(connection: Connection) -> int:
 
 
 def _parse(url: str) -> dict[str, Any]:
-    """libpq quotes what it cannot read, and takes part of an unescaped password for the host."""
+    """Returns the connection settings in the URL, and never shows the URL in an error.
+
+    libpq's own errors quote what it cannot read, and it takes part of an unescaped password for the host.
+    """
     authority, _, path = url.partition("://")[2].partition("/")
     if authority.count("@") <= 1 and "@" not in path.partition("?")[0]:
         with suppress(psycopg.Error, UnicodeError):

@@ -1,4 +1,4 @@
-"""Who goes next, and whether a wait could ever end. Pure functions."""
+"""Decides, with pure functions, which waiter goes next and whether a wait would be a deadlock."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,12 +8,12 @@ Step = tuple[Waiter, Lease]
 
 
 def holds_up(waiter: Waiter, lease: Lease) -> bool:
-    """Whether the lease cannot be expected back while this waiter waits."""
+    """Returns whether the lease cannot be expected back for as long as this waiter waits."""
     return lease.operation in waiter.within if lease.attended else lease.owner == waiter.owner
 
 
 def find_cycle(start: Waiter, waiters: Sequence[Waiter], leases: Mapping[str, Lease]) -> list[Step]:
-    """The shortest chain of waits that leads from `start` back to it, or nothing."""
+    """Returns the shortest chain of waits that leads from `start` back to it, or an empty list."""
     seen = {start.operation}
     chains: list[tuple[Waiter, list[Step]]] = [(start, [])]
     for waiter, chain in chains:
@@ -29,9 +29,10 @@ def find_cycle(start: Waiter, waiters: Sequence[Waiter], leases: Mapping[str, Le
 
 
 def ahead_of(asker: Waiter, waiters: Sequence[Waiter], leases: Mapping[str, Lease]) -> list[Waiter]:
-    """The earlier waiters that want one of the same resources. `waiters` is in order, and has `asker`.
+    """Returns the earlier waiters that want one of the same resources as `asker`.
 
-    Nobody queues behind a waiter that is itself waiting for them: that deadlock would be the queue's own.
+    `waiters` is in queue order, and includes `asker`. Nobody queues behind a waiter that is itself waiting
+    for them, since the queue would then cause a deadlock of its own.
     """
     earlier = _rivals(asker, waiters)
     if not earlier or not any(holds_up(waiter, lease) for lease in leases.values() for waiter in waiters):
@@ -59,11 +60,13 @@ def _wanted(waiter: Waiter, leases: Mapping[str, Lease]) -> list[Lease]:
 
 
 def _rivals(waiter: Waiter, waiters: Sequence[Waiter]) -> list[Waiter]:
+    """Returns every earlier waiter that wants one of this waiter's resources."""
     wanted = set(waiter.resources)
     return [other for other in waiters if other.ticket < waiter.ticket and wanted & set(other.resources)]
 
 
 def _waiting_on(operation: str, waits_for: Mapping[str, set[str]]) -> set[str]:
+    """Returns this operation, and every one that waits for it directly or through others."""
     found = {operation}
     while more := {name for name, targets in waits_for.items() if name not in found and targets & found}:
         found |= more

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from epicgate.errors import GateError, Invalid, Unavailable
 from epicgate.locks.model import (
+    ErrorReason,
     Lease,
     LockEntry,
     LockRefused,
@@ -26,6 +27,8 @@ _TIMEOUT = 20.0
 
 
 class RemoteLocks:
+    """Implements Locks by sending each request to a lock service over HTTP."""
+
     def __init__(self, url: str, token: str) -> None:
         try:
             parts = urlsplit(url)
@@ -112,6 +115,7 @@ class RemoteLocks:
         return http.client.HTTPConnection(*self._address, timeout=_TIMEOUT)
 
     def _error(self, status: int, answer: Any) -> GateError:
+        """Turns the service's error response back into the error that it stands for."""
         try:
             reason, message, advice = answer["reason"], answer["error"]["message"], answer["error"]["next"]
         except (KeyError, TypeError):
@@ -119,7 +123,7 @@ class RemoteLocks:
                 f"{self._name} answered {status}, and not as a lock service does.",
                 "Check EPICGATE_LOCKS_URL and any proxy on the way.",
             )
-        if reason == "operation-reused":
+        if reason == ErrorReason.OPERATION_REUSED:
             return OperationReused(message, advice)
         if status in (403, 409, 429):
             cycle = {"cycle": answer["cycle"]} if "cycle" in answer else {}
@@ -130,5 +134,5 @@ class RemoteLocks:
 
 
 def _records(record: Any, objects: list[dict[str, Any]]) -> list[Any]:
-    """Ignores the fields that a newer server adds."""
+    """Builds records from JSON objects, and ignores the fields that a newer server adds."""
     return [record(**{name: each[name] for name in record._fields if name in each}) for each in objects]

@@ -29,7 +29,7 @@ class Renewal:
         self._done = threading.Event()
         self._confirmed = _clocks()
         self._lost: str | None = None
-        self._obstacle = ""
+        self._last_error = ""
 
     def __enter__(self) -> "Renewal":
         if not self._lease.witnessed:
@@ -42,10 +42,13 @@ class Renewal:
         self._done.set()
 
     def why_lost(self) -> str | None:
-        """Judged by our own clocks too, since a renewal can hang."""
+        """Returns why the leases can no longer be trusted, or None while they can.
+
+        It judges by our own clocks as well as by the store's answers, since a renewal can hang.
+        """
         silence = max(now - then for now, then in zip(_clocks(), self._confirmed, strict=True))
         if not self._lost and not self._lease.witnessed and silence > self._lease.ttl * _TRUSTED_SHARE:
-            self._lost = f"It could not be renewed for {silence:.0f} s. {self._obstacle}".rstrip()
+            self._lost = f"It could not be renewed for {silence:.0f} s. {self._last_error}".rstrip()
         return self._lost
 
     def _renew(self) -> None:
@@ -53,41 +56,48 @@ class Renewal:
             asked = _clocks()
             try:
                 self._client.locks.send(self._renewal)
-                self._confirmed, self._obstacle = asked, ""
+                self._confirmed, self._last_error = asked, ""
             except LockRefused as refusal:
                 self._lost = refusal.message
                 return
             except GateError as error:
-                self._obstacle = error.message
+                self._last_error = error.message
 
 
 def _clocks() -> tuple[float, float]:
-    """The monotonic clock stands still while a machine sleeps, and the other can be set back."""
+    """Returns the monotonic time and the wall time.
+
+    Both are needed: the first stands still while a machine sleeps, and the second can be set back.
+    """
     return time.monotonic(), time.time()
 
 
 @contextmanager
 def released_on_death(cwd: str, leases: list[Lease]) -> Iterator[int]:
-    """A shared store cannot see us die. A shell waits on a pipe, and releases if it closes unannounced."""
+    """Releases the leases if this process is killed, since a shared store cannot see it die.
+
+    A shell waits on a pipe, and releases them if the pipe closes with nothing written. This yields the pipe's
+    writing end.
+    """
     release = [sys.executable, "-P", "-m", "epicgate", "lock.release", "--failed=it was killed"]
     release += [f"--owner={leases[0].owner}", f"--fence={leases[0].fence}"]
     release += [f"--resource={lease.resource}" for lease in leases]
-    far_end, lifeline = os.pipe()
+    read_end, write_end = os.pipe()
     try:
         watcher = subprocess.Popen(
             ["/bin/sh", "-c", 'read -r _ || exec "$@"', "epicgate", *release],
             cwd=cwd,
-            stdin=far_end,
+            stdin=read_end,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
     finally:
-        os.close(far_end)
+        os.close(read_end)
     try:
-        yield lifeline
+        yield write_end
     finally:
         with suppress(BrokenPipeError):
-            os.write(lifeline, b"\n")
-        os.close(lifeline)
+            os.write(write_end, b"\n")
+        os.close(write_end)
         watcher.wait()

@@ -1,4 +1,4 @@
-"""All that can be asked of a lock store. The same records go to SQLite, to PostgreSQL and over HTTP."""
+"""Defines and validates the requests to a lock store. The same ones go to SQLite, PostgreSQL and HTTP."""
 
 import json
 import os
@@ -10,6 +10,8 @@ from epicgate.locks import model
 
 
 class Acquire(NamedTuple):
+    """Asks for leases on all of the resources, or on none."""
+
     resources: Sequence[str]
     owner: str
     operation: str
@@ -21,6 +23,8 @@ class Acquire(NamedTuple):
 
 
 class Renew(NamedTuple):
+    """Extends leases that the owner holds."""
+
     resources: Sequence[str]
     owner: str
     fence: int | None = None
@@ -28,6 +32,8 @@ class Renew(NamedTuple):
 
 
 class Release(NamedTuple):
+    """Ends leases that the owner holds."""
+
     resources: Sequence[str]
     owner: str
     operation: str
@@ -36,6 +42,8 @@ class Release(NamedTuple):
 
 
 class Offer(NamedTuple):
+    """Offers the owner's leases to another owner. They stay with the first until the other accepts."""
+
     resources: Sequence[str]
     owner: str
     operation: str
@@ -45,6 +53,8 @@ class Offer(NamedTuple):
 
 
 class Accept(NamedTuple):
+    """Takes over the leases that were offered to the owner, with a new fence."""
+
     resources: Sequence[str]
     owner: str
     operation: str
@@ -52,6 +62,8 @@ class Accept(NamedTuple):
 
 
 class Break(NamedTuple):
+    """Ends leases whoever holds them, and leaves their resources in need of recovery."""
+
     resources: Sequence[str]
     owner: str
     operation: str
@@ -60,6 +72,8 @@ class Break(NamedTuple):
 
 
 class Recovered(NamedTuple):
+    """Says that resources which the owner holds no longer need recovery."""
+
     resources: Sequence[str]
     owner: str
     fence: int | None = None
@@ -76,15 +90,17 @@ Request = Acquire | Renew | Release | Offer | Accept | Break | Recovered | Withd
 
 
 def new_operation() -> str:
+    """Returns a new random operation id, by which a store recognises a request that is sent again."""
     return os.urandom(12).hex()
 
 
 def verb(request: Request) -> str:
+    """Returns the request's name as routes and messages spell it, such as "acquire"."""
     return type(request).__name__.lower()
 
 
 def checked(request: Request) -> Request:
-    """The request with its resources in order and once each. Raises Invalid beyond the limits."""
+    """Returns the request with its resources sorted and listed once. Raises Invalid if it exceeds a limit."""
     given = request._asdict()
     for field, what in (("owner", "An owner"), ("to", "An owner"), ("operation", "An operation id")):
         if field in given:
@@ -113,6 +129,7 @@ def checked(request: Request) -> Request:
 
 
 def check_name(name: str, what: str) -> str:
+    """Returns the name if it is valid, and else raises Invalid with a message that begins with `what`."""
     if not (0 < len(name) <= model.LONGEST_NAME and name.isprintable() and name == name.strip()):
         raise Invalid(
             f"{what} is 1 to {model.LONGEST_NAME} printable characters with no space at either end, "

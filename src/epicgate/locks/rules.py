@@ -1,4 +1,4 @@
-"""The lease rules: the only copy, whatever the store. Each function runs inside one transaction."""
+"""Holds the only copy of the lease rules, for every store. Each function runs inside one transaction."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -8,11 +8,14 @@ from epicgate.locks.granting import acquire, grant
 from epicgate.locks.model import (
     STOPS_WITHIN,
     Lease,
+    LeaseEnding,
     LockRefused,
     Notice,
     Operation,
     OperationReused,
     Queued,
+    RecordKind,
+    RefusalReason,
     describe,
     utc_time,
 )
@@ -30,19 +33,21 @@ from epicgate.locks.requests import (
 from epicgate.locks.transaction import LockTransaction
 
 _FORGET_WAITER_AFTER = 60
-_WITHDRAWN = "withdrawn"
 _START_AGAIN = "Do not use it. If you still need it, acquire it."
 
 
 def sweep(transaction: LockTransaction, is_alive: Callable[[str], bool]) -> None:
-    """There is no daemon, so every transaction begins by ending what has lapsed."""
+    """Ends the leases that have lapsed, and forgets the waiters that are gone.
+
+    There is no daemon to do this, so every transaction begins with it.
+    """
     for lease in list(transaction.leases.values()):
         if not lease.witnessed:
             if lease.expires_at <= transaction.now:
                 why = f"the lease of {lease.owner} expired at {utc_time(lease.expires_at)}"
-                _end(transaction, lease, "expired", why, unclean=True)
+                _end(transaction, lease, LeaseEnding.EXPIRED, why, unclean=True)
         elif not is_alive(lease.operation):
-            _end(transaction, lease, "expired", f"{lease.owner} died holding it", unclean=True)
+            _end(transaction, lease, LeaseEnding.EXPIRED, f"{lease.owner} died holding it", unclean=True)
         elif lease.expires_at <= transaction.now:
             # Suspended, or the machine slept. Its command is still there, so nobody else may start.
             transaction.hold(lease._replace(expires_at=transaction.now + lease.ttl))
@@ -53,15 +58,18 @@ def sweep(transaction: LockTransaction, is_alive: Callable[[str], bool]) -> None
 
 
 def decide(transaction: LockTransaction, request: Request) -> list[Lease] | Queued:
-    """Raises LockRefused before it changes any lease, so several resources move all or not at all."""
+    """Applies one request, and returns the leases that it affected or its place in the queue.
+
+    It raises LockRefused before it changes any lease, so several resources change together or not at all.
+    """
     if isinstance(request, Renew):
         return _renew(transaction, request)
     if isinstance(request, Recovered):
         return _recovered(transaction, request)
     if isinstance(request, Withdraw):
         return _withdraw(transaction, request)
-    if earlier := transaction.get("operation", request.operation, Operation):
-        return _again(transaction, request, earlier)
+    if earlier := transaction.get(RecordKind.OPERATION, request.operation, Operation):
+        return _answer_again(transaction, request, earlier)
     answer: list[Lease] | Queued
     match request:
         case Acquire():
@@ -75,22 +83,23 @@ def decide(transaction: LockTransaction, request: Request) -> list[Lease] | Queu
         case Break():
             answer = _break(transaction, request)
     if not isinstance(answer, Queued):
-        transaction.put("operation", request.operation, Operation(_essence(request), answer))
+        transaction.put(RecordKind.OPERATION, request.operation, Operation(_identity(request), answer))
     return answer
 
 
-def _essence(request: Request) -> str:
-    """What makes two requests the same. A retry may have less time left to wait."""
+def _identity(request: Request) -> str:
+    """Returns text that is equal for a request and its retries, which may have less time left to wait."""
     fields = {name: value for name, value in request._asdict().items() if name not in ("wait", "within")}
     if fields.get("ttl"):
         fields["ttl"] = float(fields["ttl"])
     return json.dumps([requests.verb(request), fields], sort_keys=True)
 
 
-def _again(
+def _answer_again(
     transaction: LockTransaction, request: Acquire | Release | Offer | Accept | Break, earlier: Operation
 ) -> list[Lease]:
-    if earlier.request not in (_essence(request), _WITHDRAWN):
+    """Answers a request whose operation already took effect, and changes nothing."""
+    if earlier.request not in (_identity(request), LeaseEnding.WITHDRAWN):
         raise OperationReused(
             f"Operation {request.operation} was already used for a different request.",
             "Give each request an operation id of its own.",
@@ -98,8 +107,8 @@ def _again(
     leases = [Lease(*fields) for fields in earlier.leases]
     if earlier.ended:
         raise LockRefused(
-            "expired" if earlier.ended == "expired" else "ended",
-            f"Operation {request.operation} is over: its lease {_PAST[earlier.ended]}.",
+            RefusalReason.EXPIRED if earlier.ended == LeaseEnding.EXPIRED else RefusalReason.ENDED,
+            f"Operation {request.operation} is over: its lease {_PAST_TENSE[LeaseEnding(earlier.ended)]}.",
             "Ask again under a new operation id.",
         )
     return (
@@ -109,27 +118,28 @@ def _again(
     )
 
 
-_PAST = {
-    "expired": "expired",
-    "released": "was released",
-    "broken": "was broken",
-    "accepted": "was handed over",
-    _WITHDRAWN: "was withdrawn",
+_PAST_TENSE = {
+    LeaseEnding.EXPIRED: "expired",
+    LeaseEnding.RELEASED: "was released",
+    LeaseEnding.BROKEN: "was broken",
+    LeaseEnding.ACCEPTED: "was handed over",
+    LeaseEnding.WITHDRAWN: "was withdrawn",
 }
 
 
-def _own(
+def _held_by(
     transaction: LockTransaction, resources: Sequence[str], owner: str, fence: int | None
 ) -> list[Lease]:
+    """Returns the leases on these resources. Raises LockRefused unless the owner holds all, at this fence."""
     for name in resources:
         lease = transaction.leases.get(name)
         if lease is None:
-            lapse = transaction.get("recovery", name, Notice)
+            lapse = transaction.get(RecordKind.RECOVERY, name, Notice)
             why = f": {lapse.text}" if lapse else ", and neither does anyone else"
-            raise LockRefused("not-held", f"{owner} does not hold {name}{why}.", _START_AGAIN)
+            raise LockRefused(RefusalReason.NOT_HELD, f"{owner} does not hold {name}{why}.", _START_AGAIN)
         if lease.owner != owner:
             message = f"{owner} does not hold {name}. {describe(lease)}"
-            raise LockRefused("not-holder", message, _START_AGAIN, locks=[lease])
+            raise LockRefused(RefusalReason.NOT_HOLDER, message, _START_AGAIN, locks=[lease])
         _check_fence(lease, fence)
     return [transaction.leases[name] for name in resources]
 
@@ -137,7 +147,7 @@ def _own(
 def _check_fence(lease: Lease, fence: int | None) -> None:
     if fence is not None and fence != lease.fence:
         raise LockRefused(
-            "stale-fence",
+            RefusalReason.STALE_FENCE,
             f"Fence {fence} is stale: {lease.resource} is at fence {lease.fence}. {describe(lease)}",
             "Stop the work that began under the old fence.",
             locks=[lease],
@@ -145,7 +155,7 @@ def _check_fence(lease: Lease, fence: int | None) -> None:
 
 
 def _renew(transaction: LockTransaction, request: Renew) -> list[Lease]:
-    leases = _own(transaction, request.resources, request.owner, request.fence)
+    leases = _held_by(transaction, request.resources, request.owner, request.fence)
     timed = [lease._replace(ttl=request.ttl or lease.ttl) for lease in leases]
     return [
         transaction.hold(each._replace(expires_at=max(each.expires_at, transaction.now + each.ttl)))
@@ -154,9 +164,11 @@ def _renew(transaction: LockTransaction, request: Renew) -> list[Lease]:
 
 
 def _release(transaction: LockTransaction, request: Release) -> list[Lease]:
-    leases = _own(transaction, request.resources, request.owner, request.fence)
+    leases = _held_by(transaction, request.resources, request.owner, request.fence)
     why = f"{request.owner} failed ({request.failed})" if request.failed else f"{request.owner} released it"
-    return [_end(transaction, lease, "released", why, unclean=bool(request.failed)) for lease in leases]
+    return [
+        _end(transaction, lease, LeaseEnding.RELEASED, why, unclean=bool(request.failed)) for lease in leases
+    ]
 
 
 def _offer(transaction: LockTransaction, request: Offer) -> list[Lease]:
@@ -164,7 +176,7 @@ def _offer(transaction: LockTransaction, request: Offer) -> list[Lease]:
         transaction.hold(
             lease._replace(offered_to=request.to, offered_at=transaction.now, context=request.context)
         )
-        for lease in _own(transaction, request.resources, request.owner, request.fence)
+        for lease in _held_by(transaction, request.resources, request.owner, request.fence)
     ]
     for lease in offered:
         message = f"{lease.owner} offered {lease.resource} to {request.to}."
@@ -179,7 +191,7 @@ def _accept(transaction: LockTransaction, request: Accept) -> list[Lease]:
         lease = transaction.leases.get(name)
         if lease is None or lease.offered_to != request.owner:
             raise LockRefused(
-                "no-offer",
+                RefusalReason.NO_OFFER,
                 f"{name} is not on offer to {request.owner}. {describe(lease) if lease else 'It is free.'}",
                 "Ask its holder to offer it." if lease else "Acquire it instead.",
                 locks=[lease] if lease else [],
@@ -187,7 +199,7 @@ def _accept(transaction: LockTransaction, request: Accept) -> list[Lease]:
     fence = transaction.next_fence()
     accepted = []
     for old in [transaction.leases[name] for name in request.resources]:
-        _close_operation(transaction, old, "accepted")
+        _close_operation(transaction, old, LeaseEnding.ACCEPTED)
         ttl = request.ttl or old.ttl
         new = Lease(
             old.resource, request.owner, fence, transaction.now + ttl, transaction.now, ttl, request.operation
@@ -204,60 +216,71 @@ def _accept(transaction: LockTransaction, request: Accept) -> list[Lease]:
 def _break(transaction: LockTransaction, request: Break) -> list[Lease]:
     for name in request.resources:
         if name not in transaction.leases:
-            raise LockRefused("not-held", f"Nobody holds {name}.", "Acquire it; there is nothing to break.")
+            raise LockRefused(
+                RefusalReason.NOT_HELD, f"Nobody holds {name}.", "Acquire it; there is nothing to break."
+            )
         _check_fence(transaction.leases[name], request.fence)
     return [
         _end(
             transaction,
             lease,
-            "broken",
+            LeaseEnding.BROKEN,
             f"{request.owner} took it from {lease.owner} ({request.reason})",
-            True,
+            unclean=True,
         )
         for lease in [transaction.leases[name] for name in request.resources]
     ]
 
 
 def _recovered(transaction: LockTransaction, request: Recovered) -> list[Lease]:
-    leases = _own(transaction, request.resources, request.owner, request.fence)
+    leases = _held_by(transaction, request.resources, request.owner, request.fence)
     for lease in leases:
         if lease.recovery:
-            transaction.delete("recovery", lease.resource)
+            transaction.delete(RecordKind.RECOVERY, lease.resource)
             transaction.log_lease("lock.recovered", f"{lease.owner} put {lease.resource} back in use.", lease)
     return [transaction.hold(lease._replace(recovery=None)) for lease in leases]
 
 
 def _withdraw(transaction: LockTransaction, request: Withdraw) -> list[Lease]:
+    """Cancels an Acquire, and records its id so that it is refused even if it has yet to arrive."""
     waiter = transaction.waiters.get(request.operation)
     if waiter and waiter.owner != request.owner:
         return []
     transaction.dequeue(request.operation)
-    if transaction.get("operation", request.operation, Operation) is None:
-        transaction.put("operation", request.operation, Operation(_WITHDRAWN, [], _WITHDRAWN))
+    if transaction.get(RecordKind.OPERATION, request.operation, Operation) is None:
+        transaction.put(
+            RecordKind.OPERATION,
+            request.operation,
+            Operation(LeaseEnding.WITHDRAWN, [], LeaseEnding.WITHDRAWN),
+        )
     return [
-        _end(transaction, lease, "released", f"{request.owner} withdrew its request", unclean=False)
+        _end(transaction, lease, LeaseEnding.RELEASED, f"{request.owner} withdrew its request", unclean=False)
         for lease in list(transaction.leases.values())
         if (lease.operation, lease.owner) == (request.operation, request.owner)
     ]
 
 
-def _end(transaction: LockTransaction, lease: Lease, how: str, why: str, unclean: bool) -> Lease:
+def _end(transaction: LockTransaction, lease: Lease, how: LeaseEnding, why: str, unclean: bool) -> Lease:
+    """Frees the resource and logs why. An `unclean` end leaves it in need of recovery."""
     transaction.free(lease)
     _close_operation(transaction, lease, how)
     message = f"{lease.resource} is free: {why}.{' It needs recovery.' if unclean else ''}"
     transaction.log_lease(f"lock.{how}", message, lease, needs_recovery=unclean)
     if unclean:
-        usable_at = _stopped_by(transaction, lease) if how == "broken" else lease.usable_at
-        transaction.put("recovery", lease.resource, Notice(lease.resource, why, transaction.now, usable_at))
+        usable_at = _stopped_by(transaction, lease) if how == LeaseEnding.BROKEN else lease.usable_at
+        transaction.put(
+            RecordKind.RECOVERY, lease.resource, Notice(lease.resource, why, transaction.now, usable_at)
+        )
     return lease._replace(expires_at=min(lease.expires_at, transaction.now))
 
 
 def _stopped_by(transaction: LockTransaction, lease: Lease) -> float:
-    """When nothing will be running under a lease that is taken from its holder now."""
+    """Returns the time by which nothing will be running under a lease that is taken from its holder now."""
     return transaction.now + STOPS_WITHIN if lease.attended else lease.usable_at
 
 
-def _close_operation(transaction: LockTransaction, lease: Lease, how: str) -> None:
-    operation = transaction.get("operation", lease.operation, Operation)
+def _close_operation(transaction: LockTransaction, lease: Lease, how: LeaseEnding) -> None:
+    """Records how the lease ended, so that a retry of the request that won it is refused."""
+    operation = transaction.get(RecordKind.OPERATION, lease.operation, Operation)
     if operation and not operation.ended:
-        transaction.put("operation", lease.operation, operation._replace(ended=how))
+        transaction.put(RecordKind.OPERATION, lease.operation, operation._replace(ended=how))

@@ -9,7 +9,7 @@ from epicgate.locks.cipher import NoCipher
 from epicgate.locks.direct import DirectLocks, Locks
 from epicgate.locks.keys import find_cipher
 from epicgate.locks.local import LocalRows, LocalStore
-from epicgate.locks.model import missing_extra
+from epicgate.locks.model import RecordKind, missing_extra
 from epicgate.locks.requests import check_name
 from epicgate.state.workspace import Workspace
 
@@ -17,15 +17,19 @@ URL, PROJECT, TOKEN = "EPICGATE_LOCKS_URL", "EPICGATE_LOCKS_PROJECT", "EPICGATE_
 
 
 class OpenedLocks(NamedTuple):
+    """Holds an open lock store, and says whether it is the repository's own."""
+
     locks: Locks
     is_local: bool
 
 
 def shared_url() -> str:
+    """Returns the address of the shared store, or "" if the locks are local."""
     return os.environ.get(URL, "").strip()
 
 
 def open_locks(workspace: Workspace, *, local: bool = False) -> OpenedLocks:
+    """Opens the store that EPICGATE_LOCKS_URL names, or the local one if it is unset or with `local`."""
     url = shared_url()
     if local or not url:
         return OpenedLocks(_open_local(workspace), is_local=True)
@@ -37,7 +41,7 @@ def open_locks(workspace: Workspace, *, local: bool = False) -> OpenedLocks:
 
 
 def open_direct(workspace: Workspace) -> DirectLocks:
-    """The database itself, as `serve` and `token.*` need it."""
+    """Opens the database itself, as `serve` and `token.*` need. Refuses the URL of a lock service."""
     url = shared_url()
     if not url:
         return _open_local(workspace)
@@ -62,13 +66,14 @@ def open_direct(workspace: Workspace) -> DirectLocks:
 def _open_local(workspace: Workspace) -> DirectLocks:
     if shared_url():
         # A key is then meant for the shared store, and must not shut others out of the checks' locks.
-        header = LocalRows(workspace).get("header", "")
+        header = LocalRows(workspace).get(RecordKind.HEADER, "")
         if not (header and json.loads(header)["key"]):
             return DirectLocks(LocalStore(workspace), NoCipher())
     return DirectLocks(LocalStore(workspace), find_cipher(workspace))
 
 
 def _project(workspace: Workspace) -> str:
+    """Returns the name that keeps this project's locks apart from others' in a shared database."""
     if named := os.environ.get(PROJECT):
         return check_name(named, PROJECT)
     try:

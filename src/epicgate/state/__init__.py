@@ -1,1 +1,1 @@
-"""The database, its migrations and the event log."""
+"""Keeps epicgate's state: the database, its migrations and the event log."""

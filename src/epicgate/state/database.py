@@ -1,7 +1,7 @@
-"""The SQLite state: one file for all of a repository's worktrees.
+"""Keeps the state in SQLite, in one file for all of a repository's worktrees.
 
-It keeps the rollback journal and begins every write with BEGIN IMMEDIATE. Under 32 racing processes a
-plain BEGIN fails, and so does the switch to WAL.
+It keeps the rollback journal and begins every write with BEGIN IMMEDIATE. Under 32 racing processes a plain
+BEGIN fails, and so does the switch to WAL.
 """
 
 from __future__ import annotations
@@ -25,22 +25,25 @@ _JSON_COLUMNS = ("fields", "data", "paths", "deferred")
 
 
 class StateError(Unavailable):
-    pass
+    """Reports that the state cannot be used, as when it is busy or has a newer format."""
 
 
 class StateDamaged(StateError):
-    pass
+    """Reports that the database is corrupt or missing."""
 
 
 class Database:
-    """Each thread gets a connection of its own."""
+    """Runs SQL on the state, which it creates or migrates on first use.
+
+    Each thread gets its own connection.
+    """
 
     def __init__(self, folder: StateFolder) -> None:
         self.folder = folder
         self._thread = _local()
 
     def exists(self) -> bool:
-        """Whether any command has stored state here, even if the file is now gone."""
+        """Returns whether any command has stored state here, even if the file is now gone."""
         return os.path.exists(self.folder.database) or os.path.exists(self._marker)
 
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
@@ -54,13 +57,13 @@ class Database:
         return next(iter(self.rows(sql, *values)), None)
 
     def write(self, sql: str, *values: object) -> int:
-        """Returns the id of an inserted row."""
+        """Runs one statement in a transaction, and returns the id of the row if it inserted one."""
         with self.transaction():
             return self._connection().execute(sql, [_storable(value) for value in values]).lastrowid or 0
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """One writer at a time, all or nothing. An inner transaction joins the outer one."""
+        """Runs the block all or nothing, one writer at a time. An inner transaction joins the outer one."""
         with self._explained():
             connection = self._connection()
             if connection.in_transaction:
@@ -109,12 +112,16 @@ class Database:
         return connection
 
     def _mark(self) -> None:
+        """Records that the database was created, and makes git ignore its folder."""
         with open(os.path.join(self.folder.path, ".gitignore"), "a") as ignore:
             ignore.write("" if ignore.tell() else "*\n")
         os.close(os.open(self._marker, os.O_CREAT | os.O_WRONLY, 0o666))
 
     def _create(self) -> None:
-        """Built aside and linked into place, so an empty database is always damage, never a fresh start."""
+        """Builds the database under another name, and links it into place.
+
+        An empty database is therefore always damage, and never a fresh start.
+        """
         partial = self.folder.shared(f"state-{os.getpid()}-{id(self._thread.__dict__)}.partial")
         try:
             connection = _connect(partial)
@@ -130,6 +137,7 @@ class Database:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turns SQLite's errors into ours, which name the cause and the next step."""
         try:
             yield
         except sqlite3.DatabaseError as error:
@@ -146,6 +154,7 @@ class Database:
             raise
 
     def damaged(self, reason: str) -> StateDamaged:
+        """Returns the error that says why the state is damaged, and how to go on."""
         return StateDamaged(
             f"The state in {self.folder.database} is damaged: {reason}.",
             "Put back a copy of it, or set it aside and start empty (snapshots stay under refs/epicgate/): "
@@ -205,7 +214,10 @@ def _migrate(connection: sqlite3.Connection) -> None:
 
 
 def _storable(value: object) -> object:
-    """SQLite refuses the surrogates that stand for bytes that are not UTF-8. Exact paths go in as JSON."""
+    """Escapes the surrogates that stand for bytes that are not UTF-8, since SQLite refuses them.
+
+    A path that must stay exact is stored as JSON instead.
+    """
     if isinstance(value, str) and not value.isascii():
         return value.encode(errors="backslashreplace").decode()
     return value

@@ -1,4 +1,4 @@
-"""The event log. Record an event inside the transaction that makes it true."""
+"""Records and reads the event log. Callers record an event inside the transaction that makes it true."""
 
 import json
 import time
@@ -11,6 +11,8 @@ GIT_CONCURRENCY = "git-concurrency-discipline"
 
 
 class Event(NamedTuple):
+    """Describes one thing that happened, as a row of the event log."""
+
     id: int
     at: float
     worktree: str
@@ -23,6 +25,8 @@ class Event(NamedTuple):
 
 
 class EventLog:
+    """Records and reads one worktree's events. It masks secrets before they are stored."""
+
     def __init__(self, db: Database, worktree: str) -> None:
         self._db = db
         self._worktree = worktree
@@ -31,7 +35,7 @@ class EventLog:
     def record(
         self, kind: str, message: str, /, card: str | None = None, tag: str | None = None, **data: object
     ) -> int:
-        """The event belongs to the epic that is open in this worktree, if there is one."""
+        """Adds an event and returns its id. It belongs to this worktree's open epic, if there is one."""
         return self._db.write(
             "INSERT INTO events (at, worktree, epic, kind, card, tag, message, data) VALUES "
             "(?1, ?2, (SELECT id FROM epics WHERE worktree = ?2 AND outcome IS NULL), ?3, ?4, ?5, ?6, ?7)",
@@ -45,6 +49,7 @@ class EventLog:
         )
 
     def newest(self) -> int:
+        """Returns the id of the latest event in any worktree, or 0 if there is none."""
         return int(self._db.rows("SELECT coalesce(max(id), 0) FROM events")[0][0])
 
     def read(
@@ -56,7 +61,10 @@ class EventLog:
         tag: str | None = None,
         after: int | None = None,
     ) -> list[Event]:
-        """Oldest first. `kind` may end in `*`. Lock events are seen from every worktree, as leases are."""
+        """Returns the events that match every given filter, oldest first.
+
+        `kind` may end in `*`. Lock events are seen from every worktree, as leases are.
+        """
         filters = {"epic = ?": epic, "kind GLOB ?": kind, "card = ?": card, "tag = ?": tag, "id > ?": after}
         given = {clause: value for clause, value in filters.items() if value is not None}
         clauses = " AND ".join(["(worktree = ? OR kind GLOB 'lock.*')", *given])

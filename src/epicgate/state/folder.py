@@ -1,4 +1,4 @@
-"""Where the state lives. Light enough for the guard."""
+"""Finds the folder that holds the state. It imports little, since the guard loads it."""
 
 import os
 
@@ -8,6 +8,8 @@ from epicgate.tree.repo import Repo
 
 
 class StateFolder:
+    """Gives paths in the state folder. EPICGATE_STATE or epic.toml may say where that is."""
+
     def __init__(self, repo: Repo, config_source: bytes | None) -> None:
         chosen = os.environ.get("EPICGATE_STATE") or state_setting(config_source)
         if chosen:
@@ -26,7 +28,7 @@ class StateFolder:
         self._worktree = os.path.join("worktrees", repo.worktree)
 
     def shared(self, *parts: str) -> str:
-        """A path for all worktrees, with its folder made."""
+        """Returns a path that all worktrees share, and makes its folder."""
         path = os.path.join(self.path, *parts)
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -35,14 +37,15 @@ class StateFolder:
         return path
 
     def local(self, *parts: str) -> str:
-        """A path for this worktree alone, with its folder made."""
+        """Returns a path for this worktree alone, and makes its folder."""
         return self.shared(self._worktree, *parts)
 
     def peek(self, *parts: str) -> str:
-        """Like `local`, but makes nothing."""
+        """Returns the same path as `local`, but makes no folder."""
         return os.path.join(self.path, self._worktree, *parts)
 
     def cached(self, name: str) -> bytes | None:
+        """Returns what `cache` stored under this name, or None."""
         try:
             with open(self.peek("cache", name), "rb") as file:
                 return file.read()
@@ -50,7 +53,7 @@ class StateFolder:
             return None
 
     def cache(self, name: str, data: bytes) -> None:
-        """Whole or not at all. A cache that cannot be written is no error."""
+        """Stores the data whole or not at all. A cache that cannot be written is no error."""
         from contextlib import suppress
 
         from epicgate.tree.content import FILE
@@ -60,6 +63,7 @@ class StateFolder:
             replace_file(self.peek("cache", name), FILE, data)
 
     def unwritable(self, error: OSError) -> Unavailable:
+        """Returns the error that says why the state cannot be written, and how to go on."""
         return Unavailable(
             f"Cannot write the state in {self.path}: {error.strerror}.",
             "Free some space or make that folder writable, or name another with `state` in epic.toml.",

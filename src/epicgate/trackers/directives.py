@@ -22,7 +22,10 @@ _NOTHING = ("", "-", "none", "nothing", "n/a", "tbd", "[]", "_no response_")
 
 
 class KnownNames(NamedTuple):
-    """What tells a list of names from a sentence, and a path with a space from two paths."""
+    """Tests whether a word is a known card, resource or path.
+
+    That tells a list of names from a sentence, and a path with a space in it from two paths.
+    """
 
     card: Callable[[str], object]
     resource: Callable[[str], object]
@@ -30,6 +33,8 @@ class KnownNames(NamedTuple):
 
 
 class Directives(NamedTuple):
+    """Holds what a body's lines name, and a warning for each line that may have been misread."""
+
     owns: list[str]
     needs: list[str]
     after: list[str]
@@ -37,6 +42,7 @@ class Directives(NamedTuple):
 
 
 def read(body: str, known: KnownNames) -> Directives:
+    """Returns the paths, resources and cards that the body's lines name."""
     found = Directives([], [], [], [])
     for name, value in _labelled(body):
         if value.lower().rstrip(".") in _NOTHING:
@@ -59,7 +65,7 @@ def read(body: str, known: KnownNames) -> Directives:
 
 
 def _labelled(body: str) -> Iterator[tuple[str, str]]:
-    """Each label with the rest of its line, or if that is empty, with each item of the list below it."""
+    """Yields each label with the rest of its line or, if that is empty, with each item of the list below."""
     fence = listing = ""
     under_heading, depth, items = False, 0, 0
     for raw in _COMMENT.sub("", body).splitlines():
@@ -90,7 +96,10 @@ def _labelled(body: str) -> Iterator[tuple[str, str]]:
 
 
 def _pieces(value: str, is_whole: Callable[[str], object]) -> Iterator[list[str]]:
-    """The words between commas. Quoted text is one word, and a remark in brackets or after a dash is none."""
+    """Yields the words between each pair of commas.
+
+    Quoted text is one word, and a remark in brackets or after a dash is left out.
+    """
     if re.fullmatch(r"\[[^\[\]]*\]", value):
         value = value[1:-1]
     masked = _QUOTED.sub(lambda quoted: "x" * len(quoted[0]), value)
@@ -108,7 +117,10 @@ def _pieces(value: str, is_whole: Callable[[str], object]) -> Iterator[list[str]
 
 
 def _names(label: str, value: str, known: KnownNames) -> list[str] | None:
-    """None for prose, such as the second half of a bug report's "Before: … After: …"."""
+    """Returns the names after a label, or None if the text is prose.
+
+    The second half of a bug report's "Before: … After: …" is such prose.
+    """
 
     def is_known(word: str) -> object:
         if label == "needs":

@@ -6,7 +6,8 @@ import re
 import sys
 import tomllib
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
 
 import yaml
 
@@ -24,15 +25,24 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n*(.*)", re.DOTALL |
 # Backlog.md writes `assignee: @name`, which YAML forbids.
 _PEOPLE = re.compile(r"^(assignee|reporter):.*(\n[ \t]*- .*)*", re.MULTILINE)
 
-Syntax = Literal["json", "toml", "markdown"]
+
+class ExportSyntax(StrEnum):
+    """Names the syntax that an export is written in."""
+
+    JSON = "json"
+    TOML = "toml"
+    MARKDOWN = "markdown"
 
 
 class Document(NamedTuple):
-    syntax: Syntax
+    """Holds the rows of one exported file, and the syntax that it was written in."""
+
+    syntax: ExportSyntax
     rows: list[Row]
 
 
 def read(source: str, cwd: str) -> list[Document]:
+    """Reads a file, the card files in a folder, or standard input if `source` is "-"."""
     if source == "-":
         return [parse(_standard_input(), "standard input")]
     names = _files_in(source, cwd) if os.path.isdir(os.path.join(cwd, source)) else [source]
@@ -40,16 +50,17 @@ def read(source: str, cwd: str) -> list[Document]:
 
 
 def parse(text: str, name: str) -> Document:
+    """Parses the text as JSON, TOML or Markdown, whichever it is. Errors call it `name`."""
     if not text.strip():
         raise Invalid(f"{name} is empty.", "See whether the export failed. Nothing was imported.")
     try:
         match _syntax(text, name):
-            case "markdown":
-                return Document("markdown", [_markdown(text, name)])
-            case "toml":
-                return Document("toml", _toml(text, name))
+            case ExportSyntax.MARKDOWN:
+                return Document(ExportSyntax.MARKDOWN, [_markdown(text, name)])
+            case ExportSyntax.TOML:
+                return Document(ExportSyntax.TOML, _toml(text, name))
             case _:
-                return Document("json", _json(text, name))
+                return Document(ExportSyntax.JSON, _json(text, name))
     except RecursionError as error:
         raise Invalid(f"{name} is nested too deeply.", MEND) from error
 
@@ -64,6 +75,8 @@ def _standard_input() -> str:
 
 
 def _files_in(source: str, cwd: str) -> list[str]:
+    """Returns the folder's Backlog.md tasks, or else its beads export, or else all its card files."""
+
     def listed(*parts: str, suffixes: tuple[str, ...] = (".md",)) -> list[str]:
         folder = os.path.normpath(os.path.join(source, *parts))
         full = os.path.join(cwd, folder)
@@ -86,18 +99,19 @@ def _files_in(source: str, cwd: str) -> list[str]:
 
 
 def _by_number(name: str) -> str:
+    """Returns a sort key that puts task-2 before task-10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
-def _syntax(text: str, name: str) -> Syntax:
+def _syntax(text: str, name: str) -> ExportSyntax:
     start = text.lstrip()
     if start.startswith("---"):
-        return "markdown"
+        return ExportSyntax.MARKDOWN
     if start[0] in "{[" and not re.match(r"\[\[?\s*[A-Za-z][^\n\],]*\]", start):
-        return "json"
+        return ExportSyntax.JSON
     if name.lower().endswith(".md"):
-        return "markdown"
-    return "json" if name.lower().endswith((".json", ".jsonl", ".ndjson")) else "toml"
+        return ExportSyntax.MARKDOWN
+    return ExportSyntax.JSON if name.lower().endswith((".json", ".jsonl", ".ndjson")) else ExportSyntax.TOML
 
 
 def _json(text: str, name: str) -> list[Row]:
@@ -110,7 +124,10 @@ def _json(text: str, name: str) -> list[Row]:
 
 
 def _json_values(text: str, name: str) -> Iterator[tuple[int, object]]:
-    """One value, or many in a row: JSON Lines, or the pages of `gh api --paginate`."""
+    """Yields each top-level JSON value with its line number.
+
+    There may be many in a row, as in JSON Lines or the pages of `gh api --paginate`.
+    """
     decoder = json.JSONDecoder(strict=False)
     at = counted = 0
     line = 1
@@ -135,7 +152,7 @@ def _toml(text: str, name: str) -> list[Row]:
 
 
 def _records(value: object, listed: bool = False) -> list[object]:
-    """From a list, a table that holds the list, or a table of cards by id."""
+    """Returns the records in a list, in a table that holds the list, or in a table of cards by id."""
     if isinstance(value, dict) and not {"id", "uuid", "number", "task"} & {key.lower() for key in value}:
         lists = [each for key, each in value.items() if key.lower() in _LISTS]
         if lists:

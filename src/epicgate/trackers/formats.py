@@ -1,4 +1,4 @@
-"""What each tracker's fields mean."""
+"""Reads each tracker's rows as cards, according to what that tracker's fields mean."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from epicgate.epic.cards import Fields
 from epicgate.epic.records import CardStatus
-from epicgate.trackers.documents import Document
+from epicgate.trackers.documents import Document, ExportSyntax
 from epicgate.trackers.rows import Row, TrackerCard
 
 # Work in progress is `todo` too: only card.claim gives a card to a worker.
@@ -23,12 +23,14 @@ _BEADS_BLOCKING = ("blocks", "conditional-blocks", "waits-for")
 
 
 def detect(document: Document) -> str:
+    """Returns the name in READERS of the tracker that wrote the document, judged by its fields."""
+
     def any_has(*keys: str) -> bool:
         return any(row.has(*keys) for row in document.rows)
 
-    if document.syntax == "markdown":
+    if document.syntax == ExportSyntax.MARKDOWN:
         return "backlog"
-    if document.syntax == "toml" or any_has("owns", "after", "needs", "records"):
+    if document.syntax == ExportSyntax.TOML or any_has("owns", "after", "needs", "records"):
         return "plain"
     if any_has("uuid"):
         return "taskwarrior"
@@ -40,7 +42,10 @@ def detect(document: Document) -> str:
 
 
 def _entry(row: Row, card_id: str, word: str | None, fields: Fields, custom: bool = False) -> TrackerCard:
-    """`custom`: the tracker lets a team invent statuses."""
+    """Builds a card, with the tracker's status `word` translated into ours.
+
+    With `custom`, the tracker lets a team invent statuses, so an unknown one is a warning and not an error.
+    """
     status = _MEANINGS.get(re.sub(r"[\W_]", "", word or "").lower())
     if status or not (word or "").strip():
         return TrackerCard(row.where, card_id, status, fields)
@@ -127,7 +132,10 @@ def _taskwarrior(row: Row) -> TrackerCard | None:
 
 
 def _split(ids: tuple[str, ...] | None) -> tuple[str, ...]:
-    """Before version 2.6, Taskwarrior writes `depends` as one string with commas."""
+    """Splits ids at commas and spaces.
+
+    Before version 2.6, Taskwarrior writes `depends` as one string with commas.
+    """
     return tuple(each for text in ids or () for each in text.replace(",", " ").split())
 
 

@@ -5,7 +5,8 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
 
 from epicgate.epic import cards
 from epicgate.epic.access import open_board
@@ -19,32 +20,45 @@ from epicgate.trackers import directives, documents
 from epicgate.trackers.formats import ALIASES, READERS, detect
 from epicgate.trackers.rows import MEND, TrackerCard
 
-Change = Literal["added", "updated", "unchanged"]
 _SHORT_UUID = 8
 
 
+class ImportChange(StrEnum):
+    """Says what an import did to one card."""
+
+    ADDED = "added"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"
+
+
 class ImportResult(NamedTuple):
+    """Says what an import did to each card, and what it skipped or warns about."""
+
     formats: list[str]
-    cards: list[tuple[Change, Card]]
+    cards: list[tuple[ImportChange, Card]]
     skipped: int  # records that are not work
     warnings: list[str]
     started: str | None  # the epic that had to be started
 
 
 def import_cards(workspace: Workspace, source: str, chosen: str | None) -> ImportResult:
+    """Adds or updates the cards in `source`, and starts an epic if none is open.
+
+    `chosen` names the format. If it is None, the format is detected.
+    """
     formats, entries, skipped = read_entries(documents.read(source, workspace.cwd), chosen)
     if not entries:
         return ImportResult(formats, [], skipped, [], None)
     if open_board(workspace) is None:
         # A bad file must not even start an epic.
-        rehearsal = _Merge(workspace, entries, [])
+        dry_run = _Merge(workspace, entries, [])
         for entry in entries:
             with _naming(entry):
-                with_fields(Card(entry.id), rehearsal.completed(entry.id, entry.fields))
+                with_fields(Card(entry.id), dry_run.completed(entry.id, entry.fields))
     board, started = ensure_board(workspace)
     with workspace.db.transaction():
         merge = _Merge(workspace, entries, board.cards())
-        changes = [merge.bring(board, entry) for entry in entries]
+        changes = [merge.apply(board, entry) for entry in entries]
         tally = Counter(change for change, _ in changes)
         summary = ", ".join(f"{number} {change}" for change, number in tally.items())
         workspace.events.record("import", f"{source}: {summary}", formats=formats)
@@ -55,7 +69,7 @@ def import_cards(workspace: Workspace, source: str, chosen: str | None) -> Impor
 def read_entries(
     read: Sequence[documents.Document], chosen: str | None
 ) -> tuple[list[str], list[TrackerCard], int]:
-    """The formats, the entries, and how many records were not work."""
+    """Returns the documents' formats, their cards, and how many records were not work."""
     name = chosen and ALIASES.get(chosen.lower(), chosen.lower())
     if name and name not in READERS:
         raise Invalid(f"There is no format '{chosen}'.", f"Use one of: {', '.join(READERS)}.")
@@ -74,6 +88,8 @@ def read_entries(
 
 
 class _Merge:
+    """Merges one import's cards with those that are already on the board, and collects warnings."""
+
     def __init__(self, workspace: Workspace, entries: Sequence[TrackerCard], present: Sequence[Card]) -> None:
         self.workspace = workspace
         self.present = {card.id: card for card in present}
@@ -82,29 +98,36 @@ class _Merge:
         self.dropped = {entry.id for entry in entries if entry.status == CardStatus.DROPPED}
         self.warnings: dict[str, list[str]] = defaultdict(list)
 
-    def bring(self, board: Board, entry: TrackerCard) -> tuple[Change, Card]:
+    def apply(self, board: Board, entry: TrackerCard) -> tuple[ImportChange, Card]:
+        """Adds or updates one card, and stores what the tracker said for the next import to compare."""
         before, db = self.present.get(entry.id), self.workspace.db
         row = db.row("SELECT fields FROM imports WHERE epic = ? AND id = ?", board.epic.id, entry.id)
-        said, gave = map(_fields, json.loads(row["fields"])) if row else (Fields(), Fields())
-        said = Fields._make(old if new is None else new for old, new in zip(said, entry.fields, strict=True))
-        gives = self.completed(entry.id, said, warn=entry.status not in (CardStatus.DONE, CardStatus.DROPPED))
+        exported, previous = map(_fields, json.loads(row["fields"])) if row else (Fields(), Fields())
+        exported = Fields._make(
+            old if new is None else new for old, new in zip(exported, entry.fields, strict=True)
+        )
+        current = self.completed(
+            entry.id, exported, warn=entry.status not in (CardStatus.DONE, CardStatus.DROPPED)
+        )
         self._warn(entry.id, *entry.warnings)
         with _naming(entry):
             if before is None:
-                card = cards.add(self.workspace, board, entry.id, gives)
+                card = cards.add(self.workspace, board, entry.id, current)
             else:
-                card = self._amend(board, before, gave, gives)
+                card = self._amend(board, before, previous, current)
         card = self._with_status(board, card, entry.status)
         db.write(
             "INSERT OR REPLACE INTO imports VALUES (?, ?, ?)",
             board.epic.id,
             card.id,
-            json.dumps([said, gives]),
+            json.dumps([exported, current]),
         )
-        return "added" if before is None else "unchanged" if card == before else "updated", card
+        if before is None:
+            return ImportChange.ADDED, card
+        return ImportChange.UNCHANGED if card == before else ImportChange.UPDATED, card
 
     def completed(self, card_id: str, fields: Fields, warn: bool = False) -> Fields:
-        """With what the body's lines add, and with each card and resource spelled as it is known here."""
+        """Adds what the body's lines name, and spells each card and resource as it is known here."""
         known = directives.KnownNames(
             self._find,
             self._resource,
@@ -128,9 +151,9 @@ class _Merge:
         owns = tuple(owned_pattern(self.workspace, pattern, root) for pattern in patterns)
         return fields._replace(owns=owns, needs=needs, after=after)
 
-    def _amend(self, board: Board, card: Card, gave: Fields, gives: Fields) -> Card:
-        """Only what the tracker changed, so that a local amendment lasts until then."""
-        pairs = zip(gave, gives, strict=True)
+    def _amend(self, board: Board, card: Card, previous: Fields, current: Fields) -> Card:
+        """Applies only the fields that the tracker changed, so that a local amendment lasts until then."""
+        pairs = zip(previous, current, strict=True)
         fields = Fields._make(new if (new or None) != (old or None) else None for old, new in pairs)
         if card.began and card.status not in HOLDING and with_fields(card, fields).owns != card.owns:
             self._warn(card.id, "A card that was worked on here keeps its paths, as the record of that work.")
@@ -140,6 +163,7 @@ class _Merge:
         )
 
     def _with_status(self, board: Board, card: Card, status: CardStatus | None) -> Card:
+        """Gives the card the tracker's status, unless the card has a history here."""
         if status is None or status == card.status:
             return card
         if card.began or card.closed or card.status in HOLDING:  # it has a history here
@@ -164,7 +188,10 @@ class _Merge:
 
 
 def _spellings(ids: Iterable[str]) -> dict[str, str]:
-    """Each id by itself and, where that is unambiguous, in lower case or as Taskwarrior's short UUID."""
+    """Maps each accepted spelling to its id.
+
+    An id is accepted as it is and, where that is unambiguous, in lower case or as Taskwarrior's short UUID.
+    """
     exact = {each: each for each in ids}
     loose = defaultdict(set)
     for each in exact:
@@ -180,6 +207,7 @@ def _fields(stored: list[object]) -> Fields:
 
 @contextmanager
 def _naming(entry: TrackerCard) -> Iterator[None]:
+    """Adds the entry's place in the export to any error that the block raises."""
     try:
         yield
     except (Invalid, Refused) as error:

@@ -1,4 +1,4 @@
-"""One record of a tracker's export, before and after it is understood."""
+"""Defines one record of a tracker's export, both as a raw row and as the card that it stands for."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,6 +12,8 @@ _KINDS = {dict: "a table", list: "a list", bool: "true or false", str: "text", t
 
 
 class TrackerCard(NamedTuple):
+    """Holds a card as a tracker describes it. `where` is its place in the export, for messages."""
+
     where: str
     id: str
     status: CardStatus | None  # todo, done or dropped; None if the export does not say
@@ -20,7 +22,7 @@ class TrackerCard(NamedTuple):
 
 
 class Row:
-    """Keys are read in any letter case. Each mistake names the row."""
+    """Reads the fields of one exported record, with keys in any letter case. Each error names the row."""
 
     def __init__(self, where: str, value: object) -> None:
         self.where = where
@@ -29,12 +31,15 @@ class Row:
         self.values = {str(key).strip().lower(): each for key, each in value.items()}
 
     def has(self, *keys: str) -> bool:
+        """Returns whether the row has any of these keys."""
         return any(key in self.values for key in keys)
 
     def bad(self, cause: str, next_step: str = MEND) -> Invalid:
+        """Returns an error that names this row and the cause."""
         return Invalid(f"{self.where}: {cause}.", next_step)
 
     def text(self, key: str) -> str | None:
+        """Returns the value as text, or None if the key is missing. A null is empty text."""
         return self._text(key, self.values[key]) if key in self.values else None
 
     def required(self, key: str) -> str:
@@ -43,12 +48,13 @@ class Row:
         return text
 
     def texts(self, key: str) -> tuple[str, ...] | None:
-        """A list, or one item in its place."""
+        """Returns the texts in a list, or None if the key is missing. A single value counts as a list."""
         if key not in self.values:
             return None
         return tuple(filter(None, (self._text(key, item).strip() for item in self._items(key))))
 
     def rows(self, key: str) -> list["Row"]:
+        """Returns the records that are nested under this key."""
         return [Row(f"{self.where}, in `{key}`", item) for item in self._items(key)]
 
     def _items(self, key: str) -> list[object]:

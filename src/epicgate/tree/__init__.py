@@ -1,1 +1,1 @@
-"""The only code that runs git: changes, fingerprints, snapshots, the index."""
+"""Runs git for the other packages: changes, fingerprints, snapshots and the index."""

@@ -1,4 +1,4 @@
-"""What differs between the working tree and a commit."""
+"""Finds what differs between the working tree and a commit."""
 
 from epicgate.tree.content import EXECUTABLE, FILE, Content, blob_of, differing, mode_of, quoted
 from epicgate.tree.repo import Repo
@@ -6,7 +6,7 @@ from epicgate.tree.scan import Scanner
 
 
 def changed_from(scanner: Scanner, content: Content, committed: Content) -> list[str]:
-    """The paths of the working tree's `content` that git would commit differently from `committed`."""
+    """Returns the paths in the working tree's `content` that git would commit as changed."""
     candidates = [
         path
         for path in differing(committed, content)
@@ -36,7 +36,7 @@ def changed_from(scanner: Scanner, content: Content, committed: Content) -> list
 
 
 def default_branch_base(repo: Repo) -> tuple[str, str] | None:
-    """The default branch's name, and its merge base with HEAD."""
+    """Returns the default branch's name and its merge base with HEAD, or None if there is none."""
     configured = repo.attempt("config", "init.defaultBranch").stdout.decode().strip()
     names = [name for name in (configured, "main", "master") if name]
     for branch in ("origin/HEAD", *(f"origin/{name}" for name in names), *names):

@@ -1,4 +1,4 @@
-"""The exact file that a commit stands for, and git's own hashes of it."""
+"""Reads the exact files that a commit stands for, and asks git for its own hashes of files."""
 
 import os
 import tempfile
@@ -10,14 +10,17 @@ from epicgate.tree.snapshots import read_blobs
 
 
 def raw_files(repo: Repo, files: Content) -> Iterator[tuple[str, str, bytes]]:
-    """Path, mode and bytes, with no filter: how a snapshot's files are read."""
+    """Yields each file's path, mode and bytes with no filter applied, which is how a snapshot is read."""
     blobs = read_blobs(repo, [blob_of(entry) for entry in files.values()])
     for (path, entry), data in zip(files.items(), blobs, strict=True):
         yield path, mode_of(entry), data
 
 
 def checked_out(repo: Repo, commit: str, paths: list[str]) -> Iterator[tuple[str, str, bytes]]:
-    """As git would write them, line endings and filters included, by way of a private index."""
+    """Yields each file's path, mode and bytes as git would check it out, with line endings and filters.
+
+    It uses a private index and folder, so the shared index and the working tree are untouched.
+    """
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
         repo.git(*PLAIN_INDEX, "read-tree", commit, env=env)
@@ -29,7 +32,7 @@ def checked_out(repo: Repo, commit: str, paths: list[str]) -> Iterator[tuple[str
 
 
 def hash_objects(repo: Repo, paths: list[str]) -> dict[str, str]:
-    """What `git hash-object PATH` prints for each of these regular files."""
+    """Returns what `git hash-object PATH` prints for each of these regular files."""
     asked = b"".join(quoted(path) + b"\n" for path in paths)
     answer = repo.attempt("hash-object", "--stdin-paths", stdin=asked).stdout.decode() if paths else ""
     return dict(zip(paths, answer.split(), strict=False))

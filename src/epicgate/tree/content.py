@@ -1,4 +1,4 @@
-"""The content of a tree: for each path, its mode and the blob id of its raw bytes."""
+"""Describes the content of a tree: for each path, its mode and the blob id of its raw bytes."""
 
 import contextlib
 import hashlib
@@ -27,15 +27,18 @@ def blob_of(entry: Entry) -> str:
 
 
 def mode_from(st_mode: int) -> str:
+    """Returns git's mode for a file with this `st_mode`."""
     return LINK if stat.S_ISLNK(st_mode) else EXECUTABLE if st_mode & stat.S_IXUSR else FILE
 
 
 def digest(content: Mapping[str, object]) -> str:
+    """Returns one SHA-256 hash of all the paths and their values, whatever their order."""
     lines = "".join([f"{path}\0{content[path]}\0" for path in sorted(content)])
     return hashlib.sha256(os.fsencode(lines)).hexdigest()
 
 
 def differing(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
+    """Returns the sorted paths that were added, removed or changed."""
     if before is after or before == after:  # the usual case, and far quicker to tell
         return []
     changed = [path for path, entry in after.items() if before.get(path) != entry]
@@ -44,15 +47,17 @@ def differing(before: Mapping[str, object], after: Mapping[str, object]) -> list
 
 
 def only(content: Content, paths: Iterable[str]) -> Content:
+    """Returns the part of `content` that has these paths."""
     return {path: content[path] for path in paths if path in content}
 
 
 def overlay(content: Content, changes: Mapping[str, Entry | None]) -> Content:
+    """Returns `content` with the changes applied. None deletes a path."""
     return {path: entry for path, entry in {**content, **changes}.items() if entry is not None}
 
 
 def content_at(repo: Repo, commit: str | None) -> Content:
-    """What a commit or snapshot holds. None stands for the time before the first commit."""
+    """Returns what a commit or snapshot holds. None stands for the time before the first commit."""
     if commit is None:
         return {}
     listed = (record.partition("\t") for record in repo.records("ls-tree", "-r", "-z", "--full-tree", commit))
@@ -60,7 +65,10 @@ def content_at(repo: Repo, commit: str | None) -> Content:
 
 
 def content_at_head(repo: Repo, cached: bytes | None, keep: Callable[[bytes], None]) -> Content:
-    """`cached` is what an earlier call gave to `keep`. It loads far faster than git lists it."""
+    """Returns what HEAD holds, from a cache if possible, which loads far faster than git lists it.
+
+    `cached` is what an earlier call gave to `keep`.
+    """
     head = repo.head()
     with contextlib.suppress(EOFError, ValueError, TypeError):  # a damaged cache is only a slower start
         commit, checksum, listing = marshal.loads(cached or b"")
@@ -74,7 +82,7 @@ def content_at_head(repo: Repo, cached: bytes | None, keep: Callable[[bytes], No
 
 
 def raw_config(repo: Repo) -> bytes:
-    """For ruling a setting out without the cost of asking git."""
+    """Returns the bytes of the repository's config file, to rule a setting out without running git."""
     try:
         with open(os.path.join(repo.common_dir, "config"), "rb") as file:
             return file.read()
@@ -83,16 +91,18 @@ def raw_config(repo: Repo) -> bytes:
 
 
 def algorithm_of(repo: Repo) -> str:
+    """Returns the name of the repository's hash function: "sha1" or "sha256"."""
     maybe = b"sha256" in raw_config(repo)
     return repo.git("rev-parse", "--show-object-format").strip() if maybe else "sha1"
 
 
 def blob_id(data: bytes, algorithm: str) -> str:
+    """Returns the id that git would give to a blob of these bytes."""
     return hashlib.new(algorithm, b"blob %d\0" % len(data) + data).hexdigest()
 
 
 def file_blob_id(path: str, algorithm: str, length: int | None = None) -> str:
-    """The blob id of a file's raw bytes, or of the first `length` of them."""
+    """Returns the blob id of a file's raw bytes, or of the first `length` of them."""
     with open(path, "rb", buffering=0) as file:
         left = os.fstat(file.fileno()).st_size if length is None else length
         hashed = hashlib.new(algorithm, b"blob %d\0" % left)
@@ -103,7 +113,7 @@ def file_blob_id(path: str, algorithm: str, length: int | None = None) -> str:
 
 
 def read_raw(path: str) -> tuple[str, bytes]:
-    """The mode and bytes of a file, or of a link itself."""
+    """Returns the mode and bytes of a file. For a link, the bytes are the name that it points to."""
     mode = mode_from(os.lstat(path).st_mode)
     if mode == LINK:
         return mode, os.readlink(os.fsencode(path))
@@ -112,7 +122,7 @@ def read_raw(path: str) -> tuple[str, bytes]:
 
 
 def quoted(path: str) -> bytes:
-    """git's C-style quoting, for the commands that have no `-z`."""
+    """Quotes a path in git's C style, for the commands that have no `-z`."""
     raw = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
     return b'"' + raw.replace(b"\n", b"\\n").replace(b"\r", b"\\r") + b'"'
 

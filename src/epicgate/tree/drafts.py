@@ -1,4 +1,4 @@
-"""A commit in the making: `git commit` on a private index that holds HEAD and our paths.
+"""Makes a commit by running `git commit` on a private index that holds HEAD and our paths.
 
 `git commit --only` does the same inside, but it takes pathspecs, which cost time by the square of their
 number, cannot swap a file for a folder, and need `add -N` in the shared index. The caller holds index.lock
@@ -34,7 +34,7 @@ _SUMMARY = re.compile(rb"^\[.*? ([0-9a-f]{4,})\] ", re.MULTILINE)
 
 
 class CommitLocation(NamedTuple):
-    """Where git, and so its hooks, run."""
+    """Says in which folder `git commit` and its hooks run, and with which options and variables."""
 
     root: str
     options: tuple[str, ...] = ()
@@ -42,19 +42,26 @@ class CommitLocation(NamedTuple):
 
 
 class CommitAttempt(NamedTuple):
+    """Says how one run of `git commit` ended, and which commit it made, if any."""
+
     exit_code: int
     output: str  # what git and its hooks said
     commit: str | None
 
 
 class ExtraChanges(NamedTuple):
+    """Lists the paths that a commit changed although its draft did not name them."""
+
     commit: str
     parent: str | None
     paths: list[str]
 
 
 class Draft:
-    """Its folder outlives a crash, so that the next command can bring the shared index up to date."""
+    """Holds the private index, message and journal of one commit that is being made.
+
+    Its folder outlives a crash, so that the next command can bring the shared index up to date.
+    """
 
     def __init__(self, repo: Repo, folder: str) -> None:
         self.repo = repo
@@ -70,13 +77,17 @@ class Draft:
 
     @classmethod
     def left_over(cls, repo: Repo) -> list["Draft"]:
+        """Returns the drafts that were neither closed nor discarded, as after a crash."""
         with os.scandir(drafts_folder(repo)) as entries:
             return [cls(repo, entry.path) for entry in entries if entry.name.startswith("draft-")]
 
     def stage(
         self, parent: str | None, head: Content, present: Content, paths: list[str], seed: str | None
     ) -> list[str]:
-        """Returns the paths that now differ from `parent`. `seed` is an index whose file times to reuse."""
+        """Fills the private index with `parent` and our paths, and returns those that differ from `parent`.
+
+        `seed` is an index whose cached file times are reused.
+        """
         copy_index(seed or index_path(self.repo), self.index)
         try:
             self._git("read-tree", *(("--reset", parent) if parent else ("--empty",)))
@@ -95,6 +106,7 @@ class Draft:
         return self.repo.records("diff-index", *listing, parent, "--", env=self._env)
 
     def commit(self, message: bytes, location: CommitLocation) -> CommitAttempt:
+        """Runs `git commit` on the private index. If it is interrupted, it stops git and its hooks."""
         replace_file(self._message, FILE, message)
         # Files, not pipes: a hook's background job would keep a pipe open.
         with tempfile.TemporaryFile() as summary, tempfile.TemporaryFile() as output:
@@ -119,17 +131,20 @@ class Draft:
         return CommitAttempt(git.returncode, said, commit)
 
     def is_committing(self) -> bool:
-        """Whether its git lives on, though the command that began it is dead."""
+        """Returns whether this draft's git is still running, though the command that began it is dead."""
         import psutil
 
         return any(self._message in (each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))
 
     def extra_changes(self) -> ExtraChanges | None:
-        """What HEAD changed besides our paths, if it is this draft's commit, which nobody lived to check."""
+        """Returns what HEAD changed besides our paths, if HEAD is this draft's commit.
+
+        This is for a command that died before it could check its own commit.
+        """
         tip = self.repo.head()
         if tip is None or not os.path.exists(self._message):
             return None
-        began, paths = self._intent()
+        began, paths = self._read_journal()
         tree = self.repo.attempt("write-tree", env=self._env).stdout.decode().strip()
         if tip == began or tree != self.repo.resolve(f"{tip}^{{tree}}"):
             return None
@@ -138,10 +153,13 @@ class Draft:
         return ExtraChanges(tip, parent, sorted(beyond)) if beyond else None
 
     def close(self, also: tuple[str, ...] = ()) -> list[str]:
-        """Gives the shared index what HEAD gained of our paths, and of `also`. Returns those paths."""
+        """Updates the shared index for those of our paths, and of `also`, that HEAD changed.
+
+        It then discards the draft, and returns the updated paths.
+        """
         landed: list[str] = []
         if os.path.exists(self._journal):
-            parent, paths = self._intent()
+            parent, paths = self._read_journal()
             if (tip := self.repo.head()) != parent:
                 before, after = content_at(self.repo, parent), content_at(self.repo, tip)
                 landed = [path for path in sorted({*paths, *also}) if before.get(path) != after.get(path)]
@@ -153,7 +171,8 @@ class Draft:
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _intent(self) -> tuple[str | None, list[str]]:
+    def _read_journal(self) -> tuple[str | None, list[str]]:
+        """Returns the parent commit and the paths that `stage` recorded."""
         with open(self._journal, "rb") as file:
             parent, paths = json.load(file)
         return parent, paths
@@ -163,14 +182,17 @@ class Draft:
 
 
 def drafts_folder(repo: Repo) -> str:
-    """Beside the index, not in the state, so that every command agrees on it whatever its settings."""
+    """Returns the folder that holds drafts, and makes it if needed.
+
+    It lies beside the index, not in the state, so that every command agrees on it whatever its settings.
+    """
     folder = os.path.join(repo.git_dir, "epicgate-commit")
     os.makedirs(folder, exist_ok=True)
     return folder
 
 
 def unfinished_operation(repo: Repo) -> str | None:
-    """The git command that waits to be continued or aborted."""
+    """Returns the git command that waits to be continued or aborted, such as "rebase", or None."""
     in_reftable = os.path.isdir(os.path.join(repo.common_dir, "reftable"))
     for name, command in _UNFINISHED.items():
         if os.path.exists(os.path.join(repo.git_dir, name)):
@@ -183,17 +205,19 @@ def unfinished_operation(repo: Repo) -> str | None:
 
 
 def with_trailer(repo: Repo, message: bytes, trailer: str) -> bytes:
+    """Returns the message with this trailer, which replaces any with the same key."""
     options = ("--no-divider", "--if-exists", "replace", "--if-missing", "add", "--trailer", trailer)
     return os.fsencode(repo.git("interpret-trailers", *options, stdin=message))
 
 
 def take_back(repo: Repo, commit: str, parent: str | None) -> bool:
-    """Only if HEAD is still `commit`."""
+    """Moves HEAD back to `parent` if it is still at `commit`, and returns whether it did."""
     change = ("HEAD", parent, commit) if parent else ("-d", "HEAD", commit)
     return repo.attempt("update-ref", "-m", "epicgate: take back a commit", *change).returncode == 0
 
 
 def _stop(pid: int) -> None:
+    """Terminates a process and its descendants, and kills those that remain after two seconds."""
     import psutil
 
     family: list[psutil.Process] = []

@@ -36,7 +36,7 @@ def _replace(path: str, mode: str, data: bytes, folder: str) -> None:
 
 
 def remove_file(root: str, path: str) -> None:
-    """Removes a file, and as git does, the folders that this leaves empty."""
+    """Removes a file and, as git does, the folders that this leaves empty."""
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         os.unlink(os.path.join(root, path))
     with contextlib.suppress(OSError):

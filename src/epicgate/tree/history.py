@@ -1,4 +1,4 @@
-"""The commits between two points, and the files that each changed."""
+"""Lists the commits between two points, and the files that each changed."""
 
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ _FORMAT = "%H%x00%ct%x00%(trailers:key=Epic-Card,valueonly,unfold)%x00%s"
 
 
 class Commit(NamedTuple):
+    """Describes one commit, with the card that it was made for and the files that it changed."""
+
     id: str
     at: int
     card: str | None  # its Epic-Card trailer
@@ -19,7 +21,10 @@ class Commit(NamedTuple):
 
 
 def commits_between(repo: Repo, base: str | None, tip: str) -> list[Commit]:
-    """Oldest first. A merge is left out, and the commits that it brings are in."""
+    """Returns the commits after `base` up to `tip`, oldest first.
+
+    A merge is left out, but the commits that it brings are included.
+    """
     listed = repo.git(
         "rev-list", "--reverse", "--topo-order", "--no-merges", tip, *([f"^{base}"] * bool(base)), "--"
     )
@@ -41,4 +46,5 @@ def deletes_files(repo: Repo, parent: str, commit: str) -> bool:
 
 
 def descends_from(repo: Repo, base: str, tip: str) -> bool:
+    """Returns whether `tip` is `base` or one of its descendants."""
     return repo.attempt("merge-base", "--is-ancestor", base, tip).returncode == 0

@@ -18,7 +18,10 @@ def hooks_folder(repo: Repo) -> str:
 
 
 def hides_unstaged_edits(repo: Repo, folder: str, files: Iterable[str]) -> bool:
-    """Errs towards yes: a hook can reach its manager through any number of scripts."""
+    """Returns whether the commit hooks may stash unstaged edits, as pre-commit and lint-staged do.
+
+    It errs towards yes, since a hook can reach its manager through any number of scripts.
+    """
     hooks = [path for name in _COMMIT_HOOKS if os.access(path := os.path.join(folder, name), os.X_OK)]
     configured = repo.attempt("config", "--get-regexp", r"^hook\..*\.command$").stdout
     if not hooks and not configured:

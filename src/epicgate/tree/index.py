@@ -1,4 +1,4 @@
-"""Changes to git's shared index. The caller holds index.lock, so each is made aside and moved into place."""
+"""Changes git's shared index. The caller holds index.lock, so each change is made in a copy and moved in."""
 
 import glob
 import hashlib
@@ -19,13 +19,19 @@ def index_path(repo: Repo) -> str:
 
 
 def copy_index(source: str, target: str) -> None:
-    """With its time, by which git knows the entries whose cached file times it cannot trust."""
+    """Copies an index, if it exists, with its modification time.
+
+    git uses that time to tell which entries have cached file times that it cannot trust.
+    """
     with suppress(FileNotFoundError):
         shutil.copy2(source, target)
 
 
 def write_entries(repo: Repo, entries: Mapping[str, Entry | None], env: Mapping[str, str]) -> None:
-    """None removes a path. Unlike with pathspecs, the time is linear and no name is a pattern."""
+    """Sets these entries in the index that `env` names. None removes a path.
+
+    Unlike with pathspecs, the time is linear and no name is read as a pattern.
+    """
     absent = "0 " + "0" * 2 * hashlib.new(algorithm_of(repo)).digest_size
     ordered = sorted(entries.items(), key=lambda item: item[1] is not None)
     lines = nul_joined(f"{entry or absent}\t{path}" for path, entry in ordered)
@@ -33,14 +39,14 @@ def write_entries(repo: Repo, entries: Mapping[str, Entry | None], env: Mapping[
 
 
 def update_shared(repo: Repo, entries: Mapping[str, Entry | None]) -> None:
-    """Every other path stays staged as it was."""
+    """Sets these entries in the shared index. Every other path stays staged as it was."""
     with _next_index(repo) as env:
         copy_index(index_path(repo), env["GIT_INDEX_FILE"])
         write_entries(repo, entries, env)
 
 
 def damage(repo: Repo) -> str | None:
-    """What is wrong with the index, if anything."""
+    """Returns what is wrong with the index, or None if it is sound."""
     try:
         with open(index_path(repo), "rb") as file:
             data = file.read()
@@ -59,7 +65,7 @@ def damage(repo: Repo) -> str | None:
 
 
 def rebuild(repo: Repo, keep_as: str) -> str | None:
-    """From HEAD. Returns where the old one is kept, if there was one."""
+    """Rebuilds the index from HEAD. Returns where the old one is kept, if there was one."""
     kept = f"{index_path(repo)}.{keep_as}"
     with _next_index(repo) as env:
         repo.git("read-tree", repo.head() or "--empty", env=env)
@@ -72,7 +78,7 @@ def rebuild(repo: Repo, keep_as: str) -> str | None:
 
 
 def salvage(data: bytes, algorithm: str) -> tuple[Content, bool]:
-    """The entries that can still be read from a damaged index of version 2 or 3, and whether that is all."""
+    """Returns the readable entries of a damaged index of version 2 or 3, and whether that is all."""
     layout = struct.Struct(f">24xI12x{hashlib.new(algorithm).digest_size}sH")
     entries: Content = {}
     at = 12
@@ -88,14 +94,14 @@ def salvage(data: bytes, algorithm: str) -> tuple[Content, bool]:
 
 
 def remove_partials(repo: Repo) -> None:
-    """Those of a command that was killed."""
+    """Removes the half-written copies of the index that a killed command left behind."""
     for path in glob.glob(f"{glob.escape(index_path(repo))}.epicgate-*"):
         with suppress(FileNotFoundError):
             os.unlink(path)
 
 
 def identity(repo: Repo) -> tuple[int, int] | None:
-    """Differs once the index has been replaced."""
+    """Returns a value that changes whenever the index is replaced, or None if there is no index."""
     try:
         st = os.stat(index_path(repo))
     except FileNotFoundError:
@@ -105,6 +111,7 @@ def identity(repo: Repo) -> tuple[int, int] | None:
 
 @contextmanager
 def _next_index(repo: Repo) -> Iterator[dict[str, str]]:
+    """Yields the environment for a new index file, which replaces the shared one if the block succeeds."""
     path = f"{index_path(repo)}.epicgate-{os.urandom(6).hex()}"
     env = {"GIT_INDEX_FILE": path}
     try:

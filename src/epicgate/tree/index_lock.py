@@ -1,4 +1,4 @@
-"""git's index.lock: taking it, and finding out who else may hold it."""
+"""Takes git's index.lock, and finds out who else may hold it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _NEVER_LOCK = {"fsmonitor--daemon", "credential-cache--daemon"}
 
 
 class LockStat(NamedTuple):
-    """Equal for as long as the lock is neither replaced nor written to."""
+    """Identifies a lock file. It stays equal for as long as the file is neither replaced nor written to."""
 
     inode: int
     modified: float
@@ -26,6 +26,8 @@ class LockStat(NamedTuple):
 
 
 class Holder(NamedTuple):
+    """Names a process that may be holding a lock."""
+
     pid: int
     command: str
 
@@ -34,7 +36,7 @@ class Holder(NamedTuple):
 
 
 class IndexLock:
-    """With a `path`, another of git's locks, to look at or remove."""
+    """Takes and inspects index.lock. With `path`, it inspects or removes another of git's lock files."""
 
     def __init__(self, repo: Repo, path: str | None = None) -> None:
         self.repo = repo
@@ -42,7 +44,11 @@ class IndexLock:
         self._ours = b"%s%d\n" % (_SIGNATURE, os.getpid())
 
     def take(self) -> bool:
-        """Never waits. It appears already signed, so neither a kill nor a full disk leaves one unsigned."""
+        """Takes the lock if it is free, without waiting, and returns whether it did.
+
+        The file appears with our signature already in it, so neither a kill nor a full disk leaves one that
+        is unsigned.
+        """
         if os.path.lexists(self.path):
             return False
         try:
@@ -52,7 +58,10 @@ class IndexLock:
         return True
 
     def take_over(self, seen: LockStat) -> bool:
-        """From a holder that is dead, with no instant between in which a plain git could take it."""
+        """Takes the lock from a dead holder if it is still as `seen`, and returns whether it did.
+
+        The file is replaced in one step, so there is no instant in which a plain git could take it.
+        """
         signed = self._signed()
         if self.stat() != seen:
             return False
@@ -60,9 +69,11 @@ class IndexLock:
         return True
 
     def is_ours(self) -> bool:
+        """Returns whether this process holds the lock."""
         return self._beginning() == self._ours
 
     def is_epicgates(self) -> bool:
+        """Returns whether an epicgate process, alive or dead, made the lock file."""
         return self._beginning().startswith(_SIGNATURE)
 
     def release(self) -> None:
@@ -70,6 +81,7 @@ class IndexLock:
             os.unlink(self.path)
 
     def stat(self) -> LockStat | None:
+        """Identifies the lock file as it is now, or returns None if there is none."""
         try:
             st = os.lstat(self.path)
         except FileNotFoundError:
@@ -77,6 +89,7 @@ class IndexLock:
         return LockStat(st.st_ino, st.st_mtime, st.st_size, st.st_uid)
 
     def remove_if_still(self, seen: LockStat) -> bool:
+        """Removes the lock file if it is still as `seen`, and returns whether it did."""
         with suppress(FileNotFoundError):
             if self.stat() == seen:
                 os.unlink(self.path)
@@ -84,7 +97,10 @@ class IndexLock:
         return False
 
     def possible_holders(self, seen: LockStat) -> list[Holder]:
-        """Oldest first. A live commit that waits in a hook has closed the file, so any git here counts."""
+        """Returns the processes that may hold the lock, oldest first.
+
+        A live commit that waits in a hook has closed the file, so any git in this repository counts.
+        """
         import psutil
 
         found = []
@@ -95,7 +111,7 @@ class IndexLock:
         return [holder for _, holder in sorted(found)]
 
     def plain_commits(self) -> list[psutil.Process]:
-        """Each `git commit` that may be running here."""
+        """Returns each `git commit` process that may be running in this repository."""
         import psutil
 
         found, seen = [], self.stat()
@@ -107,6 +123,7 @@ class IndexLock:
         return found
 
     def _signed(self) -> str:
+        """Writes a file with this process's signature, ready to become the lock, and returns its path."""
         path = os.path.join(self.repo.git_dir, "epicgate-signed")
         with suppress(FileNotFoundError):
             os.unlink(path)  # it may still be a second name of the lock
@@ -138,7 +155,7 @@ class IndexLock:
 
 
 def ref_locks(repo: Repo) -> list[IndexLock]:
-    """The locks that `git commit` takes to move HEAD."""
+    """Returns the locks that `git commit` takes to move HEAD."""
     branch = os.fsdecode(repo.attempt("symbolic-ref", "--quiet", "HEAD").stdout).splitlines()
     own = [os.path.join(repo.git_dir, name) for name in ("HEAD", "AUTO_MERGE")]
     common = [os.path.join(repo.common_dir, n) for n in (*branch, "packed-refs", "reftable/tables.list")]

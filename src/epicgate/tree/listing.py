@@ -1,4 +1,4 @@
-"""The paths that git does not ignore, and what its index holds for them."""
+"""Lists the working tree's files as git sees them: tracked, untracked or ignored."""
 
 import os
 from typing import NamedTuple
@@ -8,14 +8,19 @@ from epicgate.tree.repo import Repo
 
 
 class FileListing(NamedTuple):
+    """Holds the paths that git does not ignore, and what its index has for them."""
+
     paths: list[str]
     staged: Content  # a conflicted path has the entry "unmerged"
     sparse: list[str]  # those that git may have left out of the working tree
-    answer: str  # git's own
+    answer: str  # git's raw output, by which the next listing sees that nothing changed
 
 
 def list_files(repo: Repo, skip: str, last: FileListing | None) -> FileListing:
-    """Leaves out what is untracked in the folder `skip`. Returns `last` itself if nothing is different."""
+    """Lists the files that git does not ignore, except those that are untracked in the folder `skip`.
+
+    It returns `last` itself if nothing is different.
+    """
     answer = repo.git("ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard")
     folds_case = _wrongly_folds_case(repo)
     if last and answer == last.answer and not folds_case:
@@ -29,7 +34,10 @@ def list_files(repo: Repo, skip: str, last: FileListing | None) -> FileListing:
 
 
 def listed_files(repo: Repo) -> list[str]:
-    """The names alone of the files that git does not ignore. Unlike a scan, this needs no state."""
+    """Returns the sorted names of the existing files that git does not ignore.
+
+    Unlike a scan, it needs no state.
+    """
     names = repo.records("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     return sorted(name for name in set(names) if os.path.lexists(repo.absolute(name)))
 
@@ -39,7 +47,7 @@ def tracked_files(repo: Repo) -> list[str]:
 
 
 def ignored(repo: Repo, paths: list[str]) -> set[str]:
-    """Those of the paths that git ignores, whether they exist or not."""
+    """Returns those of the paths that git ignores, whether they exist or not."""
     # "./" keeps a name such as ":x" from being read as pathspec magic.
     asked = b"".join(b"./" + path.encode(errors="surrogateescape") + b"\0" for path in paths)
     answer = repo.attempt("check-ignore", "-z", "--stdin", stdin=asked).stdout
@@ -47,12 +55,15 @@ def ignored(repo: Repo, paths: list[str]) -> set[str]:
 
 
 def ignored_on_disk(repo: Repo) -> list[str]:
-    """Untracked files that git ignores. A folder that is ignored whole is one entry, ending in a slash."""
+    """Returns the untracked files that git ignores.
+
+    A folder that is ignored whole is one entry, which ends in a slash.
+    """
     return repo.records("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 
 
 def ignoring_file(repo: Repo, path: str) -> str | None:
-    """The ignore file that hides this path, which need not exist."""
+    """Returns the ignore file that hides this path, or None. The path need not exist."""
     asked = os.fsencode(f"./{path}\0")
     said = repo.attempt("check-ignore", "-z", "--stdin", "--verbose", "--no-index", stdin=asked).stdout
     file, _, pattern, *_ = [*os.fsdecode(said).split("\0"), "", ""]
@@ -68,7 +79,10 @@ def exclude_locally(repo: Repo, entry: str) -> None:
 
 
 def _parse(answer: str) -> tuple[Content, list[str], list[str]]:
-    """Each record is "? PATH" or "TAG MODE BLOB STAGE\\tPATH". Fixed widths are the quickest to cut."""
+    """Splits the output of `git ls-files` into the staged entries, the untracked paths and the sparse ones.
+
+    Each record is "? PATH" or "TAG MODE BLOB STAGE\\tPATH". Fixed widths are the quickest to cut.
+    """
     records = answer.split("\0")[:-1]
     tab = next((record.index("\t") for record in records if record[0] != "?"), 0)
     entry, stage, path = slice(2, tab - 2), tab - 1, slice(tab + 1, None)
@@ -83,11 +97,15 @@ def _parse(answer: str) -> tuple[Content, list[str], list[str]]:
 
 
 def _wrongly_folds_case(repo: Repo) -> bool:
-    """A repository copied from a Mac keeps core.ignorecase, so git takes a new `A` for the tracked `a`."""
+    """Returns whether git ignores letter case although the file system does not.
+
+    A repository copied from a Mac keeps core.ignorecase, so git takes a new `A` for the tracked `a`.
+    """
     return b"ignorecase = true" in raw_config(repo).lower() and not os.path.exists(repo.absolute(".GIT"))
 
 
 def _hidden_by_case(repo: Repo, staged: Content) -> list[str]:
+    """Returns the untracked files whose names differ from a tracked one only in letter case."""
     tracked = set(map(str.lower, staged))
     listed = repo.records("-c", "core.ignorecase=false", "ls-files", "-z", "--others", "--exclude-standard")
     return [path for path in listed if path.lower() in tracked]

@@ -18,11 +18,14 @@ PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "index.sparse=false")
 
 
 class GitError(Unavailable):
-    pass
+    """Reports that a git command failed."""
 
 
 class Repo:
-    """One working tree. Paths are from `root`, with forward slashes, unless a name says otherwise."""
+    """Runs git in one working tree.
+
+    Paths are from `root`, with forward slashes, unless a name says otherwise.
+    """
 
     def __init__(self, root: str, git_dir: str, common_dir: str) -> None:
         self.root = root
@@ -32,7 +35,10 @@ class Repo:
 
     @classmethod
     def find(cls, start: str) -> Repo:
-        """Reads git's own files rather than asking git, which would cost the guard a fifth of its time."""
+        """Returns the repository that holds the folder `start`.
+
+        It reads git's own files rather than asking git, which would cost the guard a fifth of its time.
+        """
         if "GIT_DIR" in os.environ and "GIT_WORK_TREE" in os.environ:
             root = os.path.realpath(os.environ["GIT_WORK_TREE"])
             return cls.at(root, os.path.realpath(os.environ["GIT_DIR"]))
@@ -47,7 +53,10 @@ class Repo:
 
     @classmethod
     def at(cls, root: str, git_dir: str) -> Repo:
-        """`git_dir` may be a file that names it, as in a linked worktree or a submodule."""
+        """Returns the repository with this root and git directory.
+
+        `git_dir` may be a file that names the directory, as in a linked worktree or a submodule.
+        """
         if os.path.isfile(git_dir):
             git_dir = _follow(git_dir, "gitdir: ")
         git_dir = os.path.realpath(git_dir)
@@ -63,7 +72,10 @@ class Repo:
         return os.path.join(self.root, path) if path else self.root
 
     def relative(self, path: str, start: str) -> str | None:
-        """A path as typed in `start`, from the root; None if outside. The last name may be a link."""
+        """Turns a path as typed in the folder `start` into one from the root, or None if it lies outside.
+
+        A link in the last name is not followed.
+        """
         folder, name = os.path.split(os.path.abspath(os.path.join(start, path)))
         full = os.path.join(os.path.realpath(folder), name)
         if full.startswith(self.root + os.sep):
@@ -71,6 +83,7 @@ class Repo:
         return "" if os.path.realpath(full) == self.root else None
 
     def environment(self) -> dict[str, str]:
+        """Returns the environment for git, without the variables that would change what a command means."""
         env = {n: v for n, v in os.environ.items() if n not in _LEAKING and not n.endswith("_PATHSPECS")}
         if not os.path.exists(os.path.join(self.root, ".git")):
             env |= {"GIT_DIR": self.git_dir, "GIT_WORK_TREE": self.root}
@@ -78,6 +91,7 @@ class Repo:
         return env | {"GIT_OPTIONAL_LOCKS": "0"}
 
     def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> CompletedProcess[bytes]:
+        """Runs git and returns the finished process, whether it succeeded or not."""
         import subprocess
 
         try:
@@ -94,35 +108,41 @@ class Repo:
             raise Unavailable("git is not on PATH.", "Install git 2.31 or later.") from error
 
     def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
+        """Runs git and returns its output. Raises GitError if it fails."""
         done = self.attempt(*args, stdin=stdin, env=env)
         if done.returncode:
             raise git_error(args, done.stderr)
         return os.fsdecode(done.stdout)
 
     def records(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> list[str]:
-        """The output of a command that was given `-z`."""
+        """Runs a git command that was given `-z`, and returns its NUL-terminated records."""
         return self.git(*args, stdin=stdin, env=env).split("\0")[:-1]
 
     def git_version(self) -> str:
         return self.git("--version")
 
     def resolve(self, revision: str) -> str | None:
+        """Returns the id of the object that a revision names, or None."""
         done = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
         if done.returncode > 1 and self.attempt("rev-parse", "--git-dir").returncode:
             raise git_error(("rev-parse",), done.stderr)
         return done.stdout.decode().strip() if done.returncode == 0 else None
 
     def head(self) -> str | None:
-        """None before the first commit."""
+        """Returns the id of HEAD, or None before the first commit."""
         return self.resolve("HEAD")
 
     def first_commit(self) -> str | None:
-        """What all full clones of a project have in common."""
+        """Returns the root commit, which all full clones of a project share.
+
+        A shallow or empty clone has none.
+        """
         if self.head() is None or os.path.exists(os.path.join(self.common_dir, "shallow")):
             return None
         return self.git("rev-list", "--first-parent", "--max-parents=0", "HEAD", "--").strip()
 
     def commit_of(self, revision: str) -> str:
+        """Returns the id of the commit that a user's revision names. Raises Invalid if there is none."""
         found = self.resolve(revision)  # on its own first: a suffix would change what `:/text` means
         commit = found and self.resolve(f"{found}^{{commit}}")
         if not commit:
@@ -131,6 +151,7 @@ class Repo:
 
 
 def git_error(args: tuple[str, ...], stderr: bytes) -> GitError:
+    """Returns the error for a failed git command, with a next step that fits what git said."""
     said = stderr.decode(errors="replace").strip()
     next_step = "Mend what git reports, and run the command again."
     if any(sign in said for sign in ("index file", "bad signature", "bad index", "index uses")):
@@ -139,6 +160,7 @@ def git_error(args: tuple[str, ...], stderr: bytes) -> GitError:
 
 
 def _follow(pointer: str, prefix: str = "") -> str:
+    """Returns the real path that a pointer file, such as `.git` or `commondir`, names."""
     with open(pointer, "rb") as file:
         target = os.fsdecode(file.read()).strip().removeprefix(prefix)
     return os.path.realpath(os.path.join(os.path.dirname(pointer), target))

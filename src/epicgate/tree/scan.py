@@ -18,17 +18,23 @@ from epicgate.tree.stamps import Stamp, Stamps, folder_stamp, stamps_of, unpack,
 
 
 class Scan(NamedTuple):
-    """Every file that git does not ignore, at one moment. Read only: equal scans may be one object."""
+    """Describes every file that git does not ignore, at one moment.
+
+    Callers must not change it, since equal scans may be one object.
+    """
 
     content: Content
     stamps: Stamps
     staged: Content  # the index; a conflicted path has the entry "unmerged"
-    # Of `content`, what is not checked out, or not all of it. That is no change, but no check can see it.
+    # The part of `content` that is not fully checked out. That is no change, but no check can see it.
     absent: Content
 
 
 class Scanner:
-    """Hashes a file only when its stamp is new. `cached` is what an earlier scanner gave to `keep`."""
+    """Scans the working tree, and hashes a file only when its stamp is new.
+
+    `cached` is what an earlier scanner gave to `keep`.
+    """
 
     def __init__(
         self, repo: Repo, cached: bytes | None, keep: Callable[[bytes], None], skip: str = ""
@@ -73,6 +79,7 @@ class Scanner:
         return stamps_of(self.repo.root, paths)
 
     def entries(self, stamps: Stamps) -> Content:
+        """Returns the mode and blob id of each stamped file, and reads only those whose stamps are new."""
         content: Content = {}
         unknown = []
         for path, stamp in stamps.items():
@@ -94,7 +101,7 @@ class Scanner:
         return content
 
     def on_disk(self, globs: Globs) -> Stamps:
-        """The files that match, whether git ignores them or not."""
+        """Returns the stamps of the files that match, whether git ignores them or not."""
         paths = []
         for root in globs.roots():
             paths.append(root)
@@ -105,6 +112,7 @@ class Scanner:
         return self.stamps(globs.select(filter(None, paths)))
 
     def save(self) -> None:
+        """Gives the known hashes to `keep`, for the next scanner."""
         self._keep(marshal.dumps((self._known, self.equivalent)))
 
     def _hash(self, path: str, stamp: Stamp) -> Entry | None:
@@ -119,7 +127,10 @@ class Scanner:
             raise unreadable(path, error) from error
 
     def _add_nested_repository(self, scan: Scan, path: str) -> None:
-        """A submodule is one entry: its commit when clean, and otherwise a digest of all that it holds."""
+        """Adds a submodule or nested repository to the scan as one entry.
+
+        The entry holds its commit when it is clean, and otherwise a digest of all that it holds.
+        """
         folder, staged = self.repo.absolute(path), scan.staged.get(path, "")
         commit = None
         if os.path.exists(git_dir := os.path.join(folder, ".git")):

@@ -1,4 +1,4 @@
-"""Snapshots: commits under refs/epicgate/ that hold files' raw bytes, past every filter and safe from gc."""
+"""Saves files' raw bytes as commits under refs/epicgate/, where no filter changes them and gc keeps them."""
 
 import os
 import subprocess
@@ -26,6 +26,8 @@ AUTHOR = "snapshot@epicgate.invalid"
 
 
 class Snapshot(NamedTuple):
+    """Names a snapshot's commit and ref, and lists what was really saved in it."""
+
     commit: str
     content: Content
     ref: str
@@ -75,15 +77,17 @@ def take(repo: Repo, content: Content, folder: str, message: str) -> Snapshot:
 
 
 def store(repo: Repo, data: bytes) -> str:
-    """The id of a new blob, which lasts only if a snapshot or a pin holds it."""
+    """Writes a blob and returns its id. The blob lasts only if a snapshot or a pin holds it."""
     return repo.git("hash-object", "-w", "--no-filters", "--stdin", stdin=data).strip()
 
 
 def pin(repo: Repo, object_id: str, folder: str) -> None:
+    """Keeps an object safe from gc, with a ref in `folder`."""
     repo.git("update-ref", f"{ref_folder(repo, folder)}/{object_id}", object_id)
 
 
 def release(repo: Repo, refs: Iterable[str]) -> None:
+    """Deletes these refs, so that gc may remove what only they held."""
     repo.git("update-ref", "--stdin", stdin=os.fsencode("".join(f"delete {ref}\n" for ref in refs)))
 
 
@@ -92,7 +96,7 @@ def refs_in(repo: Repo, folder: str) -> list[str]:
 
 
 def older(repo: Repo, folders: Iterable[str], cutoff: float) -> list[tuple[str, str]]:
-    """Each ref in these folders whose commit was made before `cutoff`, and that commit."""
+    """Returns each ref in these folders whose commit was made before `cutoff`, with that commit."""
     shape = "--format=%(refname) %(objectname) %(committerdate:unix)"
     listed = repo.git("for-each-ref", shape, *(f"{ref_folder(repo, folder)}/" for folder in folders))
     found = (line.split(" ") for line in listed.splitlines())
@@ -100,6 +104,7 @@ def older(repo: Repo, folders: Iterable[str], cutoff: float) -> list[tuple[str, 
 
 
 def ref_folder(repo: Repo, folder: str) -> str:
+    """Returns the prefix of this worktree's refs in `folder`."""
     return f"refs/epicgate/{repo.worktree}/{folder}"
 
 
@@ -108,7 +113,7 @@ def is_snapshot(repo: Repo, commit: str) -> bool:
 
 
 def read_blobs(repo: Repo, blobs: list[str]) -> Iterator[bytes]:
-    """In order, one in memory at a time."""
+    """Yields the bytes of each blob in order, with only one in memory at a time."""
     with tempfile.TemporaryFile() as asked:
         asked.write("".join(f"{blob}\n" for blob in blobs).encode())
         asked.seek(0)

@@ -19,6 +19,8 @@ Stamps = dict[str, Stamp]
 
 
 class StampFields(NamedTuple):
+    """Holds the values of `lstat` that a stamp is packed from."""
+
     ctime_ns: int
     mtime: float  # anyone can set this one, beyond what 64 bits of nanoseconds hold
     size: int
@@ -35,7 +37,7 @@ _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
 
 def stamps_of(root: str, paths: Iterable[str]) -> Stamps:
-    """Of those paths that are files or links."""
+    """Returns the stamps of those paths that are files or links."""
     found: Stamps = {}
     real_folders = {"": True}
     opened = os.open(root, os.O_RDONLY)
@@ -62,11 +64,12 @@ def unpack(stamp: Stamp) -> StampFields:
 
 
 def folder_stamp(inside: Stamps) -> Stamp:
-    """One for a whole nested repository, which changes if any of these does."""
+    """Returns one stamp for a whole nested repository, which changes if any stamp inside it does."""
     return _LAYOUT.pack(0, 0, 0, int(digest(inside)[:15], 16), stat.S_IFDIR)
 
 
 def wait_for_tick(stamps: Iterable[Stamp]) -> None:
+    """Sleeps until another write to any of these files would give it a different stamp."""
     now = time.time_ns()
     ctimes = (unpack(stamp).ctime_ns for stamp in stamps)
     ticks = ((ctime, _TICK_NS if ctime % 1_000_000_000 else _COARSE_TICK_NS) for ctime in ctimes)
@@ -82,7 +85,10 @@ def unreadable(path: str, error: OSError) -> Unavailable:
 
 
 def _is_real_folder(root: str, folder: str, known: dict[str, bool]) -> bool:
-    """A tracked file behind a link that replaced its folder is, to git, deleted."""
+    """Returns whether no part of the folder's path is a link.
+
+    To git, a tracked file behind a link that replaced its folder is deleted.
+    """
     if folder not in known:
         parent_is_real = _is_real_folder(root, folder.rpartition("/")[0], known)
         known[folder] = parent_is_real and not os.path.islink(f"{root}/{folder}")

@@ -1,1 +1,1 @@
-"""`epicgate serve`: the lease rules over HTTP. Needs the `serve` extra."""
+"""Serves the lease rules over HTTP, for `epicgate serve`. It needs the `serve` extra."""

@@ -1,4 +1,4 @@
-"""The routes. A server keeps nothing of its own, so any number of them can share one database."""
+"""Defines the service's routes. A server keeps no state, so any number of them can share one database."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ from epicgate.errors import GateError, Invalid
 from epicgate.locks import requests, tokens
 from epicgate.locks.direct import DirectLocks
 from epicgate.locks.granting import HEARTBEAT
-from epicgate.locks.model import Lease, LockRefused, Queued
+from epicgate.locks.model import ErrorReason, Lease, LockRefused, Queued, RefusalReason
 from epicgate.locks.service import bodies
 from epicgate.locks.service.middleware import Middleware, Rejected, answer, identify, problem
 from epicgate.locks.service.waiting import TurnWatcher
@@ -42,6 +42,8 @@ _SIMPLE_ROUTES = (
 
 
 class Service:
+    """Handles the routes. Its handlers have no docstrings, which FastAPI would publish in /openapi.json."""
+
     def __init__(self, locks: DirectLocks) -> None:
         self.locks = locks
         # Writes take turns in the database anyway. Waiters poll on a thread of their own, so that however
@@ -52,20 +54,24 @@ class Service:
         self._turns = TurnWatcher(locks, self._poller)
 
     async def acquire(self, body: bodies.AcquireBody, http: Request) -> Response:
-        request: requests.Acquire = await self._allowed(requests.Acquire, body, http)
+        request: requests.Acquire = await self._authorised(requests.Acquire, body, http)
         deadline = time.monotonic() + body.wait
-        outcome = await _on(self._writers, self.locks.send, request)
+        outcome = await _in_thread(self._writers, self.locks.send, request)
         while isinstance(outcome, Queued):
             await self._turns.until_turn(request.operation, min(HEARTBEAT, deadline - time.monotonic()))
             left = max(0, deadline - time.monotonic())
             if (body.keep_place and not left) or await http.is_disconnected():
                 return answer({"queued": outcome}, 202)
-            outcome = await _on(self._poller, self._ask_again, request._replace(wait=left), http)
+            outcome = await _in_thread(self._poller, self._ask_again, request._replace(wait=left), http)
         return answer({"locks": outcome})
 
     def route(self, kind: Callable[..., Any], body_type: type[bodies.Body]) -> Callable[..., Any]:
+        """Returns the handler for a kind of request that never waits."""
+
         async def handle(body: bodies.Body, http: Request) -> Response:
-            leases = await _on(self._writers, self.locks.send, await self._allowed(kind, body, http))
+            leases = await _in_thread(
+                self._writers, self.locks.send, await self._authorised(kind, body, http)
+            )
             if kind is not requests.Renew:
                 self._turns.look_now()
             return answer({"locks": leases})
@@ -74,25 +80,29 @@ class Service:
         return handle
 
     async def list_locks(self) -> Response:
-        return answer((await _on(self._writers, self.locks.overview))._asdict())
+        return answer((await _in_thread(self._writers, self.locks.overview))._asdict())
 
     async def events(self, after: Annotated[int, Query(ge=0, le=2**53)] = 0) -> Response:
-        page = await _on(self.readers, self.locks.history, after)
+        page = await _in_thread(self.readers, self.locks.history, after)
         return answer({"events": [{"id": number, **entry._asdict()} for number, entry in page]})
 
     async def health(self) -> Response:
         try:
-            await _on(self.readers, self._probe)
+            await _in_thread(self.readers, self._probe)
         except GateError:  # the reason is not for strangers
             return answer({"status": "unavailable"}, 503)
         return answer({"status": "ok"})
 
-    async def _allowed(self, kind: Callable[..., Any], body: bodies.Body, http: Request) -> Any:
+    async def _authorised(self, kind: Callable[..., Any], body: bodies.Body, http: Request) -> Any:
+        """Builds the request for the token's owner.
+
+        Logs and raises a refusal if the token does not allow it.
+        """
         token: tokens.Token = http.scope["auth"]
         fields = {name: value for name, value in body if name != "keep_place"}
         request = kind(**fields | {"owner": token.owner})
         if refusal := _forbidden(token, request, body.owner):
-            await _on(self._writers, self.locks.record_refusal, request, refusal)
+            await _in_thread(self._writers, self.locks.record_refusal, request, refusal)
             raise refusal
         return request
 
@@ -106,6 +116,7 @@ class Service:
 
 
 def create_app(locks: DirectLocks) -> FastAPI:
+    """Builds the FastAPI application that serves these locks."""
     service = Service(locks)
     # No /docs: that page loads its scripts from a third party.
     app = FastAPI(title="epicgate locks", version=__version__, docs_url=None, redoc_url=None)
@@ -142,21 +153,25 @@ def create_app(locks: DirectLocks) -> FastAPI:
 
 
 def _forbidden(token: tokens.Token, request: requests.Request, owner: str | None) -> LockRefused | None:
+    """Returns the refusal if the token has the wrong role or belongs to another owner, and else None."""
     needed = tokens.Role.COORDINATOR if isinstance(request, requests.Break) else tokens.Role.WORKER
     if token.role not in (needed, tokens.Role.COORDINATOR):
         message = f"{token.owner} has the role {token.role}, which may not do this."
-        return LockRefused("forbidden", message, f"Ask a {needed} to do it.")
+        return LockRefused(RefusalReason.FORBIDDEN, message, f"Ask a {needed} to do it.")
     if owner not in (None, token.owner):
         message = f"The token belongs to {token.owner}, and acts for nobody else."
-        return LockRefused("forbidden", message, f"Give {token.owner} as the owner, or use another token.")
+        return LockRefused(
+            RefusalReason.FORBIDDEN, message, f"Give {token.owner} as the owner, or use another token."
+        )
     return None
 
 
-async def _on(threads: ThreadPoolExecutor, call: Callable[..., Any], *arguments: object) -> Any:
+async def _in_thread(threads: ThreadPoolExecutor, call: Callable[..., Any], *arguments: object) -> Any:
     return await asyncio.get_running_loop().run_in_executor(threads, call, *arguments)
 
 
 async def _explain(_: Request, error: Exception) -> Response:
+    """Turns an error from a route or from FastAPI into the service's JSON error response."""
     advice = "See /openapi.json."
     if isinstance(error, GateError):
         return problem(error)
@@ -166,6 +181,6 @@ async def _explain(_: Request, error: Exception) -> Response:
         return problem(Invalid(f"{'; '.join(faults)}.", advice))
     assert isinstance(error, HTTPException)
     status = 422 if error.status_code == 400 else error.status_code
-    response = problem(Rejected(status, "invalid", f"{error.detail}.", advice))
+    response = problem(Rejected(status, ErrorReason.INVALID, f"{error.detail}.", advice))
     response.headers.update(error.headers or {})
     return response

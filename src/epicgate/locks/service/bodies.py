@@ -1,4 +1,8 @@
-"""What the routes take and answer, as the OpenAPI document shows it."""
+"""Defines the bodies of the service's requests and responses, as the OpenAPI document shows them.
+
+The models have no docstrings, since pydantic would publish those in that document. locks/requests.py says
+what each request means.
+"""
 
 from typing import Annotated, Any
 
@@ -80,7 +84,7 @@ class WithdrawBody(Body):
 
 
 def _schema(record: Any) -> Any:
-    """A named tuple as an object; pydantic would describe an array."""
+    """Returns a model that describes a named tuple as an object. pydantic would describe it as an array."""
     fields: dict[str, Any] = {name: (kind, ...) for name, kind in record.__annotations__.items()}
     return create_model(record.__name__, **fields)
 

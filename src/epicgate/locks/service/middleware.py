@@ -1,4 +1,4 @@
-"""What happens before and after a route: the token, the size of the body, and errors as answers."""
+"""Checks a request's token and size before its route runs, and turns results and errors into responses."""
 
 import asyncio
 import json
@@ -12,44 +12,52 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from epicgate.errors import GateError, Invalid, Refused
 from epicgate.locks import tokens
 from epicgate.locks.direct import DirectLocks
-from epicgate.locks.model import OperationReused
+from epicgate.locks.model import ErrorReason, OperationReused, RefusalReason
 from epicgate.system.secrets import mask_all
 
 LARGEST_BODY = 131_072
 _BODY_SECONDS = 10
+_REFUSAL_STATUS: dict[str, int] = {RefusalReason.FORBIDDEN: 403, RefusalReason.FULL: 429}
 
 
 class Rejected(GateError):
-    def __init__(self, status: int, reason: str, message: str, next_step: str) -> None:
+    """Reports a request that is refused at the HTTP level, with the status code to answer."""
+
+    def __init__(self, status: int, reason: ErrorReason, message: str, next_step: str) -> None:
         super().__init__(message, next_step, fields={"reason": reason})
         self.status = status
 
 
 def answer(fields: dict[str, object], status: int = 200) -> Response:
+    """Returns a JSON response, with the headers that its status calls for."""
     headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
     return Response(json.dumps(mask_all(fields, str)), status, headers.get(status), "application/json")
 
 
 def problem(error: GateError) -> Response:
+    """Returns the JSON response for an error, with the status code for its kind."""
     if isinstance(error, Rejected):
         status, reason = error.status, ""
     elif isinstance(error, Refused):
-        status, reason = {"forbidden": 403, "full": 429}.get(str(error.fields.get("reason")), 409), ""
+        status, reason = _REFUSAL_STATUS.get(str(error.fields.get("reason")), 409), ""
     elif isinstance(error, OperationReused):
-        status, reason = 409, "operation-reused"
+        status, reason = 409, ErrorReason.OPERATION_REUSED
+    elif isinstance(error, Invalid):
+        status, reason = 422, ErrorReason.INVALID
     else:
-        status, reason = (422, "invalid") if isinstance(error, Invalid) else (503, "unavailable")
+        status, reason = 503, ErrorReason.UNAVAILABLE
     explanation = {"message": error.message, "next": error.next_step}
     return answer({"reason": reason, "locks": [], **error.fields, "error": explanation}, status)
 
 
 def identify(locks: DirectLocks, scope: Scope) -> tokens.Token:
+    """Returns the request's bearer token. Raises Rejected if it is missing or not valid."""
     scheme, _, secret = Headers(scope=scope).get("authorization", "").partition(" ")
     token = tokens.authenticate(locks, secret.strip()) if scheme.lower() == "bearer" else None
     if token is None:
         raise Rejected(
             401,
-            "unauthorized",
+            ErrorReason.UNAUTHORIZED,
             "The lock service does not accept the token: it is missing, wrong, expired or revoked.",
             "Ask whoever runs the service for a new one, and put it in EPICGATE_TOKEN.",
         )
@@ -57,7 +65,10 @@ def identify(locks: DirectLocks, scope: Scope) -> tokens.Token:
 
 
 class Middleware:
-    """Middleware, since FastAPI would read and parse a stranger's body before it asked for a token."""
+    """Checks the token, and then reads the body within limits of size and time.
+
+    This is middleware because FastAPI would read and parse a stranger's body before it asked for a token.
+    """
 
     def __init__(self, app: ASGIApp, locks: DirectLocks, threads: Executor) -> None:
         self._app = app
@@ -85,13 +96,18 @@ async def _whole_body(receive: Receive) -> bytes:
                 message = await receive()
                 body, more = body + message.get("body", b""), message.get("more_body", False)
                 if len(body) > LARGEST_BODY:
-                    raise Rejected(413, "too-large", f"A body is at most {LARGEST_BODY} bytes.", "Send less.")
+                    raise Rejected(
+                        413, ErrorReason.TOO_LARGE, f"A body is at most {LARGEST_BODY} bytes.", "Send less."
+                    )
     except TimeoutError:
-        raise Rejected(408, "too-slow", f"The body took over {_BODY_SECONDS} s.", "Send it again.") from None
+        raise Rejected(
+            408, ErrorReason.TOO_SLOW, f"The body took over {_BODY_SECONDS} s.", "Send it again."
+        ) from None
     return body
 
 
 def _replaying(body: bytes, receive: Receive) -> Callable[[], Awaitable[Message]]:
+    """Returns a `receive` function that gives the route the body that was already read."""
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

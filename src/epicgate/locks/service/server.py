@@ -1,4 +1,4 @@
-"""Listens, and only where tokens cannot be overheard."""
+"""Runs the lock service, and only on an address where tokens cannot be overheard."""
 
 import ipaddress
 import os
@@ -15,6 +15,8 @@ MOST_CONNECTIONS = 900  # under the usual limit of 1,024 open files
 
 
 class ListenOptions(NamedTuple):
+    """Says where the service listens, and whether it or a proxy provides TLS."""
+
     host: str
     port: int
     certificate: str | None
@@ -23,7 +25,7 @@ class ListenOptions(NamedTuple):
 
 
 def serve(workspace: Workspace, listen: ListenOptions) -> None:
-    """Until SIGINT or SIGTERM."""
+    """Serves the locks until SIGINT or SIGTERM."""
     try:
         import uvicorn
 
@@ -69,6 +71,7 @@ def _check_tls(listen: ListenOptions) -> None:
 
 
 def _bind(listen: ListenOptions) -> socket.socket:
+    """Returns a bound socket. Refuses any address but loopback, unless TLS protects it."""
     if listen.port > 65_535:
         raise Invalid(
             f"There is no port {listen.port}.", "Choose one up to 65535, or 0 for any that is free."
