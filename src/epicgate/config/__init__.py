@@ -1,1 +1,1 @@
-"""epic.toml, globs and presets."""
+"""Reads epic.toml, and the globs, commands and text files that people write."""

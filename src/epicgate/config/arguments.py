@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 class Arguments:
-    """Options and operands, as getopt would split them. `valued` lists the options that take a value."""
+    """Splits words as getopt would. `valued` lists the options that take a value."""
 
     def __init__(self, words: Sequence[str], valued: str = "", *, until_operand: bool = False) -> None:
         self.options: list[tuple[str, str]] = []

@@ -1,4 +1,4 @@
-"""A check's `run`: its placeholders, and the programs that it needs."""
+"""Reads a check's `run`: fills its placeholders, and finds the programs that it needs."""
 
 import os
 import re
@@ -45,7 +45,7 @@ def check_placeholders(run: Run) -> None:
 
 
 def script(line: str) -> str:
-    """The line with positional parameters for placeholders, so that the shell never parses a file's name."""
+    """Turns placeholders into positional parameters, so that the shell never parses a file's name."""
 
     def parameter(name: str, quote: str) -> str:
         reference = {"files": "${@}", "file": "${1}", "stem": "${2}"}[name]
@@ -65,7 +65,7 @@ def arguments(run: tuple[str, ...], files: Sequence[str]) -> list[str]:
 
 
 def display(run: Run, files: Sequence[str] = ()) -> str:
-    """The command as a person would type it."""
+    """Returns the command as a person would type it."""
     if not isinstance(run, str):
         return shlex.join(arguments(run, files) if files else run)
 
@@ -85,7 +85,7 @@ def stem_starts_argument(run: Run) -> bool:
 
 
 def leading_commands(run: Run) -> Iterator[list[str]]:
-    """The simple commands that are certain to run, up to the first point where the shell decides."""
+    """Yields the simple commands that are certain to run, up to the first point where the shell decides."""
     if not isinstance(run, str):
         yield list(run)
         return
@@ -106,7 +106,7 @@ def leading_commands(run: Run) -> Iterator[list[str]]:
 
 
 def simple_commands(run: Run) -> Iterator[list[str]]:
-    """Every command that may run, as words, whatever the shell decides."""
+    """Yields the words of every command that may run, whatever the shell decides."""
     if not isinstance(run, str):
         yield list(run)
         return

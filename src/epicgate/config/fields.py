@@ -1,4 +1,4 @@
-"""How each marked type in model.py is read. Forgiving where a value can mean only one thing."""
+"""Tells pydantic how to read each marked type in model.py, forgiving what can mean only one thing."""
 
 import math
 import posixpath

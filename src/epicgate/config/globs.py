@@ -1,4 +1,4 @@
-"""Globs over repository paths.
+"""Matches globs against repository paths.
 
 The parser is our own because the overlap test needs the same parse, square brackets must stay plain
 (`[slug].astro`), and this file is on the guard's start-up path.
@@ -24,7 +24,7 @@ class BadGlob(ValueError):
 
 
 class Globs:
-    """A list of patterns. A path matches if any pattern takes it and no `!` pattern does."""
+    """Matches a path if any of its patterns takes it and no `!` pattern does."""
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = tuple(patterns)
@@ -39,7 +39,7 @@ class Globs:
         return f"Globs({list(self.patterns)!r})"
 
     def __add__(self, other: "Globs") -> "Globs":
-        """Either list. One list's exclusions do not hide the other's paths."""
+        """Matches what either list matches. One list's exclusions do not hide the other's paths."""
         either = Globs()
         either.patterns = self.patterns + other.patterns
         either.included = self.included + other.included
@@ -57,11 +57,11 @@ class Globs:
         return list(filter(self._compiled.match, paths)) if self else []
 
     def literals(self) -> list[str]:
-        """The paths that are named exactly."""
+        """Returns the paths that are named exactly, with no wildcard."""
         return ["/".join(segments) for segments in self.included if not any(map(is_wild, segments))]
 
     def roots(self) -> list[str]:
-        """The fewest files and folders that hold every match. The empty string is the whole tree."""
+        """Returns the fewest files and folders that hold every match. "" stands for the whole tree."""
         found: list[str] = []
         for root in sorted({literal_prefix(segments) for segments in self.included}):
             if not any(not kept or root.startswith(f"{kept}/") for kept in found):
@@ -70,7 +70,7 @@ class Globs:
 
 
 def escape(path: str) -> str:
-    """The pattern for exactly this path: `{*}` is a plain star."""
+    """Returns the pattern for exactly this path, in which `{*}` is a plain star."""
     return re.sub(r"[*?{}\\]|\A[!\s]|\s\Z", r"{\g<0>}", path)
 
 
@@ -84,12 +84,12 @@ def literal_prefix(segments: Segments) -> str:
 
 
 def example(segments: Segments) -> str:
-    """One path that the pattern matches."""
+    """Returns one path that the pattern matches."""
     return re.sub(f"{STAR}+|{ANY}", "x", "/".join(segments))
 
 
 def parse(pattern: str) -> list[Segments]:
-    """One tuple of segments for each brace alternative. A folder ends in GLOBSTAR."""
+    """Returns one tuple of segments for each brace alternative. A folder ends in GLOBSTAR."""
     if len(pattern) > LONGEST_PATTERN:
         raise BadGlob(f"a pattern may have at most {LONGEST_PATTERN} characters")
     if not pattern.strip() or STAR in pattern or ANY in pattern:

@@ -1,4 +1,4 @@
-"""Changes one value in a JSON file and keeps every other byte, comments included."""
+"""Reads JSON with comments, and changes one value in it while keeping every other byte."""
 
 import json
 import re
@@ -63,7 +63,7 @@ def put(text: str, path: tuple[Step, ...], value: object, indent: str) -> str:
 
 
 def _without_comments(text: str) -> str:
-    """Blanked, so that offsets and line numbers stay true."""
+    """Replaces comments with spaces, so that offsets and line numbers stay true."""
     return re.sub(
         rf"({_STRING})|{_COMMENT}", lambda found: found[1] or re.sub(".", " ", found[0]), text, flags=re.S
     )
@@ -87,7 +87,7 @@ def _read(tokens: list[re.Match[str]]) -> _Span:
 
 
 def _render(value: object, margin: str, indent: str, column: int) -> str:
-    """As prettier would: a list of plain values stays on one line if it fits."""
+    """Writes a value as prettier would: a list of plain values stays on one line if it fits."""
     flat = json.dumps(value, ensure_ascii=False)
     if isinstance(value, dict) and value:
         opening, closing = "{}"

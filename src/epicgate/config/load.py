@@ -14,7 +14,7 @@ from epicgate.config.text import decode
 
 
 def load(source: bytes | None, cached: bytes | None, keep: Callable[[bytes], None]) -> Config:
-    """`cached` is what an earlier call gave to `keep`."""
+    """Returns the config in `source`. `cached` is what an earlier call gave to `keep`, if anything."""
     if source is None:
         return Config()
     # An editable install changes the model without changing the version, and some installers fix all times.
@@ -38,7 +38,7 @@ def load(source: bytes | None, cached: bytes | None, keep: Callable[[bytes], Non
 
 
 class _ConfigUnpickler(pickle.Unpickler):
-    """The state folder may be inside a cloned tree, so its cache can build nothing but config tables."""
+    """Builds nothing but config tables, since the cache may have come with a cloned tree."""
 
     def find_class(self, module: str, name: str) -> type:
         allowed = {kind.__name__: kind for kind in (*model.Table.__subclasses__(), globs.Globs)}

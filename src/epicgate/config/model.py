@@ -1,6 +1,6 @@
-"""The one definition of epic.toml.
+"""Defines every table and key of epic.toml.
 
-Plain dataclasses, so that a run with a cached config never imports pydantic; validate.py gives the
+They are plain dataclasses, so that a cached config never imports pydantic; validate.py gives the
 marked types their fields. The docstring under each field is its description in the JSON Schema.
 """
 
@@ -184,7 +184,7 @@ class Config(Table):
 
     @cached_property
     def written(self) -> Globs:
-        """All that any check declares."""
+        """Returns the paths that any check declares in `writes`."""
         return sum((check.writes for check in self.checks.values()), Globs())
 
     @cached_property

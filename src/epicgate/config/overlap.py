@@ -1,4 +1,4 @@
-"""Whether two glob lists can match the same path, whether or not that file exists yet."""
+"""Decides whether two glob lists can match the same path, whether or not that file exists yet."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +15,7 @@ _FOLDERS, _IN_FOLDER, _REST = "**/", "*/", "**"
 
 
 def shared_path(ours: Globs, theirs: Globs, is_folder: Callable[[str], bool] = lambda _: False) -> str | None:
-    """A path that both lists match, or None.
+    """Returns a path that both lists match, or None.
 
     A plain name with an extension counts as a file unless `is_folder` or another pattern shows otherwise.
     Else `a.ts` would overlap `**/*.md`, by way of `a.ts/x.md`.
@@ -64,7 +64,7 @@ def _tokens(segments: Segments, folder: bool) -> list[Tokens]:
 
 
 def _search(automata: list[list[Tokens]], fallback: str) -> str | None:
-    """Breadth first through all three at once, for a path that two accept and the exclusions do not."""
+    """Searches the three automata breadth first, for a path that two accept and the exclusions do not."""
     used = {token for patterns in automata for tokens in patterns for token in tokens}
     plain = sorted(used - {STAR, ANY, _FOLDERS, _IN_FOLDER, _REST, "/"})
     fresh = next(chr(code) for code in (*b"xyzqw", *range(0xC0, 0xD000)) if chr(code) not in used)

@@ -1,4 +1,4 @@
-"""The JSON Schema of epic.toml, for editors."""
+"""Builds the JSON Schema of epic.toml, for editors."""
 
 import json
 from typing import Any
@@ -11,7 +11,7 @@ from epicgate.config.model import Config
 
 
 class _ForToml(GenerateJsonSchema):
-    """TOML has no null, and a key's name is its title."""
+    """Leaves nulls out of the schema, since TOML has none, and titles, since keys have names."""
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])

@@ -1,4 +1,4 @@
-"""The bytes of epic.toml, and the one key that is needed before the rest can be cached."""
+"""Reads the bytes of epic.toml, and the one key that is needed before the rest can be cached."""
 
 import os
 import re
@@ -15,7 +15,7 @@ def read_source(root: str) -> bytes | None:
 
 
 def state_setting(source: bytes | None) -> str | None:
-    """The top-level `state`, found even while another part of the file is half written."""
+    """Finds the top-level `state`, even while another part of the file is half written."""
     if source is None or b"state" not in source.replace(b"\0", b""):
         return None
     top_level = re.split(r"(?m)^[ \t]*\[", decode(source, FILE_NAME), maxsplit=1)[0]

@@ -13,7 +13,7 @@ _ADVICE = {
 
 
 def line_at_fault(text: str, error: ValueError) -> tuple[int, str]:
-    """Its number and its text. An error at the end of the file names no line."""
+    """Returns the number and text of the line that the error names. One at the file's end names none."""
     at = re.search(r"at line (\d+)", str(error))
     number = int(at[1]) if at else len(text.rstrip().split("\n"))
     return number, text.split("\n")[number - 1].strip(" \t")

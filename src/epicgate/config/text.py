@@ -1,4 +1,4 @@
-"""Reads text files as people and Windows really save them."""
+"""Turns the files that people write into text. No other module decodes them."""
 
 import json
 
@@ -20,7 +20,7 @@ def read_bytes(path: str, limit: int, name: str | None = None) -> bytes:
 
 
 def decode(raw: bytes, name: str) -> str:
-    """The text, with no byte-order mark and with LF line ends."""
+    """Returns the text, with no byte-order mark and with LF line ends, or raises Invalid."""
     encoding = json.detect_encoding(raw)  # UTF-8, -16 or -32; nothing in it is particular to JSON
     try:
         text = raw.decode(encoding)

@@ -82,7 +82,7 @@ def _version_problems(requires: object) -> Iterator[Problem]:
 
 
 def _reference_problems(data: dict[str, Any]) -> Iterator[Problem]:
-    """Read from the raw tables, so that they are reported along with any wrong type."""
+    """Finds bad references in the raw tables, so that they are reported along with any wrong type."""
 
     def table(parent: object, name: str) -> dict[str, Any]:
         value = parent.get(name) if isinstance(parent, dict) else None
@@ -144,7 +144,7 @@ def _known_keys(table: Key) -> list[str]:
 
 
 def _key_lines(text: str) -> dict[Key, int]:
-    """Where each key first appears. No TOML library for Python keeps positions."""
+    """Finds the line on which each key first appears. No TOML library for Python keeps positions."""
     lines: dict[Key, int] = {}
     table: Key = ()
     # A line inside a long string, such as a script, is no key.

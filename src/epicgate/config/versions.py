@@ -1,4 +1,7 @@
-"""npm version ranges (`^20.3 || >=22`), which are not PEP 440."""
+"""Reads npm's version ranges (`^20.3
+
+>=22`), which are not PEP 440.
+"""
 
 import re
 from collections.abc import Callable
@@ -7,7 +10,7 @@ _VERSION = re.compile(r"(?<![\d.])(\d+)\.(\d+)(?:\.(\d+))?")
 
 
 def parse_range(text: str) -> Callable[[str], bool]:
-    """A test for versions such as `22.23.0`. Raises ValueError if the range cannot be read."""
+    """Returns a test for versions such as `22.23.0`, or raises ValueError if the range cannot be read."""
     from semantic_version import NpmSpec, Version
 
     # npm accepts `>= v18`, and people write `>=1, <2`; the parser takes neither.
@@ -20,6 +23,6 @@ def parse_range(text: str) -> Callable[[str], bool]:
 
 
 def find_version(output: str) -> str | None:
-    """The first version in a program's output, as three numbers."""
+    """Returns the first version in a program's output, as three numbers."""
     found = _VERSION.search(output)
     return ".".join(str(int(part or 0)) for part in found.groups()) if found else None

@@ -1,1 +1,1 @@
-"""What epicgate knows of each language and its package managers."""
+"""Holds what epicgate knows of each language and its package managers."""

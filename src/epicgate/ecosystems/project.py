@@ -1,4 +1,4 @@
-"""A project's files, as init and doctor see them. A file that cannot be read counts as empty."""
+"""Reads a project's files for init and doctor. A file that cannot be read counts as empty."""
 
 import os
 import posixpath
@@ -30,7 +30,7 @@ class ProjectFiles(NamedTuple):
         return ProjectFiles(os.path.join(self.root, folder), inside)
 
     def has(self, *paths: str) -> bool:
-        """Whether any of them is on disk, ignored or not."""
+        """Says whether any of the paths is on disk, ignored or not."""
         return any(os.path.exists(os.path.join(self.root, path)) for path in paths)
 
     def matching(self, *patterns: str) -> list[str]:
@@ -74,7 +74,7 @@ class ProjectFiles(NamedTuple):
         return name in self.package_table("dependencies", "devDependencies", folder=folder)
 
     def members(self) -> list[str]:
-        """The folders of the workspace's other packages."""
+        """Returns the folders of the workspace's other packages."""
         listed = self.package().get("workspaces") or self.yaml("pnpm-workspace.yaml")
         patterns = listed.get("packages") if isinstance(listed, dict) else listed
         if not isinstance(patterns, list):
@@ -86,7 +86,7 @@ class ProjectFiles(NamedTuple):
         return [posixpath.dirname(path) for path in found if "/" in path and path.isprintable()]
 
     def yaml(self, path: str) -> dict[str, Any]:
-        """The last document: pnpm's lockfile may begin with another, about pnpm itself."""
+        """Returns a YAML file's last document: pnpm's lockfile may begin with one about pnpm itself."""
         try:
             documents = list(yaml.load_all(self.text(path), getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
         except yaml.YAMLError:

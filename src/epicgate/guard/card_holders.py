@@ -1,4 +1,4 @@
-"""Which agent holds which card.
+"""Works out which agent holds which card.
 
 The guard sees a `card.claim` before it runs, and cannot see how it ends. So it notes the attempt, and later
 reads the outcome from the event log: a claim that was refused, or overtaken since, gives its agent nothing.
@@ -28,7 +28,7 @@ class CardHolders:
         self._agent = agent
 
     def note_call(self, call: Call) -> None:
-        """Learns from a call of epicgate that is about to run."""
+        """Notes that this agent is about to claim a card or to coordinate, if the call says so."""
         given = Arguments(call.words[1:], "--worker --id --body --title --message -m")
         if given.has("--help -h --dry -R"):
             return
@@ -41,11 +41,16 @@ class CardHolders:
             self._claiming(card_id, given.value("--worker") or None, given.has("--take-over"))
 
     def holds(self, card: Card, card_env: str) -> bool:
-        """The environment counts only for a card that nobody was seen to claim: sub-agents share it."""
+        """Says whether this agent holds the card.
+
+        Sub-agents share their environment, so `card_env` counts only for a card that nobody was seen to
+        claim.
+        """
         holder = self._holder(card)
         return holder == self._agent if holder else card.id == named_card(card_env)
 
     def has(self, kind: str) -> bool:
+        """Says whether this agent was noted as having claimed, coordinated or been reminded."""
         sql = "SELECT 1 FROM sightings WHERE epic = ? AND agent = ? AND kind = ?"
         return self._board.db.row(sql, self._board.epic.id, self._agent, kind) is not None
 

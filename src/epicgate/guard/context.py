@@ -1,4 +1,4 @@
-"""One working tree as the guard finds it. A light counterpart of Workspace, which makes nothing."""
+"""Gives the guard what it needs of one working tree, more cheaply than Workspace and creating nothing."""
 
 import os
 from functools import cached_property
@@ -14,7 +14,7 @@ from epicgate.tree.repo import Repo
 
 
 class GuardContext:
-    """What reads the state may raise StateError."""
+    """Loads the epic, settings and cards on first use. Any of those reads may raise StateError."""
 
     def __init__(self, repo: Repo, agent: str, cwd: str) -> None:
         self.repo = repo
@@ -60,21 +60,23 @@ class GuardContext:
 
     @cached_property
     def card(self) -> Card | None:
-        """The agent's own, for the command lines that a refusal prints."""
+        """Returns the card that this agent holds, which a refusal names in the commands that it prints."""
         return next(filter(self.is_mine, self.holding), None)
 
     def line(self, command: str, *arguments: str) -> str:
+        """Returns an epicgate command line that the agent can copy."""
         import shlex
 
         return f"epicgate {command} {shlex.join(arguments)}".rstrip()
 
     def typed(self, path: str) -> str:
+        """Returns a repository path as the agent would type it in its working folder."""
         relative = os.path.relpath(self.repo.absolute(path), os.path.realpath(self.cwd))
         return f"./{relative}" if relative.startswith("-") else relative
 
 
 def repo_at(path: str) -> Repo | None:
-    """The innermost working tree that holds the path, which need not exist."""
+    """Finds the innermost working tree that holds the path, which need not exist."""
     try:
         return Repo.find(path)
     except (GateError, OSError, ValueError):

@@ -1,4 +1,4 @@
-"""What a call would do to a working tree, whoever makes it and whatever the epic."""
+"""Defines what a call can do to a working tree, and turns its words and patches into written paths."""
 
 import os
 import re
@@ -18,7 +18,7 @@ class Write(NamedTuple):
 
 
 class Hazard(NamedTuple):
-    """Harm to the whole tree. `instead` may hold {commit}, {install} and the other lines in refusals.py."""
+    """Describes harm to the whole tree. `instead` may name the lines in refusals.py, such as {commit}."""
 
     reason: str
     instead: str
@@ -61,7 +61,7 @@ def writes(call: Call, words: Iterable[str], how: str) -> Iterator[Effect]:
 
 
 def patched_files(patch: str) -> list[str]:
-    """In a unified diff, or in Codex's own format."""
+    """Returns the files that a patch changes, in a unified diff or in Codex's own format."""
     if "*** Begin Patch" in patch:
         marks = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
         lines = map(str.strip, patch.split("\n"))
@@ -71,7 +71,7 @@ def patched_files(patch: str) -> list[str]:
 
 
 def patch_text(call: Call, files: list[str]) -> str:
-    """From the files, or else from standard input, which the reader gives as a name if it is a file."""
+    """Returns the patch in the named files, or else on standard input, which may itself be a file."""
     text = call.stdin
     for name in files or ([text[1:]] if text.startswith(UNKNOWN) else []):
         if os.path.isfile(call.path(name)) and os.access(call.path(name), os.R_OK):

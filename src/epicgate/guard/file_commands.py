@@ -85,7 +85,7 @@ def _copying(call: Call) -> Iterator[Effect]:
 
 
 def _unpacking(call: Call) -> Iterator[Effect]:
-    """An archive may hold anything, so with no members named it counts for all of its folder."""
+    """Yields what tar or unzip extracts. With no members named, it may write anything in its folder."""
     words = list(call.words[1:])
     if call.program == "unzip":
         given = Arguments(words, "-d -P")

@@ -1,4 +1,4 @@
-"""Whether this agent may change a file or a folder now."""
+"""Decides whether this agent may change a file or a folder now."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from epicgate.system.filelock import is_held
 
 
 def judge_files(context: GuardContext, paths: list[str], how: str) -> None:
-    """`paths` are from the root."""
+    """Raises Refused unless the agent may change all of `paths`, which are from the repository root."""
     if how != STAGE and is_held(context.state.peek(BOUNDARY_LOCK)):
         raise Refused(
             f"The boundary is running, and a change to {paths[0] or 'the tree'} would spoil it.",
@@ -28,13 +28,12 @@ def judge_files(context: GuardContext, paths: list[str], how: str) -> None:
         )
         return
     for escalation in context.board.escalations(unsettled=True):
-        if path := _reached(context, Globs(map(escape, escalation.files)), paths):
+        if path := _first_match(context, Globs(map(escape, escalation.files)), paths):
             if escalation.loser:
                 step = f"amends or drops {escalation.loser}: {context.line('card.drop', escalation.loser)}"
             else:
-                step = (
-                    f"rules: {context.line('resolve', escalation.id, '--keep', 'CARD', '--reason', 'TEXT')}"
-                )
+                ruling = context.line("resolve", escalation.id, "--keep", "CARD", "--reason", "TEXT")
+                step = f"rules: {ruling}"
             raise Refused(
                 f"{path} is contested between {' and '.join(escalation.cards)} (escalation {escalation.id}).",
                 f"Leave it as it is until the coordinator {step}",
@@ -45,7 +44,7 @@ def judge_files(context: GuardContext, paths: list[str], how: str) -> None:
     _judge_owned(context, context.holding, paths)
     # A finished card's files may be edited, but what it left uncommitted is still its work.
     for card in context.board.cards(CardStatus.DONE) if how == REVERT else ():
-        path = _reached(context, card.globs, paths)
+        path = _first_match(context, card.globs, paths)
         if path and not context.is_mine(card) and not (context.card and context.card.globs.matches(path)):
             raise Refused(
                 f"Card {card.id} (done) owns {path}, and its work there may not be committed.",
@@ -55,27 +54,27 @@ def judge_files(context: GuardContext, paths: list[str], how: str) -> None:
 
 def _judge_owned(context: GuardContext, cards: list[Card], paths: list[str]) -> None:
     for card in cards:
-        if (path := _reached(context, card.globs, paths)) and not context.is_mine(card):
+        if (path := _first_match(context, card.globs, paths)) and not context.is_mine(card):
             raise Refused(
-                f"Card {card.id} ({card.status}) owns {path}.{_if_swept(path, paths)}",
-                _way_on(context, card, path),
+                f"Card {card.id} ({card.status}) owns {path}.{_folder_hint(path, paths)}",
+                _next_step(context, card, path),
             )
 
 
-def _if_swept(path: str, paths: list[str]) -> str:
+def _folder_hint(path: str, paths: list[str]) -> str:
     return "" if path in paths else " This may reach it through its folder; name your own files instead."
 
 
 def _judge_protected(context: GuardContext, paths: list[str], how: str) -> None:
-    if path := _reached(context, Globs(context.settings.generated), paths):
+    if path := _first_match(context, Globs(context.settings.generated), paths):
         raise Refused(
-            f"{path} is generated: a tool owns its bytes.{_if_swept(path, paths)}",
+            f"{path} is generated: a tool owns its bytes.{_folder_hint(path, paths)}",
             f"Change what it is generated from. To put it back as committed: {_restore_line(context, path)}",
         )
-    if path := _reached(context, Globs(context.settings.storage), paths):
+    if path := _first_match(context, Globs(context.settings.storage), paths):
         harm = "is expensive to make again" if how == REMOVE else "only its own check may write"
         raise Refused(
-            f"{path} is in storage, which {harm}.{_if_swept(path, paths)}",
+            f"{path} is in storage, which {harm}.{_folder_hint(path, paths)}",
             f"Leave it to the boundary. To put it back as committed: {_restore_line(context, path)}",
         )
 
@@ -84,7 +83,7 @@ def _restore_line(context: GuardContext, path: str) -> str:
     return context.line("restore", "--path", context.typed(path), "--source", "HEAD")
 
 
-def _way_on(context: GuardContext, other: Card, path: str) -> str:
+def _next_step(context: GuardContext, other: Card, path: str) -> str:
     if context.card is None:
         take = context.line("card.claim", other.id, "--take-over", "--worker", other.worker or "NAME")
         return (
@@ -95,8 +94,8 @@ def _way_on(context: GuardContext, other: Card, path: str) -> str:
     return f"Leave that to its worker, or report the conflict: {context.line('escalate', *words)}"
 
 
-def _reached(context: GuardContext, globs: Globs, paths: list[str]) -> str | None:
-    """The first of the paths, or of the files below them, that the globs match."""
+def _first_match(context: GuardContext, globs: Globs, paths: list[str]) -> str | None:
+    """Returns the first of the paths, or of the files below them, that the globs match."""
     roots = globs.roots()
     for path in paths:
         # Comparing prefixes first spares compiling a pattern for every card.
@@ -123,9 +122,9 @@ def _is_folder(context: GuardContext, path: str) -> bool:
 
 
 def _files_below(context: GuardContext, folder: str) -> Iterator[str]:
-    for parent, folders, names in (
-        os.walk(context.repo.absolute(folder)) if _is_folder(context, folder) else ()
-    ):
+    if not _is_folder(context, folder):
+        return
+    for parent, folders, names in os.walk(context.repo.absolute(folder)):
         folders[:] = sorted(set(folders) - {".git", "node_modules"})
         for name in sorted(names):
             yield os.path.join(parent, name)[len(context.repo.root) + 1 :]

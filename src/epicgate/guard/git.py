@@ -1,4 +1,4 @@
-"""Which git commands sweep up or destroy other agents' work."""
+"""Works out which git commands sweep up or destroy other agents' work."""
 
 import os
 from collections.abc import Iterator
@@ -95,7 +95,7 @@ def git_effects(call: Call) -> Iterator[Effect]:
 
 
 def _reset(call: Call, given: Arguments) -> Iterator[Effect]:
-    """Unstaging is harmless: it touches no file, and `commit` does not depend on what is staged."""
+    """Lets unstaging pass: it touches no file, and `commit` does not depend on what is staged."""
     if given.has("--hard --merge --keep"):
         yield _DISCARD
     elif len(given.operands) == 1 and given.dashes != 0:
@@ -120,7 +120,7 @@ def _checkout(call: Call, given: Arguments) -> Iterator[Effect]:
 
 
 def _is_path(call: Call, word: str) -> bool:
-    """Rather than a revision. A deleted file is told by its folder and its extension."""
+    """Tells a path from a revision. A deleted file is known by its folder and its extension."""
     folder, name = os.path.split(word)
     deleted = bool(folder) and call.exists(folder) and os.path.splitext(name)[1][1:].isalpha()
     return deleted or call.exists(word) or has_wildcard(word)

@@ -1,10 +1,10 @@
-"""Whether a call is one of the commands that epic.toml names, however each of them is spelled."""
+"""Decides whether a call is one of the commands that epic.toml names, however each is spelled."""
 
 import os
 from functools import cached_property
 
 from epicgate.ecosystems.node.scripts import RUN_SCRIPT
-from epicgate.guard.programs import asks_only
+from epicgate.guard.programs import is_help_or_dry_run
 from epicgate.guard.settings import GuardSettings
 from epicgate.guard.shell import read_calls
 from epicgate.guard.words import SOME_FILES, UNKNOWN, Call, has_wildcard
@@ -23,14 +23,14 @@ _SELECTING = (
 _TEST_RUNNERS = ("jest", "mocha", "pytest", "test", "vitest")  # `test`, as in `cargo test`
 
 
-class Commands:
+class ConfiguredCommands:
     def __init__(self, settings: GuardSettings, root: str) -> None:
         self._rows = settings.commands
         self._root = root
 
-    def naming(self, kind: str, call: Call) -> list[str]:
-        """The names of the commands of this kind that the call is."""
-        if asks_only(call) and not (kind == "resource" and "--dry-run" in call.words):
+    def matching(self, kind: str, call: Call) -> list[str]:
+        """Returns the names of the configured commands of this kind that the call would run."""
+        if is_help_or_dry_run(call) and not (kind == "resource" and "--dry-run" in call.words):
             return []
         matched = [(name, known) for name, known in self._known(kind, call) if _covers(known, call)]
         if kind == "boundary":
@@ -52,7 +52,7 @@ class Commands:
 
     @cached_property
     def _calls(self) -> list[tuple[str, str, Call]]:
-        """Read afresh each time, since package.json says what `pnpm run build` stands for."""
+        """Lists each configured command's calls. They are not cached, since package.json may change."""
         found = []
         for kind, name, line, folder in self._rows:
             calls = read_calls(line, os.path.normpath(os.path.join(self._root, folder)))
@@ -64,7 +64,7 @@ class Commands:
 
 
 def _covers(known: Call, call: Call) -> bool:
-    """The call has the same subcommands, and says at least all that the known command says."""
+    """Says whether the call has the known command's subcommands and all of its other arguments."""
     if known.words[:2] == RUN_SCRIPT and not _same_file(known, ".", call, "."):
         return False
     script = known.words[0]
@@ -86,7 +86,7 @@ def _covers(known: Call, call: Call) -> bool:
 
 
 def _is_narrower(call: Call, known: Call) -> bool:
-    """It names files or tests that the check does not, as `pytest tests/test_one.py` does."""
+    """Says whether the call picks out files or tests that the check does not, as `pytest one.py` does."""
     wanted, given = _split(known), _split(call)
     runs_tests = any(word in _TEST_RUNNERS for word in (known.program, *wanted))
     for before, word in zip(["", *given], given, strict=False):
@@ -130,6 +130,6 @@ def _weight(known: Call) -> int:
 
 
 def _split(call: Call) -> list[str]:
-    """The arguments that matter, with `--name=value` as two."""
+    """Returns the arguments that are not cosmetic, with `--name=value` as two."""
     words = [word for word in call.words[1:] if word not in _COSMETIC]
     return [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]

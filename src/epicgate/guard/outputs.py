@@ -1,4 +1,4 @@
-"""What the few commands print that agents use to name files and folders."""
+"""Predicts the output of the few commands that agents use to name files and folders."""
 
 from epicgate.config.arguments import Arguments
 from epicgate.guard.words import SOME_FILES, Call, has_wildcard, pathspec_pattern
@@ -8,7 +8,10 @@ _SEARCH_OPTIONS = "-e --regexp -f -m -g --glob -t --type -T --include --exclude 
 
 
 def output_of(call: Call) -> str:
-    """Empty if only running it would tell. A list of files from all over a folder is given as that folder."""
+    """Returns what the call would print, or "" if only running it would tell.
+
+    A list of files from all over a folder is given as that folder.
+    """
     if call.program == "echo":
         return " ".join(call.words[1:])
     if call.words == ("pwd",):

@@ -71,13 +71,13 @@ _FORMATTER_OPTIONS = (
     "--line-length --select --ignore --exclude --target-version --profile --edition --tab-width "
     "--print-width -c --stdin-filename"
 )
-_HIDING = Hazard(
+_STASHING_HOOKS = Hazard(
     "would hide every agent's unstaged edits while it runs", "The hooks run on your files alone in: {commit}"
 )
 
 
 def effects_of(call: Call) -> list[Effect]:
-    if call.wraps or asks_only(call):
+    if call.wraps or is_help_or_dry_run(call):
         return []
     if call.program == "git":
         from epicgate.guard.git import git_effects
@@ -94,7 +94,7 @@ def effects_of(call: Call) -> list[Effect]:
     return [*_formatting(call), *file_effects(call)]
 
 
-def asks_only(call: Call) -> bool:
+def is_help_or_dry_run(call: Call) -> bool:
     words = call.words[1 : call.words.index("--")] if "--" in call.words else call.words[1:]
     return "--help" in words or "--dry-run" in words or words == ("--version",) or words[-1:] == ("-h",)
 
@@ -117,7 +117,7 @@ def _installs(call: Call) -> bool:
 
 
 def _installs_elsewhere(call: Call) -> bool:
-    """pip, into a scratch folder or a scratch environment."""
+    """Says whether this is pip installing into a scratch folder or a scratch environment."""
     place = Arguments(call.words[1:], "-t --target").value("-t --target") or call.words[0]
     inside = call.path(place).startswith(project_top(call.cwd) + os.sep)
     return call.program.startswith("pip") and place.startswith("/tmp/") and not inside
@@ -132,7 +132,7 @@ def _running_hooks(call: Call) -> Iterator[Effect]:
     elif "--files" in call.words:
         yield from writes(call, Arguments(call.words[call.words.index("--files") :]).operands, FORMAT)
     else:
-        yield _HIDING
+        yield _STASHING_HOOKS
 
 
 def _restoring(call: Call) -> Iterator[Effect]:

@@ -67,7 +67,7 @@ def read_event(raw: bytes) -> HookEvent:
 
 
 def objection(agent: str, event: HookEvent, reason: str) -> tuple[int, str, str]:
-    """The exit code, standard output and standard error that stop a call or prolong a turn.
+    """Returns the exit code, standard output and standard error that stop a call or prolong a turn.
 
     There is no counterpart: an explicit "allow" would skip the user's own permission prompt.
     """

@@ -1,4 +1,4 @@
-"""The words in which a command is refused: the reason, and the command to use instead."""
+"""Words each refusal of a command: the reason, and the command to use instead."""
 
 from epicgate.ecosystems.node.scripts import RUN_SCRIPT
 from epicgate.errors import Refused

@@ -1,4 +1,4 @@
-"""What the guard needs from epic.toml, worked out once for each content."""
+"""Extracts what the guard needs from epic.toml, and caches it until that file changes."""
 
 import json
 from contextlib import suppress
@@ -40,12 +40,12 @@ def load_settings(repo: Repo, state: StateFolder, source: bytes | None) -> Guard
 
 
 def committed_source(repo: Repo) -> bytes:
-    """Empty if epic.toml was never committed."""
+    """Returns epic.toml as HEAD has it, or nothing if it was never committed."""
     return repo.attempt("cat-file", "blob", f"HEAD:{FILE_NAME}").stdout
 
 
 def _derive(source: bytes | None) -> GuardSettings | None:
-    """None also for an empty file, which is how most editors begin to write one."""
+    """Returns None if the file is invalid, or empty, as it is while most editors begin to write it."""
     if not source:
         return None
     from epicgate.config.commands import display

@@ -23,7 +23,7 @@ _LONGEST_VALUE = 1 << 16
 
 
 def read_calls(line: str, cwd: str) -> list[Call]:
-    """Every branch counts as taken. A redirection into a file is listed as a `tee`."""
+    """Lists the line's calls as if every branch were taken. A redirection into a file becomes a `tee`."""
     reader = _Reader(cwd)
     reader.walk(parse(line))
     return reader.calls
@@ -60,13 +60,13 @@ class _Reader:
         elif kind == "while_statement" and stdin and (name := _variable_read_by(node)):
             self._loop(node, name, listed_words(stdin))
         elif kind in _SUBSHELLS:
-            self._apart(node.named_children)
+            self._in_subshell(node.named_children)
         else:
             for child in node.named_children:
                 self.walk(child)
 
-    def _apart(self, nodes: list[Node], cwd: str = "") -> None:
-        """In a shell of their own, whose folder and variables end with it."""
+    def _in_subshell(self, nodes: list[Node], cwd: str = "") -> None:
+        """Walks the nodes in a shell of their own, whose folder and variables end with it."""
         kept = self.folders, self.variables
         self.folders, self.variables = [cwd or self.folders[-1]], dict(self.variables)
         for node in nodes:
@@ -74,7 +74,7 @@ class _Reader:
         self.folders, self.variables = kept
 
     def _chain(self, node: Node, redirects: tuple[Node, ...], stdin: str) -> None:
-        """The grammar hangs a redirection on the whole chain; it belongs to the last command."""
+        """Walks a list or a pipeline. The grammar gives it a redirection that is the last command's."""
         links = node.named_children[::-1]
         while links[-1].type == node.type and links[-1].named_children:
             links += links.pop().named_children[::-1]
@@ -89,7 +89,7 @@ class _Reader:
             if child.type.endswith("_redirect"):
                 redirects += (child,)
             elif child.type == "variable_assignment":
-                self._apart([child])
+                self._in_subshell([child])
             else:
                 words += self._words(child)
         more, given, followers = self._redirect(redirects)
@@ -99,7 +99,11 @@ class _Reader:
             self.walk(follower, stdin=given if follower.type == "pipeline" else "")
 
     def _redirect(self, redirects: tuple[Node, ...]) -> tuple[list[str], str, list[Node]]:
-        """The grammar puts here also the command's later words, and what follows a `<<EOF` on its line."""
+        """Lists the redirections' writes, and returns the extra words, standard input and later commands.
+
+        The grammar files under a redirection the command's later words, and what follows a `<<EOF` on its
+        line.
+        """
         words, stdin, followers = list[str](), "", list[Node]()
         pending = list(redirects)
         while pending:
@@ -151,7 +155,7 @@ class _Reader:
         if script not in self.scripts and (self.steps < _MOST_STEPS or not self.scripts):
             locks, self.locks = self.locks, script.locks
             self.scripts.append(script)
-            self._apart([parse(script.line)], script.cwd)
+            self._in_subshell([parse(script.line)], script.cwd)
             self.scripts.pop()
             self.locks = locks
 
@@ -194,7 +198,7 @@ class _Reader:
         ]
 
     def _spell(self, node: Node) -> str:
-        """A word's text, with what is quoted made plain. Substitutions in it are walked."""
+        """Returns a word's text, with what is quoted made plain, and walks the substitutions in it."""
         kind, text = node.type, text_of(node)
         if kind in ("concatenation", "command_name"):
             return "".join(map(self._spell, node.children))
@@ -245,12 +249,12 @@ class _Reader:
         return printed.translate(_QUOTE) if printed.startswith("/") else printed or UNKNOWN
 
     def _printed(self, since: int) -> str:
-        """By the last of the calls listed since then, if that is known."""
+        """Returns the output of the last call, if that was listed after `since` and its output is known."""
         return output_of(self.calls[-1]) if len(self.calls) > since else ""
 
 
 def _variable_read_by(loop: Node) -> str:
-    """In `while read NAME`."""
+    """Returns the NAME of a `while read NAME` loop, or "" for any other loop."""
     condition = loop.child_by_field_name("condition")
     words = text_of(condition).split() if condition and condition.type == "command" else []
     return words[-1] if "read" in words[:2] else ""

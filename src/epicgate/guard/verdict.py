@@ -114,7 +114,7 @@ def _judge_writes(context: GuardContext, call: Call | None, writes: list[Write])
 
 
 def _removal(context: GuardContext, path: str) -> Hazard | None:
-    """Of what no card owns, and all of them need."""
+    """Returns the hazard in removing the path, if it holds what all cards need, such as the state."""
     repo = context.repo
     needed = (
         (repo.root, _TREE),
@@ -127,23 +127,23 @@ def _removal(context: GuardContext, path: str) -> Hazard | None:
 
 
 def _judge_commands(context: GuardContext, calls: list[Call], here: set[str]) -> None:
-    from epicgate.guard.matching import Commands
+    from epicgate.guard.matching import ConfiguredCommands
 
-    commands = Commands(context.settings, context.repo.root)
+    commands = ConfiguredCommands(context.settings, context.repo.root)
     for call in calls:
-        for line in commands.naming("deny", call):
+        for line in commands.matching("deny", call):
             raise refusals.denied(context, call, line)
-        for name in commands.naming("resource", call):
+        for name in commands.matching("resource", call):
             if name not in call.locks:
                 raise refusals.unlocked(context, call, name)
-        if call.cwd in here and commands.naming("install", call):
+        if call.cwd in here and commands.matching("install", call):
             raise refusals.harmful(context, call, INSTALL)
-        for name in commands.naming("boundary", call) if call.cwd in here else ():
+        for name in commands.matching("boundary", call) if call.cwd in here else ():
             raise refusals.boundary_only(context, call, name)
 
 
 def _in_tree(context: GuardContext, write: Write) -> list[str]:
-    """From the root. An edit goes through a link, so both the link and its target count."""
+    """Returns the written paths from the repository root. An edit changes both a link and its target."""
     names = [write.path, os.path.realpath(write.path)] if write.how in (EDIT, FORMAT) else [write.path]
     paths = [context.repo.relative(name, "") for name in names if not _holds(context.state.path, name)]
     return [path for path in dict.fromkeys(paths) if path is not None and path.split("/")[0] != ".git"]
@@ -154,7 +154,10 @@ def _holds(folder: str, path: str) -> bool:
 
 
 def _is_write(context: GuardContext, call: Call | None, effect: Effect, here: set[str]) -> bool:
-    """What mends the state is not: `repair`, putting back a copy, or naming another folder in epic.toml."""
+    """Says whether the effect must wait until damaged state is mended.
+
+    What mends it need not wait: `repair`, putting back a copy, or naming another folder in epic.toml.
+    """
     if isinstance(effect, Hazard):
         return call is not None and call.cwd in here
     return any(path != FILE_NAME for path in _in_tree(context, effect))

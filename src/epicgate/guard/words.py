@@ -1,4 +1,4 @@
-"""The words of a command, after the shell has had its way with them."""
+"""Represents a command's words after the shell has expanded them."""
 
 import os
 from typing import NamedTuple
@@ -8,11 +8,11 @@ SOME_FILES = "./."  # stands for a list that may hold any file below the working
 
 
 class Pattern(str):
-    """A word whose wildcards will be expanded."""
+    """Marks a word whose wildcards will be expanded."""
 
 
 class Call(NamedTuple):
-    """One program, run with these arguments."""
+    """Describes one run of one program."""
 
     words: tuple[str, ...]
     cwd: str
@@ -28,7 +28,7 @@ class Call(NamedTuple):
         return os.path.normpath(os.path.join(self.cwd, word))
 
     def paths(self, word: str) -> list[str]:
-        """All that a pattern matches now; for any other word, its one path."""
+        """Returns the paths that a pattern matches now, or the one path that any other word names."""
         if not isinstance(word, Pattern) or UNKNOWN in word:
             return [self.path(word)]
         from glob import glob
@@ -42,7 +42,7 @@ class Call(NamedTuple):
 
 
 def expand_braces(word: str, most: int = 256) -> list[str]:
-    """`a.{js,ts}` is two words. Past `most`, the rest stay as they are."""
+    """Expands `a.{js,ts}` into two words. Past `most` words, the rest stay as they are."""
     done, pending = list[str](), [word]
     while pending and len(done) + len(pending) < most:
         word = pending.pop()
@@ -64,11 +64,11 @@ def has_wildcard(word: str) -> bool:
 
 
 def pathspec_pattern(word: str) -> str:
-    """git's own star also matches slashes."""
+    """Turns a git pathspec, whose star also matches slashes, into a Pattern."""
     folder, name = os.path.split(word)
     return Pattern(os.path.join(folder, "**", name)) if has_wildcard(word) else word
 
 
 def listed_words(text: str) -> list[str]:
-    """The names in a list that one program prints for another."""
+    """Splits a list of names that one program prints for another."""
     return [Pattern(name) if has_wildcard(name) else name for name in text.split()]

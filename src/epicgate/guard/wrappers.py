@@ -40,7 +40,7 @@ _RUNNER_OPTIONS = "--with --python -p --extra --group --directory --project"
 
 
 class Script(NamedTuple):
-    """A line that another shell will read."""
+    """Holds a line that another shell will read."""
 
     line: str
     cwd: str
@@ -51,7 +51,7 @@ Unwrapped = tuple[Call | None, list[Call | Script]]
 
 
 def unwrap(call: Call) -> Unwrapped:
-    """The call in its usual spelling, unless it is only a wrapper; and what it runs in turn."""
+    """Returns the call in its usual spelling (None for a mere wrapper), and what it runs in turn."""
     program, arguments = call.program, call.words[1:]
     if program in _PREFIXES:
         return _after_prefix(call)
@@ -62,17 +62,17 @@ def unwrap(call: Call) -> Unwrapped:
     if expansion := expand(call.words, lambda folder: call.path(folder.replace(UNKNOWN, ""))):
         return _expanded(call, expansion)
     if program == "uv" and arguments[:2] == ("tool", "run"):
-        return _instead(call, ["uvx", *arguments[2:]])
+        return _runs(call, ["uvx", *arguments[2:]])
     if program == "cargo" and arguments and arguments[0].startswith("+"):  # a toolchain
-        return _instead(call, ["cargo", *arguments[1:]])
+        return _runs(call, ["cargo", *arguments[1:]])
     if program in _PYTHON_RUNNERS:
         before = Arguments(arguments, _RUNNER_OPTIONS, until_operand=True)
         if before.operands and before.operands[0] == "run":
             given = Arguments(before.operands[1:], _RUNNER_OPTIONS, until_operand=True)
-            return _instead(call, given.operands, given.value("--directory") or before.value("--directory"))
+            return _runs(call, given.operands, given.value("--directory") or before.value("--directory"))
     if program.rstrip("0123456789.") == "python":
         given = Arguments(arguments, "-W -X -c", until_operand=True)
-        return _instead(call, given.operands) if given.has("-m") else (_named(call, "python"), [])
+        return _runs(call, given.operands) if given.has("-m") else (_named(call, "python"), [])
     if program in ("epicgate", "inv", "invoke"):
         return _through_epicgate(call)
     if program == "git":
@@ -81,7 +81,7 @@ def unwrap(call: Call) -> Unwrapped:
         asking = ["--help"] if given.has("--help -h") else []
         return call._replace(words=("git", *asking, *given.operands), cwd=call.path(folder)), []
     if program == "find":
-        return call, list(_found(call))
+        return call, list(_find_actions(call))
     return call, []
 
 
@@ -97,7 +97,7 @@ def _named(call: Call, program: str) -> Call:
     return call._replace(words=(program, *call.words[1:]))
 
 
-def _instead(call: Call, words: list[str], folder: str = "") -> Unwrapped:
+def _runs(call: Call, words: list[str], folder: str = "") -> Unwrapped:
     if not words:
         return None, []
     program = words[0].rpartition("@")[0] or words[0]  # prettier@3
@@ -120,8 +120,8 @@ def _after_prefix(call: Call) -> Unwrapped:
         given_files = listed_words(call.stdin) or [UNKNOWN]
         mark = given.value("-I")
         words = [each for word in words for each in (given_files if word == mark else [word])]
-        return _instead(call._replace(stdin=""), words if mark else words + given_files)
-    return _instead(call, words, given.value("-C -D --chdir") if program in ("env", "sudo") else "")
+        return _runs(call._replace(stdin=""), words if mark else words + given_files)
+    return _runs(call, words, given.value("-C -D --chdir") if program in ("env", "sudo") else "")
 
 
 def _in_shell(call: Call) -> Unwrapped:
@@ -129,7 +129,7 @@ def _in_shell(call: Call) -> Unwrapped:
     if given.has("-n"):  # only checks the syntax
         return None, []
     if given.operands and not given.has("-c -s"):
-        return _instead(call, given.operands)
+        return _runs(call, given.operands)
     line = next(iter(given.operands), "") if given.has("-c") else call.stdin
     return None, [Script(line, call.cwd, call.locks)]
 
@@ -138,7 +138,7 @@ def _expanded(call: Call, expansion: Expansion) -> Unwrapped:
     call = call._replace(cwd=expansion.cwd)
     inner: list[Call | Script] = []
     for run in expansion.runs:
-        inner += [Script(run, call.cwd, call.locks)] if isinstance(run, str) else _instead(call, list(run))[1]
+        inner += [Script(run, call.cwd, call.locks)] if isinstance(run, str) else _runs(call, list(run))[1]
     return call._replace(words=expansion.words) if expansion.words else None, inner
 
 
@@ -149,11 +149,11 @@ def _through_epicgate(call: Call) -> Unwrapped:
     split = call.words.index("--")
     held = Arguments(call.words[1:split], "--resource").values("--resource")
     locked = call._replace(locks=(*call.locks, *held))
-    return call._replace(words=call.words[:split]), _instead(locked, list(call.words[split + 1 :]))[1]
+    return call._replace(words=call.words[:split]), _runs(locked, list(call.words[split + 1 :]))[1]
 
 
 def found_files(call: Call) -> list[str]:
-    """At most what `find` finds. Of its tests, only names are understood."""
+    """Returns patterns that cover all that `find` would find. Of its tests, only names are understood."""
     words = call.words[1:]
     first_test = next((i for i, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
     starts = list(words[:first_test]) or ["."]
@@ -176,8 +176,8 @@ def _name_asked_for(tests: list[str]) -> str:
     return ""
 
 
-def _found(call: Call) -> list[Call]:
-    """What `find` does to the files that it finds."""
+def _find_actions(call: Call) -> list[Call]:
+    """Returns the calls that `find` makes on the files that it finds."""
     words, files = list(call.words[1:]), found_files(call)
     actions = [["rm", *files]] if "-delete" in words else []
     for index in (index for index, word in enumerate(words) if word in ("-exec", "-execdir", "-ok")):

@@ -1,1 +1,1 @@
-"""init and doctor."""
+"""Sets a repository up (init), and looks for what is wrong with its set-up (doctor)."""

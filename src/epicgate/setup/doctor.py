@@ -25,7 +25,7 @@ _OLDEST_GIT = "2.31"
 
 
 class CommandUse(NamedTuple):
-    """A command in epic.toml."""
+    """Describes one command in epic.toml, and what it is for."""
 
     purpose: str
     run: Run
@@ -34,7 +34,10 @@ class CommandUse(NamedTuple):
 
 
 def examine(workspace: Workspace) -> list[Finding]:
-    """An error in one part does not hide the others. A bad epic.toml is raised, since most depend on it."""
+    """Returns the findings on every topic. An error in one topic does not hide the others.
+
+    A bad epic.toml is raised instead, since most topics depend on it.
+    """
     workspace.require_config()
     findings: list[Finding] = []
     for topic, part in {

@@ -1,4 +1,4 @@
-"""What doctor reports."""
+"""Defines what doctor reports, and the exit code that follows from it."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -28,7 +28,7 @@ def error_on(topic: str, error: GateError) -> Finding:
 
 
 def exit_for(findings: list[Finding]) -> Exit:
-    """A bad file comes before a missing tool, and that before a failure. Warnings alone are no failure."""
+    """Picks the exit code: a bad file before a missing tool, and that before a failure. Warnings give 0."""
     exits = {
         _EXITS.get(finding.topic, Exit.ENVIRONMENT)
         for finding in findings

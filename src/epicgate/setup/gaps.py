@@ -1,4 +1,4 @@
-"""What is valid in epic.toml but does nothing, such as a pattern that matches no file."""
+"""Finds what is valid in epic.toml but does nothing, such as a pattern that matches no file."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from epicgate.tree.listing import ignoring_file
 
 
 def idle_patterns(workspace: Workspace, files: list[str]) -> Iterator[Finding]:
-    """`files` are those that git does not ignore."""
+    """Warns of each pattern that matches none of `files`, which are those that git does not ignore."""
     config = workspace.config
     outputs = sum((resource.artifacts for resource in config.resources.values()), config.written)
     for key, globs in _pattern_lists(config):
@@ -79,7 +79,7 @@ def _pattern_lists(config: Config) -> Iterator[tuple[str, Globs]]:
 
 
 def _nearest(pattern: str, one: Globs, files: list[str]) -> str:
-    """The spelling of the first name in the pattern that does not exist."""
+    """Suggests a spelling for the first name in the pattern that does not exist."""
     parent = ""
     for name in one.roots()[0].split("/"):
         siblings = {path[len(parent) :].partition("/")[0] for path in files if path.startswith(parent)}

@@ -77,7 +77,10 @@ def _set_up_project(workspace: Workspace, preset: str | None) -> Initialised:
 
 
 def _write_schema(workspace: Workspace) -> str | None:
-    """In git's folder, where it is nobody's change and no formatter's business. Returns the path to name."""
+    """Writes the JSON Schema, and returns the path by which epic.toml can name it.
+
+    It goes in git's folder, where it is nobody's change and no formatter's business.
+    """
     folder = workspace.repo.common_dir
     if os.path.basename(folder) != ".git":
         return None
@@ -89,7 +92,7 @@ def _write_schema(workspace: Workspace) -> str | None:
 
 
 def _create(path: str, text: str) -> bool:
-    """False if the name is taken, even by a dangling link or by another init just now."""
+    """Creates the file, or returns False if the name is taken, even by a dangling link or another init."""
     data = text.encode(errors="backslashreplace")
     try:
         with open(path, "xb", buffering=0) as file:

@@ -1,4 +1,4 @@
-"""Whether `inv` will find epicgate's tasks. The file is read, never run."""
+"""Finds out whether `inv` will find epicgate's tasks. The file is read, never run."""
 
 import ast
 import os
@@ -15,7 +15,7 @@ def tasks_file(repo: Repo) -> str | None:
 
 
 def tasks_problem(repo: Repo) -> tuple[str, str] | None:
-    """The problem and the next step. None also where there is no such file: `epicgate` needs none."""
+    """Returns what is wrong with tasks.py and the next step, or None if it is fine or absent."""
     name = tasks_file(repo)
     if name is None:
         return None

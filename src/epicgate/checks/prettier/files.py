@@ -1,4 +1,4 @@
-"""Which files a prettier command would really check. It exits 0 on an ignored file, even a named one."""
+"""Finds the files that a prettier command would really check. It exits 0 on an ignored one, even if named."""
 
 import json
 import os
@@ -27,7 +27,7 @@ _REMEMBERED = 32
 
 
 class Invocation(NamedTuple):
-    """One prettier command. Paths are from the repository root."""
+    """Describes one prettier command. Paths are from the repository root."""
 
     cwd: str = ""
     ignore_paths: tuple[str, ...] = ()
@@ -35,7 +35,7 @@ class Invocation(NamedTuple):
     enters_node_modules: bool = False
 
     def ignore_files(self, major: int = 3) -> list[str]:
-        """Version 2 reads one file, and by default not .gitignore."""
+        """Returns the ignore files that it reads. Version 2 reads one, and by default not .gitignore."""
         names = self.ignore_paths or (".gitignore", ".prettierignore")
         return [
             os.path.normpath(os.path.join(self.cwd, name)) for name in (names if major > 2 else names[-1:])
@@ -43,7 +43,7 @@ class Invocation(NamedTuple):
 
 
 class Question(NamedTuple):
-    """Which of `paths` does this one ignore file hide? With `text`: if it held that instead."""
+    """Asks which of `paths` one ignore file hides, or would hide if it held `text`."""
 
     ignore_file: str
     paths: Sequence[str]
@@ -70,12 +70,12 @@ def invocations(workspace: Workspace, check: Check) -> list[Invocation]:
 
 
 def runs_prettier(workspace: Workspace, check: Check) -> bool:
-    """Directly, or through a package.json script."""
+    """Says whether the check runs prettier, directly or through a package.json script."""
     return bool(invocations(workspace, check))
 
 
 def unchecked(workspace: Workspace, check: Check, paths: list[str]) -> dict[str, str]:
-    """Those of `paths` that no prettier command of this check would look at, each with the reason."""
+    """Returns the paths that no prettier command of this check would look at, each with the reason."""
     each = [_left_out(workspace, call, paths) for call in invocations(workspace, check)] if paths else []
     return {path: each[0][path] for path in paths if each and all(path in reasons for reasons in each)}
 
@@ -126,7 +126,7 @@ def ask(workspace: Workspace, cwd: str, questions: list[Question], types_of: Seq
 
 
 def ignore_text(workspace: Workspace, path: str) -> str:
-    """As prettier reads it: always UTF-8, and empty if there is no such file."""
+    """Returns an ignore file's text as prettier reads it, or "" if there is no such file."""
     try:
         with open(workspace.repo.absolute(path), "rb") as file:
             return decode_as_node(file.read())

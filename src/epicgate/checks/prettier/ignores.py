@@ -1,4 +1,4 @@
-"""Whether the ignore files hide all that is generated from prettier, and no source along with it."""
+"""Finds out whether the ignore files hide all that is generated from prettier, and no source with it."""
 
 import os
 import re
@@ -24,7 +24,7 @@ class IgnoreProblem(NamedTuple):
 
 
 class IgnoreLine(NamedTuple):
-    """An unanchored line that names something generated."""
+    """Describes an unanchored line of an ignore file that names something generated."""
 
     file: str
     number: int
@@ -39,13 +39,13 @@ class IgnoreLine(NamedTuple):
 
 
 def ignore_problems(workspace: Workspace, scan: Scan) -> list[IgnoreProblem]:
-    """Empty where the project does not use prettier."""
+    """Returns what is wrong with the ignore files. A project that does not use prettier has no problems."""
     calls = prettier_uses(workspace) if workspace.config.generated.paths else []
     return list(dict.fromkeys(problem for call in calls for problem in _problems(workspace, scan, call)))
 
 
 def prettier_uses(workspace: Workspace) -> list[Invocation]:
-    """One for each way in which the project's commands read ignore files."""
+    """Returns one invocation for each way in which the project's commands read ignore files."""
     checks = workspace.config.checks.values()
     used = [call for check in checks for call in invocations(workspace, check)]
     if not used and installed_packages(workspace.repo.root).get("prettier"):
@@ -102,7 +102,7 @@ def _suspects(file: str, text: str, roots: list[str]) -> Iterator[IgnoreLine]:
 
 
 def _sources_near(workspace: Workspace, scan: Scan, entries: list[IgnoreLine]) -> list[str]:
-    """The files that a suspect entry may hide, even from git, less those that a tool is declared to write."""
+    """Returns the files that a suspect line may hide, even from git, less those that a tool writes."""
     if not entries:
         return []
     config = workspace.config
@@ -117,7 +117,7 @@ def _sources_near(workspace: Workspace, scan: Scan, entries: list[IgnoreLine]) -
 
 
 def _exposed(paths: list[str], generated: Globs, file: str) -> Iterator[IgnoreProblem]:
-    """One problem for each pattern that takes some of the paths."""
+    """Reports generated files that prettier would rewrite, with one problem for each pattern."""
     remaining = paths
     for segments in generated.included:
         pattern = "/".join(segments).removesuffix(GLOBSTAR)
@@ -146,7 +146,7 @@ def _hidden(entry: IgnoreLine, paths: list[str]) -> IgnoreProblem:
 
 
 def _anchored(file: str, path: str) -> str:
-    """The line in `file` for exactly this path."""
+    """Returns the line for the ignore file that matches exactly this path."""
     relative = path.removeprefix(f"{os.path.dirname(file)}/")
     return "/" + re.sub(r"[\[\]*?\\]| \Z", r"\\\g<0>", relative)
 

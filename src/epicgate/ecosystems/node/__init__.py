@@ -1,1 +1,1 @@
-"""What epicgate knows of Node and its package managers."""
+"""Holds what epicgate knows of Node and its package managers."""

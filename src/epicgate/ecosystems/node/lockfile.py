@@ -1,4 +1,4 @@
-"""Whether node_modules holds what package.json and the lockfile ask for. Nothing is run or installed."""
+"""Finds out whether node_modules holds what package.json and the lockfile ask for, running nothing."""
 
 import posixpath
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ class Locked(NamedTuple):
 
 
 def drift_of(project: ProjectFiles) -> Drift:
-    """Of one package, and the members of its workspace."""
+    """Compares what is asked for with what is installed, for a package and its workspace's members."""
     drift = Drift([], [])
     folders = ["", *project.members()]
     locked = _locked(project, folders)
@@ -56,7 +56,7 @@ def drift_of(project: ProjectFiles) -> Drift:
 
 
 def _places(folder: str, name: str) -> Iterator[str]:
-    """Where Node looks for a package."""
+    """Yields the folders in which Node looks for a package, nearest first."""
     yield posixpath.join(folder, "node_modules", name)
     if folder:
         yield from _places(posixpath.dirname(folder), name)
@@ -77,7 +77,10 @@ def _overridden(project: ProjectFiles, name: str) -> bool:
 
 
 def _locked(project: ProjectFiles, folders: list[str]) -> dict[tuple[str, str], Locked] | None:
-    """By folder and name. None unless the lockfile is pnpm's or npm's, in a format since 2023."""
+    """Returns the locked packages by folder and name.
+
+    It returns None unless the lockfile is pnpm's or npm's, in a format since 2023.
+    """
     if importers := section(project.yaml("pnpm-lock.yaml"), "importers"):
         return {
             (folder, name): Locked(str(entry.get("specifier")), str(entry.get("version")).partition("(")[0])

@@ -56,7 +56,7 @@ def needs(settings: Node, folders: list[str]) -> list[Need]:
 
 
 def choose(settings: Node, wanted: list[Need], root: str) -> FoundNode:
-    """The first Node that meets every need."""
+    """Returns the first Node that meets every need, or raises Unavailable."""
     rejected = []
     for folder in dict.fromkeys(_candidates(settings, root)):
         if version := version_of([os.path.join(folder, "node")], root):
@@ -73,7 +73,7 @@ def choose(settings: Node, wanted: list[Need], root: str) -> FoundNode:
 
 
 def leading_folders(workspace: Workspace, folder: str, bins: list[str]) -> list[str]:
-    """The start of a check's PATH: Node's folder, then the project's `bins`.
+    """Returns the start of a check's PATH: Node's folder, then the project's `bins`.
 
     A folder such as /usr/bin would also put its python3 before a virtual environment's, and a global tsc
     before the project's. Then a folder of links to Node's own programs takes its place.

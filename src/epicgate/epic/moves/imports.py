@@ -36,7 +36,7 @@ class _Aliases(NamedTuple):
 
 
 def stale_imports(before: FileVersion, after: FileVersion, renames: dict[str, str]) -> list[StaleImport]:
-    """Imports in `after` that lead nowhere, and led somewhere before these renames."""
+    """Returns the imports in `after` that lead nowhere, and led somewhere before these renames."""
     was, now = _Resolver(before), _Resolver(after)
     origin = {new: old for old, new in renames.items()}
     importers = [path for path in after.content if path.endswith(_IMPORTERS)]

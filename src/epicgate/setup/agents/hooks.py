@@ -56,7 +56,7 @@ def find_hook(profile: Profile, settings: dict[str, Any], event: str) -> Hook | 
 
 
 def missing_program(profile: Profile, command: str, root: str) -> str | None:
-    """The program that a hook's command starts with, if it cannot be run from here."""
+    """Returns the program that a hook's command starts with, if it cannot be run from here."""
     if profile.root != ".":
         command = command.replace(profile.root, ".")
     try:
@@ -68,7 +68,7 @@ def missing_program(profile: Profile, command: str, root: str) -> str | None:
 
 
 def with_hooks(profile: Profile, text: str, root: str, indent: str) -> str:
-    """A hook that works stays as the user has it; only what is missing or broken is written."""
+    """Returns the settings with missing or broken hooks written. One that works stays as the user has it."""
     text = text if text.strip() else "{}\n"
     indent = jsonc.indent_of(text) or indent
     command = f"{_program(profile, root)} guard {profile.name}"
@@ -110,7 +110,7 @@ def _unmatched(matcher: object, tools: list[str]) -> list[str]:
 
 
 def _program(profile: Profile, root: str) -> str:
-    """Spelled so that it works on a teammate's machine too, if it can be."""
+    """Spells the path of epicgate so that it works on a teammate's machine too, if it can."""
     scripts = os.path.realpath(sysconfig.get_path("scripts"))
     installed = os.path.join(scripts, "epicgate")
     if installed.startswith(root + os.sep) and os.path.exists(installed):

@@ -21,7 +21,7 @@ _SIZE_LIMIT = 4 * 1024 * 1024
 
 
 def install_agent(workspace: Workspace, name: str) -> list[Written]:
-    """Each file's path, and "created", "updated" or "unchanged". If one cannot be merged, none is written."""
+    """Writes the files that the agent needs. If one cannot be merged, none is written."""
     before = Workspace(workspace.cwd, workspace.program)  # epic.toml may be newer than the caller's view
     wanted = _wanted(before, PROFILES[name])
     outcomes = [Written(path, _write(before, path, text)) for path, text in wanted.items()]
@@ -31,7 +31,7 @@ def install_agent(workspace: Workspace, name: str) -> list[Written]:
 
 
 def agent_problems(workspace: Workspace) -> list[tuple[str, str]]:
-    """A problem and its next step, for each agent that is set up but out of date or broken."""
+    """Returns a problem and its next step for each agent that is set up but out of date or broken."""
     problems = []
     for profile in PROFILES.values():
         try:
@@ -90,14 +90,14 @@ def _wanted(workspace: Workspace, profile: Profile) -> dict[str, str]:
 
 
 def _with_top_level(toml: str, setting: str) -> str:
-    """Below a `#:schema` line, which must stay first, and the comments that go with it."""
+    """Adds a top-level setting below the `#:schema` line, which must stay first, and its comments."""
     opening = re.match(r"(?:#:.*\n(?:(?:#.*\n)*\n)?)*", toml)
     split = opening.end() if opening else 0
     return toml[:split] + setting + toml[split:]
 
 
 def _move_state(before: Workspace, after: Workspace) -> None:
-    """Open epics and leases come along. A link serves the worktrees whose epic.toml has not changed yet."""
+    """Moves the state to its new folder, and leaves a link for worktrees whose epic.toml is still old."""
     old, new = before.state.path, after.state.path
     if before.db.exists() and not os.path.lexists(new):
         shutil.move(os.path.realpath(old), new)
@@ -106,7 +106,7 @@ def _move_state(before: Workspace, after: Workspace) -> None:
 
 
 def _real(workspace: Workspace, path: str) -> str:
-    """Links are followed: teams often link one agent's file to another's."""
+    """Returns the path with links followed: teams often link one agent's file to another's."""
     return os.path.realpath(workspace.repo.absolute(path))
 
 

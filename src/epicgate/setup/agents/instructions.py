@@ -1,4 +1,4 @@
-"""What agents read: a block in AGENTS.md and a skill, both written from epic.toml."""
+"""Writes what agents read, a block in AGENTS.md and a skill, from epic.toml."""
 
 import re
 from collections.abc import Iterable
@@ -117,7 +117,7 @@ def _codes(texts: Iterable[str]) -> str:
 
 
 def _code(text: str) -> str:
-    """A Markdown code span on one line, whatever the text holds."""
+    """Returns a Markdown code span on one line, whatever the text holds."""
     text = " ".join(text.split())
     fence = next("`" * n for n in range(1, len(text) + 2) if "`" * n not in re.findall("`+", text))
     pad = " " if text.startswith("`") or text.endswith("`") else ""

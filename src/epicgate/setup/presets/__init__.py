@@ -1,1 +1,1 @@
-"""The presets, each of which writes a first epic.toml for one kind of project."""
+"""Holds the presets, each of which writes a first epic.toml for one kind of project."""

@@ -1,4 +1,7 @@
-"""An Astro site in Source/, with a scraper and a SpacetimeDB module in Maintain/. Less what is not there."""
+"""Configures an Astro site in Source/, with a scraper and a SpacetimeDB module in Maintain/.
+
+A part that the project does not have is left out.
+"""
 
 import os
 import shlex

@@ -32,7 +32,10 @@ def check_preset(preset: str | None) -> None:
 
 
 def recipe_for(project: ProjectFiles, preset: str | None) -> Recipe:
-    """With no preset, all that the project has. The boundary always gets a step that can fail."""
+    """Returns the preset's recipe, or with no preset one for every toolchain that the project has.
+
+    The boundary always gets a step that can fail.
+    """
     if preset == "astro-spacetime" or (preset is None and astro_spacetime.fits(project)):
         recipe = astro_spacetime.recipe(project)
     else:

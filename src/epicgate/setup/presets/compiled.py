@@ -1,4 +1,4 @@
-"""Cargo and Go."""
+"""Configures Cargo and Go projects."""
 
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.setup.presets.recipe import Recipe

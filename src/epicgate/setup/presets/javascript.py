@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript: package.json scripts, tsconfig, prettier, ESLint, Astro and SpacetimeDB."""
+"""Configures JavaScript and TypeScript: package scripts, tsc, prettier, ESLint, Astro and SpacetimeDB."""
 
 import posixpath
 import re
@@ -113,7 +113,7 @@ def astro_source(project: ProjectFiles) -> str:
 
 
 def spacetime_modules(project: ProjectFiles) -> list[str]:
-    """A client depends on the same npm package; only a module imports its server half."""
+    """Returns the folders of SpacetimeDB modules. Unlike a client, a module imports the server half."""
     return [
         folder
         for folder in project.folders_with("package.json", "Cargo.toml")
@@ -170,7 +170,7 @@ def _add_types(made: Recipe, project: ProjectFiles, manager: Manager) -> None:
 
 
 def _script(project: ProjectFiles, manager: Manager, *names: str) -> str | None:
-    """The command for the first of these scripts that is a check: the root's, or else the members'."""
+    """Returns the command for the first of these scripts that is a check: the root's, or the members'."""
     for name in names:
         if bodies := _bodies(project, name, [""]):
             command = f"{manager.name} run {name}"

@@ -1,4 +1,4 @@
-"""For a project with nothing else to run: a boundary with no step refuses to seal."""
+"""Configures a project with nothing else to run, since a boundary with no step refuses to seal."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Python, with the tools that the project has configured or depends on."""
+"""Configures a Python project, with the tools that it has configured or depends on."""
 
 import re
 import shlex
@@ -68,7 +68,7 @@ def recipe(project: ProjectFiles) -> Recipe:
 
 
 def _mypy_targets(project: ProjectFiles, settings: str) -> str:
-    """Never tasks.py, which imports an epicgate that the project's environment may not have."""
+    """Returns mypy's arguments. They leave out tasks.py, since the project's venv may lack epicgate."""
     if re.search(r"(?m)^\[(tool\.)?mypy\]\n(?:(?!\[).*\n)*?(files|packages|modules)\s*=", settings):
         return ""
     if project.matching("src/**/*.py"):

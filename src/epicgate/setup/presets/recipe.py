@@ -1,4 +1,4 @@
-"""The tables of an epic.toml that is still to be written, and their commented text."""
+"""Collects the tables of a new epic.toml, and writes them out with comments."""
 
 import posixpath
 import re
@@ -43,30 +43,30 @@ class Recipe:
     deny: list[str] = field(default_factory=list)
 
     def check(self, name: str, comment: str, run: str | list[str], **keys: object) -> str:
-        """Returns the name that it got. Empty keys are left out."""
+        """Adds a check, less its empty keys, and returns the unused name that it got."""
         name = _unused(name, self.checks)
         self.checks[name] = (comment, {"run": run} | {key: value for key, value in keys.items() if value})
         return name
 
     def step(self, name: str, comment: str, run: str | list[str], **keys: object) -> str:
-        """A check that is also the boundary's next step."""
+        """Adds a check that is also the boundary's next step, and returns its name."""
         self.steps.append(self.check(name, comment, run, **keys))
         return self.steps[-1]
 
     def change(self, name: str, paths: list[str], *run: str) -> None:
-        """Of `run`, those checks that there are."""
+        """Adds a change type, which runs those checks in `run` that the recipe has."""
         checks = [check for check in run if check in self.checks]
         self.changes[_unused(name, self.changes)] = {"paths": paths, "run": checks}
 
 
 def below(folder: str, pattern: str) -> str:
-    """A pattern from `folder`, as one from the folder that holds it."""
+    """Rewrites a pattern that is relative to `folder` as one from the folder that holds it."""
     sign = "!" if pattern.startswith("!") else ""
     return sign + posixpath.join(escape(folder), pattern.removeprefix(sign))
 
 
 def combine(parts: list[tuple[str, str, Recipe]]) -> Recipe:
-    """One recipe for several projects, each given with its toolchain and its folder."""
+    """Merges the recipes of several projects, each given with its toolchain and its folder."""
     whole = Recipe()
     uses = Counter(name for _, _, part in parts for name in part.checks)
     installs = []
@@ -92,7 +92,7 @@ def combine(parts: list[tuple[str, str, Recipe]]) -> Recipe:
 
 
 def render(recipe: Recipe, schema: str | None) -> str:
-    """`schema` is the path of the JSON Schema, for editors."""
+    """Returns the text of epic.toml. `schema` is the path of the JSON Schema, for editors."""
     tables: list[tuple[str, str, Keys]] = [
         ("node", _COMMENTS["node"], recipe.node),
         *((f"checks.{name}", comment, keys) for name, (comment, keys) in recipe.checks.items()),
@@ -140,6 +140,6 @@ def _moved(keys: Keys, folder: str) -> Keys:
 
 
 def _unused(wanted: str, taken: Keys) -> str:
-    """A name that TOML takes without quotes."""
+    """Returns a name like `wanted` that is not taken, and that TOML accepts without quotes."""
     name = re.sub(r"[^A-Za-z0-9_]+", "-", wanted).strip("-")[:60]
     return next(n for n in (name, *(f"{name}-{i + 2}" for i in range(len(taken)))) if n not in taken)
