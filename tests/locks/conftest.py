@@ -53,7 +53,7 @@ def workspace(project):
 
 
 class Direct:
-    """A store, as any owner."""
+    """Sends requests straight to a store, as any owner."""
 
     def __init__(self, direct_locks):
         self.direct_locks = direct_locks
@@ -84,7 +84,7 @@ class Direct:
 
 
 class Served(Direct):
-    """The same through HTTP. Owners named `boss` and `reader` get those roles."""
+    """Sends requests through HTTP. Owners named `boss` and `reader` get those roles."""
 
     def __init__(self, direct_locks, port):
         super().__init__(direct_locks)
@@ -103,7 +103,7 @@ class Served(Direct):
         return self.clients[owner]
 
     def http(self, path, body=None, token=None):
-        """The status and the JSON of one plain request."""
+        """Returns the status and the JSON of one plain request."""
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=180)) as link:
             headers = {"Authorization": f"Bearer {token}"} if token else {}
             data = json.dumps(body) if isinstance(body, dict) else body
@@ -114,14 +114,14 @@ class Served(Direct):
 
 @pytest.fixture
 def direct(workspace):
-    """Whichever store the environment names by now."""
+    """Opens whichever store the environment names by now."""
     with contextlib.closing(stores.open_direct(workspace)) as direct_locks:
         yield Direct(direct_locks)
 
 
 @pytest.fixture
 def served(direct):
-    """The real app and uvicorn in a thread, which starts far quicker than a process."""
+    """Runs the real app and uvicorn in a thread, which starts far quicker than a process."""
     import uvicorn
 
     from epicgate.locks.service.app import create_app

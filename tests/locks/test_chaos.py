@@ -1,4 +1,4 @@
-"""32 clients through two servers on one PostgreSQL, while a server is killed and the database crashes."""
+"""Runs 32 clients through two servers on one PostgreSQL, while a server dies and the database crashes."""
 
 import random
 import threading

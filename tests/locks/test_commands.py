@@ -1,4 +1,4 @@
-"""lock.* through the real binary, on the local state."""
+"""Tests lock.* through the real binary, on the local state."""
 
 import subprocess
 import sys

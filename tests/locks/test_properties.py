@@ -1,4 +1,4 @@
-"""The rules against a far simpler model, on a clock that the test moves."""
+"""Tests the rules against a far simpler model, on a clock that the test moves."""
 
 import itertools
 import time
@@ -63,7 +63,7 @@ class Leases(RuleBasedStateMachine):
         return all(name in self.held and self.held[name].owner == owner for name in resources)
 
     def blocked_by(self, resources):
-        """Every owner that a wait for these depends on, however indirectly."""
+        """Returns every owner that a wait for these depends on, however indirectly."""
         owners = {self.held[name].owner for name in resources if name in self.held}
         for _ in range(3):
             wanted = {

@@ -1,4 +1,4 @@
-"""One suite for every store."""
+"""Tests the lease rules, with one suite for every store."""
 
 import pytest
 
@@ -25,7 +25,7 @@ def refusal(reason, call, *arguments, **terms):
 
 
 def ask(world, owner, *resources):
-    """One poll by a waiter."""
+    """Asks once, as a waiter does each time that it polls."""
     return world.acquire(owner, *resources, operation=f"{owner} waits", wait=BRIEF)
 
 

@@ -1,4 +1,4 @@
-"""lock.run and holding(): a lease for exactly the life of a command."""
+"""Tests that lock.run and holding() keep a lease for exactly the life of a command."""
 
 import json
 import random
@@ -35,7 +35,7 @@ def is_dead(process):
 
 @pytest.fixture(params=["sqlite", "postgres", "http"])
 def anywhere(request, monkeypatch):
-    """A store that child processes use too."""
+    """Gives a store that child processes use too."""
     if request.param == "postgres":
         request.getfixturevalue("on_postgres")
     if request.param != "http":

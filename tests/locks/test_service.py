@@ -1,4 +1,4 @@
-"""What only the HTTP service has: tokens, roles, limits, TLS and lost replies."""
+"""Tests what only the HTTP service has: tokens, roles, limits, TLS and lost replies."""
 
 import os
 import re
@@ -104,7 +104,7 @@ def test_tokens_expire_rotate_and_are_revoked(served, project):
 
 
 def test_waiting_clients_do_not_starve_the_others(served):
-    """More waiters than the server has threads. The last is revoked while it waits."""
+    """There are more waiters than the server has threads. The last is revoked while it waits."""
     served.acquire("ann", "a")
     with ThreadPoolExecutor(50) as pool:
         waits = [
@@ -131,7 +131,7 @@ def test_a_plain_request_waits_for_its_turn(served):
 
 @pytest.fixture
 def lossy(served, workspace, monkeypatch):
-    """A client whose requests arrive, and whose replies are lost whenever `lose(path)` says so."""
+    """Acts as a client whose requests arrive, but whose replies are lost when `lose(path)` says so."""
     monkeypatch.setenv("EPICGATE_LOCKS_URL", served.url)
     monkeypatch.setenv("EPICGATE_TOKEN", served.token("ann"))
     with client.Client(workspace) as asking:

@@ -71,7 +71,7 @@ def run(project):
 
 @pytest.fixture
 def epic(project, run):
-    """An open epic. Card a is active and has an edit that is not committed; card b is still to do."""
+    """Gives an open epic. Card a is active and has an edit that is not committed; card b is still to do."""
     project.configure(CONFIG, {"src/a.txt": "a\n", "src/b.txt": "b\n"})
     for card in "ab":
         run("card.add", card, "--body", f"Do {card}.", "--owns", f"src/{card}.txt")
@@ -92,7 +92,7 @@ def workspace(project):
 
 @pytest.fixture
 def guard(project):
-    """The guard's answer to an agent that is about to write a file."""
+    """Returns the guard's answer to an agent that is about to write a file."""
 
     def ask(path, code):
         event = {"tool_name": "Write", "tool_input": {"file_path": path}, "cwd": str(project.root)}

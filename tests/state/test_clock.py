@@ -1,4 +1,4 @@
-"""A clock that jumps by a year, either way, between commands and in the middle of one."""
+"""Tests a clock that jumps by a year, either way, between commands and in the middle of one."""
 
 import subprocess
 

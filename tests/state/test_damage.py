@@ -1,4 +1,4 @@
-"""Damaged or newer state is exit 3: never an empty ledger, a permission or a traceback."""
+"""Damaged or newer state is exit 3: never an empty state, a permission or a traceback."""
 
 import sqlite3
 from contextlib import closing

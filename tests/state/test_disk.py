@@ -1,4 +1,4 @@
-"""A full disk and a read-only state: exit 3, nothing lost, and all is well once there is room."""
+"""A full disk or a read-only state gives exit 3 and loses nothing, and all is well once there is room."""
 
 import ctypes
 import os

@@ -1,4 +1,4 @@
-"""kill -9 at each write of a command: the state opens, holds all or nothing, and the command runs again."""
+"""After kill -9 at any write, the state opens, holds all or nothing, and the command runs again."""
 
 import itertools
 import os

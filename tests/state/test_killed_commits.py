@@ -1,4 +1,4 @@
-"""What a commit leaves when it dies, and the plain git that runs beside it."""
+"""Tests what a commit leaves when it dies, and the plain git that runs beside it."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ from support.project import wait_for
 
 
 class Stop:
-    """A hook or helper that waits, the first time that it runs, until the test lets it go on."""
+    """Makes a hook or helper that waits, the first time that it runs, until the test lets it go on."""
 
     def __init__(self, project, name):
         self._reached, self._go = project.outside / f"{name}-reached", project.outside / f"{name}-go"

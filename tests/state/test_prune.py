@@ -1,4 +1,4 @@
-"""What pruning removes, and what it never does."""
+"""Tests what pruning removes, and what it never does."""
 
 import os
 import time
@@ -28,7 +28,7 @@ def days_ago(monkeypatch):
 
 
 def leave_traces(workspace, name, folder):
-    """An event, a run, a log and a snapshot, dated by the clock."""
+    """Stores an event, a run, a log and a snapshot, dated by the clock."""
     workspace.events.record("trace", name)
     workspace.db.write(
         "INSERT INTO runs (worktree, name, call, identity, key, purpose, started_at, log, status) "
@@ -41,7 +41,7 @@ def leave_traces(workspace, name, folder):
 
 
 def traces(project, workspace):
-    """The names that are left, if the four kinds agree on them."""
+    """Returns the names that are left, if the four kinds agree on them."""
     kinds = [
         {event.message for event in workspace.events.read(kind="trace")},
         {row["name"] for row in workspace.db.rows("SELECT name FROM runs")},

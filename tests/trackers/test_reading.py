@@ -1,4 +1,4 @@
-"""From an export's bytes to entries, and from a body to its fields."""
+"""Tests how an export's bytes become cards, and how a body becomes fields."""
 
 import json
 from contextlib import suppress

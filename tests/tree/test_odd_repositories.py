@@ -24,7 +24,7 @@ def changed(project, **options):
 
 
 def whole_epic(project, path="work.txt", commit=0):
-    """Every kind of command, with a seal that a later edit must break."""
+    """Runs every kind of command, with a seal that a later edit must break."""
     project.claim("a", "**")
     project.write(path, "BAD\n")
     project.run("narrow", "--card", "a", code=1)
