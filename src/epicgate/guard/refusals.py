@@ -1,6 +1,5 @@
 """Words each refusal of a command: the reason, and the command to use instead."""
 
-from epicgate.ecosystems.node.scripts import RUN_SCRIPT
 from epicgate.errors import Refused
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import Hazard
@@ -61,6 +60,8 @@ def _lines(context: GuardContext) -> dict[str, str]:
 
 
 def _shown(call: Call) -> str:
+    from epicgate.ecosystems.node.scripts import RUN_SCRIPT
+
     if call.words[:2] == RUN_SCRIPT:
         return f"The package script `{''.join(call.words[2:3])}`"
     words = (UNKNOWN if word == SOME_FILES else word for word in call.words)

@@ -77,9 +77,7 @@ def _through_manager(manager: str, arguments: Sequence[str], locate: Callable[[s
     # npm and pnpm stop at the nearest package. yarn and bun may also run a script of the workspace's root.
     for folder in packages[:1] if manager in ("npm", "pnpm") else packages:
         if isinstance(line := _scripts(folder).get(command), str):
-            import shlex
-
-            return Expansion(spelled, folder, [" ".join([line, *map(shlex.quote, passed)])])
+            return Expansion(spelled, folder, [" ".join([line, *map(_quoted, passed)])])
     if explicit or manager == "npm":
         return Expansion(spelled, packages[0] if packages else cwd)
     return Expansion(spelled, cwd, [(command, *passed)])  # with no such script, the program of that name
@@ -95,6 +93,11 @@ def _through_runner(arguments: Sequence[str], cwd: str) -> Expansion:
         chosen = [name for name in names if re.fullmatch(regex, name)] if "*" in pattern else [pattern]
         runs += [(*RUN_SCRIPT, name, *rest) for name in chosen]
     return Expansion((), cwd, runs)
+
+
+def _quoted(word: str) -> str:
+    """Quotes a word for the shell, without the cost of importing shlex in the guard."""
+    return "'" + word.replace("'", "'\\''") + "'"
 
 
 def _scripts(folder: str) -> dict[str, object]:
