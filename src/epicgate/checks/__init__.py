@@ -1,1 +1,1 @@
-"""Finding the toolchain, supervising a process, receipts, sharing a run."""
+"""Runs a check on a view of the tree, and decides when an earlier or a shared run may stand for it."""

@@ -1,9 +1,10 @@
-"""The files that a pass depends on."""
+"""Finds the files that a pass depends on."""
 
 import os
 from collections.abc import Collection
 from typing import NamedTuple
 
+from epicgate.checks.jobs import Job
 from epicgate.config.globs import Globs
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import LINK, SUBMODULE, Content
@@ -19,14 +20,19 @@ class Inputs(NamedTuple):
     rewritable: Stamps  # files that would be inputs if the check did not write them, as a fixer does
 
 
-def observe(
+def inputs_of_job(workspace: Workspace, job: Job, scan: Scan) -> Inputs:
+    """Returns a job's declared inputs and the files that selected it, less what it writes."""
+    return find_inputs(workspace, scan, job.inputs, job.check.writes, also=job.selected_by)
+
+
+def find_inputs(
     workspace: Workspace,
     scan: Scan,
     globs: Globs | None,
     without: Globs | None = None,
     also: Collection[str] = (),
 ) -> Inputs:
-    """The files in `globs` (None: all that git does not ignore) and in `also`, less those in `without`.
+    """Returns the files in `globs` (None: all that git does not ignore) and `also`, less those in `without`.
 
     An ignored file counts only if it is named exactly, or if a link among the inputs leads to it.
     """
@@ -64,7 +70,7 @@ def _stamps_of(paths: Collection[str], stamps: Stamps) -> Stamps:
 
 
 def _entered(workspace: Workspace, content: Content, globs: Globs) -> Content:
-    """A submodule, or a link to a folder, is one entry. A pattern that may reach inside takes all of it."""
+    """Returns the submodules and linked folders that a pattern may reach inside. Each counts whole."""
     folders = [
         path
         for path, entry in content.items()
@@ -80,7 +86,7 @@ def _entered(workspace: Workspace, content: Content, globs: Globs) -> Content:
 
 
 def _behind(workspace: Workspace, scan: Scan, link: str) -> list[str]:
-    """A check reads through a link, so its pass depends on the target too."""
+    """Returns what a link leads to, since a check that reads through it depends on that too."""
     full = os.path.realpath(workspace.repo.absolute(link))
     target = workspace.repo.relative(full, "")
     if target is None:

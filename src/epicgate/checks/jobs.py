@@ -1,19 +1,17 @@
-"""A job is one check with its arguments; an outcome is what became of it."""
+"""A job is one check with its arguments."""
 
 import os
 from hashlib import sha256
 from typing import NamedTuple
 
+from epicgate.checks.command import ConfiguredCommand
 from epicgate.checks.outcomes import Outcome, Status
-from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain, Tools
+from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain
 from epicgate.config import commands
 from epicgate.config.globs import Globs
 from epicgate.config.model import Check
 from epicgate.errors import Invalid, Unavailable
-from epicgate.tree.content import digest
-
-# Under Linux's 128 KiB for one argument, since package managers join the files into one shell line.
-_BATCH_BYTES = 60_000
+from epicgate.tree.content import Content, digest
 
 
 class Job(NamedTuple):
@@ -24,6 +22,7 @@ class Job(NamedTuple):
 
     @property
     def inputs(self) -> Globs | None:
+        """Returns the declared inputs. None stands for every file that git does not ignore."""
         return self.check.when if self.check.inputs is None else self.check.inputs
 
     @property
@@ -34,71 +33,79 @@ class Job(NamedTuple):
         return f"{self.name} {self.files[0] if 'file' in used else commands.stem(self.files[0])}"
 
     def arguments(self) -> list[str]:
-        """From the check's folder, and never to be taken for an option, a response file or a negation."""
+        """Spells the files from the check's folder, so that none reads as an option or a negation."""
         relative = (os.path.relpath(f"/{path}", f"/{self.check.cwd}") for path in self.files)
         return [f"./{path}" if path[0] in "-+@!#:~=" else path for path in relative]
 
-    def batches(self) -> list[list[str]]:
-        batches: list[list[str]] = [[]]
-        room = _BATCH_BYTES
-        for argument in self.arguments():
-            size = len(os.fsencode(argument)) + 9
-            if size > room:
-                batches.append([])
-                room = _BATCH_BYTES
-            batches[-1].append(argument)
-            room -= size
-        return batches
-
 
 class PreparedJob(NamedTuple):
-    """A job whose tools were found."""
+    """A job whose tools were found, for one view."""
 
     job: Job
-    tools: Tools
-    line: str
+    command: ConfiguredCommand
     context: dict[str, str]  # all that a pass depends on besides files
     call: str  # names this check with these arguments in this worktree
-    identity: str  # names that call in this context
+    identity: str  # names that call in this context; only runs with one identity can be shared
+    private: bool = False
 
-    def key(self, inputs: dict[str, str]) -> str:
+    @property
+    def line(self) -> str:
+        return self.command.line
+
+    def key(self, inputs: Content) -> str:
+        """Returns the key of a receipt for these inputs."""
         return digest({self.identity: digest(inputs)})
 
+    def in_private(self, inputs: Content) -> "PreparedJob":
+        """Renames the job for a private view, so that its runs never stand for runs on the live tree."""
+        identity = _hashed(("private", self.key(inputs)))
+        return self._replace(call=_hashed(("private", self.call)), identity=identity, private=True)
 
-def unrun(job: Job, status: Status, reason: str, line: str | None = None) -> Outcome:
-    return Outcome(
-        job.name, job.label, status, line or commands.display(job.check.run, job.arguments()), reason
-    )
+    def unrun(self, status: Status, reason: str) -> Outcome:
+        """Returns its outcome if it does not run."""
+        return Outcome(self.job.name, self.job.label, status, self.line, reason)
+
+
+def unrun(job: Job, status: Status, reason: str) -> Outcome:
+    """Returns the outcome of a job that was never prepared."""
+    return Outcome(job.name, job.label, status, commands.display(job.check.run, job.arguments()), reason)
 
 
 def without_tools(job: Job, prepared: PreparedJob | Unavailable) -> Outcome:
+    """Returns the outcome of a job that does not run because it, or another job, lacks a tool."""
     if isinstance(prepared, PreparedJob):
-        return unrun(job, Status.NOT_RUN, "another check lacks a tool", prepared.line)
+        return prepared.unrun(Status.NOT_RUN, "another check lacks a tool")
     return unrun(job, Status.UNAVAILABLE, prepared.message.partition("\n")[0])
 
 
 def prepare(toolchain: Toolchain, job: Job) -> PreparedJob:
-    """Raises Unavailable if a tool is missing."""
+    """Finds the job's tools, or raises Unavailable."""
     check = job.check
     if job.files and commands.stem(job.files[0]).startswith("-") and commands.stem_starts_argument(check.run):
         raise Invalid(
             f"Check {job.name} would read the stem of {job.files[0]} as an option.",
             "Rename the file, or join the stem to its flag in epic.toml, as in --source={stem}",
         )
-    tools = toolchain.tools(check.run, check.cwd, check.env, f"Check {job.name}")
-    line = toolchain.shell_line(check.run, job.arguments(), check.cwd, tools, check.timeout)
+    command = ConfiguredCommand(
+        toolchain,
+        check.run,
+        f"Check {job.name}",
+        check.timeout,
+        cwd=check.cwd,
+        env=check.env,
+        defaults={**CHECK_ENVIRONMENT, "EPICGATE_CHECK": job.name},
+        arguments=job.arguments(),
+        fail_on=check.fail_on,
+    )
     definition = {name: getattr(value, "regex", value) for name, value in vars(check).items()}
     values = {name: check.env.get(name, os.environ.get(name)) for name in check.key_env}
     context = {
         "its definition": _hashed(definition),
-        **tools.versions,
+        **command.tools.versions,
         **{f"${name}": _hashed(value) for name, value in values.items()},
     }
-    variables = {**CHECK_ENVIRONMENT, "EPICGATE_CHECK": job.name, **tools.variables}
     call = _hashed((toolchain.workspace.repo.worktree, job.name, job.files))
-    return PreparedJob(
-        job, tools._replace(variables=variables), line, context, call, digest({call: digest(context)})
-    )
+    return PreparedJob(job, command, context, call, digest({call: digest(context)}))
 
 
 def _hashed(value: object) -> str:

@@ -7,8 +7,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
+from epicgate.checks.command import ConfiguredCommand, Permit
+from epicgate.checks.toolchain import Toolchain
 from epicgate.config.commands import Run
-from epicgate.errors import Failed, GateError, Invalid, Refused, TimedOut, Unavailable, some
+from epicgate.errors import GateError, Invalid, Refused, Unavailable, some
 from epicgate.locks import nesting
 from epicgate.locks.client import Client
 from epicgate.locks.local import liveness_lock
@@ -20,17 +22,23 @@ from epicgate.state.workspace import Workspace
 RUN_TTL = 30.0
 
 
-class Held:
+class HeldLeases:
+    """These are the leases that a command runs under."""
+
     def __init__(self) -> None:
         self.leases: list[Lease] = []  # without those that an ancestor holds
         self.keep: list[int] = []  # for supervise(keep=…)
         self.environment: dict[str, str] = {}  # to add to the command's
         self.failure: str | None = None  # set it to leave the resources in need of recovery
-        self.keeper: Renewal | None = None
+        self.renewal: Renewal | None = None
+
+    @property
+    def permit(self) -> Permit:
+        return Permit(self.keep, self.environment, self.lost)
 
     def lost(self) -> bool:
-        """For supervise(cancelled=…)."""
-        return bool(self.keeper and self.keeper.why_lost())
+        """Says whether a lease has been lost, in which case the command must stop."""
+        return bool(self.renewal and self.renewal.why_lost())
 
 
 @contextmanager
@@ -42,7 +50,7 @@ def holding(
     wait: float | None,
     local: bool,
     ttl: float = RUN_TTL,
-) -> Iterator[Held]:
+) -> Iterator[HeldLeases]:
     """Waits, recovers and renews. Raises Refused if the wait runs out, or on leaving if a lease was lost.
 
     wait: None is without limit.
@@ -50,7 +58,7 @@ def holding(
     """
     patience = math.inf if wait is None else wait
     deadline = time.monotonic() + patience
-    held = Held()
+    held = HeldLeases()
     with Client(workspace, local=local) as client, ExitStack() as stack:
         if not client.is_local and ttl < SHORTEST_SHARED_TTL:
             raise Invalid(
@@ -68,7 +76,7 @@ def holding(
             held.leases = client.acquire(request)
             if not client.is_local:
                 held.keep.append(stack.enter_context(released_on_death(workspace.cwd, held.leases)))
-            stack.enter_context(_kept(client, held))
+            stack.enter_context(_renewed(client, held))
         _lend(workspace, held, loans, stack)
         _recover(client, held)
         yield held
@@ -84,7 +92,7 @@ def run_under_lease(
     ttl: float,
     stdout: int | None,
 ) -> tuple[int, list[Lease]]:
-    """`lock.run`: the command's exit code, and the leases that it had."""
+    """Runs the command of `lock.run`, and returns its exit code and the leases that it had."""
     from epicgate.system.process import supervise
 
     if not argv[0]:
@@ -107,15 +115,15 @@ def run_under_lease(
     return finished.exit_code, held.leases
 
 
-def made_ready(client: Client, leases: list[Lease]) -> list[Lease]:
+def recover_granted(client: Client, leases: list[Lease]) -> list[Lease]:
     """Recovers what a plain acquire or accept brought. If that fails, it is all given back."""
     if not (any(lease.recovery for lease in leases) or _time_to_stop(leases)):
         return leases
-    held = Held()
+    held = HeldLeases()
     held.leases = leases
     try:
         with ExitStack() as stack:
-            held.keeper = stack.enter_context(Renewal(client, leases))
+            held.renewal = stack.enter_context(Renewal(client, leases))
             _lend(client.workspace, held, [], stack)
             _recover(client, held)
     except BaseException:
@@ -126,9 +134,10 @@ def made_ready(client: Client, leases: list[Lease]) -> list[Lease]:
 
 
 @contextmanager
-def _kept(client: Client, held: Held) -> Iterator[None]:
+def _renewed(client: Client, held: HeldLeases) -> Iterator[None]:
+    """Renews the leases while the context lasts, and then releases them."""
     try:
-        with Renewal(client, held.leases) as held.keeper:
+        with Renewal(client, held.leases) as held.renewal:
             yield
     except BaseException as error:
         # These three are raised instead of running a command, so they leave nothing half done.
@@ -137,7 +146,7 @@ def _kept(client: Client, held: Held) -> Iterator[None]:
         with suppress(GateError):
             _release(client, held)
         raise
-    why = held.keeper.why_lost()
+    why = held.renewal.why_lost()
     try:
         _release(client, held)
     except LockRefused as refusal:
@@ -152,8 +161,8 @@ def _kept(client: Client, held: Held) -> Iterator[None]:
         )
 
 
-def _release(client: Client, held: Held) -> None:
-    """One by one, so that the loss of one does not strand the rest."""
+def _release(client: Client, held: HeldLeases) -> None:
+    """Releases the leases one by one, so that the loss of one does not strand the rest."""
     refusal = None
     for lease in held.leases:
         try:
@@ -164,7 +173,8 @@ def _release(client: Client, held: Held) -> None:
         raise refusal
 
 
-def _lend(workspace: Workspace, held: Held, borrowed: list[nesting.Loan], stack: ExitStack) -> None:
+def _lend(workspace: Workspace, held: HeldLeases, borrowed: list[nesting.Loan], stack: ExitStack) -> None:
+    """Sets the variables by which the command, and any epicgate inside it, knows its leases."""
     loans: list[nesting.Loan | Lease] = [*borrowed, *held.leases]
     fences = {loan.resource: loan.fence for loan in loans}
     held.environment = {
@@ -175,8 +185,8 @@ def _lend(workspace: Workspace, held: Held, borrowed: list[nesting.Loan], stack:
     }
 
 
-def _recover(client: Client, held: Held) -> None:
-    """Under the new lease, so that nobody meets a resource half recovered."""
+def _recover(client: Client, held: HeldLeases) -> None:
+    """Recovers each resource under its new lease, so that nobody meets one half recovered."""
     workspace = client.workspace
     if seconds := _time_to_stop(held.leases):
         workspace.progress.note("Waiting for the last holder's command to stop.")
@@ -197,7 +207,7 @@ def _recover(client: Client, held: Held) -> None:
 
 
 def _time_to_stop(leases: list[Lease]) -> float:
-    """Both times are the store's, so our own clock does not matter."""
+    """Returns how long the last holder may still be running, by the store's clock and not ours."""
     return min(STOPS_WITHIN, max([0, *(lease.usable_at - lease.acquired_at for lease in leases)]))
 
 
@@ -208,27 +218,14 @@ def _is_in_repository(workspace: Workspace) -> bool:
         return False
 
 
-def _run_recovery(workspace: Workspace, lease: Lease, held: Held, run: Run, timeout: float) -> None:
-    from epicgate.checks.toolchain import Toolchain
-    from epicgate.system.process import supervise
-
-    toolchain = Toolchain(workspace)
-    tools = toolchain.tools(run, purpose=f"Recovering {lease.resource}")
+def _run_recovery(workspace: Workspace, lease: Lease, held: HeldLeases, run: Run, timeout: float) -> None:
+    purpose, variables = f"Recovering {lease.resource}", {"EPICGATE_RESOURCE": lease.resource}
+    command = ConfiguredCommand(Toolchain(workspace), run, purpose, timeout, env=variables)
     log = workspace.state.shared("leases", f"recover-{lease.fence}-{new_operation()[:6]}.log")
-    workspace.progress.note(f"Recovering {lease.resource}: {lease.recovery}.")
-    finished = supervise(
-        toolchain.argv(run),
-        cwd=workspace.repo.root,
-        env={**tools.environment(workspace), **held.environment, "EPICGATE_RESOURCE": lease.resource},
-        log=log,
-        timeout=timeout,
-        keep=held.keep,
-        cancelled=lambda: held.lost() or workspace.stopping.is_set(),
-    )
-    workspace.pause(0)
-    if not finished.passed:
-        outcome = "ran out of time" if finished.timed_out else f"exited {finished.exit_code}"
-        raise (TimedOut if finished.timed_out else Failed)(
-            f"{lease.resource} still needs recovery: its `recover` command {outcome}.",
+    workspace.progress.note(f"{purpose}: {lease.recovery}.")
+    result = command.execute(f"recover {lease.resource}", log, held.permit)
+    if not result.passed:
+        raise result.error(
+            f"{lease.resource} still needs recovery: its `recover` command {result.ending}.",
             f"Read {log}, mend the cause and ask again.",
         )

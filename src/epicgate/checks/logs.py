@@ -1,4 +1,4 @@
-"""Where a command's output is kept, and which lines of it to show."""
+"""Keeps a command's output in a log, and picks the lines of it to show."""
 
 import os
 import re
@@ -13,6 +13,7 @@ _TROUBLE = r"(?i)\berror\b|\bfail(ed|ure|s)?\b|\[warn\]|\bpanic|\bexception\b|no
 
 
 def new_log(workspace: Workspace, name: str, line: str) -> str:
+    """Creates a log that begins with the command line, and returns its path."""
     safe = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[:60]
     path = workspace.state.local("logs", f"{safe}-{time.strftime('%m%d-%H%M%S')}-{os.urandom(3).hex()}.log")
     with open(path, "w", errors="backslashreplace") as log:
@@ -21,12 +22,12 @@ def new_log(workspace: Workspace, name: str, line: str) -> str:
 
 
 def shown(workspace: Workspace, log: str) -> str:
-    """From the repository root, if it is inside."""
+    """Spells a log's path from the repository root, if it is inside."""
     return log.removeprefix(workspace.repo.root + os.sep)
 
 
 def failing_lines(log: str) -> list[str]:
-    """From just before the first line that looks like an error, or else the end."""
+    """Returns a few lines from just before the first that looks like an error, or else the last few."""
     try:
         with open(log, errors="replace") as file:
             text = file.read().partition("\n")[2]

@@ -31,6 +31,14 @@ class Source(StrEnum):
     CACHED = "cached"  # from a receipt
 
 
+class Purpose(StrEnum):
+    """Says which command a run was made for."""
+
+    NARROW = "narrow"
+    BOUNDARY = "boundary"
+    BLAME = "blame"
+
+
 class Verdict(StrEnum):
     """Says whose failure it is."""
 

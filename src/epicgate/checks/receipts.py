@@ -1,4 +1,4 @@
-"""The record of each run, and when a pass may be used again."""
+"""Records each run, and decides when a pass may be used again."""
 
 import contextlib
 import marshal
@@ -6,9 +6,10 @@ import os
 import time
 from typing import Any, NamedTuple
 
+from epicgate.checks import logs
 from epicgate.checks.inputs import Inputs
 from epicgate.checks.jobs import PreparedJob
-from epicgate.checks.outcomes import Outcome, Source, Status
+from epicgate.checks.outcomes import Outcome, Purpose, Source, Status
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
@@ -21,6 +22,8 @@ _MANIFESTS_KEPT = 8  # for each check
 
 
 class Run(NamedTuple):
+    """This is one row of the table `runs`. A run with `reusable` set is a receipt."""
+
     id: int
     worktree: str
     name: str
@@ -37,13 +40,13 @@ class Run(NamedTuple):
     seconds: float | None
     reason: str
 
-    def outcome(self, ready: PreparedJob, source: Source) -> Outcome:
-        job = ready.job
+    def outcome(self, prepared: PreparedJob, source: Source) -> Outcome:
+        job = prepared.job
         return Outcome(
             job.name,
             job.label,
             Status(self.status),
-            ready.line,
+            prepared.line,
             self.reason,
             source,
             self.exit_code,
@@ -53,7 +56,7 @@ class Run(NamedTuple):
 
 
 class Manifest(NamedTuple):
-    """What a run saw. Too large for the database, and only a cache: without it, a check runs again."""
+    """This is what a run saw. It is too large for the database, and without it a check only runs again."""
 
     stamps: Stamps  # of the whole tree, so that any worker can tell whether the run saw its files
     moved: list[str]
@@ -66,55 +69,71 @@ class Receipts:
         self.workspace = workspace
         self.db = workspace.db
 
-    def find(self, ready: PreparedJob, inputs: Inputs) -> Run | None:
-        """A pass on exactly these inputs. The newest run counts, so a later failure withdraws a pass."""
-        run = self._newest("key = ?", ready.key(inputs.content))
-        usable = run and run.reusable and ready.job.check.cache
-        return run if run and usable and not self._lost_outputs(ready, run, inputs) else None
+    def find(self, prepared: PreparedJob, inputs: Inputs) -> Run | None:
+        """Returns a pass on exactly these inputs. The newest run counts, so a failure withdraws a pass."""
+        run = self._newest("key = ?", prepared.key(inputs.content))
+        usable = run and run.reusable and prepared.job.check.cache
+        return run if run and usable and not self._lost_outputs(prepared, run, inputs) else None
 
-    def why_not(self, ready: PreparedJob, inputs: Inputs) -> str:
-        """Why `find` found nothing."""
-        if not ready.job.check.cache:
+    def why_not(self, prepared: PreparedJob, inputs: Inputs) -> str:
+        """Says why `find` found nothing."""
+        if not prepared.job.check.cache:
             return "it sets cache = false"
-        if same := self._newest("key = ?", ready.key(inputs.content)):
+        if same := self._newest("key = ?", prepared.key(inputs.content)):
             if same.status != Status.PASSED:
                 return f"its last run on these inputs ended as {same.status}"
             return (
-                self._lost_outputs(ready, same, inputs)
+                self._lost_outputs(prepared, same, inputs)
                 if same.reusable
                 else f"its last pass was not kept: {same.reason}"
             )
-        last = self._newest("call = ? AND reusable", ready.call)
+        last = self._newest("call = ? AND reusable", prepared.call)
         if last is None:
             return "it has not passed yet"
         seen = self.manifest(last)
-        changed = seen and differing(seen.context, ready.context) + differing(seen.inputs, inputs.content)
+        changed = seen and differing(seen.context, prepared.context) + differing(seen.inputs, inputs.content)
         return f"changed since it last passed: {some(changed or ['its inputs'])}"
 
-    def newest_id(self, ready: PreparedJob, *, running: bool) -> int:
+    def newest_id(self, prepared: PreparedJob, *, running: bool) -> int:
+        """Returns the id of the job's newest run, counting one that is under way only if `running`."""
         sql = "SELECT coalesce(max(id), 0) FROM runs WHERE identity = ? AND (? OR status != 'running')"
-        return int(self.db.rows(sql, ready.identity, running)[0][0])
+        return int(self.db.rows(sql, prepared.identity, running)[0][0])
 
-    def finished_after(self, ready: PreparedJob, run_id: int) -> list[Run]:
+    def finished_after(self, prepared: PreparedJob, run_id: int) -> list[Run]:
         sql = "SELECT * FROM runs WHERE identity = ? AND id > ? AND exit_code IS NOT NULL ORDER BY id"
-        return [Run(**row) for row in self.db.rows(sql, ready.identity, run_id)]
+        return [Run(**row) for row in self.db.rows(sql, prepared.identity, run_id)]
 
     def running(self) -> list[Run]:
+        """Returns the runs that are under way in this worktree."""
         sql = "SELECT * FROM runs WHERE status = 'running' AND worktree = ?"
         runs = (Run(**row) for row in self.db.rows(sql, self.workspace.repo.worktree))
         return [run for run in runs if is_held(self.turn_path(run.identity))]
 
     def turn_path(self, identity: str) -> str:
-        """The lock that the one process running this job holds."""
+        """Returns the path of the lock that the one process running this job holds."""
         return self.workspace.state.local("turns", f"{identity[:32]}.lock")
 
-    def begin(self, ready: PreparedJob, inputs: Inputs, purpose: str, card: str | None, log: str) -> Run:
-        worktree, key = self.workspace.repo.worktree, ready.key(inputs.content)
-        fields = (worktree, ready.job.name, ready.call, ready.identity, key, purpose, card, time.time(), log)
+    def begin(
+        self, prepared: PreparedJob, inputs: Inputs, purpose: Purpose, card: str | None, log: str
+    ) -> Run:
+        """Records that a run has started. The caller holds the turn."""
+        log = logs.shown(self.workspace, log)
+        worktree, key = self.workspace.repo.worktree, prepared.key(inputs.content)
+        fields = (
+            worktree,
+            prepared.job.name,
+            prepared.call,
+            prepared.identity,
+            key,
+            purpose,
+            card,
+            time.time(),
+            log,
+        )
         with self.db.transaction():
             # We hold the turn, so whoever left a run unfinished is dead.
             sql = "UPDATE runs SET status = 'abandoned' WHERE identity = ? AND status = 'running'"
-            self.db.write(sql, ready.identity)
+            self.db.write(sql, prepared.identity)
             run_id = self.db.write(
                 "INSERT INTO runs "
                 "(worktree, name, call, identity, key, purpose, card, started_at, log, status) "
@@ -123,15 +142,16 @@ class Receipts:
             )
         return Run(run_id, *fields, Status.RUNNING, 0, None, None, "")
 
-    def end(self, ready: PreparedJob, run: Run, manifest: Manifest) -> None:
+    def end(self, prepared: PreparedJob, run: Run, manifest: Manifest, label: str) -> None:
+        """Records a run's result, what it saw and what it wrote."""
         folder = os.path.dirname(path := self._manifest_path(run))
         replace_file(path, FILE, marshal.dumps(tuple(manifest)))
         for old in sorted(filter(str.isdigit, os.listdir(folder)), key=int)[:-_MANIFESTS_KEPT]:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(os.path.join(folder, old))
-        if ready.job.check.writes:
-            outputs = self.workspace.scanner.on_disk(ready.job.check.writes)
-            replace_file(self._outputs_path(ready), FILE, marshal.dumps((run.id, outputs)))
+        if prepared.job.check.writes and not prepared.private:
+            outputs = self.workspace.scanner.on_disk(prepared.job.check.writes)
+            replace_file(self._outputs_path(prepared), FILE, marshal.dumps((run.id, outputs)))
         with self.db.transaction():
             self.db.write(
                 "UPDATE runs SET (status, reusable, exit_code, seconds, reason) = (?, ?, ?, ?, ?) "
@@ -139,11 +159,11 @@ class Receipts:
                 *(run.status, run.reusable, run.exit_code, run.seconds, masker()(run.reason), run.id),
             )
             self.workspace.events.record(
-                "check.run",
-                f"{ready.job.label}: {run.status} in {run.seconds} s, for {run.purpose}",
+                "check.isolated" if prepared.private else "check.run",
+                f"{label}: {run.status} in {run.seconds} s, for {run.purpose}",
                 run.card,
                 check=run.name,
-                label=ready.job.label,
+                label=prepared.job.label,
                 **{
                     name: getattr(run, name)
                     for name in ("purpose", "status", "key", "started_at", "seconds", "log")
@@ -155,14 +175,14 @@ class Receipts:
         stored = _load(self._manifest_path(run))
         return Manifest(*stored) if stored else None
 
-    def _lost_outputs(self, ready: PreparedJob, run: Run, inputs: Inputs) -> str:
-        """Why the outputs on disk are not this run's, or nothing."""
-        job, config = ready.job, self.workspace.config
-        if not job.check.writes:
+    def _lost_outputs(self, prepared: PreparedJob, run: Run, inputs: Inputs) -> str:
+        """Says why the outputs on disk are not this run's. It is empty if they are."""
+        job, config = prepared.job, self.workspace.config
+        if not job.check.writes or prepared.private:
             return ""
-        stored: tuple[int | None, Stamps] = _load(self._outputs_path(ready)) or (None, {})
+        stored: tuple[int | None, Stamps] = _load(self._outputs_path(prepared)) or (None, {})
         written_by, outputs = stored
-        if written_by != run.id or self._newest("call = ?", ready.call, ended=False) != run:
+        if written_by != run.id or self._newest("call = ?", prepared.call, ended=False) != run:
             return "a later run has replaced its outputs"
         now = self.workspace.scanner.stamps(outputs)
         # Others append to storage and to a folder that they declare too, so there it is enough to exist.
@@ -181,10 +201,12 @@ class Receipts:
         return Run(**row) if row else None
 
     def _manifest_path(self, run: Run) -> str:
-        return self.workspace.state.peek("manifests", run.name.encode().hex()[:200], str(run.id))
+        # Apart, so that a search for a culprit does not push out the manifests of the live tree.
+        folder = run.name.encode().hex()[:200] + "-blame" * (run.purpose == Purpose.BLAME)
+        return self.workspace.state.peek("manifests", folder, str(run.id))
 
-    def _outputs_path(self, ready: PreparedJob) -> str:
-        return self.workspace.state.peek("outputs", ready.call)
+    def _outputs_path(self, prepared: PreparedJob) -> str:
+        return self.workspace.state.peek("outputs", prepared.call)
 
 
 def _load(path: str) -> Any:

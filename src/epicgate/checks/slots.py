@@ -1,16 +1,19 @@
-"""Whose turn it is: the machine-wide limit on checks, and the install that excludes them all."""
+"""Limits how many checks run on the machine at once, and keeps them all apart from an install."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+from epicgate.checks.command import Permit
+from epicgate.checks.jobs import Job
 from epicgate.errors import Invalid
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
-from epicgate.system.supervisor import MARKER
+from epicgate.system.marker import MARKER
 
 
 def job_limit() -> int:
+    """Returns how many checks may run at once."""
     given = os.environ.get("EPICGATE_JOBS")
     if not given:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -31,7 +34,21 @@ def installing(workspace: Workspace) -> Iterator[list[int]]:
 
 
 @contextmanager
-def checking(workspace: Workspace) -> Iterator[list[int]]:
+def permit_for(workspace: Workspace, job: Job, keep: Sequence[int] = ()) -> Iterator[Permit]:
+    """Takes the check's own lock and then a slot, so that waiting for the lock uses up no slot."""
+    with ExitStack() as held:
+        permit = Permit()
+        if job.check.lock:
+            from epicgate.checks.leases import holding
+
+            owner = f"check {job.name} ({os.getpid()}.{os.urandom(2).hex()})"
+            leases = holding(workspace, [job.check.lock], owner=owner, wait=None, local=True)
+            permit = held.enter_context(leases).permit
+        yield permit._replace(keep=[*keep, *permit.keep, *held.enter_context(_slot(workspace))])
+
+
+@contextmanager
+def _slot(workspace: Workspace) -> Iterator[list[int]]:
     """Holds off installs and takes one of the machine's slots. Yields the descriptors for a supervisor."""
     # A check that runs epicgate is already on its parent's turn, and would wait for itself.
     if os.environ.get("EPICGATE_CHECK") and MARKER in os.environ:

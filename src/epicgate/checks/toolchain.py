@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -33,7 +32,7 @@ CHECK_ENVIRONMENT = {
 
 
 class Tools(NamedTuple):
-    """What one command runs with."""
+    """One command runs with these folders and variables, and its pass depends on these versions."""
 
     first: list[str]  # folders that go before the inherited PATH
     variables: dict[str, str]  # what is set besides
@@ -57,7 +56,7 @@ class Toolchain:
         self._probed: dict[str, str] = {}
 
     def tools(self, run: Run, cwd: str = "", env: Mapping[str, str] = {}, purpose: str = "") -> Tools:
-        """Raises Unavailable if a program that `run` starts is missing or too old."""
+        """Finds the programs that `run` starts. It raises Unavailable if one is missing or too old."""
         repo = self.workspace.repo
         if not os.path.isdir(repo.absolute(cwd)):
             raise Unavailable(
@@ -88,6 +87,7 @@ class Toolchain:
         return tools
 
     def argv(self, run: Run, files: Sequence[str] = (), timeout: float | None = None) -> list[str]:
+        """Returns the arguments that start `run` on these files."""
         if isinstance(run, str):
             each = files and "files" not in commands.placeholders(run)
             values = [files[0], commands.stem(files[0])] if each else files
@@ -96,23 +96,10 @@ class Toolchain:
             words = [self._shell, "-o", "pipefail", options, commands.script(run), "epicgate", *values]
         else:
             words = commands.arguments(run, files)
-        return [*self._under_timeout(timeout), *words]
-
-    def shell_line(
-        self, run: Run, files: Sequence[str], cwd: str, tools: Tools, timeout: float | None
-    ) -> str:
-        """The same run as one line to paste at the repository root."""
-        command = commands.display(run, files)
-        if isinstance(run, str) and re.search(r"[|&;<>\n(`$=]|\A[.!{]|\A(exit|cd|test|if|for)\b", run):
-            command = f"bash -o pipefail {'-ec' if chr(10) in run else '-c'} {shlex.quote(command)}"
-        words = [f"{name}={shlex.quote(value)}" for name, value in tools.variables.items()]
-        if tools.first:
-            words.insert(0, f'PATH={shlex.quote(os.pathsep.join(tools.first))}:"$PATH"')
-        words += [os.path.basename(word) for word in self._under_timeout(timeout)]
-        return " ".join([*([f"cd {shlex.quote(cwd)} &&"] if cwd else []), *words, command])
+        return [*self.under_timeout(timeout), *words]
 
     def probe(self, name: str, environment: dict[str, str]) -> str:
-        """The version of a [tools] entry, which must meet its floor."""
+        """Returns the version of a [tools] entry, which must meet its floor."""
         if name not in self._probed:
             tool = self.workspace.config.tools[name]
             probe = tool.probe or (name, "--version")
@@ -148,7 +135,8 @@ class Toolchain:
             )
         return shell
 
-    def _under_timeout(self, seconds: float | None) -> list[str]:
+    def under_timeout(self, seconds: float | None) -> list[str]:
+        """Returns the words that put a command under `timeout`, if the machine has one."""
         program = shutil.which("timeout") or shutil.which("gtimeout")
         return [program, "-k", "5", f"{seconds:g}"] if program and seconds else []
 
@@ -224,7 +212,7 @@ def install_hint(workspace: Workspace, program: str) -> str:
 
 
 def _programs(step: list[str], folders: list[str], purpose: str) -> list[str]:
-    """The program, and the one that it is asked to start."""
+    """Returns the program, and the one that it is asked to start."""
     program, *arguments = step
     if program == "pnpm" and arguments[:1] == ["exec"]:
         arguments = arguments[1:]

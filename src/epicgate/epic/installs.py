@@ -1,15 +1,15 @@
-"""The install: the one time that dependencies may change under the workers."""
+"""Runs the install, which is the one time that dependencies may change under the workers."""
 
 import os
 from contextlib import suppress
 from typing import NamedTuple
 
 from epicgate.checks import logs
+from epicgate.checks.command import ConfiguredCommand, Permit
 from epicgate.checks.slots import installing
-from epicgate.checks.toolchain import Toolchain, Tools
-from epicgate.errors import Failed, Invalid, TimedOut
+from epicgate.checks.toolchain import Toolchain
+from epicgate.errors import Invalid
 from epicgate.state.workspace import Workspace
-from epicgate.system.process import supervise
 
 # Package managers write one of these on every install that does anything.
 _MARKS = (".modules.yaml", ".pnpm/lock.yaml", ".package-lock.json", ".yarn-integrity", ".yarn-state.yml")
@@ -22,7 +22,7 @@ class Installed(NamedTuple):
 
 
 def install_marks(workspace: Workspace) -> dict[str, int]:
-    """Times that move when anyone installs. Events keep them for the audit."""
+    """Returns the file times that move when anyone installs. Events keep them for the audit."""
     marks = {}
     for path in (f"node_modules/{name}" for name in _MARKS):
         with suppress(OSError):
@@ -30,40 +30,34 @@ def install_marks(workspace: Workspace) -> dict[str, int]:
     return marks
 
 
-def install_tools(workspace: Workspace) -> Tools | None:
-    """None if no install is configured. Raises Unavailable if it could not run."""
-    run = workspace.config.epic.install
-    return Toolchain(workspace).tools(run, purpose="The install") if run else None
+def install_command(workspace: Workspace) -> ConfiguredCommand | None:
+    """Returns the configured install, if there is one. It raises Unavailable if that could not run."""
+    settings = workspace.config.epic
+    if not settings.install:
+        return None
+    return ConfiguredCommand(Toolchain(workspace), settings.install, "The install", settings.install_timeout)
 
 
 def install(workspace: Workspace, reason: str) -> Installed:
-    settings, toolchain, tools = workspace.config.epic, Toolchain(workspace), install_tools(workspace)
-    if not settings.install or not tools:
+    """Runs the install once the running checks have ended."""
+    command = install_command(workspace)
+    if command is None:
         raise Invalid("epic.toml names no install command.", 'Add one: [epic] install = "npm ci"')
-    line = toolchain.shell_line(settings.install, (), "", tools, settings.install_timeout)
-    log = logs.new_log(workspace, "install", line)
-    with installing(workspace) as keep, workspace.progress.running("install", log):
+    log = logs.new_log(workspace, "install", command.line)
+    with installing(workspace) as keep:
         workspace.events.record("install.start", reason, installed=install_marks(workspace))
-        finished = supervise(
-            toolchain.argv(settings.install, timeout=settings.install_timeout),
-            cwd=workspace.repo.root,
-            env=tools.environment(workspace),
-            log=log,
-            timeout=settings.install_timeout,
-            keep=keep,
-        )
+        result = command.execute("install", log, Permit(keep))
         workspace.events.record(
             "install",
             reason,
-            passed=finished.passed,
-            seconds=finished.seconds,
+            passed=result.passed,
+            seconds=result.seconds,
             installed=install_marks(workspace),
         )
     shown = logs.shown(workspace, log)
-    if not finished.passed:
-        how = "ran out of time" if finished.timed_out else f"exited {finished.exit_code}"
-        raise (TimedOut if finished.timed_out else Failed)(
-            "\n  ".join([f"The install {how}. Log: {shown}", *logs.failing_lines(log)]),
+    if not result.passed:
+        raise result.error(
+            "\n  ".join([f"The install {result.ending}. Log: {shown}", *logs.failing_lines(log)]),
             f"Mend that, then: {workspace.line('install', '--reason', 'the last install failed')}",
         )
-    return Installed(line, round(finished.seconds, 2), shown)
+    return Installed(command.line, result.seconds, shown)

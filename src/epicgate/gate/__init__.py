@@ -1,1 +1,1 @@
-"""narrow, boundary, the deferred ledger, seals, blame and the audit."""
+"""The gate decides what is green: narrow, the boundary, seals, blame and the audit."""

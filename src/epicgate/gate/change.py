@@ -18,7 +18,7 @@ _LAST_SEAL = "the last seal"
 
 
 class Scope(NamedTuple):
-    """What the worker asked about."""
+    """A worker asks about a card, some paths, or all that is not committed."""
 
     card: Card | None = None
     paths: tuple[str, ...] = ()
@@ -26,7 +26,7 @@ class Scope(NamedTuple):
 
 
 class Base(NamedTuple):
-    """What "touched" is measured from."""
+    """The files that a boundary answers for are those that differ from this commit."""
 
     kind: str
     commit: str | None
@@ -36,6 +36,7 @@ class Base(NamedTuple):
 
 
 def find_change(workspace: Workspace, scope: Scope, scan: Scan, head: Content) -> list[str]:
+    """Returns the files of a worker's change."""
     base = content_at(workspace.repo, scope.base)
     if scope.paths:
         return _named(workspace, scope.paths, scan, [head, base] if scope.base else [head])
@@ -46,11 +47,12 @@ def find_change(workspace: Workspace, scope: Scope, scan: Scan, head: Content) -
 
 
 def uncommitted(workspace: Workspace, scan: Scan, head: Content | None = None) -> list[str]:
+    """Returns the files that differ from HEAD."""
     return changed_from(workspace.scanner, scan.content, workspace.committed() if head is None else head)
 
 
 def choose_bases(workspace: Workspace, flag: str | None, epic: Epic | None, seal: str | None) -> list[Base]:
-    """With an epic open, --base is measured as well as the epic's base, so it can only widen."""
+    """Returns what to measure from. With an epic open, --base adds to its base, so it can only widen."""
     repo = workspace.repo
     bases = [Base("--base", repo.commit_of(flag))] if flag else []
     if epic and epic.base and not repo.resolve(f"{epic.base}^{{commit}}"):
@@ -82,7 +84,7 @@ def touched_since(workspace: Workspace, bases: Iterable[Base], scan: Scan) -> se
 
 
 def _named(workspace: Workspace, paths: Collection[str], scan: Scan, former: Sequence[Content]) -> list[str]:
-    """A folder stands for every file in it. A file counts even if it is unchanged, or ignored."""
+    """Returns the files that the paths name, even unchanged or ignored. A folder stands for all in it."""
     trees = (scan.content, scan.staged, *former)
     found = {path for path in paths if all(path in tree for tree in trees)}
     rest = [path for path in paths if path not in found]

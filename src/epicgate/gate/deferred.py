@@ -1,4 +1,4 @@
-"""Validation that was not run and is still owed, and the files that it is owed for."""
+"""Records the validation that is deferred, and the files that it is deferred for."""
 
 import json
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ class DeferredStore:
         self._db = workspace.db
         self._worktree = workspace.repo.worktree
 
-    def owe(self, deferred: Iterable[Deferred], paths: list[str]) -> None:
+    def add(self, deferred: Iterable[Deferred], paths: list[str]) -> None:
         with self._db.transaction():
             for each in deferred:
                 self._db.write(
@@ -41,15 +41,15 @@ class DeferredStore:
         return [Deferred(row["name"], row["reason"], chosen=bool(row["chosen"])) for row in rows]
 
     def paths(self) -> tuple[set[str], int]:
-        """The files, and a mark for `pay_paths`."""
+        """Returns the files, and a mark for `clear_paths`."""
         rows = self._db.rows("SELECT id, paths FROM owed_paths WHERE worktree = ?", self._worktree)
         return {path for row in rows for path in json.loads(row["paths"])}, max(
             (r["id"] for r in rows), default=0
         )
 
-    def pay_checks(self) -> None:
+    def clear_checks(self) -> None:
         self._db.write("DELETE FROM owed_checks WHERE worktree = ?", self._worktree)
 
-    def pay_paths(self, mark: int) -> None:
-        """What was recorded after `mark` was not part of the pass, and stays owed."""
+    def clear_paths(self, mark: int) -> None:
+        """Clears the files up to `mark`. Later ones were not part of the boundary run, and stay deferred."""
         self._db.write("DELETE FROM owed_paths WHERE worktree = ? AND id <= ?", self._worktree, mark)

@@ -1,4 +1,4 @@
-"""finish: an epic closes on a seal, or says in its record what it closed without."""
+"""Closes an epic on a seal, or says in its record what it closed without."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from epicgate.errors import Incomplete, Invalid, Refused, some
 from epicgate.gate.audit.run import examine, record_audit
 from epicgate.gate.boundary.run import refuse_open_cards
 from epicgate.gate.prune import prune
-from epicgate.gate.seals import SealStatus, standing
+from epicgate.gate.seals import SealStatus, TreeVerdict, standing
 from epicgate.gate.selection import known_checks
 from epicgate.state.workspace import Workspace
 
@@ -59,17 +59,17 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
 def _require_waivers(workspace: Workspace, now: SealStatus, waive: list[str]) -> None:
     fields: dict[str, object] = {"sealed": False, "deferred": now.deferred}
     abandon = f"To close it as unvalidated: {workspace.line('finish', '--abandon')}"
-    if now.last is None or now.last.verdict != "deferred":
+    if now.last is None or now.last.verdict != TreeVerdict.DEFERRED:
         why = "the last boundary on it failed" if now.last else "no boundary has passed on it as it is now"
         raise Incomplete(
             f"The tree is not sealed: {why}.",
             f"Run: {workspace.line('boundary')}\n  {abandon}",
             fields=fields,
         )
-    if owed := [name for name in now.last.deferred if name not in waive]:
+    if deferred := [name for name in now.last.deferred if name not in waive]:
         flags = [word for name in now.last.deferred for word in ("--waive", name)]
         raise Incomplete(
-            f"The tree is not sealed: {some(owed)} is still owed.",
+            f"The tree is not sealed: {some(deferred)} is still owed.",
             f"Run {workspace.line('boundary')} where that can run, or close over it: "
             f"{workspace.line('finish', *flags, '--reason', 'TEXT')}",
             fields=fields,

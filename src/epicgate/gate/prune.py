@@ -8,7 +8,7 @@ import os
 import time
 from contextlib import suppress
 
-from epicgate.checks.isolation import remove_copies
+from epicgate.checks.views.pool import remove_copies
 from epicgate.epic.records import Epic, all_epics
 from epicgate.epic.restore.proofs import watched
 from epicgate.errors import Unavailable

@@ -1,4 +1,4 @@
-"""Which checks a set of changed files calls for."""
+"""Decides which checks a set of changed files calls for."""
 
 import stat
 from collections.abc import Container, Sequence
@@ -19,6 +19,7 @@ class Selection(NamedTuple):
 
 
 def select(config: Config, changed: Sequence[str]) -> Selection:
+    """Matches the changed files against the change types."""
     types: dict[str, list[str]] = {path: [] for path in changed}
     selecting: dict[str, set[str]] = {}
     for name, change in config.changes.items():
@@ -31,7 +32,7 @@ def select(config: Config, changed: Sequence[str]) -> Selection:
 
 
 def jobs_for(name: str, check: Check, files: Sequence[str], present: Container[str]) -> list[Job]:
-    """No job if its `when` is not met, or it takes files and none exists: a deletion is no argument."""
+    """Returns no job if `when` is not met, or if the check takes files and all of them were deleted."""
     if check.when is not None:
         files = check.when.select(files)
         if not files:
@@ -49,19 +50,20 @@ def jobs_for(name: str, check: Check, files: Sequence[str], present: Container[s
 
 
 def why_skipped(check: Check, files: Sequence[str]) -> str:
+    """Says why `jobs_for` made no job."""
     if check.when is not None and not check.when.select(files):
         return f"nothing in {', '.join(check.when.patterns)} was touched"
     return "it takes files, and there is none for it to check"
 
 
 def passed_over(workspace: Workspace, check: Check, files: list[str]) -> dict[str, str]:
-    """The files that this check would accept as arguments and not look at, each with the reason."""
+    """Returns the files that the check would accept as arguments and not look at, each with the reason."""
     if not files or not commands.placeholders(check.run):
         return {}
 
-    from epicgate.checks.prettier import files as prettier
+    from epicgate.checks.formatters import skipped_files
 
-    return prettier.unchecked(workspace, check, files) if prettier.runs_prettier(workspace, check) else {}
+    return skipped_files(workspace, check, files)
 
 
 def boundary_jobs(
@@ -80,7 +82,7 @@ def boundary_jobs(
 
 
 def existing(workspace: Workspace, paths: list[str], scan: Scan) -> set[str]:
-    """Those that can be arguments: files and links on disk."""
+    """Returns the paths that can be arguments, which are the files and links on disk."""
     stamps = workspace.scanner.stamps(path for path in paths if path not in scan.stamps)
     return {
         *stamps,
@@ -89,6 +91,7 @@ def existing(workspace: Workspace, paths: list[str], scan: Scan) -> set[str]:
 
 
 def known_checks(config: Config, names: Sequence[str]) -> None:
+    """Raises Invalid unless epic.toml has each of these checks."""
     for name in names:
         if name not in config.checks:
             raise Invalid(

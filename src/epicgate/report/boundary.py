@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def boundary_reply(workspace: Workspace, result: BoundaryResult, plan: bool = False) -> Reply:
     bases = " and ".join(map(str, result.bases))
-    owed = f", with {result.from_ledger} that narrow recorded as owed" if result.from_ledger else ""
+    owed = f", with {result.from_deferred} that narrow recorded as owed" if result.from_deferred else ""
     lines: list[Line] = [
         [
             heading(f"boundary{' --plan' * plan}: "),

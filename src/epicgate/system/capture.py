@@ -30,7 +30,7 @@ class Capture:
         self._dropped = 0
 
     def read_from(self, fd: int) -> bool:
-        """False at the end of the output."""
+        """Copies one chunk to the log. It returns False at the end of the output."""
         chunk = os.read(fd, 1 << 16)
         self.feed(chunk)
         return bool(chunk)

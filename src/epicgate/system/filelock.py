@@ -1,17 +1,17 @@
-"""Locks that the kernel frees when their holder dies. Deleting the file would let two hold it."""
+"""The kernel frees these locks when their holder dies. Deleting the file would let two hold it."""
 
 import fcntl
 import os
 
 
 class FileLock:
-    """Not re-entrant. Pass `fd` to a supervisor to keep the lock until its command is gone."""
+    """This lock is not re-entrant. Pass `fd` to a supervisor to keep it until the command is gone."""
 
     def __init__(self, path: str) -> None:
         self.fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
 
     def take(self, *, shared: bool = False) -> bool:
-        """Never waits; use `Workspace.wait_until(lock.take, ...)` for that."""
+        """Takes the lock if it is free. To wait, use `Workspace.wait_until(lock.take, ...)`."""
         try:
             fcntl.flock(self.fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -31,7 +31,7 @@ class FileLock:
 
 
 def is_held(path: str) -> bool:
-    """Whether some process holds it exclusively. Asking holds it for an instant, so takers must retry."""
+    """Says whether a process holds it exclusively. Asking holds it for an instant, so takers must retry."""
     try:
         fd = os.open(path, os.O_RDONLY)
     except FileNotFoundError:

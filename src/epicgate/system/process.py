@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from epicgate.errors import Unavailable
-from epicgate.system.supervisor import MARKER
+from epicgate.system.marker import MARKER
 
 _START = "import sys; sys.path += sys.argv[2:]; from epicgate.system.supervisor import main; main()"
 

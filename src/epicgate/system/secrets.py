@@ -26,7 +26,7 @@ _SHAPES = (
 
 
 def masker(environment: Mapping[str, str] = os.environ) -> Callable[[str], str]:
-    """Hides the values of variables named like secrets, passwords in URLs, and well-known token shapes."""
+    """Returns a function that hides secret variables, passwords in URLs and well-known token shapes."""
     import re
 
     values = {
@@ -50,7 +50,7 @@ def masker(environment: Mapping[str, str] = os.environ) -> Callable[[str], str]:
 
 
 def mask_all(value: object, mask: Callable[[str], str]) -> object:
-    """JSON-ready data with every string masked. A named tuple becomes an object."""
+    """Returns JSON-ready data with every string masked. A named tuple becomes an object."""
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):

@@ -1,4 +1,4 @@
-"""The process that stands between epicgate and a command, so that no descendant outlives either.
+"""The supervisor stands between epicgate and a command, so that no descendant outlives either.
 
 It has a session of its own, so no signal meant for epicgate reaches it, and it watches a pipe that closes
 when epicgate dies, however that happens. On Linux it adopts orphans as a subreaper. Elsewhere it follows
@@ -12,8 +12,8 @@ import sys
 import time
 
 from epicgate.system.capture import Capture
+from epicgate.system.marker import MARKER
 
-MARKER = "EPICGATE_RUN"
 _PR_SET_CHILD_SUBREAPER = 36
 
 TYPE_CHECKING = False
@@ -98,7 +98,7 @@ def _spawn(order: "dict[str, Any]", captured: bool) -> tuple[int, int]:
 
 
 class Family:
-    """A command and all that descends from it."""
+    """Follows a command and all that descends from it."""
 
     def __init__(self, child: int, marker: str, adopts: bool) -> None:
         self.exit_code: int | None = None
@@ -125,7 +125,7 @@ class Family:
         self._reap()
 
     def _reap(self) -> bool:
-        """Whether any child is left."""
+        """Collects the children that have ended, and says whether any is left."""
         while True:
             try:
                 pid, status = os.waitpid(-1, os.WNOHANG)

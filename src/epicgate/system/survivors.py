@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import psutil
 
-from epicgate.system.supervisor import MARKER
+from epicgate.system.marker import MARKER
 
 _GRACE_SECONDS = 1.0  # between TERM and KILL
 _GIVE_UP_SECONDS = 10.0  # a process of another user, or one stuck in the kernel
@@ -34,7 +34,7 @@ def descendants() -> set[psutil.Process]:
 
 
 def marked(marker: str) -> set[psutil.Process]:
-    """Those that inherited a run's marker. A nested run extends it, so its processes are found too."""
+    """Returns the processes that inherited a run's marker, those of a nested run included."""
     processes = psutil.process_iter(["environ"])
     return {process for process in processes if marker in (process.info["environ"] or {}).get(MARKER, "")}
 

@@ -1,4 +1,4 @@
-"""Private copies of a tree, brought to any content by writing only what differs."""
+"""Brings a private copy of a tree to any content, by writing only what differs."""
 
 import marshal
 import os
@@ -16,10 +16,11 @@ _INSTALL_DOT_NAMES = (".bin", ".pnpm", ".bun", ".store", ".modules.yaml", ".pack
 
 
 class Copy:
-    """A folder that one process uses at a time; the caller holds the lock."""
+    """One process at a time uses this folder. The caller holds the lock."""
 
     def __init__(self, repo: Repo, folder: str) -> None:
         self.repo = repo
+        self.folder = folder
         self.root = os.path.join(folder, "tree")
         self._manifest = os.path.join(folder, "manifest")
 
@@ -82,9 +83,10 @@ class Copy:
 
 
 def ignored_entries(repo: Repo) -> list[str]:
-    """The topmost files and folders that git ignores."""
+    """Returns the topmost files and folders that git ignores."""
     return [path.rstrip("/") for path in ignored_on_disk(repo)]
 
 
 def installed_folders(repo: Repo) -> list[str]:
+    """Returns the ignored folders that hold installed dependencies."""
     return [path for path in ignored_entries(repo) if os.path.basename(path) in _INSTALLED]

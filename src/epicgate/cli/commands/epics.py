@@ -9,7 +9,7 @@ def start(workspace: Workspace, name: str) -> Reply:
     from epicgate.epic import installs, lifecycle
     from epicgate.report.epics import started_reply
 
-    installable = installs.install_tools(workspace)
+    installable = installs.install_command(workspace)
     epic = lifecycle.start(workspace, name).epic
     return started_reply(
         workspace, epic, installs.install(workspace, "the epic's start") if installable else None

@@ -45,7 +45,7 @@ def acquire(
     Waiters are served in order. A wait that would be a deadlock is refused at once.
     For the length of one command, use lock.run.
     """
-    from epicgate.checks.leases import made_ready
+    from epicgate.checks.leases import recover_granted
     from epicgate.locks.client import Client
     from epicgate.locks.model import DEFAULT_TTL, LockRefused
     from epicgate.locks.nesting import enclosing
@@ -56,7 +56,7 @@ def acquire(
     request = Acquire(resource, owner, _id(operation), seconds, wait or 0, enclosing())
     with Client(workspace) as client:
         try:
-            leases = made_ready(client, client.acquire(request, undo=operation is None))
+            leases = recover_granted(client, client.acquire(request, undo=operation is None))
         except LockRefused as refusal:
             if refusal.reason in ("held", "deadlock"):
                 refusal.next_step = view.way_on(workspace, request, refusal, operation)
@@ -142,13 +142,13 @@ def accept(
 
     They move in one step, with a new fence, and are never free in between.
     """
-    from epicgate.checks.leases import made_ready
+    from epicgate.checks.leases import recover_granted
     from epicgate.locks.client import Client
     from epicgate.locks.requests import Accept
     from epicgate.report import locks as view
 
     with Client(workspace) as client:
-        leases = made_ready(client, client.ask(Accept(resource, owner, _id(operation), ttl)))
+        leases = recover_granted(client, client.ask(Accept(resource, owner, _id(operation), ttl)))
     return view.leases(
         "Accepted", leases, f"When you are done: {view.line_for(workspace, 'release', leases)}"
     )

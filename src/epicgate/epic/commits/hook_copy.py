@@ -2,39 +2,34 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
+from epicgate.checks.views.pool import borrow_copy
 from epicgate.state.workspace import Workspace
-from epicgate.system.filelock import FileLock
 from epicgate.tree.content import FILE, SUBMODULE, Content, blob_id, mode_of, only, read_raw
-from epicgate.tree.copies import Copy, ignored_entries
+from epicgate.tree.copies import ignored_entries
 from epicgate.tree.drafts import CommitLocation, Draft
 from epicgate.tree.files import replace_file
 from epicgate.tree.index import copy_index
 
 
 class HookCopy:
-    """One for each worktree, kept between commits. The caller has the turn."""
+    """A private copy holds the commit's content, and is borrowed until `release`."""
 
     def __init__(self, workspace: Workspace, hooks: str) -> None:
-        from epicgate.checks.isolation import copies_folder
-
         self._workspace = workspace
         self._hooks = hooks
-        folder = os.path.join(copies_folder(workspace), "commit")
-        self._in_use = FileLock(f"{folder}.lock")  # so that it is not pruned meanwhile
-        workspace.wait_until(self._in_use.take)
-        os.utime(self._in_use.fd)
-        self._copy = Copy(workspace.repo, folder)
-        self.index = os.path.join(folder, "index")  # spares git from reading every file again
+        self._borrowed = ExitStack()
+        self._copy, _ = self._borrowed.enter_context(borrow_copy(workspace, "commit"))
+        self.index = os.path.join(self._copy.folder, "index")  # spares git from reading every file again
         self._given: Content = {}
         self._stamps: dict[str, tuple[int, int, int] | None] = {}
 
     def release(self) -> None:
-        self._in_use.__exit__()
+        self._borrowed.close()
 
     def prepare(self, content: Content, untracked: Iterable[str]) -> CommitLocation:
-        """`untracked` and ignored files are linked in: the hooks' tools and settings may be among them."""
+        """Fills the copy. It links `untracked` and ignored files in, since hooks may need them."""
         repo, root = self._workspace.repo, self._copy.root
         submodules = {path for path, entry in content.items() if mode_of(entry) == SUBMODULE}
         files = {path: entry for path, entry in content.items() if path not in submodules}
@@ -58,7 +53,7 @@ class HookCopy:
         return CommitLocation(root, ("-c", f"core.hooksPath={self._hooks}", "-c", "core.fsmonitor="), env)
 
     def touched(self) -> list[str]:
-        """The files that were written since `prepare`."""
+        """Returns the files that were written since `prepare`."""
         return [path for path, stamp in self._stamps.items() if self._stamp(path) != stamp]
 
     def bring_back(self, draft: Draft, paths: Iterable[str]) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
-from epicgate.checks.inputs import Inputs, observe
+from epicgate.checks.inputs import Inputs, find_inputs
 from epicgate.config.globs import Globs
 from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import some
@@ -89,7 +89,7 @@ def inputs_of(workspace: Workspace, resource: Resource, scan: Scan) -> Inputs:
                 found = workspace.scanner.on_disk(globs)
                 # Taskwarrior creates empty files just by reading.
                 ignored += resource.inputs.select(path for path in found if unpack(found[path]).size)
-    return observe(workspace, scan, resource.inputs, without=resource.artifacts, also=ignored)
+    return find_inputs(workspace, scan, resource.inputs, without=resource.artifacts, also=ignored)
 
 
 def dump_status(

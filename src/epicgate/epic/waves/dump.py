@@ -8,8 +8,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from epicgate.checks import logs
+from epicgate.checks.command import CommandResult, ConfiguredCommand
+from epicgate.checks.freshness import moved_under_tool
 from epicgate.checks.inputs import Inputs
 from epicgate.checks.leases import holding
+from epicgate.checks.outcomes import Source, Status
 from epicgate.checks.toolchain import Toolchain
 from epicgate.config.commands import Run
 from epicgate.config.globs import Globs, escape, example, is_wild, literal_prefix
@@ -26,10 +29,9 @@ from epicgate.epic.waves.artifacts import (
     save_dump,
 )
 from epicgate.epic.waves.resources import dump_line, readers_and_writers
-from epicgate.errors import Failed, Incomplete, Invalid, Refused, TimedOut, count, did_you_mean, some
+from epicgate.errors import Incomplete, Invalid, Refused, count, did_you_mean, some
 from epicgate.state.workspace import Workspace
-from epicgate.system.process import ProcessResult, supervise
-from epicgate.tree.content import Content, differing
+from epicgate.tree.content import Content
 from epicgate.tree.listing import ignored
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamps
@@ -44,49 +46,39 @@ _LOCK_ERROR = re.compile(
 
 class Dumped(NamedTuple):
     name: str
-    source: str  # ran; shared, if another's run ended while this one waited; or cached
+    source: Source  # shared: another's run ended while this one waited
     dump: Dump
     log: str | None = None
     warnings: tuple[str, ...] = ()
 
 
 def dump(workspace: Workspace, name: str, force: bool, wait: float | None) -> Dumped:
+    """Returns a fresh dump of the resource, and runs its tool under a lease if there is none."""
     resource, run = _configured(workspace, name)
     _refuse_unless_ignored(workspace, name, resource.artifacts)
-    if not force and (before := _standing(workspace, name)).fresh and before.dump:
-        return Dumped(name, "cached", before.dump)
-    toolchain = Toolchain(workspace)
-    tools = toolchain.tools(run, purpose=f"The dump of {name}")
+    if not force and (before := _status(workspace, name)).fresh and before.dump:
+        return Dumped(name, Source.CACHED, before.dump)
+    command = ConfiguredCommand(Toolchain(workspace), run, f"The dump of {name}", resource.timeout)
     wait = resource.timeout if wait is None else wait
     with holding(workspace, [name], owner=f"dump-{os.getpid()}", wait=wait, local=False) as lease:
-        before = _standing(workspace, name)
+        before = _status(workspace, name)
         if not force and before.fresh and before.dump:
-            return Dumped(name, "shared", before.dump)
-        if (
-            not force and before.status == DumpState.EDITED
-        ):  # judged under the lease: no run is rewriting them
+            return Dumped(name, Source.SHARED, before.dump)
+        # This is judged under the lease, when no run is rewriting them.
+        if not force and before.status == DumpState.EDITED:
             raise Refused(
                 f"The dump of {name} {before.why}. Artifacts are read-only.",
                 f"Make it again, which keeps the edited files aside: {dump_line(workspace, name, before)}",
                 fields={"edited": before.edited},
             )
-        log = logs.new_log(workspace, f"dump-{name}", toolchain.shell_line(run, (), "", tools, None))
+        log = logs.new_log(workspace, f"dump-{name}", command.line)
         attempt = DumpAttempt(workspace, name, before, log)
         attempt.begin()
         try:
-            with workspace.progress.running(f"dump {name}", log):
-                finished = supervise(
-                    toolchain.argv(run),
-                    cwd=workspace.repo.root,
-                    env={**tools.environment(workspace), **lease.environment},
-                    log=log,
-                    timeout=resource.timeout,
-                    keep=lease.keep,
-                    cancelled=lease.lost,
-                )
+            result = command.execute(f"dump {name}", log, lease.permit)
             if lease.lost():
                 raise Refused(f"The lease on {name} was lost, so its dump was stopped.", attempt.again)
-            return attempt.finish(finished)
+            return attempt.finish(result)
         except BaseException:
             attempt.abandon()
             raise
@@ -108,7 +100,7 @@ def _configured(workspace: Workspace, name: str) -> tuple[Resource, Run]:
     return resource, resource.dump
 
 
-def _standing(workspace: Workspace, name: str) -> DumpStatus:
+def _status(workspace: Workspace, name: str) -> DumpStatus:
     board = open_board(workspace)
     return dump_status(
         workspace, name, readers_and_writers(name, board.cards(CardStatus.DONE) if board else [])[1]
@@ -129,6 +121,7 @@ def _refuse_unless_ignored(workspace: Workspace, name: str, artifacts: Globs) ->
 
 
 def refuse_visible(name: str, artifacts: Globs, scan: Scan, unborn: Iterable[str] = ()) -> None:
+    """Raises Invalid if git can see an artifact, or would see one of the `unborn` paths."""
     if visible := sorted({*artifacts.select([*scan.content, *scan.staged])}) or list(unborn):
         raise Invalid(
             f"git does not ignore {some(visible)}, so the dump of {name} could be committed.",
@@ -137,7 +130,7 @@ def refuse_visible(name: str, artifacts: Globs, scan: Scan, unborn: Iterable[str
 
 
 class DumpAttempt:
-    """One run of the tool. Whatever ends it early, the artifacts' paths hold nothing that it half wrote."""
+    """Tracks one run of the tool, so that however it ends, no half-written artifact stays in place."""
 
     def __init__(self, workspace: Workspace, name: str, before: DumpStatus, log: str) -> None:
         self.workspace = workspace
@@ -169,17 +162,17 @@ class DumpAttempt:
             os.makedirs(workspace.repo.absolute(literal_prefix(segments[:-1])), exist_ok=True)
         self.inputs = inputs_of(workspace, self.resource, workspace.scanner.scan())
 
-    def finish(self, finished: ProcessResult) -> Dumped:
+    def finish(self, result: CommandResult) -> Dumped:
         workspace = self.workspace
         artifacts = workspace.scanner.entries(self._written())
-        self._raise_unless_whole(finished, artifacts)
+        self._raise_unless_whole(result, artifacts)
         scan = workspace.scanner.scan()
         refuse_visible(self.name, self.resource.artifacts, scan)
         self._raise_if_inputs_moved(scan)
         with workspace.db.transaction():
-            message = f"{self.name}: {count(len(artifacts), 'artifact')} in {finished.seconds:.1f} s"
-            event = workspace.events.record("dump", message, resource=self.name, seconds=finished.seconds)
-            made = Dump(recipe_of(self.resource), self.inputs.content, artifacts, finished.seconds, event)
+            message = f"{self.name}: {count(len(artifacts), 'artifact')} in {result.seconds:.1f} s"
+            event = workspace.events.record("dump", message, resource=self.name, seconds=result.seconds)
+            made = Dump(recipe_of(self.resource), self.inputs.content, artifacts, result.seconds, event)
             save_dump(workspace, self.name, made)
         shutil.rmtree(os.path.join(self.aside, "previous"), ignore_errors=True)
         with suppress(OSError):
@@ -193,7 +186,7 @@ class DumpAttempt:
             warnings.append(f"What an unfinished run left is kept in {logs.shown(workspace, kept)}")
         if not self.inputs.content:
             warnings.append(f"The `inputs` of {self.name} match no file, so only --force will run it again.")
-        return Dumped(self.name, "ran", made, self.shown, tuple(warnings))
+        return Dumped(self.name, Source.RAN, made, self.shown, tuple(warnings))
 
     def abandon(self) -> None:
         self._set_aside(ignored(self.workspace.repo, list(self._written())), "partial")
@@ -212,9 +205,9 @@ class DumpAttempt:
             os.makedirs(os.path.dirname(kept := os.path.join(self.aside, kind, path)), exist_ok=True)
             shutil.move(self.workspace.repo.absolute(path), kept)
 
-    def _raise_unless_whole(self, finished: ProcessResult, artifacts: Content) -> None:
+    def _raise_unless_whole(self, result: CommandResult, artifacts: Content) -> None:
         name, missing = self.name, _missing(self.resource.artifacts, artifacts)
-        if finished.passed and not missing:
+        if result.passed and not missing:
             return
         with open(self.log, errors="replace") as log:
             next(log, "")  # the command
@@ -226,22 +219,20 @@ class DumpAttempt:
                 f"Close what has it open, and do not delete its lock file. {self.again}",
             )
         how = (
-            f"exited {finished.exit_code}"
-            if finished.exit_code
+            f"exited {result.exit_code}"
+            if result.exit_code
             else f"exited 0 but did not write {some(missing)}"
         )
-        if finished.timed_out:
+        if result.status == Status.TIMEOUT:
             how = f"ran past its `timeout` of {self.resource.timeout:g} s"
-        raise (TimedOut if finished.timed_out else Failed)(
+        raise result.error(
             "\n  ".join([f"The dump of {name} {how}. Log: {self.shown}", *logs.failing_lines(self.log)]),
             f"Mend that. {self.again}",
         )
 
     def _raise_if_inputs_moved(self, scan: Scan) -> None:
         now = inputs_of(self.workspace, self.resource, scan)
-        # Stamps show an edit that was undone. A tool may touch its own ignored data just by reading it.
-        touched = [path for path in differing(self.inputs.stamps, now.stamps) if path in scan.content]
-        if moved := differing(self.inputs.content, now.content) or touched:
+        if moved := moved_under_tool(self.inputs, now, scan):
             raise Incomplete(
                 f"{some(moved)} changed while {self.name} was dumped, so the dump does not count.",
                 f"If the dump does not depend on that, leave it out of `inputs`. {self.again}",
@@ -249,7 +240,7 @@ class DumpAttempt:
 
 
 def _missing(wanted: Globs, artifacts: Content) -> list[str]:
-    """Each name in `{a,b}.txt` must be there; one match is enough for a pattern with a wildcard."""
+    """Returns the artifacts not written. `{a,b}.txt` needs both names; a wildcard needs one match."""
     missing = []
     for pattern in wanted.patterns:
         globs = Globs([pattern])

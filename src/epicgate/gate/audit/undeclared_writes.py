@@ -8,6 +8,7 @@ import os
 from enum import StrEnum
 from typing import NamedTuple
 
+from epicgate.checks.outcomes import Purpose
 from epicgate.config.globs import Globs
 from epicgate.gate.audit.evidence import Evidence
 from epicgate.tree.stamps import unpack
@@ -80,7 +81,7 @@ def write_windows(evidence: Evidence) -> list[WriteWindow]:
     ]
     sql = "SELECT * FROM runs WHERE worktree = ? AND started_at >= ? AND status IN ('running', 'abandoned')"
     for run in workspace.db.rows(sql, workspace.repo.worktree, evidence.epic.started_at):
-        if run["name"] in writes:
+        if run["name"] in writes and run["purpose"] != Purpose.BLAME:  # blame writes to a private view
             found.append(WriteWindow(writes[run["name"]], run["started_at"], math.inf, run["purpose"]))
     began: dict[str | None, float] = {}
     for event in evidence.of_kind("install.start", "install", "dump.start", "dump", "dump.failed"):

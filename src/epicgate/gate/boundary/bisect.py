@@ -1,17 +1,16 @@
-"""blame CHECK: the first card, in the order that they finished, with which a check fails."""
+"""Finds the first card, in the order that they finished, with which a check fails."""
 
 from bisect import bisect_left
 from typing import NamedTuple
 
-from epicgate.checks.isolation import Isolation, Undecided
-from epicgate.checks.jobs import prepare
-from epicgate.checks.outcomes import Blame, Verdict
+from epicgate.checks.outcomes import Blame, Purpose, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import require_board
 from epicgate.epic.records import CardStatus
 from epicgate.epic.work import work_of
 from epicgate.errors import Invalid
 from epicgate.gate.change import choose_bases, touched_since
+from epicgate.gate.experiments import Experiments, Undecided
 from epicgate.gate.narrow.blame import Group, combined, frozen, group_changes
 from epicgate.gate.selection import boundary_jobs, known_checks, select
 from epicgate.state.workspace import Workspace
@@ -29,8 +28,8 @@ def blame_check(workspace: Workspace, name: str) -> BisectResult:
     config = workspace.require_config()
     known_checks(config, [name])
     board = require_board(workspace)
-    runner = Runner(workspace, "blame")
-    scan = runner.scan()
+    runner = Runner(workspace, Purpose.BLAME)
+    scan = runner.view.scan()
     touched = sorted(touched_since(workspace, choose_bases(workspace, None, board.epic, None), scan))
     jobs = boundary_jobs(workspace, name, touched, select(config, touched), scan)
     if not jobs:
@@ -46,10 +45,10 @@ def blame_check(workspace: Workspace, name: str) -> BisectResult:
         groups = [group for card in done if (group := Group(card, work_of(workspace, card))).changes]
         groups += group_changes(board, combined(start, groups), live, skip={})
         for job in jobs:
-            isolation = Isolation(runner, prepare(runner.toolchain, job))
+            experiments = Experiments(runner, job)
             try:
-                if isolation.fails(live, "everything"):
-                    result = _bisect(name, isolation, start, groups)
+                if experiments.fails(live, "everything"):
+                    result = _bisect(name, experiments, start, groups)
                     break
             except Undecided as why:
                 result = BisectResult(name, Blame(Verdict.UNKNOWN, reason=str(why)), [], None)
@@ -57,23 +56,23 @@ def blame_check(workspace: Workspace, name: str) -> BisectResult:
     return result
 
 
-def _bisect(name: str, isolation: Isolation, start: Content, groups: list[Group]) -> BisectResult:
+def _bisect(name: str, experiments: Experiments, start: Content, groups: list[Group]) -> BisectResult:
     def label(count: int) -> str:
         return f"up to {groups[count - 1]}" if count else "the epic's start"
 
     def fails_with_first(count: int) -> bool:
-        return isolation.fails(combined(start, groups[:count]), label(count))
+        return experiments.fails(combined(start, groups[:count]), label(count))
 
     if fails_with_first(0):
         blame = Blame(Verdict.BASELINE, reason="it already fails on the tree that the epic started from")
-        return BisectResult(name, blame, [], isolation.log_of(start))
+        return BisectResult(name, blame, [], experiments.log_of(start))
     count = bisect_left(range(len(groups)), True, lo=1, key=fails_with_first)
     first = groups[count - 1]
     cards = (first.card.id,) if first.card else ()
-    if isolation.fails(combined(start, [first]), f"{first} alone"):
+    if experiments.fails(combined(start, [first]), f"{first} alone"):
         blame = Blame(Verdict.YOURS, cards, f"it first fails with {first}")
     else:
         blame = Blame(
             Verdict.INTERACTION, cards, f"it first fails with {first}, which passes without the earlier cards"
         )
-    return BisectResult(name, blame, list(first.changes), isolation.log_of(combined(start, groups[:count])))
+    return BisectResult(name, blame, list(first.changes), experiments.log_of(combined(start, groups[:count])))

@@ -1,4 +1,4 @@
-"""What a boundary must answer for, and the steps that this calls for."""
+"""Decides what a boundary must answer for, and which steps that calls for."""
 
 from typing import NamedTuple
 
@@ -32,8 +32,8 @@ class BoundaryPlan(NamedTuple):
     scan: Scan
     bases: list[Base]
     touched: list[str]
-    from_ledger: int  # how many of the touched files only the ledger named
-    ledger_mark: int
+    from_deferred: int  # how many of the touched files only the deferred record named
+    deferred_mark: int
     steps: list[Step]
     missing: list[Unavailable]
 
@@ -42,14 +42,14 @@ def plan_for(runner: Runner, options: BoundaryOptions) -> BoundaryPlan:
     workspace = runner.workspace
     config = workspace.require_config()
     known_checks(config, options.defer)
-    owed, mark = DeferredStore(workspace).paths()
-    scan = runner.scan()
+    deferred, mark = DeferredStore(workspace).paths()
+    scan = runner.view.scan()
     if read_source(workspace.repo.root) != workspace.config_source:
         raise Incomplete("epic.toml changed as the boundary began.", "Run it again.")
     board = open_board(workspace)
     bases = choose_bases(workspace, options.base, board.epic if board else None, seals.last_seal(workspace))
     measured = touched_since(workspace, bases, scan)
-    touched = sorted(measured | owed)
+    touched = sorted(measured | deferred)
     selection = select(config, touched)
     if not (names := _in_order(config, selection)):
         raise Invalid(
@@ -63,11 +63,11 @@ def plan_for(runner: Runner, options: BoundaryOptions) -> BoundaryPlan:
         jobs = boundary_jobs(workspace, name, touched, selection, scan)
         skipped = [] if jobs else [unrun(Job(name, check), Status.SKIPPED, why_skipped(check, touched))]
         steps += skipped or _prepared(runner, jobs, options, missing)
-    return BoundaryPlan(options, scan, bases, touched, len(owed - measured), mark, steps, missing)
+    return BoundaryPlan(options, scan, bases, touched, len(deferred - measured), mark, steps, missing)
 
 
 def called_for(runner: Runner, plan: BoundaryPlan, scan: Scan, writers: dict[str, str]) -> list[Step]:
-    """What a step writes is touched too. `writers` names the check that last wrote each such file."""
+    """Returns the steps that written files select. `writers` names the check that last wrote each file."""
     config = runner.workspace.config
     touched = sorted({*plan.touched, *writers})
     selection = select(config, touched)
@@ -80,8 +80,12 @@ def called_for(runner: Runner, plan: BoundaryPlan, scan: Scan, writers: dict[str
     return _prepared(runner, jobs, plan.options, [])
 
 
+def name_of(step: Step) -> str:
+    return step.job.name if isinstance(step, PreparedJob) else step.name
+
+
 def _in_order(config: Config, selection: Selection) -> list[str]:
-    """The narrow checks go before the closing steps that have a `when`, such as a scrape, which cost most."""
+    """Puts the narrow checks before the closing steps that have a `when`, which cost the most."""
     names = list(config.boundary.steps)
     closing = len(names)
     while closing and config.checks[names[closing - 1]].when is not None:
@@ -97,9 +101,9 @@ def _prepared(
     for job in jobs:
         if job.name in options.defer:
             steps.append(unrun(job, Status.DEFERRED, options.reason or "left out with --defer"))
-        elif isinstance(ready := runner.prepare([job])[0], PreparedJob):
-            steps.append(ready)
+        elif isinstance(prepared := runner.prepare(job), PreparedJob):
+            steps.append(prepared)
         else:
-            missing.append(ready)
-            steps.append(without_tools(job, ready))
+            missing.append(prepared)
+            steps.append(without_tools(job, prepared))
     return steps

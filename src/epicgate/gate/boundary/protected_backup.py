@@ -1,4 +1,4 @@
-"""Keeps generated and storage files from a step that tramples them.
+"""Keeps generated and storage files from a step that overwrites them.
 
 Run again, such a step would find nothing left to change, and the damage would be sealed. So the old bytes
 are saved first, and the boundary fails until they are back.
@@ -36,7 +36,7 @@ class ProtectedBackup:
 
     @contextmanager
     def around_step(self, content: Content) -> Iterator[None]:
-        """If the step is interrupted or we are killed, the marker stays for `recover`."""
+        """Saves the files before a step. If we are interrupted or killed, a marker stays for `recover`."""
         workspace = self._workspace
         if not workspace.config.protected:
             yield
@@ -49,13 +49,13 @@ class ProtectedBackup:
         yield
         os.unlink(workspace.state.local(_MARKER))
 
-    def demand_back(self, trespasses: tuple[UndeclaredWrite, ...], content: Content) -> str:
+    def demand_back(self, writes: tuple[UndeclaredWrite, ...], content: Content) -> str:
         """Says what the step did, and how to undo it. `content` is the tree as the step left it."""
         workspace, saved = self._workspace, self._saved
         lines = ["it touched generated or storage files"]
-        lines += [f"{each.path} was {each.what}" for each in trespasses[:10]]
+        lines += [f"{each.path} was {each.what}" for each in writes[:10]]
         if saved:
-            paths = [each.path for each in trespasses if each.path in saved.content or each.path in content]
+            paths = [each.path for each in writes if each.path in saved.content or each.path in content]
             require_restore(workspace, saved.commit, {path: saved.content.get(path) for path in paths})
             if lost := [path for path in paths if path in saved.content]:
                 line = workspace.line("restore", "--source", saved.commit[:12], *workspace.path_flags(lost))

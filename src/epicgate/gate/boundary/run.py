@@ -1,9 +1,9 @@
-"""boundary: the one full pass, which alone can seal the tree."""
+"""Runs the boundary, which alone can seal the tree."""
 
 from typing import NamedTuple
 
-from epicgate.checks.jobs import PreparedJob, unrun
-from epicgate.checks.outcomes import Outcome, Status, exit_for, summary
+from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.outcomes import Outcome, Purpose, Status, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board, settle_hint
 from epicgate.epic.records import BOUNDARY_LOCK, OPEN
@@ -18,6 +18,7 @@ from epicgate.gate.boundary.steps import StepRunner
 from epicgate.gate.change import Base, uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.prune import prune
+from epicgate.gate.seals import TreeVerdict
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree import snapshots
@@ -27,12 +28,12 @@ from epicgate.tree.content import differing, digest, only
 class BoundaryResult(NamedTuple):
     bases: list[Base]
     touched: list[str]
-    from_ledger: int  # how many of the touched files only the ledger named
+    from_deferred: int  # how many of the touched files only the deferred record named
     checks: list[Outcome]
     deferred: list[Deferred]
     restores: list[Proof]
     exit: Exit
-    verdict: str | None  # on the tree: sealed, deferred or failed; None if the pass says nothing of it
+    verdict: TreeVerdict | None  # None: this run says nothing of the tree
     unsealed_because: str
     uncommitted: tuple[str, ...] = ()
     missing: Unavailable | None = None
@@ -40,17 +41,19 @@ class BoundaryResult(NamedTuple):
 
     @property
     def sealed(self) -> bool:
-        return self.verdict == "sealed"
+        return self.verdict == TreeVerdict.SEALED
 
 
 def plan_boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
-    runner = Runner(workspace, "boundary", force=options.force)
+    """Says what the boundary would run and why, and runs nothing."""
+    runner = Runner(workspace, Purpose.BOUNDARY, force=options.force)
     plan = plan_for(runner, options)
     checks = [runner.plan(step, plan.scan) if isinstance(step, PreparedJob) else step for step in plan.steps]
     return _result(plan, checks, current_proofs(workspace), Exit.OK, None, "this is only a plan")
 
 
 def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
+    """Runs every step, and seals the tree if all of them passed on it."""
     workspace.require_config()
     with FileLock(workspace.state.local(BOUNDARY_LOCK)) as lock:
         if not workspace.wait_until(lock.take, seconds=1):
@@ -63,7 +66,7 @@ def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
                 refuse_open_cards(
                     workspace, f"To look without sealing: {workspace.line('boundary', '--early')}"
                 )
-        runner = Runner(workspace, "boundary", force=options.force)
+        runner = Runner(workspace, Purpose.BOUNDARY, force=options.force)
         plan = plan_for(runner, options)
         board = open_board(workspace)
         workspace.events.record(
@@ -78,6 +81,7 @@ def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
 
 
 def refuse_open_cards(workspace: Workspace, otherwise: str) -> None:
+    """Raises Refused while a card is open or an escalation is unsettled."""
     board = open_board(workspace)
     for escalation in board.escalations(unsettled=True) if board else ():
         hint = settle_hint(workspace, escalation.id, escalation.cards, escalation.loser)
@@ -98,40 +102,42 @@ def _run(runner: Runner, plan: BoundaryPlan) -> BoundaryResult:
         checks = _not_run(plan.steps, "another check lacks a tool")
         result = _result(plan, checks, proofs, Exit.ENVIRONMENT, None, "a tool is missing")
         return _conclude(workspace, plan, result._replace(missing=_all_missing(workspace, plan, checks)))
-    walk = StepRunner(runner, plan)
+    steps = StepRunner(runner, plan)
     if options.keep_going or all(proof.ok for proof in proofs):
-        walk.run(plan.steps)
+        steps.run(plan.steps)
         proofs = current_proofs(workspace)
     else:  # the failed proofs stand, even if someone mends one now: no step has run
-        walk.run(_not_run(plan.steps, "stopped at a restore proof"))
-    result = _result(plan, walk.outcomes, proofs, *_verdict(walk, proofs, options))
-    return _conclude(workspace, plan, result, walk)
+        steps.run(_not_run(plan.steps, "stopped at a restore proof"))
+    result = _result(plan, steps.outcomes, proofs, *_verdict(steps, proofs, options))
+    return _conclude(workspace, plan, result, steps)
 
 
 def _not_run(steps: list[Step], why: str) -> list[Outcome]:
-    return [
-        unrun(step.job, Status.NOT_RUN, why, step.line) if isinstance(step, PreparedJob) else step
-        for step in steps
-    ]
+    return [step.unrun(Status.NOT_RUN, why) if isinstance(step, PreparedJob) else step for step in steps]
 
 
 def _result(
-    plan: BoundaryPlan, checks: list[Outcome], proofs: list[Proof], exit: Exit, verdict: str | None, why: str
+    plan: BoundaryPlan,
+    checks: list[Outcome],
+    proofs: list[Proof],
+    exit: Exit,
+    verdict: TreeVerdict | None,
+    why: str,
 ) -> BoundaryResult:
-    def owed(outcome: Outcome) -> Deferred:
+    def deferral(outcome: Outcome) -> Deferred:
         reasons = {Status.DEFERRED: outcome.reason, Status.UNAVAILABLE: "it needs a tool that is not here"}
         reason = reasons.get(outcome.status, f"{outcome.status.replace('-', ' ')} in the last boundary")
         return Deferred(outcome.name, reason, "the next boundary", chosen=outcome.status == Status.DEFERRED)
 
     deferred = {
-        each.name: owed(each)
+        each.name: deferral(each)
         for each in checks
         if each.status not in (Status.PASSED, Status.SKIPPED, Status.PLANNED)
     }
     return BoundaryResult(
         plan.bases,
         plan.touched,
-        plan.from_ledger,
+        plan.from_deferred,
         checks,
         [*deferred.values()],
         proofs,
@@ -142,27 +148,35 @@ def _result(
     )
 
 
-def _verdict(walk: StepRunner, proofs: list[Proof], options: BoundaryOptions) -> tuple[Exit, str | None, str]:
+def _verdict(
+    steps: StepRunner, proofs: list[Proof], options: BoundaryOptions
+) -> tuple[Exit, TreeVerdict | None, str]:
+    """Returns the exit code, the verdict on the tree, and the reason if that is not a seal."""
     bad = [
         each
-        for each in walk.outcomes
+        for each in steps.outcomes
         if each.status not in (Status.PASSED, Status.SKIPPED, Status.DEFERRED, Status.NOT_RUN)
     ]
     if any(each.status != Status.STALE for each in bad):
-        verdict = None if exit_for(bad) == Exit.ENVIRONMENT else "failed"
+        verdict = None if exit_for(bad) == Exit.ENVIRONMENT else TreeVerdict.FAILED
         return exit_for(bad), verdict, some(f"{each.label}: {each.status}" for each in bad)
     if broken := [proof.path for proof in proofs if not proof.ok]:
-        return Exit.FAILED, "failed", f"the restore proof of {some(broken)} failed"
-    if walk.moved or bad:
-        return Exit.INCOMPLETE, None, f"the tree moved during the pass ({some(walk.moved) or bad[0].reason})"
+        return Exit.FAILED, TreeVerdict.FAILED, f"the restore proof of {some(broken)} failed"
+    if steps.tree.moved or bad:
+        return (
+            Exit.INCOMPLETE,
+            None,
+            f"the tree moved during the pass ({some(steps.tree.moved) or bad[0].reason})",
+        )
     if options.early:
         return Exit.INCOMPLETE, None, "--early never seals"
-    if deferred := dict.fromkeys(each.name for each in walk.outcomes if each.status == Status.DEFERRED):
-        return Exit.INCOMPLETE, "deferred", f"{some(deferred)} is still owed"
-    return Exit.OK, "sealed", ""
+    if deferred := dict.fromkeys(each.name for each in steps.outcomes if each.status == Status.DEFERRED):
+        return Exit.INCOMPLETE, TreeVerdict.DEFERRED, f"{some(deferred)} is still owed"
+    return Exit.OK, TreeVerdict.SEALED, ""
 
 
 def _all_missing(workspace: Workspace, plan: BoundaryPlan, checks: list[Outcome]) -> Unavailable:
+    """Returns one error for all the missing tools, with the line that defers their steps."""
     options, missing = plan.options, plan.missing
     names = dict.fromkeys(
         [*options.defer, *(each.name for each in checks if each.status == Status.UNAVAILABLE)]
@@ -177,38 +191,45 @@ def _all_missing(workspace: Workspace, plan: BoundaryPlan, checks: list[Outcome]
     )
 
 
-def _seal_covers(workspace: Workspace, plan: BoundaryPlan, walk: StepRunner) -> bool:
-    """Leaving a step out finds no fault, unless the pass answers for files that the seal may not have."""
-    return not (plan.options.base or plan.from_ledger) and seals.is_sealed(workspace, walk.scan)
+def _seal_covers(workspace: Workspace, plan: BoundaryPlan, steps: StepRunner) -> bool:
+    """Says whether an earlier seal answers for all the files that this run does."""
+    return not (plan.options.base or plan.from_deferred) and seals.is_sealed(workspace, steps.tree.scan)
 
 
 def _conclude(
-    workspace: Workspace, plan: BoundaryPlan, result: BoundaryResult, walk: StepRunner | None = None
+    workspace: Workspace, plan: BoundaryPlan, result: BoundaryResult, steps: StepRunner | None = None
 ) -> BoundaryResult:
-    """With no walk, nothing ran, and the pass says nothing of the tree."""
+    """Records the result. With no `steps`, nothing ran, and it says nothing of the tree."""
     snapshot, unchecked = None, []
-    if walk and result.sealed:
-        saved = snapshots.take(workspace.repo, walk.scan.content, "seals", "Sealed")
+    if steps and result.sealed:
+        saved = snapshots.take(workspace.repo, steps.tree.scan.content, "seals", "Sealed")
         snapshot = saved.commit
         # The next pass measures from the snapshot, which may hold an edit made just now, or absent files.
-        unchecked = [*differing(walk.scan.content, saved.content), *only(walk.scan.absent, plan.touched)]
-        result = result._replace(uncommitted=tuple(uncommitted(workspace, walk.scan)))
-    seal_stands = walk is not None and result.verdict == "deferred" and _seal_covers(workspace, plan, walk)
+        unchecked = [
+            *differing(steps.tree.scan.content, saved.content),
+            *only(steps.tree.scan.absent, plan.touched),
+        ]
+        result = result._replace(uncommitted=tuple(uncommitted(workspace, steps.tree.scan)))
+    seal_stands = (
+        steps is not None and result.verdict == TreeVerdict.DEFERRED and _seal_covers(workspace, plan, steps)
+    )
     if seal_stands:
         why = f"this pass left out {some(each.check for each in result.deferred)}"
         result = result._replace(unsealed_because=f"{why}. The earlier seal on this tree stands")
     deferred = [each.check for each in result.deferred if each.chosen]
-    ledger = DeferredStore(workspace)
+    store = DeferredStore(workspace)
     with workspace.db.transaction():
-        ledger.pay_checks()
+        store.clear_checks()
         if result.sealed:
-            ledger.pay_paths(plan.ledger_mark)
-            ledger.owe([], unchecked)
+            store.clear_paths(plan.deferred_mark)
+            store.add([], unchecked)
         elif not seal_stands:
             # So that the next pass answers for these files too, whatever it measures from.
-            ledger.owe(result.deferred, plan.touched)
-        if walk and result.verdict and not seal_stands:
-            seals.record_pass(workspace, digest(walk.tree.content), result.verdict, snapshot, deferred)
+            store.add(result.deferred, plan.touched)
+        if steps and result.verdict and not seal_stands:
+            seals.record_boundary(
+                workspace, digest(steps.tree.covered.content), result.verdict, snapshot, deferred
+            )
         workspace.events.record(
             "boundary",
             "sealed" if result.sealed else f"not sealed: {result.unsealed_because}",

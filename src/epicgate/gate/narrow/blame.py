@@ -1,11 +1,10 @@
-"""Whose failure it is, found by experiment. Where an error is printed says nothing of that."""
+"""Finds out by experiment whose failure it is. Where an error is printed says nothing of that."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from epicgate.checks.isolation import Isolation, Undecided
-from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.jobs import Job
 from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board
@@ -13,6 +12,7 @@ from epicgate.epic.ownership import escalate_line
 from epicgate.epic.records import HOLDING, Board, Card, CardStatus
 from epicgate.epic.work import done_work
 from epicgate.errors import some
+from epicgate.gate.experiments import Experiments, Undecided
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.changes import changed_from
@@ -20,7 +20,7 @@ from epicgate.tree.content import Changes, Content, content_at, differing, overl
 
 
 class Group(NamedTuple):
-    """One card's changes, or with no card, those that nobody owns."""
+    """These are one card's changes, or with no card, those that nobody owns."""
 
     card: Card | None
     changes: Changes
@@ -30,12 +30,12 @@ class Group(NamedTuple):
 
 
 def blame_failure(
-    runner: Runner, ready: PreparedJob, failure: Outcome, card: Card | None, changed: list[str]
+    runner: Runner, job: Job, failure: Outcome, card: Card | None, changed: list[str]
 ) -> Outcome:
-    """The failure with its verdict, or as it was if the tree holds nobody else's changes."""
+    """Returns the failure with its verdict, or as it was if the tree holds nobody else's changes."""
     workspace = runner.workspace
     board = open_board(workspace)
-    with frozen(workspace, runner.scan().content) as live:
+    with frozen(workspace, runner.view.scan().content) as live:
         start, base = _baseline(workspace, board, live)
         # All of a card's files are its worker's, even if only some were asked about.
         held = card.globs.select(differing(base, live)) if card and card.working else []
@@ -43,24 +43,24 @@ def blame_failure(
         others = group_changes(board, base, live, skip=mine, besides=card)
         if not others and all(path in mine for path in differing(start, base)):
             return failure
-        isolation, yours = Isolation(runner, ready), Group(card, mine)
+        experiments, yours = Experiments(runner, job), Group(card, mine)
         try:
-            blame = _judge(workspace, isolation, base, yours, others)
+            blame = _judge(workspace, experiments, base, yours, others)
         except Undecided as why:
             blame = Blame(Verdict.UNKNOWN, reason=str(why))
     return failure._replace(
         status=Status.PASSED_ALONE if blame.verdict == Verdict.SIBLING else Status.FAILED,
         blame=blame,
         # The shared tree's output may show only a sibling's error, which hides this worker's.
-        log=isolation.log_of(combined(base, [yours])) if blame.verdict == Verdict.YOURS else failure.log,
+        log=experiments.log_of(combined(base, [yours])) if blame.verdict == Verdict.YOURS else failure.log,
     )
 
 
 def _judge(
-    workspace: Workspace, isolation: Isolation, base: Content, mine: Group, others: list[Group]
+    workspace: Workspace, experiments: Experiments, base: Content, mine: Group, others: list[Group]
 ) -> Blame:
     def fails(groups: list[Group], label: str) -> bool:
-        return isolation.fails(combined(base, groups), label)
+        return experiments.fails(combined(base, groups), label)
 
     if fails([mine], "yours alone"):
         if fails([], "before your change"):
@@ -97,7 +97,7 @@ def _judge(
 
 
 def _culprits(groups: list[Group], fails: Callable[[list[Group]], bool]) -> list[list[Group]]:
-    """By halving: each group that is enough for the failure, or the groups that it takes together."""
+    """Finds, by halving, each group that is enough for the failure, or the groups that it takes together."""
     if not groups or not fails(groups):
         return []
     half = len(groups) // 2
@@ -105,7 +105,7 @@ def _culprits(groups: list[Group], fails: Callable[[list[Group]], bool]) -> list
 
 
 def _baseline(workspace: Workspace, board: Board | None, live: Content) -> tuple[Content, Content]:
-    """Where the work began, and that with the done cards' work."""
+    """Returns the content where the work began, and the same with the done cards' work."""
     if board and board.size():
         start = content_at(workspace.repo, board.epic.snapshot)
         return start, overlay(start, done_work(workspace, board.cards(CardStatus.DONE)))
@@ -118,7 +118,7 @@ def _baseline(workspace: Workspace, board: Board | None, live: Content) -> tuple
 def group_changes(
     board: Board | None, base: Content, live: Content, skip: Changes, besides: Card | None = None
 ) -> list[Group]:
-    """All else that differs from `base`, by the card that holds it."""
+    """Groups all else that differs from `base` by the card that holds it."""
     left = {path: live.get(path) for path in differing(base, live) if path not in skip}
     groups = []
     for card in (*board.cards(*HOLDING), *board.cards(CardStatus.DROPPED)) if board else ():
@@ -128,7 +128,7 @@ def group_changes(
 
 
 def combined(base: Content, groups: list[Group]) -> Content:
-    """Where a file became a folder or the reverse, the two halves of that may be in different groups."""
+    """Applies the groups to `base`. A file may have become a folder, with each half in its own group."""
     changes = {path: entry for group in groups for path, entry in group.changes.items()}
     files = {path for path, entry in changes.items() if entry}
     folders = {folder for path in files for folder in _folders_of(path)}
@@ -143,7 +143,7 @@ def _folders_of(path: str) -> Iterator[str]:
 
 @contextmanager
 def frozen(workspace: Workspace, content: Content) -> Iterator[Content]:
-    """The tree's content with its blobs in git, so that siblings may go on editing."""
+    """Yields the tree's content with its blobs saved in git, so that siblings may go on editing."""
     saved = snapshots.take(workspace.repo, content, "blame", "The tree while a failure was judged")
     try:
         yield saved.content

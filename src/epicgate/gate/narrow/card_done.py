@@ -1,4 +1,4 @@
-"""card.done: a card closes only on bytes that its narrow checks passed."""
+"""Closes a card, but only on bytes that its narrow checks passed."""
 
 from epicgate.epic import claims
 from epicgate.epic.access import require_active, require_board
@@ -15,19 +15,19 @@ from epicgate.state.workspace import Workspace
 def finish_card(
     workspace: Workspace, card_id: str, worker: str | None, defer: list[str], reason: str | None
 ) -> tuple[Card, NarrowResult | None]:
-    """The card, and the narrow run if one was needed."""
+    """Returns the card, and the result of narrow if that had to run."""
     board = require_board(workspace)
     card = board.card(card_id)
     require_active(workspace, board, card, worker)
     known_checks(workspace.config, defer)
     if defer and not (reason and reason.strip()):
         raise Invalid("--defer needs a reason.", "Add: --reason 'why it cannot pass here'")
-    narrowed = None
-    proof: str | None = card_digest(workspace, card, workspace.scanner.scan().content)
-    if proof != card.proven or defer:
-        narrowed = narrow(workspace, Scope(card), defer=dict.fromkeys(defer, f"card {card.id}: {reason}"))
-        proof = narrowed.proof if narrowed.exit == Exit.OK else None
-    if proof:
-        card = claims.close(workspace, board, card_id, worker, proof)
+    result = None
+    checked: str | None = card_digest(workspace, card, workspace.scanner.scan().content)
+    if checked != card.proven or defer:
+        result = narrow(workspace, Scope(card), defer=dict.fromkeys(defer, f"card {card.id}: {reason}"))
+        checked = result.card_digest if result.exit == Exit.OK else None
+    if checked:
+        card = claims.close(workspace, board, card_id, worker, checked)
         release_undone(workspace, card)
-    return card, narrowed
+    return card, result

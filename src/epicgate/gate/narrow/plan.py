@@ -1,7 +1,8 @@
-"""What narrow will run for a change, how each file is accounted for, and what that leaves owed."""
+"""Decides what narrow runs for a change, how each file is accounted for, and what stays deferred."""
 
 import os
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.checks.jobs import Job, unrun
@@ -12,9 +13,17 @@ from epicgate.gate.selection import jobs_for, passed_over, select, why_skipped
 from epicgate.state.workspace import Workspace
 
 
+class FileStatus(StrEnum):
+    CHECKED = "checked"
+    DEFERRED = "deferred"  # its type has no check that can run now
+    UNMAPPED = "unmapped"  # no change type matches it
+
+
 class FileAccount(NamedTuple):
+    """Says which checks covered a changed file, or why none did."""
+
     path: str
-    status: str  # checked, deferred or unmapped
+    status: FileStatus
     checks: list[str]
     types: list[str]
     reason: str
@@ -58,23 +67,28 @@ def plan_for(
     def account(path: str) -> FileAccount:
         types = selection.types[path]
         if covered[path]:
-            return FileAccount(path, "checked", covered[path], types, f"matches {', '.join(types)}")
+            return FileAccount(path, FileStatus.CHECKED, covered[path], types, f"matches {', '.join(types)}")
         if types:
             return FileAccount(
-                path, "deferred", [], types, reasons.get(path, "its type has no narrow check for it")
+                path, FileStatus.DEFERRED, [], types, reasons.get(path, "its type has no narrow check for it")
             )
-        return FileAccount(path, "unmapped", [], [], "no change type matches it")
+        return FileAccount(path, FileStatus.UNMAPPED, [], [], "no change type matches it")
 
     return NarrowPlan(jobs, unrun_checks, list(map(account, changed)))
 
 
 def left_unchecked(file: FileAccount) -> FileAccount:
-    return file._replace(status="deferred", checks=[], reason="a tool is missing") if file.checks else file
+    return (
+        file._replace(status=FileStatus.DEFERRED, checks=[], reason="a tool is missing")
+        if file.checks
+        else file
+    )
 
 
-def still_owed(
+def still_deferred(
     workspace: Workspace, changed: list[str], checks: list[Outcome], defer: Mapping[str, str]
 ) -> list[Deferred]:
+    """Returns the validation that these outcomes leave to the boundary."""
     config = workspace.config
     found = {}
     for name in config.boundary.steps:

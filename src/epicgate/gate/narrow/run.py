@@ -1,23 +1,26 @@
-"""narrow: the smallest checks that prove one worker's change."""
+"""Runs the smallest checks that prove one worker's change."""
 
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from epicgate.checks.freshness import WorkerFiles
 from epicgate.checks.jobs import PreparedJob, without_tools
-from epicgate.checks.outcomes import Outcome, Status, exit_for, summary
+from epicgate.checks.outcomes import Outcome, Purpose, Source, Status, Verdict, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import chosen_card, open_board, require_board
 from epicgate.epic.work import card_digest, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.deferred import Deferred, DeferredStore
-from epicgate.gate.narrow.freshness import Request
-from epicgate.gate.narrow.plan import FileAccount, left_unchecked, plan_for, still_owed
+from epicgate.gate.narrow.plan import FileAccount, FileStatus, left_unchecked, plan_for, still_deferred
 from epicgate.gate.selection import existing
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content
 from epicgate.tree.scan import Scan
+
+_STALE_ATTEMPTS = 2  # while the worker's own files keep moving
+_UNEXPLAINED_ATTEMPTS = 3  # at a failure that blame cannot explain, while siblings keep editing
 
 
 class NarrowResult(NamedTuple):
@@ -28,10 +31,11 @@ class NarrowResult(NamedTuple):
     warnings: list[str]
     exit: Exit
     missing: Unavailable | None  # a tool, without which nothing was run
-    proof: str | None  # names the card's files as they were checked
+    card_digest: str | None  # names the card's files as they were checked
 
 
 def scope_of(workspace: Workspace, card_flag: str | None, paths: list[str], base: str | None) -> Scope:
+    """Turns narrow's flags into a scope."""
     card = None
     if card_id := chosen_card(workspace, card_flag):
         # A variable left over from a finished epic must not stop a plain narrow.
@@ -55,15 +59,21 @@ def narrow(
     force: bool = False,
     defer: Mapping[str, str] = {},
 ) -> NarrowResult:
-    """`defer` gives the reason for each check to leave to the boundary."""
+    """Checks a change. `defer` gives the reason for each check to leave to the boundary."""
     workspace.require_config()
-    runner = Runner(workspace, "narrow", scope.card and scope.card.id, force)
+    runner = Runner(workspace, Purpose.NARROW, scope.card and scope.card.id, force)
     head = workspace.committed()
-    result = _attempt(runner, scope, head, plan, defer)
-    if any(outcome.status == Status.STALE for outcome in result.checks):
-        workspace.progress.note("Your files changed while they were checked; checking once more.")
-        result = _attempt(runner, scope, head, plan, defer)
-    if strict and result.exit == Exit.OK and any(file.status == "unmapped" for file in result.files):
+    attempts = stale = 0
+    while True:
+        result, change = _attempt(runner, scope, head, plan, defer)
+        attempts += 1
+        if any(outcome.status == Status.STALE for outcome in result.checks):
+            if (stale := stale + 1) == _STALE_ATTEMPTS:
+                break
+            workspace.progress.note("Your files changed while they were checked; checking once more.")
+        elif attempts >= _UNEXPLAINED_ATTEMPTS or not _may_be_mended(runner, result, change):
+            break
+    if strict and result.exit == Exit.OK and any(file.status == FileStatus.UNMAPPED for file in result.files):
         result = result._replace(exit=Exit.INCOMPLETE)
     if not plan:
         _record(workspace, result)
@@ -72,37 +82,73 @@ def narrow(
 
 def _attempt(
     runner: Runner, scope: Scope, head: Content, plan_only: bool, defer: Mapping[str, str]
-) -> NarrowResult:
+) -> tuple[NarrowResult, WorkerFiles]:
     workspace, asked_at = runner.workspace, time.time_ns()
-    scan = runner.scan()
+    scan = runner.view.scan()
     changed = find_change(workspace, scope, scan, head)
-    request = Request(runner, scope, changed, scan, head, asked_at)
+    change = WorkerFiles(workspace, scan, asked_at, changed, scope.card and scope.card.globs, scope.paths)
     if scope.card and not plan_only and scope.card.working:
         save_work(workspace, require_board(workspace), scope.card, scan.content, "narrow")
     plan = plan_for(workspace, changed, existing(workspace, changed, scan), defer)
-    prepared = runner.prepare(plan.jobs)
+    prepared = list(map(runner.prepare, plan.jobs))
     missing = next((each for each in prepared if isinstance(each, Unavailable)), None)
     if plan_only or missing:
         outcomes = [
-            runner.plan(ready, scan)
-            if isinstance(ready, PreparedJob) and plan_only
-            else without_tools(job, ready)
-            for job, ready in zip(plan.jobs, prepared, strict=True)
+            runner.plan(each, scan)
+            if isinstance(each, PreparedJob) and plan_only
+            else without_tools(job, each)
+            for job, each in zip(plan.jobs, prepared, strict=True)
         ]
     else:
-        outcomes = request.answers([each for each in prepared if isinstance(each, PreparedJob)])
+        outcomes = _outcomes(
+            runner, scope, change, [each for each in prepared if isinstance(each, PreparedJob)]
+        )
 
     checks = [*outcomes, *plan.unrun]
-    return NarrowResult(
+    result = NarrowResult(
         scope,
         [left_unchecked(file) for file in plan.files] if missing and not plan_only else plan.files,
         checks,
-        still_owed(workspace, changed, checks, defer),
+        still_deferred(workspace, changed, checks, defer),
         _warnings(workspace, changed, head, scan, checks),
         Exit.OK if plan_only else exit_for(checks),
         None if plan_only else missing,
         card_digest(workspace, scope.card, scan.content) if scope.card else None,
     )
+    return result, change
+
+
+def _outcomes(runner: Runner, scope: Scope, change: WorkerFiles, jobs: list[PreparedJob]) -> list[Outcome]:
+    """Answers what it can from receipts, obtains the rest, and finds out whose each failure is."""
+    outcomes = [runner.cached(prepared, change.scan) for prepared in jobs]
+    left = [prepared for prepared, outcome in zip(jobs, outcomes, strict=True) if outcome is None]
+    if not left:
+        return list(filter(None, outcomes))
+    obtained = runner.obtain_all(left, change)
+    for index, (prepared, outcome) in enumerate(zip(left, obtained, strict=True)):
+        if _calls_for_blame(runner.workspace, scope, outcome):
+            from epicgate.gate.narrow.blame import blame_failure
+
+            obtained[index] = blame_failure(runner, prepared.job, outcome, scope.card, change.changed)
+    rest = iter(obtained)
+    return change.confirm([outcome or next(rest) for outcome in outcomes], runner.view.scan(recent=True))
+
+
+def _calls_for_blame(workspace: Workspace, scope: Scope, outcome: Outcome) -> bool:
+    has_siblings = bool(scope.card or scope.paths)
+    return outcome.status == Status.FAILED and has_siblings and workspace.config.checks[outcome.name].isolate
+
+
+def _may_be_mended(runner: Runner, result: NarrowResult, change: WorkerFiles) -> bool:
+    """Says whether a sibling may have mended a failure that blame could not explain."""
+    unexplained = [
+        outcome
+        for outcome in result.checks
+        if _calls_for_blame(runner.workspace, result.scope, outcome)
+        and (outcome.blame is None or outcome.blame.verdict == Verdict.UNKNOWN)
+    ]
+    shared = any(outcome.source == Source.SHARED for outcome in unexplained)
+    return shared or (bool(unexplained) and change.anyone_edited(runner.view.scan()))
 
 
 def _warnings(
@@ -127,8 +173,8 @@ def _record(workspace: Workspace, result: NarrowResult) -> None:
     with workspace.db.transaction():
         if card and not result.scope.paths and (board := open_board(workspace)):
             whole = result.exit == Exit.OK and not any(each.chosen for each in result.deferred)
-            board.save(board.card(card.id)._replace(proven=result.proof if whole else None))
-        DeferredStore(workspace).owe(result.deferred, [file.path for file in result.files])
+            board.save(board.card(card.id)._replace(proven=result.card_digest if whole else None))
+        DeferredStore(workspace).add(result.deferred, [file.path for file in result.files])
         workspace.events.record(
             "narrow",
             ", ".join(f"{each.label} {each.status}" for each in result.checks[:20]) or "no check to run",

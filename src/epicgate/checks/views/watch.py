@@ -1,4 +1,4 @@
-"""What happened to the tree while a check ran."""
+"""Notices what happens to the live tree while a check runs."""
 
 import contextlib
 import os
@@ -20,7 +20,7 @@ class ProtectedWatch:
         self._writes = job.check.writes
         self._stamps, self._content = self._look()
 
-    def trespasses(self) -> tuple[UndeclaredWrite, ...]:
+    def undeclared_writes(self) -> tuple[UndeclaredWrite, ...]:
         _, now = self._look()
         found = []
         for path in differing(self._content, now):
@@ -69,7 +69,7 @@ class FolderWatch:
         self._began = time.time_ns() - 10_000_000  # file times lag the clock by up to a tick
 
     def disturbed(self) -> list[str]:
-        """Folders that changed with nothing new in them to account for it."""
+        """Returns the folders that changed with nothing new in them to account for it."""
         changed = (folder for folder, ctime in self._times.items() if self._ctime(folder) != ctime)
         return [f"{folder or '.'}/" for folder in changed if not self._holds_news(folder)]
 
