@@ -13,6 +13,6 @@ def test_no_class_name_is_used_twice():
     for path in sorted(package.rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.ClassDef):
-                places[node.name].append(f"{path.relative_to(package)}:{node.lineno}")
+                places[node.name.lstrip("_")].append(f"{path.relative_to(package)}:{node.lineno}")
     assert "GateError" in places
     assert {name: found for name, found in places.items() if len(found) > 1} == {}

@@ -151,3 +151,11 @@ def test_half_of_a_swap_of_file_and_folder_can_be_judged(project):
     project.write("src/folder", "BAD")
     assert project.ask("narrow", "src/file/new")["checks"][0]["blame"]["verdict"] == "sibling"
     assert project.ask("narrow", "src/folder/old")["checks"][0]["blame"]["verdict"] == "sibling"
+
+
+def test_a_private_pass_has_a_receipt_that_serves_only_private_views(team):
+    judge(team, {"a": "ok", "b": "BAD"}, 0)
+    team.run("narrow", "--card", "a")
+    runs = [each for each in team.ask("log")["events"] if each["kind"].startswith("check.")]
+    assert len([run for run in runs if "(yours alone)" in run["message"]]) == 1
+    assert [run["data"]["status"] for run in runs if run["kind"] == "check.run"] == ["failed", "failed"]

@@ -14,7 +14,7 @@ from epicgate.errors import GateError, Invalid, Refused, Unavailable, some
 from epicgate.locks import nesting
 from epicgate.locks.client import Client
 from epicgate.locks.local import liveness_lock
-from epicgate.locks.model import STOPS_WITHIN, Lease, LockRefused
+from epicgate.locks.model import STOPS_WITHIN, Lease, LockRefused, RefusalReason
 from epicgate.locks.renewal import SHORTEST_SHARED_TTL, Renewal, released_on_death
 from epicgate.locks.requests import Acquire, Recovered, Release, new_operation
 from epicgate.state.workspace import Workspace
@@ -155,7 +155,7 @@ def _renewed(client: Client, held: HeldLeases) -> Iterator[None]:
         client.workspace.progress.note(f"The lease is left to expire. {error.message}")
     if why:
         raise LockRefused(
-            "lost",
+            RefusalReason.LOST,
             f"The lease on {some(lease.resource for lease in held.leases)} was lost while in use. {why}",
             "Check what the command left behind, then run it again.",
         )

@@ -12,10 +12,10 @@ _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}:,]|[^\s\[\]{{}}:,]+")
 _WIDTH = 80  # prettier's default
 
 
-class _Span(NamedTuple):
+class _Extent(NamedTuple):
     start: int
     end: int
-    members: dict[Step, "_Span"]
+    members: dict[Step, "_Extent"]
 
 
 def parse(text: str, *, comments: bool, trailing_commas: bool = False) -> Any:
@@ -69,12 +69,12 @@ def _without_comments(text: str) -> str:
     )
 
 
-def _read(tokens: list[re.Match[str]]) -> _Span:
+def _read(tokens: list[re.Match[str]]) -> _Extent:
     """Takes one value off the end of `tokens`, which are valid JSON in reverse."""
     first = tokens.pop()
     if first[0] not in ("{", "["):
-        return _Span(first.start(), first.end(), {})
-    members: dict[Step, _Span] = {}
+        return _Extent(first.start(), first.end(), {})
+    members: dict[Step, _Extent] = {}
     while tokens[-1][0] not in ("}", "]"):
         step: Step = len(members)
         if first[0] == "{":
@@ -83,7 +83,7 @@ def _read(tokens: list[re.Match[str]]) -> _Span:
         members[step] = _read(tokens)
         if tokens[-1][0] == ",":
             tokens.pop()
-    return _Span(first.start(), tokens.pop().end(), members)
+    return _Extent(first.start(), tokens.pop().end(), members)
 
 
 def _render(value: object, margin: str, indent: str, column: int) -> str:

@@ -6,7 +6,7 @@ from epicgate.checks.receipts import Receipts, Run
 from epicgate.epic.access import boundary_is_running, open_board, settle_hint
 from epicgate.epic.records import OPEN, Card, CardStatus, Epic, Escalation, hold_reason
 from epicgate.gate.change import uncommitted
-from epicgate.gate.seals import SealStatus, standing
+from epicgate.gate.seals import SealStatus, TreeVerdict, standing
 from epicgate.locks.model import Overview
 from epicgate.locks.overview import overview
 from epicgate.state.events import Event
@@ -81,13 +81,13 @@ def _next_step(workspace: Workspace, now: EpicOverview) -> str:
         commit = f"commit what is sealed ({line('commit', '-m', 'TEXT', '--path', workspace.typed(''))})"
         steps = [commit] * bool(now.standing.uncommitted) + [line("finish")] * bool(now.epic)
         return ", then ".join(steps) or "nothing: the tree is sealed and committed"
-    if now.epic and last and last.verdict == "deferred":
+    if now.epic and last and last.verdict == TreeVerdict.DEFERRED:
         flags = [word for name in last.deferred for word in ("--waive", name)]
         return f"{line('boundary')} where it all can run, or {line('finish', *flags, '--reason', 'TEXT')}"
     if now.epic and not now.cards and not now.unowned:
         return line("card.add", "ID", "--owns", "PATH", "--body", "TEXT")
     return (
         f"mend what failed, then: {line('boundary')}"
-        if last and last.verdict == "failed"
+        if last and last.verdict == TreeVerdict.FAILED
         else line("boundary")
     )

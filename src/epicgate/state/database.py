@@ -69,8 +69,8 @@ class Database:
             if connection.in_transaction:
                 yield
                 return
-            connection.execute("BEGIN IMMEDIATE")
             try:
+                connection.execute("BEGIN IMMEDIATE")  # in here, since a signal may arrive as it returns
                 yield
                 connection.commit()
             finally:

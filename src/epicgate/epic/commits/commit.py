@@ -50,7 +50,7 @@ def commit_paths(workspace: Workspace, request: CommitRequest) -> CommitResult:
         for note in turn.notes:  # at once, since the commit may yet be refused
             workspace.progress.note(note)
         for _ in range(_ATTEMPTS):
-            if committed := _Commit(workspace, request, turn).make():
+            if committed := _CommitMaker(workspace, request, turn).make():
                 return committed
     raise Refused(
         f"Another program moved HEAD under this commit {_ATTEMPTS} times.",
@@ -60,7 +60,7 @@ def commit_paths(workspace: Workspace, request: CommitRequest) -> CommitResult:
     )
 
 
-class _Commit:
+class _CommitMaker:
     """Makes one attempt at a commit, on one parent."""
 
     def __init__(self, workspace: Workspace, request: CommitRequest, turn: IndexTurn) -> None:

@@ -33,7 +33,7 @@ class Cycle(Exception):
         self.ids = ids
 
 
-class _Dump(NamedTuple):
+class _PlannedDump(NamedTuple):
     name: str
     fresh: bool
     readers: Jobs  # those yet to start
@@ -109,7 +109,7 @@ def arrange(
         if readers & ~running:
             editors = editors if shared.name in inputs else ~readers
             invalidators = editors & everything | jobs(shared.writers)
-            dumps.append(_Dump(shared.name, shared.dump_is_fresh, readers & ~running, invalidators))
+            dumps.append(_PlannedDump(shared.name, shared.dump_is_fresh, readers & ~running, invalidators))
     if cycle := SchedulingProblem(clashes, after).cycle():
         raise Cycle([cards[job].id for job in cycle])
     _put_running_first(running, clashes, after)
@@ -128,7 +128,9 @@ def _put_running_first(running: Jobs, clashes: Sequence[Jobs], after: list[Jobs]
             after[other] |= 1 << job
 
 
-def _shortest(clashes: Sequence[Jobs], after: Sequence[Jobs], dumps: Sequence[_Dump]) -> list[Jobs | str]:
+def _shortest(
+    clashes: Sequence[Jobs], after: Sequence[Jobs], dumps: Sequence[_PlannedDump]
+) -> list[Jobs | str]:
     """Returns the shortest schedule that it finds, where each dump costs a wave.
 
     If a dump would run twice, it also tries keeping all its readers before, or after, what makes it stale.
@@ -148,7 +150,7 @@ def _shortest(clashes: Sequence[Jobs], after: Sequence[Jobs], dumps: Sequence[_D
     return best
 
 
-def _with_dumps(waves: Sequence[Jobs], dumps: Sequence[_Dump]) -> list[Jobs | str]:
+def _with_dumps(waves: Sequence[Jobs], dumps: Sequence[_PlannedDump]) -> list[Jobs | str]:
     """Inserts a dump before each wave that reads one that is not fresh by then."""
     steps: list[Jobs | str] = []
     fresh = {dump.name for dump in dumps if dump.fresh}
