@@ -2,15 +2,18 @@
 
 import os
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from epicgate.config.source import read_source
 from epicgate.epic.records import HOLDING, Board, Card, open_epic
 from epicgate.errors import GateError, Invalid
-from epicgate.guard.card_holders import CardHolders
 from epicgate.guard.settings import GuardSettings, committed_source, load_settings
 from epicgate.state.database import Database
 from epicgate.state.folder import StateFolder
 from epicgate.tree.repo import Repo
+
+if TYPE_CHECKING:
+    from epicgate.guard.card_holders import CardHolders
 
 
 class GuardContext:
@@ -48,7 +51,9 @@ class GuardContext:
         return load_settings(self.repo, self.state, self._source)
 
     @cached_property
-    def holders(self) -> CardHolders:
+    def holders(self) -> "CardHolders":
+        from epicgate.guard.card_holders import CardHolders
+
         return CardHolders(self.board, self.agent)
 
     @cached_property

@@ -6,7 +6,6 @@ import re
 from tree_sitter import Node
 
 from epicgate.guard.grammar import parse, text_of
-from epicgate.guard.outputs import output_of
 from epicgate.guard.words import UNKNOWN, Call, Pattern, expand_braces, has_wildcard, listed_words
 from epicgate.guard.wrappers import Script, unwrap
 
@@ -250,6 +249,8 @@ class _Reader:
 
     def _printed(self, since: int) -> str:
         """Returns the output of the last call, if that was listed after `since` and its output is known."""
+        from epicgate.guard.outputs import output_of
+
         return output_of(self.calls[-1]) if len(self.calls) > since else ""
 
 
