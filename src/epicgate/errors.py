@@ -42,6 +42,11 @@ class GateError(Exception):
         self.tag = tag
         self.fields = fields or {}
 
+    @property
+    def next(self) -> str:
+        """Says what to do about it, as `error.next` does in the JSON."""
+        return self.next_step
+
 
 class Failed(GateError):
     exit = Exit.FAILED

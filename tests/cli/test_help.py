@@ -100,3 +100,15 @@ def test_help_into_a_closed_pipe_is_no_traceback(project, program):
     running = project.start("narrow", "--help", program=program)
     running.process.stdout.close()
     assert (running.process.wait(), running.process.stderr.read()) == (0, "")
+
+
+def test_the_overview_leads_with_three_commands_and_then_groups():
+    lines = overview(all_commands().values()).splitlines()
+    listed = [line.split()[0] for line in lines if line.startswith("  ")]
+    assert listed[:3] == ["narrow", "boundary", "escalate"]
+    assert [line for line in lines if line.endswith(":")][1:] == [
+        "Worker:",
+        "Coordinator:",
+        "Set-up:",
+        "Locks:",
+    ]

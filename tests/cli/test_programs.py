@@ -110,3 +110,9 @@ def test_a_cached_narrow_imports_nothing_heavy(project):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "epicgate.gate.narrow" in loaded
     assert not loaded & {"rich", "pydantic", "psutil", "jinja2", "yaml", "psycopg", "fastapi", "cryptography"}
+
+
+def test_an_own_task_wins_over_a_command_added_since_the_first_release(project):
+    added = "from epicgate.cli.spec import HelpGroup, command\ncommand('later', HelpGroup.WORKER)(print)\n"
+    project.write("tasks.py", added + OWN_TASK.format("later", "globals()"))
+    assert project.inv("later", "card.list").out.startswith("mine\nNo cards")

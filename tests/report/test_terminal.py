@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from epicgate.report.markdown import block
+from epicgate.documents.markdown import block
 from epicgate.report.reply import table, text_of
 from epicgate.report.terminal import wrapped
 from support.cues import Probe

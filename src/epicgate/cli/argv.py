@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from epicgate import __version__
-from epicgate.cli.dispatch import answer, dispatch, reader_may_leave
+from epicgate.cli.execute import answer, execute, ignoring_output_errors
 from epicgate.cli.spec import Command, all_commands
 from epicgate.errors import Exit, Invalid, did_you_mean
 from epicgate.report.reply import Reply
@@ -46,11 +46,11 @@ def run(words: list[str]) -> int:
     except Invalid as error:
         return _refuse(name, error, as_json="--json" in options)
     dry = given.pop("dry", False) or os.environ.get("INVOKE_RUN_DRY", "") not in ("", "0")
-    return dispatch(commands[name], given, [*bare, *rest], PROGRAM, dry)
+    return execute(commands[name], given, [*bare, *rest], PROGRAM, dry)
 
 
 def _show(text: str) -> int:
-    with reader_may_leave():
+    with ignoring_output_errors():
         print(text, flush=True)
     return Exit.OK
 

@@ -47,7 +47,7 @@ def main(words: list[str]) -> int:
     except GateError as error:
         _complain(error.message, error.next_step)
     except Exception as error:
-        from epicgate.cli.dispatch import logged_bug
+        from epicgate.api.failures import logged_bug
         from epicgate.state.workspace import Workspace
 
         bug = logged_bug(error, Workspace("."))

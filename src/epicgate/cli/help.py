@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Iterable
 
 from epicgate import __version__
-from epicgate.cli.spec import Command, Flag
-from epicgate.report.reply import paragraph
+from epicgate.cli.spec import Command, Flag, HelpGroup
+from epicgate.documents.words import paragraph
 
+_FIRST = ("narrow", "boundary", "escalate", "init")  # each group is otherwise in alphabetical order
 _WHOLE = 50  # fits beside the longest flag
 
 
@@ -34,20 +35,29 @@ def _entry(flag: Flag) -> str:
 
 
 def overview(commands: Iterable[Command]) -> str:
-    rows = [(command.name, command.summary) for command in sorted(commands, key=lambda command: command.name)]
-    rows.append(("guard AGENT", "The hook that agents call before each tool use."))
+    listed = sorted(commands, key=_place)
+    rows = {
+        group: [(each.name, each.summary) for each in listed if each.group is group] for group in HelpGroup
+    }
+    rows[HelpGroup.SET_UP].append(("guard AGENT", "The hook that agents call before each tool use."))
+    width = max(len(command.name) for command in listed)
+    groups = "\n\n".join(f"{group}:\n{_columns(rows[group], width)}" for group in HelpGroup)
     return (
         f"epicgate {__version__}: several agents, one git working tree.\n\n"
         "Usage: epicgate COMMAND [FLAGS]\n\n"
         "Begin with init. Workers run narrow; the coordinator runs boundary, once.\n\n"
-        f"{_columns(rows)}\n\n"
+        f"{groups}\n\n"
         "Flags and examples: epicgate COMMAND --help\n"
         "Shell completion:   epicgate --print-completion-script bash|zsh|fish"
     )
 
 
-def _columns(rows: list[tuple[str, str]]) -> str:
-    width = max(len(name) for name, _ in rows) + 4
+def _place(command: Command) -> tuple[int, str]:
+    return (_FIRST.index(command.name) if command.name in _FIRST else len(_FIRST), command.name)
+
+
+def _columns(rows: list[tuple[str, str]], least: int = 0) -> str:
+    width = max(least, *(len(name) for name, _ in rows)) + 4
     return "\n".join(_wrap(text, f"  {name}".ljust(width), " " * width) for name, text in rows)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -11,10 +12,20 @@ if TYPE_CHECKING:
 Handler = TypeVar("Handler", bound="Callable[..., Reply]")
 
 
-class Flag(NamedTuple):
-    """The handler gets it as a keyword argument: `--body-file` as `body_file`.
+class HelpGroup(StrEnum):
+    """Says where --help lists a command. The value is the heading."""
 
-    name: `--flag`; or `WORD` for a required positional; or `--` for the words after a double dash (`rest`).
+    MAIN = "The three to know"
+    WORKER = "Worker"
+    COORDINATOR = "Coordinator"
+    SET_UP = "Set-up"
+    LOCKS = "Locks"
+
+
+class Flag(NamedTuple):
+    """If it is given, the handler gets it by the name of the API's keyword: `--body-file` as `body_file`.
+
+    name: `--flag`; or `WORD` for a required positional; or `--` for the words after a double dash.
     value: what to call its value in --help; None for a switch.
     example: a value for --help.
     """
@@ -39,11 +50,13 @@ class Flag(NamedTuple):
 
     @property
     def key(self) -> str:
-        return "rest" if self.name == "--" else self.name.lstrip("-").lower().replace("-", "_")
+        name = self.value if self.name == "--" and self.value else self.name
+        return name.lstrip("-").lower().replace("-", "_")
 
 
 class Command(NamedTuple):
     name: str
+    group: HelpGroup
     flags: tuple[Flag, ...]
     handler: Callable[..., Reply]
 
@@ -70,11 +83,11 @@ FORCE = Flag("--force", None, "Ignore receipts and run again.")
 PLAN = Flag("--plan", None, "Show what would run and why, and run nothing.")
 
 
-def command(name: str, *flags: Flag) -> Callable[[Handler], Handler]:
+def command(name: str, group: HelpGroup, *flags: Flag) -> Callable[[Handler], Handler]:
     """Registers `handler(workspace, **flags) -> Reply`. Its docstring is its help. It must import late."""
 
     def register(handler: Handler) -> Handler:
-        COMMANDS[name] = Command(name, (*flags, JSON), handler)
+        COMMANDS[name] = Command(name, group, (*flags, JSON), handler)
         return handler
 
     return register

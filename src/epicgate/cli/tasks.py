@@ -12,6 +12,12 @@ from invoke.tasks import Task
 from epicgate.cli.spec import COMMANDS, Command, all_commands
 from epicgate.errors import Exit
 
+# A user's own task may not have one of these names. It wins over any other command, since a tasks.py that
+# works must go on working when a release adds commands. So this set never grows.
+_NAMES_IN_0_1 = """audit blame boundary brief card commit doctor dump escalate finish hold init install
+lock log narrow repair report resolve restore schema serve start status token verify waves"""
+_RESERVED = frozenset(_NAMES_IN_0_1.split())
+
 
 class CommandTask(Task[Any]):
     """Takes its flags from the command's declaration: no automatic short flags, and no parsing of numbers."""
@@ -51,11 +57,11 @@ class CommandTask(Task[Any]):
 
 
 def _run(command: Command, program: str, context: Context, given: dict[str, Any]) -> None:
-    from epicgate.cli.dispatch import dispatch
+    from epicgate.cli.execute import execute
 
     # Context.remainder is joined by spaces; only argv is exact.
     rest = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-    if code := dispatch(command, given, rest, program, dry=bool(context.config.run.dry)):
+    if code := execute(command, given, rest, program, dry=bool(context.config.run.dry)):
         sys.exit(code)
 
 
@@ -70,8 +76,12 @@ def build_namespace(scope: Mapping[str, object], prefix: str | None, program: st
     prefix = (prefix or "").strip(".")
     ours = Collection(prefix) if prefix else root
     commands = all_commands()
-    needed = {prefix} if prefix else {name.partition(".")[0] for name in commands}
-    if clashes := sorted(name for name in needed if name in root.tasks or name in root.collections):
+    taken = {
+        name
+        for name in ([prefix] if prefix else map(_top_name, commands))
+        if name in root.tasks or name in root.collections
+    }
+    if clashes := sorted(taken if prefix else taken & _RESERVED):
         print(
             f"error: tasks.py and epicgate both define: {', '.join(clashes)}.\n"
             'Next: rename yours, or use epicgate.namespace(globals(), prefix="gate") and run inv gate.narrow',
@@ -80,6 +90,8 @@ def build_namespace(scope: Mapping[str, object], prefix: str | None, program: st
         sys.exit(Exit.INVALID)
 
     for command in commands.values():
+        if _top_name(command.name) in taken:
+            continue
         group, _, name = command.name.rpartition(".")
         if group and group not in ours.collections:
             ours.add_collection(Collection(group))
@@ -91,15 +103,19 @@ def build_namespace(scope: Mapping[str, object], prefix: str | None, program: st
     return root
 
 
+def _top_name(command: str) -> str:
+    return command.partition(".")[0]
+
+
 def _answer_help(root: Collection, program: str) -> None:
     """Before Invoke parses, since it takes --help for a name or a flag's value where one is due."""
     words = sys.argv[1 : sys.argv.index("--") if "--" in sys.argv else None]
     if {"--help", "-h"} & set(words) and "invoke.main" in sys.modules:
         task = next((root[word] for word in words if word in root.task_names), None)
         if isinstance(task, CommandTask):
-            from epicgate.cli.dispatch import reader_may_leave
+            from epicgate.cli.execute import ignoring_output_errors
             from epicgate.cli.help import command_help
 
-            with reader_may_leave():
+            with ignoring_output_errors():
                 print(command_help(task.command, program + task.prefix), flush=True)
             sys.exit(Exit.OK)

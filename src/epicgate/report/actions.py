@@ -11,12 +11,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from epicgate.checks.outcomes import Outcome
+from epicgate.documents.failure import failure_text, headline
+from epicgate.documents.markdown import block, text
+from epicgate.documents.summary import owed_list, proofs_grid, steps_grid
+from epicgate.documents.words import printable
 from epicgate.errors import GateError
 from epicgate.gate.boundary.run import BoundaryResult
-from epicgate.report.checks import BAD, failure_text, headline
-from epicgate.report.markdown import block, text
-from epicgate.report.summary import owed_list, proofs_grid, steps_grid
-from epicgate.report.terminal import printable
+from epicgate.report.checks import BAD
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 

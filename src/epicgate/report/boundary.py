@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from epicgate.documents.words import clock
 from epicgate.epic.access import open_board, require_board
 from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import Exit, count, some
 from epicgate.report.checks import check_lines, owed_lines
-from epicgate.report.reply import Line, Reply, Styled, clock, heading, next_line
+from epicgate.report.reply import Line, Reply, Styled, heading, next_line
 from epicgate.report.restores import proof_lines
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from epicgate.gate.boundary.bisect import BisectResult
+    from epicgate.api.boundary import BlameAnswer, BoundaryAnswer, VerifyAnswer
     from epicgate.gate.boundary.run import BoundaryResult
     from epicgate.gate.seals import SealStatus
 
 
-def boundary_reply(workspace: Workspace, result: BoundaryResult, plan: bool = False) -> Reply:
+def boundary_reply(workspace: Workspace, answer: BoundaryAnswer, plan: bool) -> Reply:
+    result = answer.detail
     bases = " and ".join(map(str, result.bases))
     owed = f", with {result.from_deferred} that narrow recorded as owed" if result.from_deferred else ""
     lines: list[Line] = [
@@ -40,20 +42,7 @@ def boundary_reply(workspace: Workspace, result: BoundaryResult, plan: bool = Fa
             Styled(f"Not sealed: {result.unsealed_because}.", "bold yellow"),
             *_way_on(workspace, result, plan),
         ]
-    fields = {
-        "sealed": result.sealed,
-        "base": result.bases,
-        "touched": result.touched,
-        "checks": result.checks,
-        "deferred": result.deferred,
-        "uncommitted": result.uncommitted,
-        "restores": result.restores,
-    }
-    return Reply(fields, lines, result.exit, result.missing)
-
-
-def standing_fields(standing: SealStatus) -> dict[str, object]:
-    return {name: getattr(standing, name) for name in ("sealed", "deferred", "uncommitted", "edited")}
+    return Reply(answer, lines)
 
 
 def standing_lines(workspace: Workspace, standing: SealStatus) -> list[Line]:
@@ -69,14 +58,12 @@ def standing_lines(workspace: Workspace, standing: SealStatus) -> list[Line]:
     return [Styled(f"Not sealed: {why}.", "bold yellow"), *owed_lines(workspace, standing.deferred)]
 
 
-def verify_reply(workspace: Workspace, standing: SealStatus) -> Reply:
-    lines = standing_lines(workspace, standing)
-    if standing.sealed:
-        return Reply(standing_fields(standing), lines)
-    return Reply(standing_fields(standing), [*lines, next_line(workspace.line("boundary"))], Exit.INCOMPLETE)
+def verify_reply(workspace: Workspace, answer: VerifyAnswer) -> Reply:
+    lines = standing_lines(workspace, answer.detail)
+    return Reply(answer, lines if answer.sealed else [*lines, next_line(workspace.line("boundary"))])
 
 
-def blame_reply(workspace: Workspace, found: BisectResult) -> Reply:
+def blame_reply(workspace: Workspace, found: BlameAnswer) -> Reply:
     blame = found.blame
     lines: list[Line] = [[heading(f"{found.check}: "), f"{blame.reason}."]]
     if found.files:
@@ -84,7 +71,7 @@ def blame_reply(workspace: Workspace, found: BisectResult) -> Reply:
     if found.log:
         lines.append(f"  log: {found.log}")
     lines += [next_line(_mend(workspace, require_board(workspace).card(card))) for card in blame.cards]
-    return Reply(found._asdict(), lines, Exit.INCOMPLETE if blame.verdict == "unknown" else Exit.OK)
+    return Reply(found, lines)
 
 
 def _mend(workspace: Workspace, card: Card) -> str:

@@ -4,26 +4,22 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from epicgate.epic.records import Card, CardStatus, Epic
+from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import some
 from epicgate.report.reply import Cell, Line, Reply, next_line, status, table, warnings
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
-    from epicgate.gate.narrow.run import NarrowResult
-
-_SHOWN = ("id", "title", "status", "worker", "owns", "after", "needs", "records", "began", "latest")
-
-
-def card_fields(card: Card) -> dict[str, object]:
-    return {name: getattr(card, name) for name in _SHOWN}
+    from epicgate.api.cards import AddAnswer, CardAnswer, CardListAnswer, ClaimAnswer, DropAnswer
+    from epicgate.api.narrow import DoneAnswer
 
 
 def card_table(cards: list[Card]) -> list[Line]:
     return table([[card.id, status(card.status), card.worker or "-", some(card.owns, 3)] for card in cards])
 
 
-def list_reply(workspace: Workspace, cards: list[Card]) -> Reply:
+def list_reply(workspace: Workspace, answer: CardListAnswer) -> Reply:
+    cards = answer.cards
     rows: list[list[Cell]] = [
         [c.id, status(c.status), c.worker or "-", some(c.owns, 3), c.title if c.title != c.id else ""]
         for c in cards
@@ -31,49 +27,51 @@ def list_reply(workspace: Workspace, cards: list[Card]) -> Reply:
     lines = table(rows, indent="") or [
         f"No cards. Add one: {workspace.line('card.add', 'ID', '--owns', 'PATH')}"
     ]
-    return Reply({"cards": [card_fields(card) | {"body": card.body} for card in cards]}, lines)
+    return Reply(answer, lines)
 
 
-def added_reply(card: Card, started: Epic | None) -> Reply:
+def added_reply(answer: AddAnswer) -> Reply:
+    card, started = answer.card, answer.started
     lines: list[Line] = []
     if started:
-        lines.append(f"No epic was open, so epic '{started.name}' was started at HEAD (with no install).")
+        lines.append(f"No epic was open, so epic '{started}' was started at HEAD (with no install).")
     lines.append(f"Added card {card.id}, which owns {some(card.owns) or 'no files'}.")
-    return Reply({"card": card_fields(card), "started": started and started.name}, lines)
+    return Reply(answer, lines)
 
 
-def amended_reply(card: Card) -> Reply:
+def amended_reply(answer: CardAnswer) -> Reply:
+    card = answer.card
     line = f"Amended card {card.id}. It is {card.status}, and owns {some(card.owns) or 'no files'}."
-    return Reply({"card": card_fields(card)}, [line])
+    return Reply(answer, [line])
 
 
-def claimed_reply(workspace: Workspace, card: Card, notes: list[str]) -> Reply:
+def claimed_reply(workspace: Workspace, answer: ClaimAnswer) -> Reply:
+    card, notes = answer.detail, answer.warnings
     lines: list[Line] = [f"Card {card.id} is yours. Edit only: {some(card.owns, 20) or 'no files'}"]
     if card.taken_over:
         lines.append(f"The abandoned work is saved in {card.latest}. Give --worker to commit and card.done.")
     lines += [*warnings(notes), next_line(f"edit, then: {workspace.line('narrow', '--card', card.id)}")]
-    return Reply({"card": card_fields(card), "warnings": notes}, lines)
+    return Reply(answer, lines)
 
 
-def dropped_reply(workspace: Workspace, card: Card) -> Reply:
+def dropped_reply(workspace: Workspace, answer: DropAnswer) -> Reply:
+    card, undo = answer.card, answer.undo
     lines: list[Line] = [f"Dropped card {card.id}. No file was changed."]
-    undo = workspace.line("card.undo", card.id) if card.began else None
     if undo:
         lines.append(f"To put its files back to where it began: {undo}")
-    return Reply({"card": card_fields(card), "undo": undo}, lines)
+    return Reply(answer, lines)
 
 
-def done_reply(workspace: Workspace, card: Card, narrowed: NarrowResult | None) -> Reply:
-    from epicgate.gate.deferred import DeferredStore
+def done_reply(workspace: Workspace, answer: DoneAnswer) -> Reply:
     from epicgate.report.checks import BAD, owed_lines
     from epicgate.report.narrow import NOT_VALIDATED, narrow_reply
 
+    card, narrowed = answer.detail
     if narrowed:
-        reply = narrow_reply(workspace, narrowed)
+        lines = narrow_reply(workspace, narrowed).lines
     else:
-        owed = DeferredStore(workspace).checks()
-        lines = ["narrow has already passed on these bytes.", *owed_lines(workspace, owed), NOT_VALIDATED]
-        reply = Reply({"checks": [], "deferred": owed}, lines)
+        owed = owed_lines(workspace, answer.deferred)
+        lines = ["narrow has already passed on these bytes.", *owed, NOT_VALIDATED]
     verdict = f"Card {card.id} is done."
     if card.status != CardStatus.DONE:
         flags = (
@@ -84,4 +82,4 @@ def done_reply(workspace: Workspace, card: Card, narrowed: NarrowResult | None) 
         worker = ["--worker", card.worker] if card.taken_over and card.worker else []
         line = workspace.line("card.done", card.id, *worker, *flags, "--reason", "TEXT")
         verdict = f"Card {card.id} is not done. Mend that, or if it cannot pass here: {line}"
-    return reply._replace(fields={"card": card_fields(card), **reply.fields}, lines=[*reply.lines, verdict])
+    return Reply(answer, [*lines, verdict])

@@ -5,12 +5,12 @@ import shlex
 
 from epicgate.checks import logs
 from epicgate.checks.outcomes import Outcome
+from epicgate.documents.failure import LONGEST_COMMAND
 from epicgate.gate.deferred import Deferred
 from epicgate.report.reply import Cell, Line, dim, heading, status, table
 from epicgate.state.workspace import Workspace
 
 BAD = ("failed", "timeout", "unavailable", "stale")
-_LONGEST_COMMAND = 600
 _MOST_QUIET_ROWS = 20  # checks that passed; every other one is always shown
 _SOURCES = {"cached": "cached", "shared": "shared a sibling's run"}
 
@@ -35,17 +35,6 @@ def owed_lines(workspace: Workspace, deferred: list[Deferred]) -> list[Line]:
     return [[title, f" {', '.join(plain)}"] if plain else title, *table(rows)]
 
 
-def headline(outcome: Outcome) -> str:
-    reason = outcome.reason.partition("\n")[0]
-    return f"{outcome.label}: {outcome.status}{f' ({reason})' if reason else ''}"
-
-
-def failure_text(workspace: Workspace, outcome: Outcome) -> str:
-    """For CI, where the log itself is out of reach."""
-    said = logs.failing_lines(os.path.join(workspace.repo.root, outcome.log)) if outcome.log else []
-    return "\n".join(filter(None, [outcome.reason, f"$ {outcome.command[:_LONGEST_COMMAND]}", *said]))
-
-
 def _remark(outcome: Outcome) -> str:
     took = f"{outcome.seconds:.1f} s" if outcome.source == "ran" else _SOURCES.get(outcome.source or "", "")
     reason = outcome.reason.partition("\n")[0]
@@ -59,8 +48,8 @@ def _details(workspace: Workspace, outcome: Outcome) -> list[Line]:
     if outcome.source or outcome.status == "planned":
         root = workspace.typed("")
         command = outcome.command if root == "." else f"cd {shlex.quote(root)} && {outcome.command}"
-        if len(command) > _LONGEST_COMMAND:
-            command = f"{command[:_LONGEST_COMMAND]} ... (--json has it all)"
+        if len(command) > LONGEST_COMMAND:
+            command = f"{command[:LONGEST_COMMAND]} ... (--json has it all)"
         lines.append(dim(f"    $ {command}"))
     if outcome.log and outcome.status in ("failed", "timeout", "unavailable"):
         log = os.path.join(workspace.repo.root, outcome.log)

@@ -8,14 +8,13 @@ from epicgate.errors import count, some
 from epicgate.report.reply import Line, Reply, Styled, capped, dim, next_line, warnings
 
 if TYPE_CHECKING:
-    from epicgate.epic.commits.commit import CommitResult
-    from epicgate.epic.commits.repair import IndexRebuild
+    from epicgate.api.commits import CommitAnswer, HoldAnswer, RepairAnswer
     from epicgate.state.workspace import Workspace
 
 _HOOK_LINES = 20
 
 
-def commit_reply(workspace: Workspace, made: CommitResult) -> Reply:
+def commit_reply(workspace: Workspace, made: CommitAnswer) -> Reply:
     card = f" for card {made.card}" if made.card else ""
     dirty = f"The working tree already differs from the commit in {some(map(workspace.typed, made.dirty))}."
     lines: list[Line] = [
@@ -24,36 +23,34 @@ def commit_reply(workspace: Workspace, made: CommitResult) -> Reply:
         *capped([f"  {workspace.typed(path)}" for path in made.files]),
         *warnings([dirty] if made.dirty else []),
     ]
-    return Reply(made._asdict(), lines)
+    return Reply(made, lines)
 
 
-def index_reply(rebuilt: IndexRebuild | None, notes: list[str]) -> Reply:
-    if rebuilt is None:
-        return Reply(
-            {"repaired": False, "notes": notes}, [*notes, "The index is sound, and was left as it is."]
-        )
-    return Reply({"repaired": True, "notes": notes, **rebuilt._asdict()}, notes)
+def index_reply(answer: RepairAnswer) -> Reply:
+    sound = [] if answer.repaired else ["The index is sound, and was left as it is."]
+    return Reply(answer, [*answer.notes, *sound])
 
 
-def state_reply(workspace: Workspace, kept: str) -> Reply:
+def state_reply(workspace: Workspace, answer: RepairAnswer) -> Reply:
     lines: list[Line] = [
         "Started an empty state: no epic, cards, holds, leases, receipts or seal.",
-        f"What was left of the damaged one is kept as {kept}",
+        f"What was left of the damaged one is kept as {answer.kept}",
         "No working file was touched, and the snapshots are still under refs/epicgate/.",
         next_line(workspace.line("start", "NAME")),
     ]
-    return Reply({"repaired": True, "kept": kept}, lines)
+    return Reply(answer, lines)
 
 
-def hold_reply(workspace: Workspace, reason: str) -> Reply:
+def hold_reply(workspace: Workspace, answer: HoldAnswer) -> Reply:
     lines: list[Line] = [
-        f"On hold: {reason}",
+        f"On hold: {answer.hold}",
         "No commit or claim begins until it is lifted.",
         next_line(workspace.line("hold", "--lift")),
     ]
-    return Reply({"hold": reason}, lines)
+    return Reply(answer, lines)
 
 
-def lift_reply(lifted: str | None) -> Reply:
+def lift_reply(answer: HoldAnswer) -> Reply:
+    lifted = answer.lifted
     said = "There was no hold." if lifted is None else f"Lifted the hold: {lifted}"
-    return Reply({"hold": None, "lifted": lifted}, [said])
+    return Reply(answer, [said])

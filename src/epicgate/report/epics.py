@@ -5,35 +5,38 @@ from __future__ import annotations
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from epicgate.documents.words import clock
 from epicgate.errors import some
-from epicgate.report.reply import Cell, Line, Reply, clock, dim, heading, next_line, table, warnings
+from epicgate.report.reply import Cell, Line, Reply, dim, heading, next_line, table, warnings
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
+    from epicgate.api.epics import FinishAnswer, InstallAnswer, LogAnswer, StartAnswer
     from epicgate.epic.installs import Installed
-    from epicgate.epic.records import Epic
-    from epicgate.gate.finish import FinishedEpic
-    from epicgate.state.events import Event
 
 
-def started_reply(workspace: Workspace, epic: Epic, installed: Installed | None) -> Reply:
+def started_reply(workspace: Workspace, answer: StartAnswer) -> Reply:
+    epic, installed = answer.epic, answer.install
     base = f"at {epic.base[:12]}" if epic.base else "before the first commit"
     lines: list[Line] = [
         f"Started epic '{epic.name}' {base}.",
         f"The working tree is saved in {epic.snapshot[:12]}.",
     ]
-    lines += installed_reply(installed).lines if installed else []
+    lines += _install_lines(installed) if installed else []
     lines.append(next_line(workspace.line("card.add", "ID", "--owns", "PATH", "--body", "TEXT")))
-    return Reply({"epic": epic, "install": installed}, lines)
+    return Reply(answer, lines)
 
 
-def installed_reply(installed: Installed) -> Reply:
-    return Reply(
-        {"install": installed}, [f"Installed in {installed.seconds:.1f} s.", dim(f"  $ {installed.command}")]
-    )
+def installed_reply(answer: InstallAnswer) -> Reply:
+    return Reply(answer, _install_lines(answer.install))
 
 
-def finished_reply(finished: FinishedEpic) -> Reply:
+def _install_lines(installed: Installed) -> list[Line]:
+    return [f"Installed in {installed.seconds:.1f} s.", dim(f"  $ {installed.command}")]
+
+
+def finished_reply(answer: FinishAnswer) -> Reply:
+    finished = answer.detail
     name, standing = finished.epic.name, finished.standing
     lines: list[Line] = [
         {
@@ -46,18 +49,11 @@ def finished_reply(finished: FinishedEpic) -> Reply:
         lines.append(f"Sealed but not committed: {some(standing.uncommitted, 10)}")
     if finished.broken:
         lines += warnings([f"the audit found broken claims: {some(finished.broken, 10)}"])
-    fields = {
-        "epic": name,
-        "broken": finished.broken,
-        "outcome": finished.outcome,
-        "waived": finished.waived,
-        "sealed": bool(standing and standing.sealed),
-        "deferred": standing.deferred if standing else [],
-    }
-    return Reply(fields, lines)
+    return Reply(answer, lines)
 
 
-def log_reply(events: list[Event], missing: list[str]) -> Reply:
+def log_reply(answer: LogAnswer) -> Reply:
+    events, missing = answer.events, answer.warnings
     rows: list[list[Cell]] = [
         [
             dim(clock(e.at).partition(" ")[2]),
@@ -71,4 +67,4 @@ def log_reply(events: list[Event], missing: list[str]) -> Reply:
     dated = zip((clock(e.at).partition(" ")[0] for e in events), table(rows, indent=""), strict=True)
     for day, listed in groupby(dated, key=lambda pair: pair[0]):
         lines += [heading(day), *(line for _, line in listed)]
-    return Reply({"events": events, "warnings": missing}, [*(lines or ["No events."]), *warnings(missing)])
+    return Reply(answer, [*(lines or ["No events."]), *warnings(missing)])

@@ -1,22 +1,25 @@
 """What narrow answers."""
 
+from __future__ import annotations
+
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from epicgate.errors import Exit, count, some
-from epicgate.gate.narrow.run import NarrowResult
 from epicgate.report.checks import check_lines, owed_lines
 from epicgate.report.reply import Cell, Line, Reply, Styled, capped, heading, status, table, warnings
 from epicgate.state.workspace import Workspace
 
+if TYPE_CHECKING:
+    from epicgate.api.narrow import NarrowAnswer
+
 NOT_VALIDATED = Styled("The epic is not yet validated: only the boundary can do that.", "yellow")
 
 
-def narrow_reply(workspace: Workspace, result: NarrowResult, plan: bool = False) -> Reply:
-    card = result.scope.card
+def narrow_reply(workspace: Workspace, result: NarrowAnswer, plan: bool = False) -> Reply:
+    card = result.card
     tally = Counter(file.status for file in result.files)
-    title = (
-        f"narrow{' --plan' * plan}{f' (card {card.id})' if card else ''}: {count(len(result.files), 'file')}"
-    )
+    title = f"narrow{' --plan' * plan}{f' (card {card})' if card else ''}: {count(len(result.files), 'file')}"
     words = {"checked": "to check"} if plan else {}
     parts = "".join(f", {number} {words.get(name, name)}" for name, number in sorted(tally.items()))
     lines: list[Line] = [[heading(title), parts]]
@@ -34,14 +37,7 @@ def narrow_reply(workspace: Workspace, result: NarrowResult, plan: bool = False)
     lines += [*check_lines(workspace, result.checks), *warnings(result.warnings)]
     if stale := [each.label for each in result.checks if each.status == "stale"]:
         lines.append(f"Your files kept changing under {some(stale)}. Finish the edit, then run it again.")
-    elif result.exit == Exit.INCOMPLETE:
+    elif result.exit_code == Exit.INCOMPLETE:
         lines.append("--strict: give each unmapped file a [changes.NAME] in epic.toml.")
     lines += [*owed_lines(workspace, result.deferred), NOT_VALIDATED]
-    fields = {
-        "card": card.id if card else None,
-        "files": result.files,
-        "checks": result.checks,
-        "deferred": result.deferred,
-        "warnings": result.warnings,
-    }
-    return Reply(fields, lines, result.exit, result.missing)
+    return Reply(result, lines)

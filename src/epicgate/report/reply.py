@@ -1,10 +1,10 @@
-"""What a command answers: one value from which both the JSON and the terminal text are made."""
+"""A reply joins the API's answer to its text for a terminal."""
 
-import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from epicgate.errors import GateError
+from epicgate.api.answer import Answer
+from epicgate.documents.words import colour
 
 SCHEMA = 1
 
@@ -19,25 +19,14 @@ Line = Cell | list[Cell]
 
 
 class Reply(NamedTuple):
-    fields: Mapping[str, object]  # named tuples become JSON objects
-    lines: Sequence[Line]
-    exit: int = 0
-    error: GateError | None = None
+    answer: Answer  # gives the JSON and the exit code
+    lines: Sequence[Line] = ()
     reveals_secret: bool = False  # only token.issue and token.rotate may skip masking
     verbatim: bool = False  # Markdown, which a terminal's width must not rewrap
 
 
-_STYLES = {
-    "green": ("passed", "checked", "done", "holds", "ok", "sealed"),
-    "red": ("failed", "timeout", "unavailable", "broken", "blocked", "error"),
-    "yellow": ("passed-alone", "deferred", "stale", "unmapped", "unknown", "warning"),
-    "cyan": ("active", "planned", "running"),
-    "dim": ("skipped", "not-run", "dropped"),
-}
-
-
 def status(word: str) -> Styled:
-    return Styled(word, next((style for style, words in _STYLES.items() if word in words), ""))
+    return Styled(word, colour(word))
 
 
 def heading(text: str) -> Styled:
@@ -84,32 +73,7 @@ def _width(cell: Cell) -> int:
     return sum(0 if combining(each) else 2 if east_asian_width(each) in "WF" else 1 for each in text)
 
 
-def paragraph(text: str, indent: str = "", first: str | None = None) -> list[str]:
-    """At 80 columns even in a pipe, with no path or flag split. `first` is the first line's own indent."""
-    import textwrap
-
-    return textwrap.wrap(
-        text,
-        80,
-        initial_indent=indent if first is None else first,
-        subsequent_indent=indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
 def capped(lines: list[Line], most: int = 12, indent: str = "  ") -> list[Line]:
     if len(lines) <= most + 1:
         return lines
     return [*lines[:most], dim(f"{indent}and {len(lines) - most} more (--json lists all)")]
-
-
-def clock(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
-
-
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

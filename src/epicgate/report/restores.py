@@ -5,14 +5,13 @@ from __future__ import annotations
 import shlex
 from typing import TYPE_CHECKING
 
-from epicgate.errors import Exit, count, some
+from epicgate.errors import count, some
 from epicgate.report.reply import Line, Reply, dim, status, table
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import LINK
 
 if TYPE_CHECKING:
-    from epicgate.epic.records import Card
-    from epicgate.epic.restore.files import RestoreResult
+    from epicgate.api.restores import RestoreAnswer, UndoAnswer
     from epicgate.epic.restore.proofs import Proof
 
 _MOST_PROOFS = 20
@@ -35,37 +34,29 @@ def proof_lines(workspace: Workspace, proofs: list[Proof]) -> list[Line]:
     return lines
 
 
-def restore_reply(workspace: Workspace, restored: RestoreResult, verb: str) -> Reply:
-    proven = all(proof.ok for proof in restored.proofs)
-    lines: list[Line] = [
-        f"{verb} {count(len(restored.proofs), 'file')}.",
-        *proof_lines(workspace, restored.proofs),
-    ]
-    back = None
-    if restored.saved and restored.replaced:
-        back = workspace.line(
-            "restore", "--source", restored.saved[:12], *workspace.path_flags(restored.replaced)
-        )
-        lines.append(f"What it replaced is saved. To get that back: {back}")
-    fields = {"restores": restored.proofs, "saved": restored.saved, "undo": back}
-    return Reply(fields, lines, Exit.OK if proven else Exit.FAILED)
+def restore_reply(workspace: Workspace, answer: RestoreAnswer, verb: str) -> Reply:
+    lines = _counted_proofs(workspace, answer.restores, verb)
+    if answer.undo:
+        lines.append(f"What it replaced is saved. To get that back: {answer.undo}")
+    return Reply(answer, lines)
 
 
-def forgotten_reply(paths: list[str]) -> Reply:
-    return Reply(
-        {"restores": [], "forgotten": paths}, [f"The boundary no longer checks the restore of {some(paths)}."]
-    )
+def forgotten_reply(answer: RestoreAnswer) -> Reply:
+    return Reply(answer, [f"The boundary no longer checks the restore of {some(answer.forgotten)}."])
 
 
-def undone_reply(workspace: Workspace, card: Card, restored: RestoreResult, redo: bool) -> Reply:
-    from epicgate.report.cards import card_fields
-
-    reply = restore_reply(workspace, restored._replace(replaced=[]), "Put back")
-    back = workspace.line("card.undo", card.id, *([] if redo else ["--redo"]))
-    lines = list(reply.lines) if restored.proofs else [f"Card {card.id} has no work in the tree to undo."]
+def undone_reply(workspace: Workspace, answer: UndoAnswer, redo: bool) -> Reply:
+    card = answer.detail
+    lines = _counted_proofs(workspace, answer.restores, "Put back")
+    if not answer.restores:
+        lines = [f"Card {card.id} has no work in the tree to undo."]
     if redo or card.undone:
-        lines.append(f"Card {card.id} is {card.status}. To take this back: {back}")
-    return reply._replace(fields={**reply.fields, "card": card_fields(card), "undo": back}, lines=lines)
+        lines.append(f"Card {card.id} is {card.status}. To take this back: {answer.undo}")
+    return Reply(answer, lines)
+
+
+def _counted_proofs(workspace: Workspace, proofs: list[Proof], verb: str) -> list[Line]:
+    return [f"{verb} {count(len(proofs), 'file')}.", *proof_lines(workspace, proofs)]
 
 
 def _verdict(workspace: Workspace, proof: Proof) -> list[Line]:

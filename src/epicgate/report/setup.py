@@ -1,24 +1,20 @@
 """The screens of init and doctor."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from epicgate.documents.words import paragraph
 from epicgate.errors import count
-from epicgate.report.reply import (
-    Cell,
-    Line,
-    Reply,
-    dim,
-    heading,
-    next_line,
-    paragraph,
-    status,
-    table,
-    warnings,
-)
-from epicgate.setup.findings import Finding, exit_for
-from epicgate.setup.init import Initialised
+from epicgate.report.reply import Cell, Line, Reply, dim, heading, next_line, status, table, warnings
 from epicgate.state.workspace import Workspace
 
+if TYPE_CHECKING:
+    from epicgate.api.setup import DoctorAnswer, InitAnswer
 
-def init_reply(workspace: Workspace, done: Initialised) -> Reply:
+
+def init_reply(workspace: Workspace, answer: InitAnswer) -> Reply:
+    done = answer.detail
     lines = table([[file.status, workspace.typed(file.path)] for file in done.files])
     recipe = done.recipe
     if recipe:
@@ -29,12 +25,11 @@ def init_reply(workspace: Workspace, done: Initialised) -> Reply:
         lines += ["narrow, by change type:", *table(rows), f"boundary: {', '.join(recipe.steps)}"]
     lines += ["", *warnings(done.warnings)]
     lines.append(next_line(f"Read epic.toml, then check the set-up: {workspace.line('doctor')}"))
-    return Reply(
-        {"files": done.files, "found": recipe.found if recipe else [], "warnings": done.warnings}, lines
-    )
+    return Reply(answer, lines)
 
 
-def doctor_reply(findings: list[Finding]) -> Reply:
+def doctor_reply(answer: DoctorAnswer) -> Reply:
+    findings = answer.findings
     lines: list[Line] = []
     for finding in findings:
         start: list[Cell] = [
@@ -51,4 +46,4 @@ def doctor_reply(findings: list[Finding]) -> Reply:
             lines.append([margin, heading("Next: "), finding.next])
     errors, warned = (sum(finding.status == word for finding in findings) for word in ("error", "warning"))
     summary = f"{count(errors, 'error')}, {count(warned, 'warning')}." if errors or warned else "All is well."
-    return Reply({"findings": findings}, [*lines, "", f"{summary} No check was run."], exit_for(findings))
+    return Reply(answer, [*lines, "", f"{summary} No check was run."])

@@ -1,13 +1,15 @@
 """The one screen of status."""
 
+from __future__ import annotations
+
 import time
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from epicgate.epic.records import CardStatus
 from epicgate.errors import count, some
-from epicgate.overview.status import EpicOverview
-from epicgate.report.boundary import standing_fields, standing_lines
-from epicgate.report.cards import card_fields, card_table
+from epicgate.report.boundary import standing_lines
+from epicgate.report.cards import card_table
 from epicgate.report.locks import held_until
 from epicgate.report.reply import (
     Cell,
@@ -22,6 +24,9 @@ from epicgate.report.reply import (
 )
 from epicgate.state.workspace import Workspace
 
+if TYPE_CHECKING:
+    from epicgate.api.status import StatusAnswer
+
 _MOST_URGENT_FIRST = (
     CardStatus.BLOCKED,
     CardStatus.ACTIVE,
@@ -31,7 +36,8 @@ _MOST_URGENT_FIRST = (
 )
 
 
-def status_reply(workspace: Workspace, now: EpicOverview) -> Reply:
+def status_reply(workspace: Workspace, answer: StatusAnswer) -> Reply:
+    now = answer.detail
     tally = Counter(card.status for card in now.cards)
     counts = ", ".join(f"{tally[name]} {name}" for name in _MOST_URGENT_FIRST if tally[name]) or "no cards"
     lines: list[Line] = [
@@ -64,20 +70,4 @@ def status_reply(workspace: Workspace, now: EpicOverview) -> Reply:
     if now.unowned:
         lines.append([heading("Changed, and owned by no card: "), some(now.unowned)])
     lines += [*standing_lines(workspace, now.standing), next_line(now.next)]
-    fields = {
-        "epic": now.epic,
-        "cards": [card_fields(card) for card in now.cards],
-        "escalations": now.escalations,
-        **standing_fields(now.standing),
-        "unowned": now.unowned,
-        "running": [
-            {name: getattr(run, name) for name in ("name", "card", "started_at", "log")}
-            for run in now.running
-        ],
-        "boundary_running": now.boundary_running,
-        "hold": now.hold,
-        **now.locks._asdict(),
-        "incidents": now.incidents,
-        "next": now.next,
-    }
-    return Reply(fields, lines)
+    return Reply(answer, lines)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING, TextIO
 
+from epicgate.documents.words import printable
 from epicgate.errors import Exit
 from epicgate.report.reply import SCHEMA, Line, Reply, Styled, next_line, status, text_of
 from epicgate.state.workspace import Progress
@@ -20,36 +21,22 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 # A file name or a card's text must not be able to move the cursor or reorder a line.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Where a command to paste, or a tool's own output, begins.
 _TO_COPY = re.compile(
     r"^\s*[$|] |(?<![^\s(`])[(`]?(epicgate|inv|git|printf) (?!ignores|has|is |does|could)[a-z%-]"
 )
 
 
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
 def print_json(command: str, reply: Reply) -> None:
-    known = reply.exit in Exit.__members__.values()
-    answer = {
-        "schema": SCHEMA,
-        "command": command,
-        "status": Exit(reply.exit).status if known else Exit.FAILED.status,
-        "exit_code": int(reply.exit),
-        **reply.fields,
-    }
-    if reply.error:
-        answer["error"] = {"message": reply.error.message, "next": reply.error.next_step}
+    answer = {"schema": SCHEMA, "command": command, **reply.answer.as_dict()}
     print(json.dumps(mask_all(answer, str if reply.reveals_secret else masker())), flush=True)
 
 
 def print_text(reply: Reply) -> None:
     print_lines(reply.lines, sys.stdout, masked=not reply.reveals_secret, verbatim=reply.verbatim)
-    if reply.error:
-        word = status("error")._replace(text="refused" if reply.exit == Exit.REFUSED else "error")
-        print_lines([[word, f": {reply.error.message}"], next_line(reply.error.next_step)], sys.stderr)
+    if error := reply.answer.error:
+        word = status("error")._replace(text="refused" if reply.answer.exit_code == Exit.REFUSED else "error")
+        print_lines([[word, f": {error.message}"], next_line(error.next)], sys.stderr)
 
 
 def print_lines(lines: Iterable[Line], stream: TextIO, masked: bool = True, verbatim: bool = False) -> None:

@@ -1,14 +1,16 @@
 """status --watch: the same screen, kept up to date."""
 
-import gc
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import closing
 
+from epicgate.api.answer import Answer
+from epicgate.api.status import status
+from epicgate.documents.words import clock
 from epicgate.errors import Exit, GateError, Invalid, Terminated
-from epicgate.overview.status import status
-from epicgate.report.reply import Line, Reply, clock, dim, next_line
-from epicgate.report.reply import status as styled
+from epicgate.report import reply
+from epicgate.report.reply import Line, Reply, dim, next_line
 from epicgate.report.status import status_reply
 from epicgate.report.terminal import is_terminal, print_lines, wrapped
 from epicgate.state.workspace import Workspace
@@ -26,10 +28,10 @@ def watch_status(workspace: Workspace) -> Reply:
     try:
         (_draw if is_terminal(sys.stdout) else _append)(boards)
     except KeyboardInterrupt as stop:
-        return Reply({}, [], Exit.TERMINATED if isinstance(stop, Terminated) else Exit.INTERRUPTED)
+        return Reply(Answer(exit_code=Exit.TERMINATED if isinstance(stop, Terminated) else Exit.INTERRUPTED))
     except BrokenPipeError:  # the reader has seen enough
         pass
-    return Reply({}, [])
+    return Reply(Answer())
 
 
 def _boards(workspace: Workspace, board: Reply) -> Iterator[Reply]:
@@ -39,12 +41,12 @@ def _boards(workspace: Workspace, board: Reply) -> Iterator[Reply]:
         workspace.pause(max(_SECONDS, took / _MOST_OF_A_CORE))
         began = time.monotonic()
         fresh = Workspace(workspace.cwd, workspace.program)  # epic.toml may have changed
-        gc.collect()  # the last look's connection is in a cycle, and holds a descriptor
         try:
-            board = status_reply(fresh, status(fresh))
+            with closing(fresh):
+                board = status_reply(fresh, status(fresh))
         except GateError as error:  # such as a file that is half saved
-            lines: list[Line] = [[styled("error"), f": {error.message}"], next_line(error.next_step)]
-            board = Reply({"error": error.message}, lines)
+            lines: list[Line] = [[reply.status("error"), f": {error.message}"], next_line(error.next_step)]
+            board = Reply(Answer(exit_code=error.exit, error=error), lines)
         took = time.monotonic() - began
 
 
@@ -69,6 +71,6 @@ def _append(boards: Iterator[Reply]) -> None:
     """For a pipe or a log: the board again whenever it changes."""
     shown = None
     for board in boards:
-        if board.fields != shown:
+        if (fields := board.answer.as_dict()) != shown:
             print_lines([clock(time.time()), *board.lines, ""], sys.stdout)
-            shown = board.fields
+            shown = fields

@@ -4,31 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from epicgate.documents.words import paragraph
 from epicgate.epic.records import CardStatus
 from epicgate.epic.waves.plan import DUMP, WavePlan
 from epicgate.epic.waves.resources import dump_line
 from epicgate.errors import count
-from epicgate.report.reply import (
-    Cell,
-    Line,
-    Reply,
-    capped,
-    dim,
-    heading,
-    next_line,
-    paragraph,
-    status,
-    table,
-    warnings,
-)
+from epicgate.report.reply import Cell, Line, Reply, capped, dim, heading, next_line, status, table, warnings
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import blob_of
 
 if TYPE_CHECKING:
-    from epicgate.epic.waves.dump import Dumped
+    from epicgate.api.waves import DumpAnswer, WavesAnswer
 
 
-def plan_reply(workspace: Workspace, plan: WavePlan) -> Reply:
+def plan_reply(workspace: Workspace, answer: WavesAnswer) -> Reply:
+    plan = answer.detail
     dumps = {DUMP + shared.name: dump_line(workspace, shared.name, shared.dump) for shared in plan.resources}
 
     def row(step: str) -> list[Cell]:
@@ -50,10 +39,7 @@ def plan_reply(workspace: Workspace, plan: WavePlan) -> Reply:
         reason = f"{shared.reason[0].upper()}{shared.reason[1:]}.{state}"
         lines += ["", [heading(shared.name), f": {shared.strategy}"], *paragraph(reason, "  ")]
     lines += ["", *capped(warnings(plan.warnings)), next_line(_next_step(workspace, plan, dumps))]
-    resources = [
-        {**shared._asdict(), "dump": shared.dump.status if shared.dump else None} for shared in plan.resources
-    ]
-    return Reply({"waves": plan.waves, "resources": resources, "warnings": plan.warnings}, lines)
+    return Reply(answer, lines)
 
 
 def _next_step(workspace: Workspace, plan: WavePlan, dumps: dict[str, str]) -> str:
@@ -67,21 +53,13 @@ def _next_step(workspace: Workspace, plan: WavePlan, dumps: dict[str, str]) -> s
     return f"Wait for wave 1: {workspace.line('status')}"
 
 
-def dump_reply(dumped: Dumped) -> Reply:
-    made, name, seconds = dumped.dump, dumped.name, dumped.dump.seconds or 0.0
+def dump_reply(answer: DumpAnswer) -> Reply:
+    dumped = answer.detail
+    name, seconds = dumped.name, dumped.dump.seconds or 0.0
     title = {
         "ran": f"Dumped {name} in {seconds:.1f} s.",
         "shared": f"Another process has just dumped {name}, so it was not run again.",
         "cached": f"The dump of {name} is up to date, so it was not run again.",
     }[dumped.source]
-    artifacts = [{"path": path, "hash": blob_of(entry)} for path, entry in sorted(made.artifacts.items())]
-    listed = capped(table([[dim(each["hash"][:12]), each["path"]] for each in artifacts]))
-    fields = {
-        "resource": name,
-        "source": dumped.source,
-        "seconds": round(seconds, 2),
-        "artifacts": artifacts,
-        "log": dumped.log,
-        "warnings": dumped.warnings,
-    }
-    return Reply(fields, [heading(title), *listed, *warnings(dumped.warnings)])
+    listed = capped(table([[dim(each.hash[:12]), each.path] for each in answer.artifacts]))
+    return Reply(answer, [heading(title), *listed, *warnings(dumped.warnings)])

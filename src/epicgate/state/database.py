@@ -32,6 +32,16 @@ class StateDamaged(StateError):
     """Reports that the database is corrupt or missing."""
 
 
+class _Closer:
+    """Closes a connection when it is dropped. Being in a cycle, it would wait for the collector."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def __del__(self) -> None:
+        self._connection.close()
+
+
 class Database:
     """Runs SQL on the state, which it creates or migrates on first use.
 
@@ -45,6 +55,10 @@ class Database:
     def exists(self) -> bool:
         """Returns whether any command has stored state here, even if the file is now gone."""
         return os.path.exists(self.folder.database) or os.path.exists(self._marker)
+
+    def close(self) -> None:
+        """Closes this thread's connection. The next query opens a new one."""
+        self._thread.__dict__.clear()
 
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
         with self._explained():
@@ -93,6 +107,7 @@ class Database:
         if not os.path.exists(self.folder.database):
             raise self.damaged("the file is missing")
         connection = _connect(self.folder.database)
+        self._thread.closer = _Closer(connection)
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version <= 0:
             raise self.damaged("its format is unknown" if version else "it is empty")
@@ -193,7 +208,7 @@ class Database:
 
 
 def _connect(path: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     connection.row_factory = sqlite3.Row
     connection.execute("PRAGMA synchronous = NORMAL")
     return connection

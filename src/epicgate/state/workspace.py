@@ -87,6 +87,11 @@ class Workspace:
 
         return content_at_head(self.repo, self.state.cached("head"), partial(self.state.cache, "head"))
 
+    def close(self) -> None:
+        """Closes this thread's connection to the state. Another thread's closes when that thread ends."""
+        if "db" in self.__dict__:
+            self.db.close()
+
     def require_config(self) -> Config:
         if self.config_source is None:
             raise Invalid(f"There is no epic.toml in {self.repo.root}.", f"Write one: {self.line('init')}")

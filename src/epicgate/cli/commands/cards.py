@@ -1,14 +1,8 @@
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-from epicgate.cli.spec import CARD_ID, WORKER, Flag, command
-from epicgate.errors import Invalid
+from epicgate.cli.spec import CARD_ID, WORKER, Flag, HelpGroup, command
 from epicgate.report.reply import Reply
 from epicgate.state.workspace import Workspace
-
-if TYPE_CHECKING:
-    from epicgate.epic.cards import Fields
 
 FIELDS = (
     Flag("--title", "T", "One line. Default: the id.", "Parse feed dates"),
@@ -21,135 +15,91 @@ FIELDS = (
 )
 
 
-@command("card.add", CARD_ID, *FIELDS)
-def add(workspace: Workspace, id: str, **flags: Any) -> Reply:
+@command("card.add", HelpGroup.COORDINATOR, CARD_ID, *FIELDS)
+def add(workspace: Workspace, **flags: Any) -> Reply:
     """Add a card: one worker's share of the epic.
 
     With no epic open, this starts one at HEAD.
     """
-    from epicgate.epic import cards
-    from epicgate.epic.lifecycle import ensure_board
-    from epicgate.epic.records import Card
+    from epicgate.api.cards import card_add
     from epicgate.report.cards import added_reply
 
-    fields = _fields(workspace, **flags)
-    cards.with_fields(Card(id), fields)  # before an epic is started for it
-    board, started = ensure_board(workspace)
-    return added_reply(cards.add(workspace, board, id, fields), board.epic if started else None)
+    return added_reply(card_add(workspace, **flags))
 
 
-@command("card.amend", CARD_ID, *FIELDS)
-def amend(workspace: Workspace, id: str, **flags: Any) -> Reply:
+@command("card.amend", HelpGroup.COORDINATOR, CARD_ID, *FIELDS)
+def amend(workspace: Workspace, **flags: Any) -> Reply:
     """Replace the fields given, and check overlap again.
 
     An empty value, as in --after '', clears a list.
     """
-    from epicgate.epic import cards
-    from epicgate.epic.access import require_board
+    from epicgate.api.cards import card_amend
     from epicgate.report.cards import amended_reply
 
-    fields = _fields(workspace, **flags)
-    if fields == cards.Fields():
-        raise Invalid(
-            "card.amend was given no field to replace.", f"See: {workspace.line('card.amend', '--help')}"
-        )
-    return amended_reply(cards.amend(workspace, require_board(workspace), id, fields))
+    return amended_reply(card_amend(workspace, **flags))
 
 
 @command(
     "card.claim",
+    HelpGroup.WORKER,
     CARD_ID,
     WORKER,
     Flag("--take-over", None, "Take an active card from a worker that is gone, saving its work first."),
 )
-def claim(workspace: Workspace, id: str, worker: str | None, take_over: bool) -> Reply:
+def claim(workspace: Workspace, **flags: Any) -> Reply:
     """Take a card, and with it the files that it owns.
 
     Of any number of racing claims, one wins. Claiming a done or dropped card reopens it.
     """
-    from epicgate.epic import claims
-    from epicgate.epic.access import require_board
+    from epicgate.api.cards import card_claim
     from epicgate.report.cards import claimed_reply
 
-    board = require_board(workspace)
-    card = claims.claim(workspace, board, id, worker, take_over)
-    return claimed_reply(workspace, card, claims.claim_warnings(workspace, board, card))
+    return claimed_reply(workspace, card_claim(workspace, **flags))
 
 
 @command(
     "card.done",
+    HelpGroup.WORKER,
     CARD_ID,
     WORKER,
     Flag("--defer", "CHECK", "Hand a check that cannot pass here to the boundary.", "module", repeats=True),
     Flag("--reason", "TEXT", "Why it is deferred.", "needs the schema card"),
 )
-def done(workspace: Workspace, id: str, worker: str | None, defer: list[str], reason: str | None) -> Reply:
+def done(workspace: Workspace, **flags: Any) -> Reply:
     """Close a card whose narrow checks pass on its files."""
-    from epicgate.gate.narrow.card_done import finish_card
+    from epicgate.api.narrow import card_done
     from epicgate.report.cards import done_reply
 
-    return done_reply(workspace, *finish_card(workspace, id, worker, defer, reason))
+    return done_reply(workspace, card_done(workspace, **flags))
 
 
-@command("card.drop", CARD_ID)
-def drop(workspace: Workspace, id: str) -> Reply:
+@command("card.drop", HelpGroup.COORDINATOR, CARD_ID)
+def drop(workspace: Workspace, **flags: Any) -> Reply:
     """Give up a card. Its files are saved and left as they are."""
-    from epicgate.epic import claims
-    from epicgate.epic.access import require_board
+    from epicgate.api.cards import card_drop
     from epicgate.report.cards import dropped_reply
 
-    return dropped_reply(workspace, claims.drop(workspace, require_board(workspace), id))
+    return dropped_reply(workspace, card_drop(workspace, **flags))
 
 
-@command("card.undo", CARD_ID, Flag("--redo", None, "Take back the last undo of this card."))
-def undo(workspace: Workspace, id: str, redo: bool) -> Reply:
+@command(
+    "card.undo", HelpGroup.COORDINATOR, CARD_ID, Flag("--redo", None, "Take back the last undo of this card.")
+)
+def undo(workspace: Workspace, **flags: Any) -> Reply:
     """Put one card's files back to where it began.
 
     What is replaced is saved first. Refused if a later card built on those files.
     """
-    from epicgate.epic.access import require_board
-    from epicgate.epic.restore import undo
+    from epicgate.api.restores import card_undo
     from epicgate.report.restores import undone_reply
 
-    act = undo.redo if redo else undo.undo
-    return undone_reply(workspace, *act(workspace, require_board(workspace), id), redo)
+    return undone_reply(workspace, card_undo(workspace, **flags), "redo" in flags)
 
 
-@command("card.list")
-def list_cards(workspace: Workspace) -> Reply:
+@command("card.list", HelpGroup.COORDINATOR)
+def list_cards(workspace: Workspace, **flags: Any) -> Reply:
     """List the epic's cards."""
-    from epicgate.epic.access import open_board
+    from epicgate.api.cards import card_list
     from epicgate.report.cards import list_reply
 
-    board = open_board(workspace)
-    return list_reply(workspace, board.cards() if board else [])
-
-
-def _fields(
-    workspace: Workspace,
-    title: str | None,
-    body: str | None,
-    body_file: str | None,
-    record: list[str],
-    owns: list[str],
-    after: list[str],
-    needs: list[str],
-) -> Fields:
-    import os
-
-    from epicgate.config.text import read_text
-    from epicgate.epic.cards import LONGEST_BODY, Fields
-    from epicgate.epic.ownership import owned_pattern
-
-    if body is not None and body_file is not None:
-        raise Invalid("--body and --body-file both give the body.", "Use one of them.")
-    if body_file is not None:
-        body = read_text(os.path.join(workspace.cwd, body_file), 4 * LONGEST_BODY, body_file)
-    return Fields(
-        title,
-        body,
-        tuple(workspace.path(path) for path in record if path) if record else None,
-        tuple(owned_pattern(workspace, pattern) for pattern in owns if pattern.strip()) if owns else None,
-        tuple(after) or None,
-        tuple(needs) or None,
-    )
+    return list_reply(workspace, card_list(workspace, **flags))

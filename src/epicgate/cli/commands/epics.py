@@ -1,66 +1,73 @@
-from epicgate.cli.spec import Flag, command
+from typing import Any
+
+from epicgate.cli.spec import Flag, HelpGroup, command
 from epicgate.report.reply import Reply
 from epicgate.state.workspace import Workspace
 
 
-@command("start", Flag("NAME", "NAME", "What to call the epic.", "parsers"))
-def start(workspace: Workspace, name: str) -> Reply:
+@command("start", HelpGroup.COORDINATOR, Flag("NAME", "NAME", "What to call the epic.", "parsers"))
+def start(workspace: Workspace, **flags: Any) -> Reply:
     """Open an epic: record the base, save the tree, install."""
-    from epicgate.epic import installs, lifecycle
+    from epicgate.api.epics import start
     from epicgate.report.epics import started_reply
 
-    installable = installs.install_command(workspace)
-    epic = lifecycle.start(workspace, name).epic
-    return started_reply(
-        workspace, epic, installs.install(workspace, "the epic's start") if installable else None
-    )
+    return started_reply(workspace, start(workspace, **flags))
 
 
-@command("install", Flag("--reason", "TEXT", "Why, for the audit.", "card feed adds zod", required=True))
-def install(workspace: Workspace, reason: str) -> Reply:
+@command(
+    "install",
+    HelpGroup.COORDINATOR,
+    Flag("--reason", "TEXT", "Why, for the audit.", "card feed adds zod", required=True),
+)
+def install(workspace: Workspace, **flags: Any) -> Reply:
     """Run the install again, with no check running meanwhile."""
-    from epicgate.epic import installs
+    from epicgate.api.epics import install
     from epicgate.report.epics import installed_reply
 
-    return installed_reply(installs.install(workspace, reason))
+    return installed_reply(install(workspace, **flags))
 
 
 @command(
     "finish",
+    HelpGroup.COORDINATOR,
     Flag("--waive", "CHECK", "Close over this deferred check, if all else passed.", "module", repeats=True),
     Flag("--abandon", None, "Close the epic as unvalidated. No file is changed."),
     Flag("--reason", "TEXT", "Why. It stays in the record.", "no CLI here"),
 )
-def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | None) -> Reply:
+def finish(workspace: Workspace, **flags: Any) -> Reply:
     """Close the epic. Needs a sealed tree."""
-    from epicgate.gate.finish import finish
+    from epicgate.api.epics import finish
     from epicgate.report.epics import finished_reply
 
-    return finished_reply(finish(workspace, waive, abandon, reason))
+    return finished_reply(finish(workspace, **flags))
 
 
-@command("status", Flag("--watch", None, "Keep the board on screen and up to date, until Ctrl-C."))
-def status(workspace: Workspace, watch: bool) -> Reply:
+@command(
+    "status",
+    HelpGroup.COORDINATOR,
+    Flag("--watch", None, "Keep the board on screen and up to date, until Ctrl-C."),
+)
+def status(workspace: Workspace, **flags: Any) -> Reply:
     """Show the cards, what is owed, and the next thing to do."""
-    from epicgate.overview.status import status
+    from epicgate.api.status import status
     from epicgate.report.status import status_reply
 
-    if watch:
+    if flags.pop("watch", False):
         from epicgate.report.watch import watch_status
 
         return watch_status(workspace)
-    return status_reply(workspace, status(workspace))
+    return status_reply(workspace, status(workspace, **flags))
 
 
 @command(
     "log",
+    HelpGroup.COORDINATOR,
     Flag("--card", "ID", "Only this card's events.", "parser"),
     Flag("--tag", "TAG", "Only events with this tag.", "git-concurrency-discipline"),
 )
-def log(workspace: Workspace, card: str | None, tag: str | None) -> Reply:
+def log(workspace: Workspace, **flags: Any) -> Reply:
     """Show what happened, oldest first, refusals included."""
-    from epicgate.locks.overview import revealed, with_shared
+    from epicgate.api.epics import log
     from epicgate.report.epics import log_reply
 
-    events = revealed(workspace, workspace.events.read(card=card, tag=tag))
-    return log_reply(events, []) if card or tag else log_reply(*with_shared(workspace, events))
+    return log_reply(log(workspace, **flags))

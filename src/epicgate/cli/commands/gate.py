@@ -1,10 +1,15 @@
-from epicgate.cli.spec import CARD, FORCE, PATHS, PLAN, Flag, command
+import os
+from typing import Any
+
+from epicgate.cli.spec import CARD, FORCE, PATHS, PLAN, Flag, HelpGroup, command
+from epicgate.errors import GateError
 from epicgate.report.reply import Reply
 from epicgate.state.workspace import Workspace
 
 
 @command(
     "narrow",
+    HelpGroup.MAIN,
     CARD,
     PATHS,
     Flag("--base", "REF", "Also count what differs from this commit.", "main"),
@@ -12,31 +17,21 @@ from epicgate.state.workspace import Workspace
     Flag("--strict", None, "Exit 5 if a file matches no change type."),
     FORCE,
 )
-def narrow(
-    workspace: Workspace,
-    card: str | None,
-    path: list[str],
-    base: str | None,
-    plan: bool,
-    strict: bool,
-    force: bool,
-) -> Reply:
+def narrow(workspace: Workspace, **flags: Any) -> Reply:
     """Run the smallest checks that prove your own change.
 
     The change is the paths given; or else the card's files that differ from when it was claimed; or else all
     that is not committed. Exit 0 never means that the epic is green: the boundary is still owed.
     """
-    from epicgate.gate.narrow import run as narrow
+    from epicgate.api.narrow import narrow
     from epicgate.report.narrow import narrow_reply
 
-    scope = narrow.scope_of(workspace, card, path, base)
-    return narrow_reply(
-        workspace, narrow.narrow(workspace, scope, plan=plan, strict=strict, force=force), plan
-    )
+    return narrow_reply(workspace, narrow(workspace, **flags), "plan" in flags)
 
 
 @command(
     "boundary",
+    HelpGroup.MAIN,
     Flag("--base", "REF", "Count what was touched since this commit. It only widens an epic.", "origin/main"),
     PLAN,
     FORCE,
@@ -46,49 +41,44 @@ def narrow(
     Flag("--reason", "TEXT", "Why it is deferred.", "no CLI here"),
     Flag("--junit", "FILE", "Also write the result as JUnit XML.", "reports/boundary.xml"),
 )
-def boundary(
-    workspace: Workspace,
-    base: str | None,
-    plan: bool,
-    force: bool,
-    early: bool,
-    keep_going: bool,
-    defer: list[str],
-    reason: str | None,
-    junit: str | None,
-) -> Reply:
+def boundary(workspace: Workspace, **flags: Any) -> Reply:
     """Run the full pass once, in order, and seal the tree.
 
     For the coordinator, when every card is closed. Steps that already passed on these bytes are not repeated.
     Under GitHub Actions, failures also become annotations and a step summary.
     """
-    from epicgate.gate.boundary import run as boundary
-    from epicgate.gate.boundary.plan import BoundaryOptions
+    from epicgate.api.boundary import boundary
     from epicgate.report.boundary import boundary_reply
-    from epicgate.report.ci import published
 
-    options = BoundaryOptions(base, force, early, keep_going, tuple(defer), reason)
-    run = boundary.plan_boundary if plan else boundary.boundary
-    result = published(workspace, lambda: run(workspace, options), junit, plan)
-    return boundary_reply(workspace, result, plan)
+    if "plan" in flags or os.environ.get("GITHUB_ACTIONS") != "true":
+        return boundary_reply(workspace, boundary(workspace, **flags), "plan" in flags)
+    from epicgate.report import actions
+
+    try:
+        answer = boundary(workspace, **flags)
+    except GateError as error:
+        actions.publish_error(error)
+        raise
+    actions.publish(workspace, answer.detail)
+    return boundary_reply(workspace, answer, plan=False)
 
 
-@command("verify")
-def verify(workspace: Workspace) -> Reply:
+@command("verify", HelpGroup.COORDINATOR)
+def verify(workspace: Workspace, **flags: Any) -> Reply:
     """Exit 0 only if the tree as it is now is sealed."""
-    from epicgate.gate.seals import standing
+    from epicgate.api.boundary import verify
     from epicgate.report.boundary import verify_reply
 
-    return verify_reply(workspace, standing(workspace))
+    return verify_reply(workspace, verify(workspace, **flags))
 
 
-@command("blame", Flag("CHECK", "CHECK", "The check that fails.", "types"))
-def blame(workspace: Workspace, check: str) -> Reply:
+@command("blame", HelpGroup.COORDINATOR, Flag("CHECK", "CHECK", "The check that fails.", "types"))
+def blame(workspace: Workspace, **flags: Any) -> Reply:
     """Find the first card with which a check fails.
 
     Bisects the cards' changes in private copies. The working tree is not touched.
     """
-    from epicgate.gate.boundary.bisect import blame_check
+    from epicgate.api.boundary import blame
     from epicgate.report.boundary import blame_reply
 
-    return blame_reply(workspace, blame_check(workspace, check))
+    return blame_reply(workspace, blame(workspace, **flags))

@@ -1,10 +1,13 @@
-from epicgate.cli.spec import Flag, command
+from typing import Any
+
+from epicgate.cli.spec import Flag, HelpGroup, command
 from epicgate.report.reply import Reply
 from epicgate.state.workspace import Workspace
 
 
 @command(
     "card.import",
+    HelpGroup.COORDINATOR,
     Flag("SOURCE", "SOURCE", "A file, a folder, or - for standard input.", "cards.toml"),
     Flag(
         "--format",
@@ -13,12 +16,12 @@ from epicgate.state.workspace import Workspace
         "beads",
     ),
 )
-def card_import(workspace: Workspace, source: str, format: str | None) -> Reply:
+def card_import(workspace: Workspace, **flags: Any) -> Reply:
     """Add or update cards from a tracker's export.
 
     Owns:, Needs: and After: lines in a body fill those fields. A bad file imports nothing.
     """
+    from epicgate.api.imports import card_import
     from epicgate.report.imports import import_reply
-    from epicgate.trackers.merge import import_cards
 
-    return import_reply(workspace, import_cards(workspace, source, format))
+    return import_reply(workspace, card_import(workspace, **flags))

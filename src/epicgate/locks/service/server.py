@@ -4,6 +4,7 @@ import ipaddress
 import os
 import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 from epicgate.errors import Invalid, Unavailable
@@ -25,7 +26,7 @@ class ListenOptions(NamedTuple):
 
 
 def serve(workspace: Workspace, listen: ListenOptions) -> None:
-    """Serves the locks until SIGINT or SIGTERM."""
+    """Serves the locks until it is interrupted."""
     try:
         import uvicorn
 
@@ -48,12 +49,21 @@ def serve(workspace: Workspace, listen: ListenOptions) -> None:
             server_header=False,
             access_log=False,
             log_level="warning",
+            log_config=None,  # the process's logging is the caller's
         )
         listener.listen(config.backlog)
         host, port = listener.getsockname()[:2]
         scheme, host = "https" if listen.certificate else "http", f"[{host}]" if ":" in host else host
         workspace.progress.note(f"Serving locks at {scheme}://{host}:{port}")
-        uvicorn.Server(config).run([listener])
+        server = uvicorn.Server(config)
+        with ThreadPoolExecutor(1) as pool:  # in the main thread, uvicorn would replace the signal handlers
+            try:
+                running = pool.submit(server.run, [listener])
+                while not wait([running], 0.2).done:  # wakes for a signal that another thread received
+                    pass
+                running.result()
+            finally:
+                server.should_exit = True
 
 
 def _check_tls(listen: ListenOptions) -> None:

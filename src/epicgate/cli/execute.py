@@ -8,14 +8,16 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from epicgate.api.answer import Answer
+from epicgate.api.failures import as_gate_errors
 from epicgate.cli.spec import JSON, Command, Flag
-from epicgate.errors import Exit, GateError, Invalid, Refused, Terminated, Unavailable
+from epicgate.errors import Exit, GateError, Invalid, Terminated
 from epicgate.report import terminal
 from epicgate.report.reply import Reply
 from epicgate.state.workspace import Progress, Workspace
 
 
-def dispatch(command: Command, given: Mapping[str, Any], rest: list[str], program: str, dry: bool) -> int:
+def execute(command: Command, given: Mapping[str, Any], rest: list[str], program: str, dry: bool) -> int:
     def handle(workspace: Workspace) -> Reply:
         return command.handler(workspace, **_arguments(workspace, command, dict(given), rest, dry))
 
@@ -31,24 +33,29 @@ def answer(name: str, handle: Callable[[Workspace], Reply], as_json: bool, progr
     # SIGINT too: a shell starts its background jobs with it ignored, and agents run commands that way.
     earlier = {number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        workspace.cwd = os.getcwd()
-        reply = handle(workspace)
-    except (Exception, KeyboardInterrupt) as error:
-        reply = _reply_for(error, name, workspace)
+        with contextlib.closing(workspace), as_gate_errors(workspace, name):
+            workspace.cwd = os.getcwd()
+            reply = handle(workspace)
+    except GateError as error:
+        reply = Reply(Answer(exit_code=error.exit, error=error))
+    except KeyboardInterrupt as interrupt:
+        stopped = GateError(f"{name} was interrupted, and all that it started was stopped.", "Run it again.")
+        code = Exit.TERMINATED if isinstance(interrupt, Terminated) else Exit.INTERRUPTED
+        reply = Reply(Answer(exit_code=code, error=stopped))
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
-    with reader_may_leave():
+    with ignoring_output_errors():
         if as_json:
             terminal.print_json(name, reply)
         else:
             terminal.print_text(reply)
-    return int(reply.exit)
+    return int(reply.answer.exit_code)
 
 
 @contextlib.contextmanager
-def reader_may_leave() -> Iterator[None]:
-    """Or its disk may be full. The exit code still has to be true."""
+def ignoring_output_errors() -> Iterator[None]:
+    """Ignores a closed or full stream, so that the exit code stays true."""
     try:
         yield
     except OSError:
@@ -75,8 +82,8 @@ def _arguments(
         raise Invalid(f"{command.name} has no dry run, so nothing was done.", "Run it without --dry.")
     if dry:
         given["plan"] = True
-    if command.has("--"):
-        given["rest"] = rest
+    if trailing := next((flag for flag in command.flags if flag.name == "--"), None):
+        given[trailing.key] = rest
     elif command.has("--path"):
         given["path"] = [*(given.get("path") or []), *rest]
     elif rest:
@@ -84,7 +91,10 @@ def _arguments(
     for flag in command.flags:
         if (flag.required or flag.positional) and given.get(flag.key) in (None, "", []):
             raise Invalid(f"{command.name} needs {flag.usage}.", usage)
-    return {flag.key: _convert(flag, given.get(flag.key)) for flag in command.flags if flag is not JSON}
+    used = [
+        flag for flag in command.flags if flag is not JSON and given.get(flag.key) not in (None, False, [])
+    ]
+    return {flag.key: _convert(flag, given[flag.key]) for flag in used}
 
 
 def _convert(flag: Flag, value: Any) -> object:
@@ -101,49 +111,4 @@ def _convert(flag: Flag, value: Any) -> object:
     wanted = "a whole number" if flag.kind == "integer" else "a number of seconds"
     raise Invalid(
         f"{flag.name} takes {wanted}, 0 or more, not '{value}'.", f"For example: {flag.name} {flag.example}"
-    )
-
-
-def _reply_for(error: BaseException, name: str, workspace: Workspace) -> Reply:
-    if isinstance(error, KeyboardInterrupt):
-        stopped = GateError(f"{name} was interrupted, and all that it started was stopped.", "Run it again.")
-        return Reply({}, [], Exit.TERMINATED if isinstance(error, Terminated) else Exit.INTERRUPTED, stopped)
-    if isinstance(error, OSError) and error.errno:
-        where = f" ({error.filename})" if error.filename else ""
-        error = Unavailable(
-            f"{error.strerror}{where}.", "Check free space, permissions and the working folder."
-        )
-    if not isinstance(error, GateError):
-        error = _damage(workspace) or logged_bug(error, workspace)
-    if isinstance(error, Refused) and not error.recorded:
-        with contextlib.suppress(GateError):  # the refusal matters more than its record
-            workspace.events.record("refused", error.message, card=error.card, tag=error.tag, command=name)
-    return Reply(error.fields, [], error.exit, error)
-
-
-def _damage(workspace: Workspace) -> GateError | None:
-    from epicgate.epic.damage import damage_in
-
-    with contextlib.suppress(Exception):  # the first error is the one to report
-        return damage_in(workspace.db)
-    return None
-
-
-def logged_bug(error: BaseException, workspace: Workspace) -> GateError:
-    import time
-    import traceback
-
-    from epicgate.system.secrets import masker
-
-    text = masker()("".join(traceback.format_exception(error)))
-    name = f"bug-{int(time.time())}-{os.getpid()}.log"
-    try:
-        path = os.path.join(workspace.scratch("bugs"), name)
-        with open(path, "w", errors="backslashreplace") as log:
-            log.write(text)
-    except (GateError, OSError):
-        path = "a log that could not be written"
-    return GateError(
-        f"epicgate has a bug ({type(error).__name__}). The traceback is in {path}.",
-        "Please report it, with that log.",
     )

@@ -1,32 +1,20 @@
 """An epic's summary as Markdown for a pull request, and the sentences that the HTML page shares."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from epicgate.checks.outcomes import Outcome
+from epicgate.documents.escalation import facts_markdown
+from epicgate.documents.markdown import grid, reread_secrets, text
+from epicgate.documents.words import clock, duration
 from epicgate.epic.records import Escalation
 from epicgate.epic.restore.proofs import Proof
 from epicgate.errors import count, some
+from epicgate.gate.audit.run import Assertion
 from epicgate.gate.deferred import Deferred
 from epicgate.overview.summary import Savings, StepSummary, Summary
-from epicgate.report.audit import tally
-from epicgate.report.cards import card_fields
-from epicgate.report.escalations import facts_markdown
-from epicgate.report.markdown import grid, text
-from epicgate.report.reply import Line, Reply, clock, duration
 
 _MOST_EVIDENCE = 5
-
-
-def report_reply(summary: Summary, page: str | None) -> Reply:
-    markdown = summary_markdown(summary)
-    fields = {
-        **summary._asdict(),
-        "cards": [card_fields(card) for card in summary.cards],
-        "markdown": "\n".join(markdown) + "\n",
-        "html": page,
-    }
-    lines: Sequence[Line] = [f"Wrote {page}"] if page else markdown
-    return Reply(fields, lines, verbatim=True)
 
 
 def verdict(summary: Summary) -> tuple[str, str]:
@@ -74,6 +62,7 @@ def saved(savings: Savings) -> str:
 
 
 def summary_markdown(summary: Summary) -> list[str]:
+    reread_secrets()
     word, sentence = verdict(summary)
     lines = [f"## Epic: {text(summary.epic.name)}", "", f"**{word}.** {text(sentence)}"]
     lines += ["", f"Audit: {tally(summary.claims)}."]
@@ -136,3 +125,9 @@ def _first(evidence: list[str]) -> list[str]:
 
 def _section(title: str, body: list[str]) -> list[str]:
     return ["", f"### {title}", "", *(body or ["None."])]
+
+
+def tally(claims: list[Assertion]) -> str:
+    counts = Counter[str](claim.status for claim in claims)
+    words = {"broken": "broken", "holds": "holds" if counts["holds"] == 1 else "hold", "unknown": "unknown"}
+    return ", ".join(f"{counts[name]} {word}" for name, word in words.items() if counts[name])

@@ -6,6 +6,7 @@ from functools import cache
 from epicgate.system.secrets import masker
 
 _masker = cache(masker)
+reread_secrets = _masker.cache_clear  # a long-lived caller may have changed its environment
 
 
 def text(words: str) -> str:

@@ -7,14 +7,13 @@ from typing import NamedTuple
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+import epicgate.documents.summary
 from epicgate import __version__
+from epicgate.documents.escalation import show_line
+from epicgate.documents.summary import tally
+from epicgate.documents.words import clock, colour, duration, printable
 from epicgate.overview.summary import Summary
 from epicgate.overview.timeline import Span
-from epicgate.report import summary as words
-from epicgate.report.audit import tally
-from epicgate.report.escalations import show_line
-from epicgate.report.reply import clock, duration, status
-from epicgate.report.terminal import printable
 from epicgate.system.secrets import masker
 
 _TICKS = 4
@@ -27,7 +26,7 @@ class Bar(NamedTuple):
 
 
 def page(summary: Summary) -> str:
-    mask, folder = masker(), files("epicgate.report")
+    mask, folder = masker(), files("epicgate.documents")
 
     def shown(value: object) -> object:
         plain = isinstance(value, str) and not isinstance(value, Markup)
@@ -36,14 +35,14 @@ def page(summary: Summary) -> str:
     jinja = Environment(
         autoescape=True, undefined=StrictUndefined, finalize=shown, trim_blocks=True, lstrip_blocks=True
     )
-    jinja.filters |= {"clock": clock, "duration": duration, "colour": lambda word: status(word).style}
+    jinja.filters |= {"clock": clock, "duration": duration, "colour": colour}
     began = summary.epic.started_at
     # An epic that was left open overnight should not squeeze its work into a corner.
     length = max(max((span.ended for span in summary.timeline), default=summary.until) - began, 0.001)
     return jinja.from_string(folder.joinpath("page.html").read_text("utf-8")).render(
         summary._asdict(),
         summary=summary,
-        words=words,
+        words=epicgate.documents.summary,
         tally=tally(summary.claims),
         show_line=show_line,
         groups=_groups(summary.timeline, began, length),

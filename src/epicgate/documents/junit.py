@@ -1,15 +1,34 @@
 """The boundary as JUnit XML. A tree that is not sealed never gives a green file."""
 
 import re
+from collections.abc import Callable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from epicgate.documents import destination
+from epicgate.documents.failure import failure_text, headline
+from epicgate.documents.words import printable
+from epicgate.errors import GateError
 from epicgate.gate.boundary.run import BoundaryResult
-from epicgate.report.checks import failure_text, headline
-from epicgate.report.terminal import printable
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 
 _KINDS = {"failed": "failure", "timeout": "error", "unavailable": "error", "stale": "error"}
+
+
+def with_junit_file(
+    workspace: Workspace, typed: str, run: Callable[[], BoundaryResult], plan: bool
+) -> BoundaryResult:
+    """Runs the boundary, and writes its result, or the error that stopped it, to this file."""
+    path = destination.prepare(workspace, "--junit", typed)
+    # Written first, so that a pass that is killed cannot leave an earlier green file behind.
+    destination.write(path, junit_error("The boundary did not end."))
+    try:
+        result = run()
+    except GateError as error:
+        destination.write(path, junit_error(error.message))
+        raise
+    destination.write(path, junit_xml(workspace, result, plan))
+    return result
 
 
 def junit_xml(workspace: Workspace, result: BoundaryResult, plan: bool) -> str:

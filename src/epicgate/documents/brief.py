@@ -1,8 +1,8 @@
-"""The answer to brief."""
+"""Writes a worker's brief as Markdown, since it goes into a prompt."""
 
+from epicgate.documents.words import paragraph
 from epicgate.epic.records import CardStatus
 from epicgate.overview.brief import Brief, ResourceUse
-from epicgate.report.reply import Reply, paragraph
 
 _MOST_ARTIFACTS = 40
 _STEPS = {
@@ -13,8 +13,7 @@ _STEPS = {
 }
 
 
-def brief_reply(brief: Brief) -> Reply:
-    """Markdown, since it goes into a prompt."""
+def brief_markdown(brief: Brief) -> str:
     card = brief.card
     state = (
         [f"This card is {card.status}."] if card.status not in (CardStatus.TODO, CardStatus.ACTIVE) else []
@@ -55,18 +54,7 @@ def brief_reply(brief: Brief) -> Reply:
         card.body.strip("\r\n"),
     ]
     parts += [f"## {title}\n\n" + "\n".join(lines) for title, lines in sections.items() if lines]
-    text = "\n\n".join(filter(None, parts))
-    fields = {
-        "card": {
-            key: getattr(card, key)
-            for key in ("id", "title", "body", "status", "records", "owns", "after", "needs")
-        },
-        "commands": brief.commands,
-        "resources": brief.uses,
-        "forbidden": brief.forbidden,
-        "text": text,
-    }
-    return Reply(fields, text.replace("\r\n", "\n").split("\n"), verbatim=True)
+    return "\n\n".join(filter(None, parts))
 
 
 def _use(use: ResourceUse) -> list[str]:

@@ -1,0 +1,87 @@
+"""start, install, finish and log."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from epicgate.api.answer import Answer
+from epicgate.state.events import Event
+from epicgate.state.workspace import Workspace
+
+if TYPE_CHECKING:
+    from epicgate.epic.installs import Installed
+    from epicgate.epic.records import Epic
+    from epicgate.gate.deferred import Deferred
+    from epicgate.gate.finish import FinishedEpic
+
+
+class StartAnswer(Answer):
+    epic: Epic
+    install: Installed | None
+
+
+class InstallAnswer(Answer):
+    install: Installed
+
+
+class FinishAnswer(Answer):
+    epic: str
+    broken: list[str]  # the audit's claims that do not hold
+    outcome: str
+    waived: list[str]
+    sealed: bool
+    deferred: list[Deferred]
+    detail: FinishedEpic
+
+
+class LogAnswer(Answer):
+    events: list[Event]
+    warnings: list[str]
+
+
+def start(workspace: Workspace, name: str) -> StartAnswer:
+    """Opens an epic: records the base, saves the tree, and installs."""
+    from epicgate.epic import installs, lifecycle
+
+    installable = installs.install_command(workspace)
+    epic = lifecycle.start(workspace, name).epic
+    installed = installs.install(workspace, "the epic's start") if installable else None
+    return StartAnswer(epic=epic, install=installed)
+
+
+def install(workspace: Workspace, *, reason: str) -> InstallAnswer:
+    """Runs the install again, with no check running meanwhile."""
+    from epicgate.epic import installs
+
+    return InstallAnswer(install=installs.install(workspace, reason))
+
+
+def finish(
+    workspace: Workspace, *, waive: Sequence[str] = (), abandon: bool = False, reason: str | None = None
+) -> FinishAnswer:
+    """Closes the epic. It needs a sealed tree, unless it waives the deferred checks or abandons the epic."""
+    from epicgate.gate.finish import finish
+
+    finished = finish(workspace, list(waive), abandon, reason)
+    seal = finished.standing
+    return FinishAnswer(
+        epic=finished.epic.name,
+        broken=finished.broken,
+        outcome=finished.outcome,
+        waived=finished.waived,
+        sealed=bool(seal and seal.sealed),
+        deferred=seal.deferred if seal else [],
+        detail=finished,
+    )
+
+
+def log(workspace: Workspace, *, card: str | None = None, tag: str | None = None) -> LogAnswer:
+    """Lists what happened, oldest first, refusals included."""
+    from epicgate.locks.overview import revealed, with_shared
+
+    events = revealed(workspace, workspace.events.read(card=card, tag=tag))
+    if card or tag:
+        return LogAnswer(events=events, warnings=[])
+    events, warnings = with_shared(workspace, events)
+    return LogAnswer(events=events, warnings=warnings)

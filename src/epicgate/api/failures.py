@@ -1,0 +1,58 @@
+"""Turns whatever stops a command into a GateError, for the API and the command line alike."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from epicgate.errors import GateError, Refused, Unavailable
+from epicgate.state.workspace import Workspace
+
+
+@contextmanager
+def as_gate_errors(workspace: Workspace, command: str) -> Iterator[None]:
+    """Lets only a GateError or an interrupt out, and puts a refusal in the event log."""
+    try:
+        yield
+    except GateError as error:
+        if isinstance(error, Refused) and not error.recorded:
+            with suppress(GateError):  # the refusal matters more than its record
+                workspace.events.record(
+                    "refused", error.message, card=error.card, tag=error.tag, command=command
+                )
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            where = f" ({error.filename})" if error.filename else ""
+            raise Unavailable(
+                f"{error.strerror}{where}.", "Check free space, permissions and the working folder."
+            ) from error
+        raise _damage(workspace) or logged_bug(error, workspace) from error
+
+
+def _damage(workspace: Workspace) -> GateError | None:
+    from epicgate.epic.damage import damage_in
+
+    with suppress(Exception):  # the first error is the one to report
+        return damage_in(workspace.db)
+    return None
+
+
+def logged_bug(error: BaseException, workspace: Workspace) -> GateError:
+    """Writes the traceback to a log, and returns an error that names the log."""
+    import time
+    import traceback
+
+    from epicgate.system.secrets import masker
+
+    text = masker()("".join(traceback.format_exception(error)))
+    name = f"bug-{int(time.time())}-{os.urandom(4).hex()}.log"
+    try:
+        path = os.path.join(workspace.scratch("bugs"), name)
+        with open(path, "w", errors="backslashreplace") as log:
+            log.write(text)
+    except (GateError, OSError):
+        path = "a log that could not be written"
+    return GateError(
+        f"epicgate has a bug ({type(error).__name__}). The traceback is in {path}.",
+        "Please report it, with that log.",
+    )

@@ -1,0 +1,138 @@
+"""`Gate`, which `epicgate.open` returns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+from epicgate.api.answer import Answer
+from epicgate.api.arguments import checked_arguments
+from epicgate.api.boundary import blame, boundary, verify
+from epicgate.api.cards import card_add, card_amend, card_claim, card_drop, card_list
+from epicgate.api.commits import commit, hold, repair
+from epicgate.api.conflicts import escalate, resolve
+from epicgate.api.epics import finish, install, log, start
+from epicgate.api.failures import as_gate_errors
+from epicgate.api.imports import card_import
+from epicgate.api.locks import (
+    lock_accept,
+    lock_acquire,
+    lock_break,
+    lock_list,
+    lock_offer,
+    lock_release,
+    lock_renew,
+    lock_run,
+)
+from epicgate.api.narrow import card_done, narrow
+from epicgate.api.reports import audit, report
+from epicgate.api.restores import card_undo, restore
+from epicgate.api.service import serve, token_issue, token_list, token_revoke, token_rotate
+from epicgate.api.setup import doctor, init, schema
+from epicgate.api.status import status
+from epicgate.api.waves import brief, dump, waves
+from epicgate.errors import Invalid
+from epicgate.state.workspace import Progress, Workspace
+
+Flags = ParamSpec("Flags")
+AnswerT = TypeVar("AnswerT", bound=Answer)
+
+
+def _method(
+    function: Callable[Concatenate[Workspace, Flags], AnswerT],
+) -> Callable[Concatenate[Gate, Flags], AnswerT]:
+    """Makes a method of a command's function. Each call gets a workspace of its own."""
+    command = function.__name__.replace("_", ".")
+    run: Callable[..., AnswerT] = function
+
+    @wraps(function)
+    def method(gate: Gate, /, *args: Flags.args, **kwargs: Flags.kwargs) -> AnswerT:
+        workspace = Workspace(gate.folder, progress=_NoteListener(gate.on_note))
+        with closing(workspace), as_gate_errors(workspace, command):
+            return run(workspace, **checked_arguments(function, args, kwargs))
+
+    return method
+
+
+class _NoteListener(Progress):
+    def __init__(self, on_note: Callable[[str], object] | None) -> None:
+        self._on_note = on_note
+
+    def note(self, text: str) -> None:
+        if self._on_note:
+            self._on_note(text)
+
+
+class Gate:
+    """A gate has one method for each command. It holds nothing open, and threads may share it."""
+
+    def __init__(self, path: str | os.PathLike[str], on_note: Callable[[str], object] | None = None) -> None:
+        with as_gate_errors(Workspace("."), "open"):
+            if not isinstance(path, str | os.PathLike) or not os.path.exists(path):
+                raise Invalid(f"There is no folder '{path}'.", "Give a folder inside the git working tree.")
+            real = os.path.realpath(path)
+            self.folder = real if os.path.isdir(real) else os.path.dirname(real)
+            self.root = Workspace(self.folder).repo.root
+        self.on_note = on_note
+
+    def __repr__(self) -> str:
+        return f"epicgate.open({self.folder!r})"
+
+    start = _method(start)
+    install = _method(install)
+    finish = _method(finish)
+    log = _method(log)
+
+    card_add = _method(card_add)
+    card_amend = _method(card_amend)
+    card_claim = _method(card_claim)
+    card_drop = _method(card_drop)
+    card_list = _method(card_list)
+    card_import = _method(card_import)
+
+    narrow = _method(narrow)
+    card_done = _method(card_done)
+
+    boundary = _method(boundary)
+    verify = _method(verify)
+    blame = _method(blame)
+
+    escalate = _method(escalate)
+    resolve = _method(resolve)
+
+    restore = _method(restore)
+    card_undo = _method(card_undo)
+
+    commit = _method(commit)
+    repair = _method(repair)
+    hold = _method(hold)
+
+    brief = _method(brief)
+    dump = _method(dump)
+    waves = _method(waves)
+
+    status = _method(status)
+    audit = _method(audit)
+    report = _method(report)
+
+    init = _method(init)
+    doctor = _method(doctor)
+    schema = _method(schema)
+
+    lock_acquire = _method(lock_acquire)
+    lock_renew = _method(lock_renew)
+    lock_release = _method(lock_release)
+    lock_offer = _method(lock_offer)
+    lock_accept = _method(lock_accept)
+    lock_break = _method(lock_break)
+    lock_run = _method(lock_run)
+    lock_list = _method(lock_list)
+
+    serve = _method(serve)
+    token_issue = _method(token_issue)
+    token_rotate = _method(token_rotate)
+    token_revoke = _method(token_revoke)
+    token_list = _method(token_list)

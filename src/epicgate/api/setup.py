@@ -1,0 +1,53 @@
+"""init, doctor and schema."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from epicgate.api.answer import Answer
+from epicgate.setup.findings import Finding, exit_for
+from epicgate.state.workspace import Workspace
+
+if TYPE_CHECKING:
+    from epicgate.setup.init import Initialised
+    from epicgate.setup.written import Written
+
+
+class InitAnswer(Answer):
+    files: list[Written]
+    found: list[str]  # the toolchains
+    warnings: list[str]
+    detail: Initialised
+
+
+class DoctorAnswer(Answer):
+    findings: list[Finding]
+
+
+class SchemaAnswer(Answer):
+    json_schema: dict[str, Any]
+
+
+def init(workspace: Workspace, *, preset: str | None = None, agent: Sequence[str] = ()) -> InitAnswer:
+    """Writes epic.toml and tasks.py from what the project has. A file that exists is kept."""
+    from epicgate.setup.init import initialise_with
+
+    done = initialise_with(workspace, preset, list(agent))
+    found = done.recipe.found if done.recipe else []
+    return InitAnswer(files=done.files, found=found, warnings=done.warnings, detail=done)
+
+
+def doctor(workspace: Workspace) -> DoctorAnswer:
+    """Checks the tools, dependencies, ignore files and config. It mends nothing."""
+    from epicgate.setup.doctor import examine
+
+    findings = examine(workspace)
+    return DoctorAnswer(findings=findings, exit_code=exit_for(findings))
+
+
+def schema(workspace: Workspace) -> SchemaAnswer:
+    """Returns the JSON Schema of epic.toml."""
+    from epicgate.config.schema import json_schema
+
+    return SchemaAnswer(json_schema=json_schema())

@@ -1,0 +1,52 @@
+"""status."""
+
+from typing import NamedTuple
+
+import epicgate.overview.status
+from epicgate.api.answer import Answer, values_of
+from epicgate.api.card_info import CardInfo, card_info
+from epicgate.epic.records import Epic, Escalation
+from epicgate.gate.deferred import Deferred
+from epicgate.locks.model import Lease, Waiter
+from epicgate.state.events import Event
+from epicgate.state.workspace import Workspace
+
+
+class RunningCheck(NamedTuple):
+    name: str
+    card: str | None
+    started_at: float
+    log: str
+
+
+class StatusAnswer(Answer):
+    epic: Epic | None
+    cards: list[CardInfo]
+    escalations: list[Escalation]
+    sealed: bool
+    deferred: list[Deferred]
+    uncommitted: list[str]
+    edited: list[str]  # since the last seal
+    unowned: list[str]
+    running: list[RunningCheck]
+    boundary_running: bool
+    hold: str | None
+    locks: list[Lease]
+    waiting: list[Waiter]
+    notices: list[str]
+    incidents: list[Event]
+    next: str
+    detail: epicgate.overview.status.EpicOverview
+
+
+def status(workspace: Workspace) -> StatusAnswer:
+    """Returns the cards, what is owed, and the next thing to do."""
+    now = epicgate.overview.status.status(workspace)
+    return StatusAnswer(
+        cards=list(map(card_info, now.cards)),
+        running=[RunningCheck(**values_of(run, RunningCheck._fields)) for run in now.running],
+        **values_of(now, ("epic", "escalations", "unowned", "boundary_running", "hold", "incidents", "next")),
+        **values_of(now.standing, ("sealed", "deferred", "uncommitted", "edited")),
+        **now.locks._asdict(),
+        detail=now,
+    )

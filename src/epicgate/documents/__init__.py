@@ -1,0 +1,1 @@
+"""Builds the Markdown, HTML and JUnit documents that commands return or write. Nothing here prints."""
