@@ -111,3 +111,11 @@ def test_threads_and_two_repositories_leave_the_process_as_it_was(tmp_path, gate
     finally:
         gc.enable()
     assert capfd.readouterr() == ("", "")
+
+
+def test_card_done_names_the_card_in_its_json_where_narrow_ran(project, gate):
+    gate.card_add("a", owns="src/")
+    gate.card_claim("a")
+    project.write("src/parser.py", "broken")
+    answer = gate.card_done("a")
+    assert (answer.ok, answer.card.status, answer.as_dict()["card"]) == (False, "active", "a")

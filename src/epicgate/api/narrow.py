@@ -35,6 +35,11 @@ class DoneAnswer(Answer):
     warnings: list[str]
     detail: tuple[Card, NarrowAnswer | None]
 
+    def json_fields(self) -> dict[str, object]:
+        """Gives only the card's id where narrow ran, since scripts rely on that form of the JSON."""
+        _, narrowed = self.detail
+        return super().json_fields() | ({"card": self.card.id} if narrowed else {})
+
 
 def narrow(
     workspace: Workspace,
