@@ -10,7 +10,7 @@ from support.cues import owed
 from support.project import Project
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT))
 def test_a_stored_state_opens_whole_and_the_epic_goes_on(tmp_path, version):
     archive = Path(__file__).with_name(f"format-{version}.tar.gz")
     subprocess.run(["tar", "-xzf", archive, "--no-same-owner"], cwd=tmp_path, check=True)

@@ -21,8 +21,18 @@ class Inputs(NamedTuple):
 
 
 def inputs_of_job(workspace: Workspace, job: Job, scan: Scan) -> Inputs:
-    """Returns a job's declared inputs and the files that selected it, less what it writes."""
-    return find_inputs(workspace, scan, job.inputs, job.check.writes, also=job.selected_by)
+    """Returns a job's declared inputs and the files that selected it, less what it writes.
+
+    It reads what the checks that it needs have built, so their inputs are its own too.
+    """
+    inputs = find_inputs(workspace, scan, job.inputs, job.check.writes, also=job.selected_by)
+    for name in workspace.config.needed_by([job.name]) if job.check.needs else ():
+        needed = Job(name, workspace.config.checks[name])
+        theirs = find_inputs(workspace, scan, needed.inputs, needed.check.writes + job.check.writes)
+        inputs = inputs._replace(
+            content=theirs.content | inputs.content, stamps=theirs.stamps | inputs.stamps
+        )
+    return inputs
 
 
 def find_inputs(

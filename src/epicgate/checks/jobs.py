@@ -97,15 +97,21 @@ def prepare(toolchain: Toolchain, job: Job) -> PreparedJob:
         arguments=job.arguments(),
         fail_on=check.fail_on,
     )
-    definition = {name: getattr(value, "regex", value) for name, value in vars(check).items()}
+    config = toolchain.workspace.config
+    needed = config.needed_by([job.name]) if check.needs else []
     values = {name: check.env.get(name, os.environ.get(name)) for name in check.key_env}
     context = {
-        "its definition": _hashed(definition),
+        "its definition": _definition(check),
+        **{f"the definition of {name}": _definition(config.checks[name]) for name in needed},
         **command.tools.versions,
         **{f"${name}": _hashed(value) for name, value in values.items()},
     }
     call = _hashed((toolchain.workspace.repo.worktree, job.name, job.files))
     return PreparedJob(job, command, context, call, digest({call: digest(context)}))
+
+
+def _definition(check: Check) -> str:
+    return _hashed({name: getattr(value, "regex", value) for name, value in vars(check).items()})
 
 
 def _hashed(value: object) -> str:

@@ -4,11 +4,13 @@ They are plain dataclasses, so that a cached config never imports pydantic; vali
 marked types their fields. The docstring under each field is its description in the JSON Schema.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, ClassVar
 
 from epicgate.config.globs import Globs
+from epicgate.config.needs import in_order
 
 
 class Rule:
@@ -53,6 +55,8 @@ class Check(Table):
     """Run only if one of these files was touched."""
     writes: Paths = field(default_factory=Globs)
     """What the command may write. Never among its inputs."""
+    needs: Names = ()
+    """Checks to run, or reuse, first: in narrow, in the boundary and in a private view."""
     timeout: Seconds = 300
     """Seconds, or a duration such as "5m"."""
     isolate: bool = False
@@ -189,5 +193,13 @@ class Config(Table):
 
     @cached_property
     def boundary_only(self) -> list[str]:
-        narrow = {name for change in self.changes.values() for name in change.run}
-        return [name for name in self.boundary.steps if name not in narrow]
+        narrow = self.in_order(name for change in self.changes.values() for name in change.run)
+        return [name for name in self.in_order(self.boundary.steps) if name not in narrow]
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """Returns these checks, each after all that it needs."""
+        return in_order({name: check.needs for name, check in self.checks.items()}, names)
+
+    def needed_by(self, names: Iterable[str]) -> list[str]:
+        """Returns all that these checks need, in the order to run them."""
+        return self.in_order(needed for name in names for needed in self.checks[name].needs)

@@ -13,7 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from epicgate import __version__
+from epicgate.config.commands import placeholders
 from epicgate.config.model import Config
+from epicgate.config.needs import find_cycle
 from epicgate.config.syntax import advice_for, line_at_fault
 from epicgate.errors import Invalid, Unavailable, count, did_you_mean
 
@@ -41,6 +43,8 @@ def validate(text: str) -> Config:
         config = TypeAdapter(Config).validate_python(data)
     except ValidationError as error:
         problems += map(_explain, error.errors())
+    if not problems:
+        problems += _needs_problems(config)
     if problems:
         lines = _key_lines(text)
         found = sorted((_line_of(key, lines), ".".join(key), message) for key, message in problems)
@@ -99,6 +103,7 @@ def _reference_problems(data: dict[str, Any]) -> Iterator[Problem]:
             if first != lock:
                 yield ("checks", name, "lock"), f"'{lock}' and '{first}' are two locks; spell them the same"
     lists: dict[Key, object] = {("changes", name, "run"): table(changes, name).get("run") for name in changes}
+    lists |= {("checks", name, "needs"): table(checks, name).get("needs") for name in checks}
     lists["boundary", "steps"] = table(data, "boundary").get("steps")
     for key, value in lists.items():
         names = value if isinstance(value, list) else [value]
@@ -107,6 +112,14 @@ def _reference_problems(data: dict[str, Any]) -> Iterator[Problem]:
                 yield key, f"there is no [checks.{named}].{did_you_mean(named, checks)}"
             elif named is not None and named in names[:index]:
                 yield key, f"'{named}' is listed twice"
+
+
+def _needs_problems(config: Config) -> Iterator[Problem]:
+    if cycle := find_cycle({name: check.needs for name, check in config.checks.items()}):
+        yield ("checks", cycle[0], "needs"), f"these need each other, so none can start: {' -> '.join(cycle)}"
+    for name, check in config.checks.items():
+        for needed in (each for each in check.needs if placeholders(config.checks[each].run)):
+            yield ("checks", name, "needs"), f"'{needed}' takes files, and a needed check is given none"
 
 
 def _explain(error: ErrorDetails) -> Problem:

@@ -9,6 +9,7 @@ from epicgate.epic.restore.proofs import release_all
 from epicgate.epic.work import save_work
 from epicgate.errors import Incomplete, Invalid, Refused, some
 from epicgate.gate.audit.run import examine, record_audit
+from epicgate.gate.boundary.blockers import require_sealable
 from epicgate.gate.boundary.run import refuse_open_cards
 from epicgate.gate.prune import prune
 from epicgate.gate.seals import SealStatus, TreeVerdict, standing
@@ -36,6 +37,7 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
             save_work(workspace, board, card, scan.content, "epic abandoned")
     else:
         known_checks(workspace.config, waive)
+        require_sealable(workspace, scan)
         now = standing(workspace, scan)
     outcome = (
         EpicOutcome.ABANDONED if now is None else EpicOutcome.SEALED if now.sealed else EpicOutcome.WAIVED

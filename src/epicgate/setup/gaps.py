@@ -45,7 +45,8 @@ def idle_settings(workspace: Workspace) -> Iterator[Finding]:
         yield Finding(
             "config", FindingStatus.WARNING, problem, "List your build and tests in [boundary] steps."
         )
-    used = {*config.boundary.steps, *(name for change in config.changes.values() for name in change.run)}
+    narrow = (name for change in config.changes.values() for name in change.run)
+    used = config.in_order([*config.boundary.steps, *narrow])
     if unused := [name for name in config.checks if name not in used]:
         problem = f"Nothing runs {some(unused)}."
         yield Finding(

@@ -17,7 +17,7 @@ from epicgate.errors import Unavailable
 from epicgate.state.folder import StateFolder
 
 # Format N is reached from N-1 by every file in migrations/N/. A released migration never changes.
-FORMAT = 1
+FORMAT = 2
 _MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
 _BUSY_SECONDS = 60
 _DAMAGE = ("no such ", "unsupported file format", "Could not decode")  # these have no code of their own

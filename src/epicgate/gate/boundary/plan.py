@@ -58,9 +58,11 @@ def plan_for(runner: Runner, options: BoundaryOptions) -> BoundaryPlan:
         )
     steps: list[Step] = []
     missing: list[Unavailable] = []
-    for name in names:
+    selected = {name: boundary_jobs(workspace, name, touched, selection, scan) for name in names}
+    needed = config.needed_by(name for name in names if selected[name])
+    for name in (each for each in config.in_order(names) if each in selected or each in needed):
         check = config.checks[name]
-        jobs = boundary_jobs(workspace, name, touched, selection, scan)
+        jobs = selected.get(name) or [Job(name, check)] * (name in needed)
         skipped = [] if jobs else [unrun(Job(name, check), Status.SKIPPED, why_skipped(check, touched))]
         steps += skipped or _prepared(runner, jobs, options, missing)
     return BoundaryPlan(options, scan, bases, touched, len(deferred - measured), mark, steps, missing)
@@ -101,6 +103,10 @@ def _prepared(
     for job in jobs:
         if job.name in options.defer:
             steps.append(unrun(job, Status.DEFERRED, options.reason or "left out with --defer"))
+        elif left_out := [
+            name for name in runner.workspace.config.needed_by([job.name]) if name in options.defer
+        ]:
+            steps.append(unrun(job, Status.DEFERRED, f"it needs {left_out[0]}, which is deferred"))
         elif isinstance(prepared := runner.prepare(job), PreparedJob):
             steps.append(prepared)
         else:

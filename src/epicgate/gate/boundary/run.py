@@ -12,6 +12,7 @@ from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate import seals
 from epicgate.gate.audit.evidence import Evidence
 from epicgate.gate.audit.undeclared_writes import undeclared_writes_to_record
+from epicgate.gate.boundary.blockers import require_sealable
 from epicgate.gate.boundary.plan import BoundaryOptions, BoundaryPlan, Step, plan_for
 from epicgate.gate.boundary.protected_backup import recover
 from epicgate.gate.boundary.steps import StepRunner
@@ -68,6 +69,8 @@ def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
                 )
         runner = Runner(workspace, Purpose.BOUNDARY, force=options.force)
         plan = plan_for(runner, options)
+        if not options.early:
+            require_sealable(workspace, plan.scan)
         board = open_board(workspace)
         workspace.events.record(
             "boundary.start",
@@ -109,6 +112,8 @@ def _run(runner: Runner, plan: BoundaryPlan) -> BoundaryResult:
     else:  # the failed proofs stand, even if someone mends one now: no step has run
         steps.run(_not_run(plan.steps, "stopped at a restore proof"))
     result = _result(plan, steps.outcomes, proofs, *_verdict(steps, proofs, options))
+    if result.verdict in (TreeVerdict.SEALED, TreeVerdict.DEFERRED):
+        require_sealable(workspace, steps.tree.scan)
     return _conclude(workspace, plan, result, steps)
 
 

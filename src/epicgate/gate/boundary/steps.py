@@ -9,6 +9,7 @@ from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.runner import Runner
 from epicgate.gate.boundary.plan import BoundaryPlan, Step, called_for, name_of
 from epicgate.gate.boundary.protected_backup import ProtectedBackup
+from epicgate.gate.needs import unmet_need
 from epicgate.gate.seals import sealable
 
 _FINE = (Status.PASSED, Status.SKIPPED, Status.DEFERRED)
@@ -33,7 +34,7 @@ class StepRunner:
         for step in steps:
             if isinstance(step, Outcome):
                 self.outcomes.append(step)
-            elif stop := self._stopped_by():
+            elif stop := self._stopped_by() or unmet_need(self._workspace.config, step.job, self.outcomes):
                 self.outcomes.append(step.unrun(Status.NOT_RUN, stop))
             elif step is formatter and (fault := ignore_list_fault(self._workspace, self.tree.scan)):
                 self.outcomes.append(step.unrun(Status.FAILED, fault))

@@ -9,6 +9,7 @@ from epicgate.checks.jobs import Job, unrun
 from epicgate.checks.outcomes import Outcome, Status
 from epicgate.errors import some
 from epicgate.gate.deferred import Deferred
+from epicgate.gate.needs import with_needs
 from epicgate.gate.selection import jobs_for, passed_over, select, why_skipped
 from epicgate.state.workspace import Workspace
 
@@ -47,7 +48,11 @@ def plan_for(
     for name, files in selection.files.items():
         check = config.checks[name]
         cold = check.warm and not os.path.exists(workspace.repo.absolute(check.warm))
-        if reason := defer.get(name) or (cold and f"{check.warm} does not exist yet"):
+        waits = next(
+            (f"it needs {each}, which is deferred" for each in config.needed_by([name]) if each in defer),
+            None,
+        )
+        if reason := defer.get(name) or waits or (cold and f"{check.warm} does not exist yet"):
             unrun_checks.append(unrun(Job(name, check), Status.DEFERRED, reason))
             reasons |= dict.fromkeys(files, f"{name} is deferred")
             continue
@@ -74,7 +79,7 @@ def plan_for(
             )
         return FileAccount(path, FileStatus.UNMAPPED, [], [], "no change type matches it")
 
-    return NarrowPlan(jobs, unrun_checks, list(map(account, changed)))
+    return NarrowPlan(with_needs(config, jobs), unrun_checks, list(map(account, changed)))
 
 
 def left_unchecked(file: FileAccount) -> FileAccount:

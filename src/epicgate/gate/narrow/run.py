@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from epicgate.checks.freshness import WorkerFiles
@@ -14,6 +15,7 @@ from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.narrow.plan import FileAccount, FileStatus, left_unchecked, plan_for, still_deferred
+from epicgate.gate.needs import in_stages
 from epicgate.gate.selection import existing
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content
@@ -100,9 +102,8 @@ def _attempt(
             for job, each in zip(plan.jobs, prepared, strict=True)
         ]
     else:
-        outcomes = _outcomes(
-            runner, scope, change, [each for each in prepared if isinstance(each, PreparedJob)]
-        )
+        jobs = [each for each in prepared if isinstance(each, PreparedJob)]
+        outcomes = in_stages(workspace.config, jobs, partial(_outcomes, runner, scope, change))
 
     checks = [*outcomes, *plan.unrun]
     result = NarrowResult(
@@ -120,10 +121,12 @@ def _attempt(
 
 def _outcomes(runner: Runner, scope: Scope, change: WorkerFiles, jobs: list[PreparedJob]) -> list[Outcome]:
     """Answers what it can from receipts, obtains the rest, and finds out whose each failure is."""
-    outcomes = [runner.cached(prepared, change.scan) for prepared in jobs]
+    # What a job needs has just ended, and may have rewritten its inputs.
+    scan = runner.view.scan(recent=True) if any(each.job.check.needs for each in jobs) else change.scan
+    outcomes = [runner.cached(prepared, scan) for prepared in jobs]
     left = [prepared for prepared, outcome in zip(jobs, outcomes, strict=True) if outcome is None]
     if not left:
-        return list(filter(None, outcomes))
+        return change.confirm(list(filter(None, outcomes)), scan)
     obtained = runner.obtain_all(left, change)
     for index, (prepared, outcome) in enumerate(zip(left, obtained, strict=True)):
         if _calls_for_blame(runner.workspace, scope, outcome):

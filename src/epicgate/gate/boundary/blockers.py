@@ -1,0 +1,24 @@
+"""Finds what stops a seal, whatever the steps say. Each blocker raises an error with the next step."""
+
+from epicgate.errors import Refused, some
+from epicgate.state.workspace import Workspace
+from epicgate.tree.drafts import unfinished_operation
+from epicgate.tree.scan import Scan
+
+
+def require_sealable(workspace: Workspace, scan: Scan) -> None:
+    """Raises unless this tree may be sealed. The boundary asks before and after its steps; so does finish."""
+    for blocker in (_unfinished_merge,):
+        blocker(workspace, scan)
+
+
+def _unfinished_merge(workspace: Workspace, scan: Scan) -> None:
+    unmerged = [path for path, entry in scan.staged.items() if entry == "unmerged"]
+    conflicts = f"Resolve {some(unmerged)} and mark each with `git add`"
+    if command := unfinished_operation(workspace.repo):
+        raise Refused(
+            f"A git {command} is in progress, so this is not yet the tree that it will leave.",
+            f"{conflicts}. " * bool(unmerged) + f"End it: git {command} --continue, or git {command} --abort",
+        )
+    if unmerged:
+        raise Refused(f"git has a conflict in {some(unmerged)} that nobody has resolved.", f"{conflicts}.")
