@@ -1,4 +1,4 @@
-"""Exit codes, and the errors that users are expected to meet. Each names its cause and the next step."""
+"""Defines the exit codes and the errors that users meet. Each error names its cause and the next step."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -22,7 +22,7 @@ class Exit(IntEnum):
 
 
 class GateError(Exception):
-    """`card` and `tag` go to the event log with a refusal; `fields` join the JSON answer."""
+    """This error stops a command. `card` and `tag` go to the event log, and `fields` join the JSON."""
 
     exit = Exit.ERROR
 
@@ -74,11 +74,11 @@ class TimedOut(GateError):
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, which unwinds the same way as Ctrl-C."""
+    """SIGTERM raises this, so that it unwinds the same way as Ctrl-C."""
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing."""
+    """Returns a sentence that suggests the nearest choice, or nothing if none is near."""
     from difflib import get_close_matches
 
     by_folded = {choice.lower(): choice for choice in choices}
@@ -87,7 +87,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
-    """A list that fits in a sentence."""
+    """Joins the first few names and counts the rest, so that the list fits in a sentence."""
     listed = list(names)
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest

@@ -1,4 +1,4 @@
-"""The base of what every command returns."""
+"""Defines the base of what every command returns."""
 
 from __future__ import annotations
 

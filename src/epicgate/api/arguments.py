@@ -36,7 +36,7 @@ def checked_arguments(
 
 
 class _WrongKind(Exception):
-    """Its text says what was wanted."""
+    """An argument is of the wrong type. The error's text says what was wanted."""
 
 
 def _text(value: object) -> str:

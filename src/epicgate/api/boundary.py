@@ -1,4 +1,4 @@
-"""boundary, verify and blame."""
+"""Runs the boundary, verifies its seal, and finds the card to blame for a failure."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The public form of a card, which several commands return."""
+"""Defines the public form of a card, which several commands return."""
 
 from typing import NamedTuple
 

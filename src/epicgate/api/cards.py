@@ -1,4 +1,4 @@
-"""card.add, card.amend, card.claim, card.drop and card.list."""
+"""Adds, amends, claims, drops and lists cards."""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""commit, repair and hold."""
+"""Commits files, repairs the index, and holds commits and claims."""
 
 from collections.abc import Sequence
 

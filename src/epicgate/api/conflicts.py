@@ -1,4 +1,4 @@
-"""escalate and resolve."""
+"""Reports a conflict between two cards, and rules on it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

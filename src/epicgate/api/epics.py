@@ -1,4 +1,4 @@
-"""start, install, finish and log."""
+"""Starts and finishes an epic, runs its install, and lists its log."""
 
 from __future__ import annotations
 

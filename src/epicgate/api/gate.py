@@ -1,4 +1,4 @@
-"""`Gate`, which `epicgate.open` returns."""
+"""Defines `Gate`, which `epicgate.open` returns."""
 
 from __future__ import annotations
 

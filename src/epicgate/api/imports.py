@@ -1,4 +1,4 @@
-"""card.import."""
+"""Imports cards from a tracker's export."""
 
 from typing import NamedTuple
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from epicgate.locks.model import Lease, LockRefused
+from epicgate.locks.model import Lease, LockRefused, RefusalReason
 from epicgate.locks.requests import Acquire
 from epicgate.state.workspace import Workspace
 
@@ -25,7 +25,7 @@ def after_refused_acquire(
     wanted = [lease for lease in holders if lease.resource in request.resources]
     if own := [lease for lease in wanted if lease.owner == request.owner and not lease.attended]:
         return f"You hold it already. To extend it: {holder_line(workspace, 'renew', own[:1])}"
-    if refusal.reason == "deadlock":
+    if refusal.reason == RefusalReason.DEADLOCK:
         return refusal.next_step
     terms = ["--owner", request.owner, "--ttl", f"{request.ttl:g}"]
     terms += ["--operation", operation] if operation else []

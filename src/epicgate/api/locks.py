@@ -1,4 +1,4 @@
-"""lock.*: leases on the tools that allow one user at a time."""
+"""Leases the tools that allow one user at a time."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from epicgate.api.answer import Answer
 from epicgate.api.lock_advice import after_refused_acquire, wait_longer
 from epicgate.errors import Invalid
 from epicgate.locks.client import Client
-from epicgate.locks.model import DEFAULT_TTL, Lease, LockRefused, Waiter
+from epicgate.locks.model import DEFAULT_TTL, Lease, LockRefused, RefusalReason, Waiter
 from epicgate.locks.nesting import enclosing
 from epicgate.locks.requests import Accept, Acquire, Break, Offer, Release, Renew, Request, new_operation
 from epicgate.state.workspace import Workspace
@@ -44,7 +44,7 @@ def lock_acquire(
                 locks=recover_granted(client, client.acquire(request, undo=operation is None))
             )
         except LockRefused as refusal:
-            if refusal.reason in ("held", "deadlock"):
+            if refusal.reason in (RefusalReason.HELD, RefusalReason.DEADLOCK):
                 refusal.next_step = after_refused_acquire(workspace, request, refusal, operation)
             raise
 
@@ -137,7 +137,7 @@ def lock_run(
             stdout=sys.stderr.fileno() if workspace.as_json else None,
         )
     except LockRefused as refusal:
-        if refusal.reason == "held":
+        if refusal.reason == RefusalReason.HELD:
             terms = [*(["--owner", owner] if owner else []), *(["--ttl", f"{ttl:g}"] if ttl else [])]
             refusal.next_step = wait_longer(workspace, "run", resource, wait, *terms, "--", *command)
         raise

@@ -1,4 +1,4 @@
-"""narrow, and card.done, which rests on it."""
+"""Runs narrow, and card.done, which rests on it."""
 
 from __future__ import annotations
 

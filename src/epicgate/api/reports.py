@@ -1,4 +1,4 @@
-"""audit and report."""
+"""Audits an epic, and sums it up."""
 
 from epicgate.api.answer import Answer, values_of
 from epicgate.api.card_info import CardInfo, card_info

@@ -1,4 +1,4 @@
-"""restore and card.undo."""
+"""Restores files, and undoes a card's work."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""serve and token.*: the same leases for agents on other machines."""
+"""Serves leases to agents on other machines, and manages their tokens."""
 
 import os
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""init, doctor and schema."""
+"""Sets up a project and checks its set-up: init, doctor and schema."""
 
 from __future__ import annotations
 

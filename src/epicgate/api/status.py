@@ -1,4 +1,4 @@
-"""status."""
+"""Answers the status command."""
 
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ class StatusAnswer(Answer):
 
 
 def status(workspace: Workspace) -> StatusAnswer:
-    """Returns the cards, what is owed, and the next thing to do."""
+    """Returns the cards, the deferred checks, and the next thing to do."""
     now = epicgate.overview.status.status(workspace)
     return StatusAnswer(
         cards=list(map(card_info, now.cards)),

@@ -1,4 +1,4 @@
-"""waves, brief and dump."""
+"""Plans waves, briefs workers, and dumps what an exclusive tool knows."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from epicgate.api.answer import Answer, values_of
+from epicgate.checks.outcomes import Source
 from epicgate.epic.access import require_board
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
@@ -59,7 +60,7 @@ class BriefAnswer(Answer):
 
 class DumpAnswer(Answer):
     resource: str
-    source: str
+    source: Source
     seconds: float
     artifacts: list[DumpedFile]
     log: str | None

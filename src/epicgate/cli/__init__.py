@@ -1,1 +1,1 @@
-"""Invoke tasks and the epicgate binary: parse, call one function, render."""
+"""The Invoke tasks and the epicgate binary parse a command, call one function, and show its answer."""

@@ -1,4 +1,4 @@
-"""The `epicgate` program."""
+"""Starts the `epicgate` program."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Tab completion for the binary. Invoke does its own for `inv`, but knows only tasks and flags."""
+"""Completes words for the binary. Invoke does its own for `inv`, but knows only tasks and flags."""
 
 from contextlib import suppress
 
@@ -77,7 +77,7 @@ def _offered(before: list[str], partial: str) -> list[str]:
 
 
 def _position(command: Command, words: list[str]) -> tuple[Flag | None, int]:
-    """The flag that waits for its value, and how many bare words have been given."""
+    """Returns the flag that waits for its value, and how many bare words have been given."""
     taking = {name: flag for flag in command.flags if flag.value for name in (flag.name, flag.short)}
     waiting, bare = None, 0
     for word in words:

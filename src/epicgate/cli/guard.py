@@ -1,4 +1,4 @@
-"""`epicgate guard AGENT`: the hook. It shares nothing with the other commands, which would slow its start."""
+"""Runs the hook `epicgate guard AGENT`. It shares nothing with other commands, so that it starts fast."""
 
 import atexit
 import gc

@@ -1,4 +1,4 @@
-"""The text of --help."""
+"""Writes the text of --help."""
 
 import shlex
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ def command_help(command: Command, program: str) -> str:
 
 
 def _entry(flag: Flag) -> str:
-    """A short example stays on one line."""
+    """Lays out one flag's help, and keeps a short example on one line."""
     example = explain(flag).removeprefix(flag.help).strip()
     return f"{flag.help} {example.replace(' ', chr(0xA0)) if len(example) <= _WHOLE else example}"
 

@@ -13,7 +13,7 @@ Handler = TypeVar("Handler", bound="Callable[..., Reply]")
 
 
 class HelpGroup(StrEnum):
-    """Says where --help lists a command. The value is the heading."""
+    """A group says where --help lists a command. Its value is the heading."""
 
     MAIN = "The three to know"
     WORKER = "Worker"
@@ -23,7 +23,7 @@ class HelpGroup(StrEnum):
 
 
 class Flag(NamedTuple):
-    """If it is given, the handler gets it by the name of the API's keyword: `--body-file` as `body_file`.
+    """A flag reaches the handler under the name of the API's keyword: `--body-file` as `body_file`.
 
     name: `--flag`; or `WORD` for a required positional; or `--` for the words after a double dash.
     value: what to call its value in --help; None for a switch.

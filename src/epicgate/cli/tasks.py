@@ -1,4 +1,4 @@
-"""The commands as Invoke tasks."""
+"""Offers the commands as Invoke tasks."""
 
 import sys
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ _RESERVED = frozenset(_NAMES_IN_0_1.split())
 
 
 class CommandTask(Task[Any]):
-    """Takes its flags from the command's declaration: no automatic short flags, and no parsing of numbers."""
+    """This task takes its flags as they are declared. It adds no short flags, and parses no numbers."""
 
     def __init__(self, command: Command, program: str) -> None:
         def body(context: Context, **given: Any) -> None:
@@ -108,7 +108,7 @@ def _top_name(command: str) -> str:
 
 
 def _answer_help(root: Collection, program: str) -> None:
-    """Before Invoke parses, since it takes --help for a name or a flag's value where one is due."""
+    """Answers --help before Invoke parses, since Invoke may take it for a name or a flag's value."""
     words = sys.argv[1 : sys.argv.index("--") if "--" in sys.argv else None]
     if {"--help", "-h"} & set(words) and "invoke.main" in sys.modules:
         task = next((root[word] for word in words if word in root.task_names), None)

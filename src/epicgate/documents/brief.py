@@ -2,7 +2,7 @@
 
 from epicgate.documents.words import paragraph
 from epicgate.epic.records import CardStatus
-from epicgate.overview.brief import Brief, ResourceUse
+from epicgate.overview.brief import Brief, ResourceAccess, ResourceUse
 
 _MOST_ARTIFACTS = 40
 _STEPS = {
@@ -58,7 +58,7 @@ def brief_markdown(brief: Brief) -> str:
 
 
 def _use(use: ResourceUse) -> list[str]:
-    if use.access == "lock":
+    if use.access == ResourceAccess.LOCK:
         return ["It allows one user at a time. Run it only like this:", f"  {use.command}"]
     rest = len(use.artifacts) - _MOST_ARTIFACTS
     lines = [

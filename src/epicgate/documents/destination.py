@@ -1,4 +1,4 @@
-"""A file that a report is written to."""
+"""Prepares and writes the file that a report goes to."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from epicgate.tree.listing import exclude_locally, ignored, tracked_files
 
 
 def prepare(workspace: Workspace, flag: str, typed: str) -> str:
-    """Its full path. A new file in the tree would break the seal, so git is made to ignore it."""
+    """Returns the file's full path. Git is made to ignore a new file, which would break the seal."""
     repo, full = workspace.repo, os.path.join(workspace.cwd, typed)
     if not typed or typed.endswith("/") or os.path.isdir(full) or "\n" in typed:
         raise Invalid(f"{flag} takes a file, not '{typed}'.", "Give a file's name.")

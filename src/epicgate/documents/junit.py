@@ -1,9 +1,10 @@
-"""The boundary as JUnit XML. A tree that is not sealed never gives a green file."""
+"""Writes the boundary's result as JUnit XML. A tree that is not sealed never gives a green file."""
 
 import re
 from collections.abc import Callable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from epicgate.checks.outcomes import Source, Status
 from epicgate.documents import destination
 from epicgate.documents.failure import failure_text, headline
 from epicgate.documents.words import printable
@@ -12,7 +13,12 @@ from epicgate.gate.boundary.run import BoundaryResult
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 
-_KINDS = {"failed": "failure", "timeout": "error", "unavailable": "error", "stale": "error"}
+_KINDS = {
+    Status.FAILED: "failure",
+    Status.TIMEOUT: "error",
+    Status.UNAVAILABLE: "error",
+    Status.STALE: "error",
+}
 
 
 def with_junit_file(
@@ -34,10 +40,12 @@ def with_junit_file(
 def junit_xml(workspace: Workspace, result: BoundaryResult, plan: bool) -> str:
     suite = Element("testsuite", name="boundary")
     for check in result.checks:
-        case = _case(suite, "boundary", check.label, (check.seconds or 0) if check.source == "ran" else 0)
+        case = _case(
+            suite, "boundary", check.label, (check.seconds or 0) if check.source == Source.RAN else 0
+        )
         if check.status in _KINDS:
             _mark(case, _KINDS[check.status], headline(check), failure_text(workspace, check))
-        elif check.status != "passed":
+        elif check.status != Status.PASSED:
             _mark(case, "skipped", headline(check))
     for proof in result.restores:
         case = _case(suite, "restore", proof.path)
@@ -67,7 +75,7 @@ def _mark(case: Element, kind: str, message: str, detail: str = "") -> None:
 
 
 def _clean(text: str) -> str:
-    """XML has no way to write most control characters."""
+    """Makes text fit for XML, which has no way to write most control characters."""
     return re.sub("[\ufffe\uffff]", "\ufffd", printable(masker()(text)))
 
 

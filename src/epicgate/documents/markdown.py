@@ -10,14 +10,14 @@ reread_secrets = _masker.cache_clear  # a long-lived caller may have changed its
 
 
 def text(words: str) -> str:
-    """On one line, and fit for a table's cell. A mention or a bare link is broken by an empty comment."""
+    """Escapes text to fit on one line of a table. An empty comment breaks a mention or a bare link."""
     words = _masker()(words)  # now, since a secret with escapes in it would not be recognised
     escaped = re.sub(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(words.split()))
     return re.sub(r"(?i)(@|www(?=\.)|:(?=//))", r"\1<!---->", escaped)
 
 
 def grid(titles: list[str], rows: list[list[str]]) -> list[str]:
-    """A table of cells that are already Markdown; nothing if there are no rows."""
+    """Makes a table of cells that are already Markdown, or nothing if there are no rows."""
     return [f"| {' | '.join(row)} |" for row in (titles, ["---"] * len(titles), *rows)] if rows else []
 
 

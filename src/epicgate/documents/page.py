@@ -1,4 +1,4 @@
-"""An epic's summary as one web page, which has no script and fetches nothing."""
+"""Writes an epic's summary as one web page, which has no script and fetches nothing."""
 
 import time
 from importlib.resources import files

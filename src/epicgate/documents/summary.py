@@ -1,24 +1,25 @@
-"""An epic's summary as Markdown for a pull request, and the sentences that the HTML page shares."""
+"""Writes an epic's summary as Markdown, and holds the sentences that the HTML page shares."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from epicgate.checks.outcomes import Outcome
+from epicgate.checks.outcomes import Outcome, Source, Status
 from epicgate.documents.escalation import facts_markdown
 from epicgate.documents.markdown import grid, reread_secrets, text
 from epicgate.documents.words import clock, duration
-from epicgate.epic.records import Escalation
+from epicgate.epic.records import EpicOutcome, Escalation, EscalationStatus
 from epicgate.epic.restore.proofs import Proof
 from epicgate.errors import count, some
-from epicgate.gate.audit.run import Assertion
+from epicgate.gate.audit.run import Assertion, AssertionStatus
 from epicgate.gate.deferred import Deferred
 from epicgate.overview.summary import Savings, StepSummary, Summary
 
 _MOST_EVIDENCE = 5
+_QUIET = (Status.PASSED, Status.SKIPPED, Status.NOT_RUN, AssertionStatus.HOLDS, AssertionStatus.UNKNOWN)
 
 
 def verdict(summary: Summary) -> tuple[str, str]:
-    """A word or two, and the sentence that explains them."""
+    """Returns the epic's verdict in a word or two, and the sentence that explains it."""
     outcome = summary.epic.outcome
     because = f" Reason: {summary.reason}" if summary.reason else ""
     if summary.sealed:
@@ -26,9 +27,9 @@ def verdict(summary: Summary) -> tuple[str, str]:
             "Sealed",
             f"The whole boundary passed on this tree.{'' if outcome else ' The epic is still open.'}",
         )
-    if outcome == "waived":
+    if outcome == EpicOutcome.WAIVED:
         return "Not sealed", f"Finished without {some(summary.waived)}; every other step passed.{because}"
-    if outcome == "abandoned":
+    if outcome == EpicOutcome.ABANDONED:
         return "Abandoned", f"This work was not validated.{because}"
     return "Not sealed", "The epic is open, and the whole boundary has not passed on the tree as it is now."
 
@@ -37,18 +38,22 @@ def steps_caption(summary: Summary) -> str:
     if summary.boundary_at is None:
         return "No boundary ran in this epic."
     caption = f"The last boundary, at {clock(summary.boundary_at)}."
-    green = all(step.status in ("passed", "skipped") for step in summary.steps)
+    green = all(step.status in (Status.PASSED, Status.SKIPPED) for step in summary.steps)
     return caption + " It does not vouch for the tree as it is now." * (green and not summary.sealed)
 
 
 def step_time(step: StepSummary | Outcome) -> str:
-    return duration(step.seconds or 0) if step.source == "ran" else step.source or ""
+    return duration(step.seconds or 0) if step.source == Source.RAN else step.source or ""
 
 
 def ruling(escalation: Escalation) -> str:
     if escalation.kept:
         return f"{escalation.status.capitalize()}: {escalation.kept} was kept. {escalation.reason}"
-    return "Open: it waits for a ruling." if escalation.status == "open" else "Settled with no ruling."
+    return (
+        "Open: it waits for a ruling."
+        if escalation.status == EscalationStatus.OPEN
+        else "Settled with no ruling."
+    )
 
 
 def saved(savings: Savings) -> str:
@@ -73,7 +78,7 @@ def summary_markdown(summary: Summary) -> list[str]:
     lines += _section(
         "Boundary", [steps_caption(summary), *[""] * bool(summary.steps), *steps_grid(summary.steps)]
     )
-    lines += _section("Deferred or waived", owed_list(summary.deferred, summary.waived))
+    lines += _section("Deferred or waived", deferred_list(summary.deferred, summary.waived))
     conflicts = [
         line
         for each in summary.escalations
@@ -94,7 +99,7 @@ def steps_grid(steps: Sequence[StepSummary | Outcome]) -> list[str]:
     return grid(["Step", "Result", "Time", "Note"], rows)
 
 
-def owed_list(deferred: list[Deferred], waived: Sequence[str] = ()) -> list[str]:
+def deferred_list(deferred: list[Deferred], waived: Sequence[str] = ()) -> list[str]:
     return [
         f"- **{text(each.check)}** ({'waived' if each.check in waived else 'owed'}): {text(each.reason)}"
         for each in deferred
@@ -115,7 +120,7 @@ def proofs_grid(proofs: list[Proof]) -> list[str]:
 
 
 def _result(status: str) -> str:
-    return status if status in ("passed", "holds", "skipped", "unknown", "not-run") else f"**{status}**"
+    return status if status in _QUIET else f"**{status}**"
 
 
 def _first(evidence: list[str]) -> list[str]:

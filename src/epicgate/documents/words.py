@@ -20,7 +20,7 @@ _STYLES = {
 
 
 def paragraph(text: str, indent: str = "", first: str | None = None) -> list[str]:
-    """At 80 columns even in a pipe, with no path or flag split. `first` is the first line's own indent."""
+    """Wraps text at 80 columns, with no path or flag split. `first` is the first line's own indent."""
     import textwrap
 
     return textwrap.wrap(

@@ -1,1 +1,1 @@
-"""Terminal, JSON, Markdown, JUnit and HTML views of the same records."""
+"""This package shows the API's answers in a terminal, as JSON, and in GitHub Actions."""

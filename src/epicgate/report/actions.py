@@ -1,4 +1,4 @@
-"""GitHub Actions: annotations and the step summary.
+"""Writes annotations and the step summary for GitHub Actions.
 
 The runner reads commands on standard error too, which leaves standard output to --json.
 """
@@ -13,7 +13,7 @@ from itertools import islice
 from epicgate.checks.outcomes import Outcome
 from epicgate.documents.failure import failure_text, headline
 from epicgate.documents.markdown import block, text
-from epicgate.documents.summary import owed_list, proofs_grid, steps_grid
+from epicgate.documents.summary import deferred_list, proofs_grid, steps_grid
 from epicgate.documents.words import printable
 from epicgate.errors import GateError
 from epicgate.gate.boundary.run import BoundaryResult
@@ -48,7 +48,7 @@ def publish(workspace: Workspace, result: BoundaryResult) -> None:
         _annotate("error", result.unsealed_because, title="Not sealed")
 
     said = "**Sealed.**" if result.sealed else f"**Not sealed:** {text(result.unsealed_because)}."
-    parts = [[said], steps_grid(result.checks), owed_list(result.deferred), proofs_grid(result.restores)]
+    parts = [[said], steps_grid(result.checks), deferred_list(result.deferred), proofs_grid(result.restores)]
     parts += [[f"### {text(headline(c))}", "", *block(failure_text(workspace, c))] for c in failures]
     _summarise(parts)
 
@@ -59,7 +59,7 @@ def publish_error(error: GateError) -> None:
 
 
 def _places(workspace: Workspace, check: Outcome) -> Iterator[tuple[str, dict[str, str]]]:
-    """The lines of a log that point into a file of this tree."""
+    """Finds the lines of a log that point into a file of this tree."""
     repo, lines = workspace.repo, []
     with contextlib.suppress(OSError), open(repo.absolute(check.log or ""), errors="replace") as log:
         lines = log.read(_LOG_CHARACTERS).split("\n")[1:]

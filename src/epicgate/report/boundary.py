@@ -1,14 +1,16 @@
-"""What boundary, verify and blame answer."""
+"""Shows what boundary, verify and blame answer."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from epicgate.checks.outcomes import Status
 from epicgate.documents.words import clock
 from epicgate.epic.access import open_board, require_board
 from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import Exit, count, some
-from epicgate.report.checks import check_lines, owed_lines
+from epicgate.gate.seals import TreeVerdict
+from epicgate.report.checks import check_lines, deferred_lines
 from epicgate.report.reply import Line, Reply, Styled, heading, next_line
 from epicgate.report.restores import proof_lines
 from epicgate.state.workspace import Workspace
@@ -24,16 +26,16 @@ if TYPE_CHECKING:
 def boundary_reply(workspace: Workspace, answer: BoundaryAnswer, plan: bool) -> Reply:
     result = answer.detail
     bases = " and ".join(map(str, result.bases))
-    owed = f", with {result.from_deferred} that narrow recorded as owed" if result.from_deferred else ""
+    recorded = f", with {result.from_deferred} that narrow recorded as owed" if result.from_deferred else ""
     lines: list[Line] = [
         [
             heading(f"boundary{' --plan' * plan}: "),
-            f"{count(len(result.touched), 'file')} touched since {bases}{owed}",
+            f"{count(len(result.touched), 'file')} touched since {bases}{recorded}",
         ],
         *check_lines(workspace, result.checks),
         heading("Restore proofs:" if result.restores else "Restore proofs: none"),
         *proof_lines(workspace, result.restores),
-        *(owed_lines(workspace, result.deferred) or [heading("Deferred: nothing")]),
+        *(deferred_lines(workspace, result.deferred) or [heading("Deferred: nothing")]),
     ]
     if result.sealed:
         lines += [_sealed(result), *_uncommitted(result.uncommitted)]
@@ -50,12 +52,16 @@ def standing_lines(workspace: Workspace, standing: SealStatus) -> list[Line]:
     if standing.sealed and last:
         return [Styled(f"Sealed at {clock(last.at)}.", "bold green"), *_uncommitted(standing.uncommitted)]
     if last:
-        why = "the last boundary on this tree failed" if last.verdict == "failed" else "a step was deferred"
+        why = (
+            "the last boundary on this tree failed"
+            if last.verdict == TreeVerdict.FAILED
+            else "a step was deferred"
+        )
     elif standing.edited:
         why = f"{some(standing.edited, 3)} changed since the last seal"
     else:
         why = "no boundary has passed on this tree"
-    return [Styled(f"Not sealed: {why}.", "bold yellow"), *owed_lines(workspace, standing.deferred)]
+    return [Styled(f"Not sealed: {why}.", "bold yellow"), *deferred_lines(workspace, standing.deferred)]
 
 
 def verify_reply(workspace: Workspace, answer: VerifyAnswer) -> Reply:
@@ -83,7 +89,7 @@ def _mend(workspace: Workspace, card: Card) -> str:
 
 
 def _sealed(result: BoundaryResult) -> Line:
-    if all(each.status == "skipped" for each in result.checks):
+    if all(each.status == Status.SKIPPED for each in result.checks):
         return Styled("Sealed, though no step ran: none is for a file that was touched.", "bold yellow")
     return Styled("Sealed: the whole boundary passed on this tree.", "bold green")
 
@@ -97,16 +103,16 @@ def _way_on(workspace: Workspace, result: BoundaryResult, plan: bool) -> list[Li
     if plan or result.missing:
         return []
     in_epic = open_board(workspace) is not None  # else there is nothing to finish, and no card to blame
-    if result.verdict == "deferred" and not in_epic:
+    if result.verdict == TreeVerdict.DEFERRED and not in_epic:
         return [next_line(f"{again} where that can run")]
-    if result.verdict == "deferred":
+    if result.verdict == TreeVerdict.DEFERRED:
         flags = [word for each in result.deferred for word in ("--waive", each.check)]
         return [
             next_line(
                 f"{again} where that can run, or {workspace.line('finish', *flags, '--reason', 'TEXT')}"
             )
         ]
-    failed = [each.name for each in result.checks if each.status == "failed" and each.exit_code]
+    failed = [each.name for each in result.checks if each.status == Status.FAILED and each.exit_code]
     if failed and in_epic:
         return [next_line(f"mend it, then {again}. To find the card: {workspace.line('blame', failed[0])}")]
     if result.exit != Exit.INCOMPLETE:

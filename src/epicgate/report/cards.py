@@ -1,4 +1,4 @@
-"""What the card commands answer."""
+"""Shows what the card commands answer."""
 
 from __future__ import annotations
 
@@ -63,15 +63,15 @@ def dropped_reply(workspace: Workspace, answer: DropAnswer) -> Reply:
 
 
 def done_reply(workspace: Workspace, answer: DoneAnswer) -> Reply:
-    from epicgate.report.checks import BAD, owed_lines
+    from epicgate.report.checks import BAD, deferred_lines
     from epicgate.report.narrow import NOT_VALIDATED, narrow_reply
 
     card, narrowed = answer.detail
     if narrowed:
         lines = narrow_reply(workspace, narrowed).lines
     else:
-        owed = owed_lines(workspace, answer.deferred)
-        lines = ["narrow has already passed on these bytes.", *owed, NOT_VALIDATED]
+        deferred = deferred_lines(workspace, answer.deferred)
+        lines = ["narrow has already passed on these bytes.", *deferred, NOT_VALIDATED]
     verdict = f"Card {card.id} is done."
     if card.status != CardStatus.DONE:
         flags = (

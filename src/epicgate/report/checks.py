@@ -1,22 +1,22 @@
-"""How checks, and the validation that is still owed, are shown."""
+"""Shows the outcomes of checks, and the checks that are deferred."""
 
 import os
 import shlex
 
 from epicgate.checks import logs
-from epicgate.checks.outcomes import Outcome
+from epicgate.checks.outcomes import Outcome, Source, Status
 from epicgate.documents.failure import LONGEST_COMMAND
 from epicgate.gate.deferred import Deferred
 from epicgate.report.reply import Cell, Line, dim, heading, status, table
 from epicgate.state.workspace import Workspace
 
-BAD = ("failed", "timeout", "unavailable", "stale")
+BAD = (Status.FAILED, Status.TIMEOUT, Status.UNAVAILABLE, Status.STALE)
 _MOST_QUIET_ROWS = 20  # checks that passed; every other one is always shown
-_SOURCES = {"cached": "cached", "shared": "shared a sibling's run"}
+_SOURCES: dict[str, str] = {Source.CACHED: "cached", Source.SHARED: "shared a sibling's run"}
 
 
 def check_lines(workspace: Workspace, outcomes: list[Outcome]) -> list[Line]:
-    quiet = [each for each in outcomes if each.status in ("passed", "not-run")][_MOST_QUIET_ROWS:]
+    quiet = [each for each in outcomes if each.status in (Status.PASSED, Status.NOT_RUN)][_MOST_QUIET_ROWS:]
     hidden = set(map(id, quiet))
     shown = [each for each in outcomes if id(each) not in hidden]
     rows: list[list[Cell]] = [[status(each.status), each.label, _remark(each)] for each in shown]
@@ -26,7 +26,7 @@ def check_lines(workspace: Workspace, outcomes: list[Outcome]) -> list[Line]:
     return [*lines, dim(f"  and {len(quiet)} more (--json lists all)")] if quiet else lines
 
 
-def owed_lines(workspace: Workspace, deferred: list[Deferred]) -> list[Line]:
+def deferred_lines(workspace: Workspace, deferred: list[Deferred]) -> list[Line]:
     if not deferred:
         return []
     plain = [each.check for each in deferred if each.reason == "a boundary step"]
@@ -36,31 +36,33 @@ def owed_lines(workspace: Workspace, deferred: list[Deferred]) -> list[Line]:
 
 
 def _remark(outcome: Outcome) -> str:
-    took = f"{outcome.seconds:.1f} s" if outcome.source == "ran" else _SOURCES.get(outcome.source or "", "")
+    took = (
+        f"{outcome.seconds:.1f} s" if outcome.source == Source.RAN else _SOURCES.get(outcome.source or "", "")
+    )
     reason = outcome.reason.partition("\n")[0]
-    if outcome.status == "planned":
+    if outcome.status == Status.PLANNED:
         return reason
-    return ", ".join(filter(None, [took, "" if outcome.status == "passed-alone" else reason]))
+    return ", ".join(filter(None, [took, "" if outcome.status == Status.PASSED_ALONE else reason]))
 
 
 def _details(workspace: Workspace, outcome: Outcome) -> list[Line]:
     lines: list[Line] = [f"    {line}" for line in outcome.reason.split("\n")[1:]]
-    if outcome.source or outcome.status == "planned":
+    if outcome.source or outcome.status == Status.PLANNED:
         root = workspace.typed("")
         command = outcome.command if root == "." else f"cd {shlex.quote(root)} && {outcome.command}"
         if len(command) > LONGEST_COMMAND:
             command = f"{command[:LONGEST_COMMAND]} ... (--json has it all)"
         lines.append(dim(f"    $ {command}"))
-    if outcome.log and outcome.status in ("failed", "timeout", "unavailable"):
+    if outcome.log and outcome.status in (Status.FAILED, Status.TIMEOUT, Status.UNAVAILABLE):
         log = os.path.join(workspace.repo.root, outcome.log)
         lines += [f"    | {line}" for line in logs.failing_lines(log)]
-    if outcome.log and outcome.status in (*BAD, "passed-alone"):
+    if outcome.log and outcome.status in (*BAD, Status.PASSED_ALONE):
         lines.append(
             f"    log: {outcome.log if os.path.isabs(outcome.log) else workspace.typed(outcome.log)}"
         )
     if outcome.blame:
         lines.append(["    ", heading(f"blame: {outcome.blame.verdict}"), f": {outcome.blame.reason}."])
-        if outcome.status == "passed-alone":
+        if outcome.status == Status.PASSED_ALONE:
             lines.append("    The shared tree still fails this check. That is not yours to mend.")
         if outcome.blame.escalate:
             lines.append(f"    Report it: {outcome.blame.escalate}")

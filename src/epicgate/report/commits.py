@@ -1,4 +1,4 @@
-"""What commit, repair and hold answer."""
+"""Shows what commit, repair and hold answer."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What start, install, finish and log answer."""
+"""Shows what start, install, finish and log answer."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from epicgate.documents.words import clock
+from epicgate.epic.records import EpicOutcome
 from epicgate.errors import some
 from epicgate.report.reply import Cell, Line, Reply, dim, heading, next_line, table, warnings
 from epicgate.state.workspace import Workspace
@@ -40,10 +41,14 @@ def finished_reply(answer: FinishAnswer) -> Reply:
     name, standing = finished.epic.name, finished.standing
     lines: list[Line] = [
         {
-            "sealed": f"Finished epic '{name}': sealed.",
-            "waived": f"Finished epic '{name}' without {some(finished.waived)}. The tree is not sealed.",
-            "abandoned": f"Abandoned epic '{name}'. It is not validated; its files are as they were.",
-        }[finished.outcome]
+            EpicOutcome.SEALED: f"Finished epic '{name}': sealed.",
+            EpicOutcome.WAIVED: (
+                f"Finished epic '{name}' without {some(finished.waived)}. The tree is not sealed."
+            ),
+            EpicOutcome.ABANDONED: (
+                f"Abandoned epic '{name}'. It is not validated; its files are as they were."
+            ),
+        }[EpicOutcome(finished.outcome)]
     ]
     if standing and standing.uncommitted:
         lines.append(f"Sealed but not committed: {some(standing.uncommitted, 10)}")

@@ -1,4 +1,4 @@
-"""An escalation's four facts, and the ruling on it."""
+"""Shows an escalation's four facts, and the ruling on it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Progress for a person at a terminal."""
+"""Shows progress to a person at a terminal."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class LiveProgress(PlainProgress):
-    """One line for each running command, with its time and the last line of its log."""
+    """This progress shows one line for each running command, with its time and the end of its log."""
 
     def __init__(self, stream: TextIO) -> None:
         super().__init__(stream)

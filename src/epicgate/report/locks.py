@@ -1,4 +1,4 @@
-"""Leases and tokens, for a terminal."""
+"""Shows leases and tokens in a terminal."""
 
 from __future__ import annotations
 

@@ -51,7 +51,7 @@ def text_of(line: Line) -> str:
 
 
 def table(rows: Sequence[Sequence[Cell]], indent: str = "  ") -> list[Line]:
-    """Aligned columns. Nothing is cut or wrapped, so paths and commands can be copied."""
+    """Aligns rows in columns. Nothing is cut or wrapped, so paths and commands can be copied."""
     widths = [min(max(map(_width, column)), 40) for column in zip(*rows, strict=True)]
     lines: list[Line] = []
     for row in rows:

@@ -1,10 +1,11 @@
-"""Restore proofs, and what restore and card.undo answer."""
+"""Shows restore proofs, and what restore and card.undo answer."""
 
 from __future__ import annotations
 
 import shlex
 from typing import TYPE_CHECKING
 
+from epicgate.epic.restore.proofs import RestoreOrigin
 from epicgate.errors import count, some
 from epicgate.report.reply import Line, Reply, dim, status, table
 from epicgate.state.workspace import Workspace
@@ -71,7 +72,7 @@ def _verdict(workspace: Workspace, proof: Proof) -> list[Line]:
     lines: list[Line] = [f"    {proof.problem}"]
     if proof.expected:
         lines.append(f"    Restore it: {workspace.line('restore', '--source', proof.commit[:12], *path)}")
-    if proof.origin != "check":
+    if proof.origin != RestoreOrigin.CHECK:
         lines.append(
             f"    If the change is meant: {workspace.line('restore', *path, '--forget', '--reason', 'TEXT')}"
         )

@@ -1,4 +1,4 @@
-"""The screens of init and doctor."""
+"""Shows what init and doctor answer."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from epicgate.documents.words import paragraph
 from epicgate.errors import count
 from epicgate.report.reply import Cell, Line, Reply, dim, heading, next_line, status, table, warnings
+from epicgate.setup.findings import FindingStatus
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -44,6 +45,9 @@ def doctor_reply(answer: DoctorAnswer) -> Reply:
         lines += [[*start, first.removeprefix(margin)], *rest]
         if finding.next:  # on one line, so that it can be copied
             lines.append([margin, heading("Next: "), finding.next])
-    errors, warned = (sum(finding.status == word for finding in findings) for word in ("error", "warning"))
+    errors, warned = (
+        sum(finding.status == word for finding in findings)
+        for word in (FindingStatus.ERROR, FindingStatus.WARNING)
+    )
     summary = f"{count(errors, 'error')}, {count(warned, 'warning')}." if errors or warned else "All is well."
     return Reply(answer, [*lines, "", f"{summary} No check was run."])

@@ -1,4 +1,4 @@
-"""The one screen of status."""
+"""Shows the epic's status on one screen."""
 
 from __future__ import annotations
 

@@ -66,7 +66,7 @@ def rich_text(line: Line, masked: bool = True) -> Text:
 
 
 def wrapped(line: Line, width: int, masked: bool = True) -> list[Text]:
-    """Broken between words, with the rest of a table's row under its last column."""
+    """Breaks a line between words, and puts the rest of a table's row under its last column."""
     from rich.cells import cell_len
     from rich.text import Text
 
@@ -88,7 +88,7 @@ def wrapped(line: Line, width: int, masked: bool = True) -> list[Text]:
 
 
 def _breaks(text: str) -> list[int]:
-    """Before any word of prose, and before a command. One inside a command would spoil it for pasting."""
+    """Finds where a line may break: in prose or before a command, but never inside one."""
     commands = [found.start() for found in _TO_COPY.finditer(text)]
     if not commands:
         return [word.start() for word in re.finditer(r"\S+", text)]

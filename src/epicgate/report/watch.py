@@ -1,4 +1,4 @@
-"""status --watch: the same screen, kept up to date."""
+"""Keeps the screen of `status --watch` up to date."""
 
 import sys
 import time
@@ -60,7 +60,7 @@ def _draw(boards: Iterator[Reply]) -> None:
             lines = (text for line in board.lines for text in wrapped(line, console.width))
             rows = [row for text in lines for row in text.wrap(console, console.width)]
             room = max(console.height - 2, 6)
-            if len(rows) > room:  # what is owed and what to do next are at the end
+            if len(rows) > room:  # what is deferred and what to do next are at the end
                 cut = wrapped(dim(f"  and {len(rows) - room + 1} more lines"), console.width)
                 rows = [*rows[: room - 5], *cut, *rows[-4:]]
             footer = wrapped(dim(f"{clock(time.time())}  Ctrl-C to leave"), console.width)
@@ -68,7 +68,7 @@ def _draw(boards: Iterator[Reply]) -> None:
 
 
 def _append(boards: Iterator[Reply]) -> None:
-    """For a pipe or a log: the board again whenever it changes."""
+    """Prints the board again whenever it changes, which suits a pipe or a log."""
     shown = None
     for board in boards:
         if (fields := board.answer.as_dict()) != shown:

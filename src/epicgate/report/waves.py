@@ -1,9 +1,10 @@
-"""The answers to waves and dump."""
+"""Shows what waves and dump answer."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from epicgate.checks.outcomes import Source
 from epicgate.documents.words import paragraph
 from epicgate.epic.records import CardStatus
 from epicgate.epic.waves.plan import DUMP, WavePlan
@@ -57,9 +58,9 @@ def dump_reply(answer: DumpAnswer) -> Reply:
     dumped = answer.detail
     name, seconds = dumped.name, dumped.dump.seconds or 0.0
     title = {
-        "ran": f"Dumped {name} in {seconds:.1f} s.",
-        "shared": f"Another process has just dumped {name}, so it was not run again.",
-        "cached": f"The dump of {name} is up to date, so it was not run again.",
+        Source.RAN: f"Dumped {name} in {seconds:.1f} s.",
+        Source.SHARED: f"Another process has just dumped {name}, so it was not run again.",
+        Source.CACHED: f"The dump of {name} is up to date, so it was not run again.",
     }[dumped.source]
     listed = capped(table([[dim(each.hash[:12]), each.path] for each in answer.artifacts]))
     return Reply(answer, [heading(title), *listed, *warnings(dumped.warnings)])

@@ -1,4 +1,4 @@
-"""All that one command knows about where it runs. Each part is opened on first use."""
+"""A workspace holds all that one command knows about where it runs. Each part opens on first use."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 
 
 class Progress:
-    """Hears what a command is doing. This one shows nothing; report/ has those that do."""
+    """A progress hears what a command is doing. This one shows nothing; report/ has those that do."""
 
     def note(self, text: str) -> None:
-        """Something worth a line at once, such as the start of a wait."""
+        """Hears of something that is worth a line at once, such as the start of a wait."""
 
     def step(self, text: str) -> None:
         """A part of a long command has ended. Only a person who watches needs to hear it."""
@@ -61,7 +61,7 @@ class Workspace:
 
     @cached_property
     def config(self) -> Config:
-        """Empty where there is no epic.toml."""
+        """Loads epic.toml. The config is empty where there is no such file."""
         from epicgate.config.load import load
 
         return load(self.config_source, self.state.cached("config"), partial(self.state.cache, "config"))
@@ -82,7 +82,7 @@ class Workspace:
         return Scanner(self.repo, self.state.cached("scan"), partial(self.state.cache, "scan"), skip=inside)
 
     def committed(self) -> Content:
-        """What HEAD holds now."""
+        """Returns the files that HEAD holds now."""
         from epicgate.tree.content import content_at_head
 
         return content_at_head(self.repo, self.state.cached("head"), partial(self.state.cache, "head"))
@@ -98,7 +98,7 @@ class Workspace:
         return self.config
 
     def path(self, typed: str) -> str:
-        """A path from the command line, as a path from the repository root."""
+        """Turns a path that the user gave into a path from the repository root."""
         path = self.repo.relative(typed, self.cwd) if typed else None
         if path is None or ".git" in path.split("/"):
             raise Invalid(
@@ -108,19 +108,19 @@ class Workspace:
         return path
 
     def typed(self, path: str) -> str:
-        """The reverse of `path`, for command lines that must run as printed."""
+        """Turns a path from the root into one from the user's folder, so that a printed command runs."""
         relative = os.path.relpath(self.repo.absolute(path), os.path.realpath(self.cwd))
         return f"./{relative}" if relative.startswith("-") else relative
 
     def line(self, command: str, *arguments: str) -> str:
-        """A command line for the user to run, spelled the way that they ran this one."""
+        """Returns a command line for the user to run, spelled the way that they ran this one."""
         return f"{self.program}{command} {shlex.join(arguments)}".rstrip()
 
     def path_flags(self, paths: list[str]) -> list[str]:
         return [word for path in paths for word in ("--path", self.typed(path))]
 
     def scratch(self, *parts: str) -> str:
-        """A folder outside the tree, private to this user and shared by all of their repositories."""
+        """Returns a folder outside the tree, private to this user and shared by all their repositories."""
         top = os.path.join(os.path.realpath(os.environ.get("TMPDIR") or "/tmp"), f"epicgate-{os.getuid()}")
         os.makedirs(top, 0o700, exist_ok=True)
         if os.lstat(top).st_uid != os.getuid():
@@ -134,7 +134,7 @@ class Workspace:
             raise KeyboardInterrupt
 
     def wait_until(self, ready: Callable[[], object], note: str = "", seconds: float | None = None) -> bool:
-        """Polls with back-off. Says `note` if the wait is long enough to notice. False if time ran out."""
+        """Polls with back-off, and returns False if time runs out. It says `note` if the wait is long."""
         began, delay = time.monotonic(), 0.002
         while not ready():
             waited = time.monotonic() - began

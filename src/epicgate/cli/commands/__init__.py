@@ -1,1 +1,1 @@
-"""One file for each group of commands. Every run imports them all, so each imports its work late."""
+"""Each file declares a group of commands. Every run imports them all, so each imports its work late."""

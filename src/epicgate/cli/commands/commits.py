@@ -1,4 +1,4 @@
-"""commit, repair and hold."""
+"""Declares commit, repair and hold."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""lock.*: leases on the tools that allow one user at a time."""
+"""Declares lock.*, which leases the tools that allow one user at a time."""
 
 import json
 from typing import Any

@@ -1,4 +1,4 @@
-"""serve and token.*: the same leases for agents on other machines."""
+"""Declares serve and token.*, which offer the same leases to agents on other machines."""
 
 from typing import Any
 

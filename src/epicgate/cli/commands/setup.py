@@ -1,4 +1,4 @@
-"""init, doctor and schema."""
+"""Declares init, doctor and schema."""
 
 from typing import Any
 
