@@ -57,6 +57,8 @@ class Check(Table):
     """What the command may write. Never among its inputs."""
     needs: Names = ()
     """Checks to run, or reuse, first: in narrow, in the boundary and in a private view."""
+    part_of: str | None = None
+    """A boundary step that does all that this check does, so that the boundary need not run both."""
     timeout: Seconds = 300
     """Seconds, or a duration such as "5m"."""
     isolate: bool = False

@@ -104,6 +104,7 @@ def _reference_problems(data: dict[str, Any]) -> Iterator[Problem]:
                 yield ("checks", name, "lock"), f"'{lock}' and '{first}' are two locks; spell them the same"
     lists: dict[Key, object] = {("changes", name, "run"): table(changes, name).get("run") for name in changes}
     lists |= {("checks", name, "needs"): table(checks, name).get("needs") for name in checks}
+    lists |= {("checks", name, "part_of"): table(checks, name).get("part_of") for name in checks}
     lists["boundary", "steps"] = table(data, "boundary").get("steps")
     for key, value in lists.items():
         names = value if isinstance(value, list) else [value]

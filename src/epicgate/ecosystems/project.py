@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import yaml
 
 from epicgate.config import jsonc
-from epicgate.config.globs import BadGlob, Globs
+from epicgate.config.globs import Globs
 from epicgate.config.text import read_text
 from epicgate.ecosystems.node.manifest import read_package
+from epicgate.ecosystems.node.workspace import member_folders
 from epicgate.errors import Invalid
 
 _SIZE_LIMIT = 64 << 20
@@ -75,15 +76,12 @@ class ProjectFiles(NamedTuple):
 
     def members(self) -> list[str]:
         """Returns the folders of the workspace's other packages."""
-        listed = self.package().get("workspaces") or self.yaml("pnpm-workspace.yaml")
+        by_pnpm = self.yaml("pnpm-workspace.yaml").get("packages")
+        listed = by_pnpm or self.package().get("workspaces")
         patterns = listed.get("packages") if isinstance(listed, dict) else listed
-        if not isinstance(patterns, list):
-            return []
-        try:
-            found = self.matching(*(f"{pattern}/package.json" for pattern in patterns))
-        except BadGlob:
-            return []
-        return [posixpath.dirname(path) for path in found if "/" in path and path.isprintable()]
+        return (
+            member_folders(patterns, self.files, last_wins=not by_pnpm) if isinstance(patterns, list) else []
+        )
 
     def yaml(self, path: str) -> dict[str, Any]:
         """Returns a YAML file's last document: pnpm's lockfile may begin with one about pnpm itself."""

@@ -89,10 +89,13 @@ def name_of(step: Step) -> str:
 def _in_order(config: Config, selection: Selection) -> list[str]:
     """Puts the narrow checks before the closing steps that have a `when`, which cost the most."""
     names = list(config.boundary.steps)
+    always = [name for name in names if config.checks[name].when is None]
     closing = len(names)
     while closing and config.checks[names[closing - 1]].when is not None:
         closing -= 1
-    names[closing:closing] = [name for name in selection.files if name not in names]
+    names[closing:closing] = [
+        name for name in selection.files if name not in names and config.checks[name].part_of not in always
+    ]
     return names
 
 

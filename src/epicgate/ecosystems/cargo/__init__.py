@@ -1,0 +1,1 @@
+"""Holds what epicgate knows of Rust and Cargo."""

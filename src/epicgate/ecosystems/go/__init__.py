@@ -1,0 +1,1 @@
+"""Holds what epicgate knows of Go and its modules."""

@@ -1,0 +1,1 @@
+"""Holds what epicgate knows of Python and its package managers."""
