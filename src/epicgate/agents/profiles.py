@@ -6,6 +6,8 @@ The guard imports this table on every tool call, so it holds data only.
 from enum import StrEnum
 from typing import NamedTuple
 
+ANSWER_VARIABLE = "EPICGATE_ANSWER"  # a hook's line sets it to "json" to be answered so, and not by exit 2
+
 
 class ToolKind(StrEnum):
     """Says what one of an agent's tools does."""
@@ -22,6 +24,7 @@ class Profile(NamedTuple):
     name: str
     settings: str  # the file that holds its hooks
     tool_event: str
+    after_events: tuple[str, ...]  # a tool call has ended
     stop_event: str
     tools: dict[str, ToolKind]  # those that run commands or write files
     root: str  # how a hook's command line spells the project's folder
@@ -34,6 +37,14 @@ class Profile(NamedTuple):
     context_file: str | None = None  # it reads this file, unless `context.fileName` lists others
     can_write_git: bool = True  # its sandbox lets commands write in .git
     answers_in_json: bool = False  # a refusal is a JSON object on standard output, rather than exit 2
+    asks_for_json: bool = False  # it takes either, and JSON serves its model or its user better
+    exit_if_missing: int | None = None  # it takes exit 127 for a refusal, so a missing epicgate gives this
+    hides_variables: bool = False  # in CI it passes on only the variables that its settings list
+
+    @property
+    def events(self) -> tuple[str, ...]:
+        """Returns the events for which the guard is called."""
+        return tuple(filter(None, (self.tool_event, *self.after_events, self.stop_event)))
 
 
 PROFILES = {
@@ -43,6 +54,7 @@ PROFILES = {
             name="claude",
             settings=".claude/settings.json",
             tool_event="PreToolUse",
+            after_events=("PostToolUse", "PostToolUseFailure"),
             stop_event="Stop",
             tools={
                 "Bash": ToolKind.SHELL,
@@ -54,11 +66,13 @@ PROFILES = {
             root='"$CLAUDE_PROJECT_DIR"',
             skill=".claude/skills/epicgate/SKILL.md",
             memory_file="CLAUDE.md",
+            asks_for_json=True,
         ),
         Profile(
             name="codex",
             settings=".codex/hooks.json",
             tool_event="PreToolUse",
+            after_events=("PostToolUse",),
             stop_event="Stop",
             tools={"Bash": ToolKind.SHELL, "apply_patch": ToolKind.PATCH},
             root='"$(git rev-parse --show-toplevel)"',
@@ -68,6 +82,7 @@ PROFILES = {
             name="gemini",
             settings=".gemini/settings.json",
             tool_event="BeforeTool",
+            after_events=("AfterTool",),
             stop_event="AfterAgent",
             tools={
                 "run_shell_command": ToolKind.SHELL,
@@ -78,11 +93,15 @@ PROFILES = {
             second=1000,
             comments=True,
             context_file="GEMINI.md",
+            asks_for_json=True,
+            exit_if_missing=1,
+            hides_variables=True,
         ),
         Profile(
             name="cursor",
             settings=".cursor/hooks.json",
             tool_event="preToolUse",
+            after_events=("postToolUse",),
             stop_event="stop",
             tools={"Shell": ToolKind.SHELL, "Write": ToolKind.EDIT, "Delete": ToolKind.DELETE},
             root=".",

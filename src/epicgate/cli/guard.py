@@ -6,7 +6,7 @@ import sys
 
 from epicgate.agents.profiles import AGENTS
 from epicgate.errors import Exit, GateError, Refused, did_you_mean
-from epicgate.guard.protocol import HookEvent, objection, read_event
+from epicgate.guard.protocol import HookEvent, read_event
 
 _NOT_CHECKED = 1  # every agent shows this as a hook's error, and lets the call through
 
@@ -61,11 +61,15 @@ def _answer(agent: str, event: HookEvent) -> int:
             from epicgate.guard.stop import remind
 
             remind(event)
+        elif event.after:
+            pass
         elif event.command or event.edited or event.deleted:
             from epicgate.guard.verdict import judge
 
             judge(event)
     except Refused as refusal:
+        from epicgate.guard.answers import objection
+
         code, out, err = objection(agent, event, f"epicgate: {refusal.message}\n{refusal.next_step}")
         print(out or err, file=sys.stdout if out else sys.stderr)
         return code

@@ -1,16 +1,17 @@
-"""Reads an agent's event, and words the answer as that agent expects it."""
+"""Reads an agent's event, in the words of any of the agents."""
 
 import json
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from epicgate.agents.profiles import PROFILES, ToolKind
 from epicgate.errors import Invalid
 
-# One vocabulary for all: Cursor also runs the hooks in Claude Code's settings, with its own names.
+# One vocabulary for all: Cursor and Copilot also run the hooks in Claude Code's settings.
 _TOOLS = {name: kind for profile in PROFILES.values() for name, kind in profile.tools.items()}
-_STOPS = [profile.stop_event for profile in PROFILES.values()]
-_BLOCK = 2
+_STOPS = [profile.stop_event for profile in PROFILES.values() if profile.stop_event]
+_AFTER = [name for profile in PROFILES.values() for name in profile.after_events]
+_ENDED = ("completed", "failed", "killed")
 
 
 class HookEvent(NamedTuple):
@@ -20,62 +21,68 @@ class HookEvent(NamedTuple):
     edited: tuple[str, ...] = ()
     deleted: tuple[str, ...] = ()
     stopping: bool = False  # a main agent means to end its turn, and no hook has yet asked it to go on
+    after: bool = False  # the command or the edit has been made, or has failed
 
 
 def read_event(raw: bytes) -> HookEvent:
     try:
-        event = json.loads(raw.decode("utf-8-sig", "surrogateescape"))
+        fields = json.loads(raw.decode("utf-8-sig", "surrogateescape"))
     except (ValueError, RecursionError) as error:
         raise _unreadable(f"it is not JSON ({error})") from error
-    if not isinstance(event, dict):
+    if not isinstance(fields, dict):
         raise _unreadable("it is not a JSON object")
-    agent = f"{_text(event, 'session_id', 'conversation_id')}/{_text(event, 'agent_id')}"
-    roots = event.get("workspace_roots")
-    cwd = os.path.abspath(_text(event, "cwd") or (str(roots[0]) if isinstance(roots, list) and roots else ""))
-    if event.get("hook_event_name") in _STOPS:
-        passive = event.get("stop_hook_active") or event.get("loop_count") or event.get("agent_id")
-        return HookEvent(agent, cwd, stopping=not passive and event.get("status", "completed") == "completed")
+    agent = f"{_text(fields, 'session_id', 'conversation_id')}/{_text(fields, 'agent_id')}"
+    roots = fields.get("workspace_roots")
+    cwd = _text(fields, "cwd") or (str(roots[0]) if isinstance(roots, list) and roots else "")
+    name, tool = fields.get("hook_event_name"), str(fields.get("tool_name"))
+    event = HookEvent(agent, os.path.abspath(cwd), after=name in _AFTER)
+    if name in _STOPS:
+        return event._replace(stopping=_ends_its_work(fields))
+    return _with_call(event, tool, fields.get("tool_input")) if tool in _TOOLS else event
 
-    tool, given = event.get("tool_name"), event.get("tool_input")
-    kind = _TOOLS.get(str(tool))
-    if kind is None or str(event.get("hook_event_name")).startswith(("Post", "post", "After")):
-        return HookEvent(agent, cwd)
+
+def _ends_its_work(fields: dict[str, Any]) -> bool:
+    """Says whether a main agent has finished, rather than been cut short or paused for its workers."""
+    if fields.get("stop_hook_active") or fields.get("loop_count") or fields.get("agent_id"):
+        return False
+    tasks = fields.get("background_tasks")
+    if isinstance(tasks, list) and not all(isinstance(t, dict) and t.get("status") in _ENDED for t in tasks):
+        return False
+    return bool(fields.get("status", "completed") == "completed")
+
+
+def _with_call(event: HookEvent, tool: str, given: object) -> HookEvent:
+    kind = _TOOLS[tool]
     if not isinstance(given, dict):
         raise _unreadable(f"its {tool} call has no tool_input object")
-    if kind in (ToolKind.EDIT, ToolKind.DELETE):
-        path = _text(given, "file_path", "notebook_path", "path")
-        if not path:
-            raise _unreadable(f"its {tool} call names no file")
-        return (
-            HookEvent(agent, cwd, deleted=(path,))
-            if kind is ToolKind.DELETE
-            else HookEvent(agent, cwd, edited=(path,))
-        )
+    if kind is ToolKind.SHELL:
+        folder = os.path.join(event.cwd, _text(given, "working_directory", "dir_path", "workdir", "cwd"))
+        return event._replace(cwd=os.path.normpath(folder), command=_command(tool, given))
+    if kind is ToolKind.PATCH:
+        from epicgate.guard.effects import patched_files
+
+        return event._replace(edited=tuple(patched_files(_command(tool, given))))
+    path = _text(given, "file_path", "notebook_path", "path")
+    if not path:
+        raise _unreadable(f"its {tool} call names no file")
+    if kind is ToolKind.DELETE:
+        return event._replace(deleted=(path,))
+    if tool in PROFILES["gemini"].tools and not os.path.lexists(os.path.join(event.cwd, path)):
+        from epicgate.guard.corrections import corrected_paths
+
+        return event._replace(edited=corrected_paths(path, event.cwd, searches=bool(given.get("old_string"))))
+    return event._replace(edited=(path,))
+
+
+def _command(tool: str, given: dict[str, object]) -> str:
     command = given.get("command")
     if isinstance(command, list):
         import shlex
 
-        command = shlex.join(map(str, command))
+        return shlex.join(map(str, command))
     if not isinstance(command, str):
         raise _unreadable(f"its {tool} call has no command")
-    if kind is ToolKind.PATCH:
-        from epicgate.guard.effects import patched_files
-
-        return HookEvent(agent, cwd, edited=tuple(patched_files(command)))
-    folder = _text(given, "working_directory", "dir_path", "workdir", "cwd")
-    return HookEvent(agent, os.path.normpath(os.path.join(cwd, folder)), command)
-
-
-def objection(agent: str, event: HookEvent, reason: str) -> tuple[int, str, str]:
-    """Returns the exit code, standard output and standard error that stop a call or prolong a turn.
-
-    There is no counterpart: an explicit "allow" would skip the user's own permission prompt.
-    """
-    if not PROFILES[agent].answers_in_json:
-        return _BLOCK, "", reason
-    if event.stopping:
-        return 0, json.dumps({"followup_message": reason}), ""
-    return 0, json.dumps({"permission": "deny", "user_message": reason, "agent_message": reason}), ""
+    return command
 
 
 def _text(fields: dict[str, object], *names: str) -> str:

@@ -40,11 +40,9 @@ _STATE = Hazard("would damage the record of every agent's work", "If the state i
 
 def judge(event: HookEvent) -> None:
     """Raises Refused, or returns and leaves the call to the agent's own permission rules."""
-    acts: list[Act] = [
-        (None, [Write(os.path.normpath(os.path.join(event.cwd, path)), how) for path in paths])
-        for paths, how in ((event.edited, EDIT), (event.deleted, REMOVE))
-    ]
-    acts += _shell_acts(event) if event.command else []
+    if event.after:
+        return
+    acts = acts_of(event)
     places = [event.cwd, *(call.cwd for call, _ in acts if call)]
     places += [
         os.path.dirname(each.path) for _, effects in acts for each in effects if isinstance(each, Write)
@@ -69,6 +67,15 @@ def judge(event: HookEvent) -> None:
                     f"Nothing may be written while the owners of files are unknown. {damage.message}",
                     damage.next_step,
                 ) from damage
+
+
+def acts_of(event: HookEvent) -> list[Act]:
+    """Lists the calls that the event's tool makes, each with what it does to the tree."""
+    acts: list[Act] = [
+        (None, [Write(os.path.normpath(os.path.join(event.cwd, path)), how) for path in paths])
+        for paths, how in ((event.edited, EDIT), (event.deleted, REMOVE))
+    ]
+    return acts + (_shell_acts(event) if event.command else [])
 
 
 def _shell_acts(event: HookEvent) -> list[Act]:

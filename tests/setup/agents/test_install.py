@@ -87,6 +87,8 @@ def test_any_layout_can_be_merged(project, text):
     settings = json.loads(project.read(CLAUDE))
     assert {event: len(hooks) for event, hooks in settings.pop("hooks").items()} == {
         "PreToolUse": 1,
+        "PostToolUse": 1,
+        "PostToolUseFailure": 1,
         "Stop": 1,
     }
     assert settings == {key: value for key, value in json.loads(text or "{}").items() if key != "hooks"}

@@ -5,12 +5,15 @@ import os
 import re
 import shutil
 
+from epicgate.agents import hooks
+from epicgate.agents.hook_lines import missing_program
 from epicgate.agents.profiles import PROFILES, Profile
+from epicgate.agents.settings import guard_variables, switched_off
 from epicgate.config import jsonc
 from epicgate.config.source import FILE_NAME
 from epicgate.config.text import decode, read_bytes
 from epicgate.errors import GateError, some
-from epicgate.setup.agents import hooks, instructions
+from epicgate.setup.agents import instructions
 from epicgate.setup.written import Written, WrittenStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE
@@ -49,13 +52,13 @@ def _problems(workspace: Workspace, profile: Profile) -> list[tuple[str, str]]:
     again = workspace.line("init", "--agent", profile.name)
     settings = hooks.read_settings(profile, text)
     hook = hooks.find_hook(profile, settings, profile.tool_event)
-    if hook and (program := hooks.missing_program(profile, hook.entry["command"], workspace.repo.root)):
+    if hook and (program := missing_program(profile, hook.entry["command"], workspace.repo.root)):
         problem = (
             f"The hook in {profile.settings} runs {program}, which cannot be found, so it guards nothing."
         )
         return [(problem, f"Put it on PATH, or point the hook at this epicgate: {again}")]
-    if settings.get("disableAllHooks") is True:
-        return [(f"{profile.settings} turns off all hooks.", "Remove disableAllHooks from it.")]
+    if switch := switched_off(profile, workspace.repo.root):
+        return [switch]
     stale = [path for path, text in _wanted(workspace, profile).items() if text != _read(workspace, path)]
     return (
         [(f"The set-up for {profile.name} is out of date: {some(stale)}.", f"Run: {again}")] if stale else []
@@ -66,8 +69,9 @@ def _wanted(workspace: Workspace, profile: Profile) -> dict[str, str]:
     config, repo = workspace.config, workspace.repo
     # A formatter treats package.json as it will treat the new file.
     indent = jsonc.indent_of(_read(workspace, "package.json")) or "  "
+    settings = _read(workspace, profile.settings)
     wanted = {
-        profile.settings: hooks.with_hooks(profile, _read(workspace, profile.settings), repo.root, indent),
+        profile.settings: hooks.with_hooks(profile, settings, repo.root, indent, guard_variables(config)),
         "AGENTS.md": instructions.with_block(_read(workspace, "AGENTS.md"), config),
         profile.skill: instructions.skill(config),
     }

@@ -1,0 +1,154 @@
+"""Gives the line that starts each agent as a headless worker, with the guard on and few permissions."""
+
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import tomlkit
+
+from epicgate.agents import hooks
+from epicgate.agents.hook_lines import hook_line, installed_program
+from epicgate.agents.profiles import PROFILES, Profile
+from epicgate.agents.settings import guard_variables, settings_text, switched_off
+from epicgate.errors import Invalid, did_you_mean
+from epicgate.state.workspace import Workspace
+
+# One by one, since `epicgate *` would take in `lock.run -- ANYTHING` and the coordinator's commands.
+WORKER_COMMANDS = (
+    *("brief", "status", "card.list", "narrow", "blame", "commit", "card.done", "card.recover"),
+    *("escalate", "restore", "dump", "install --add"),
+)
+_EDITS = "Edit files in the working tree, as far as the guard allows."
+_COMMANDS = f"Run these epicgate commands, and so the project's checks: {', '.join(WORKER_COMMANDS)}."
+_UNGUARDED_FLAGS = {
+    "claude": ("--bare", "--safe-mode", "--restricted", "--setting-sources"),
+    "gemini": ("--skip-trust",),
+}
+
+
+class Launch(NamedTuple):
+    """Describes how to start one worker at the repository's root."""
+
+    argv: tuple[str, ...]
+    env: dict[str, str]  # to lay over the caller's environment
+    stdin: str
+    files: dict[str, str]  # the text to write at each full path first
+    grants: tuple[str, ...]  # sentences that say what the worker may do without asking
+
+
+def headless(workspace: Workspace, agent: str, prompt: str, folder: str, flags: Sequence[str] = ()) -> Launch:
+    """Returns the launch of a worker that is given `prompt`. Nothing is written or started.
+
+    `folder` is for the files that the launch needs, and `flags` are the user's own for that agent.
+    """
+    if agent not in _LAUNCHERS:
+        raise Invalid(
+            f"'{agent}' is not an agent that can be started as a worker.{did_you_mean(agent, LAUNCHABLE)}",
+            f"Choose from {', '.join(LAUNCHABLE)}, or give its line with --command.",
+        )
+    _refuse_flags(flags, _UNGUARDED_FLAGS.get(agent, ()), agent)
+    if switch := switched_off(PROFILES[agent], workspace.repo.root):
+        raise Invalid(f"{switch[0]} Workers are not started without the guard.", switch[1])
+    launch = _LAUNCHERS[agent](workspace, PROFILES[agent], folder, tuple(flags))
+    return launch._replace(stdin=prompt, env={**_path_with_epicgate(), **launch.env})
+
+
+def _claude(workspace: Workspace, profile: Profile, folder: str, flags: tuple[str, ...]) -> Launch:
+    allowed = ",".join(f"Bash(epicgate {command} *)" for command in WORKER_COMMANDS)
+    argv = ["claude", "-p", "--allowedTools", allowed, "--permission-mode", "acceptEdits"]
+    files = {}
+    if missing := _missing_hooks(workspace, profile):
+        _refuse_flags(flags, ["--settings"], profile.name, workspace.line("init", "--agent", profile.name))
+        files[os.path.join(folder, "claude-settings.json")] = json.dumps({"hooks": missing}, indent=2) + "\n"
+        argv += ["--settings", *files]
+    others = (
+        "Run what Claude Code needs no approval for: commands that only read, and mkdir, mv and the like."
+    )
+    return Launch((*argv, *flags), {}, "", files, (_EDITS, _COMMANDS, others))
+
+
+def _codex(workspace: Workspace, profile: Profile, folder: str, flags: tuple[str, ...]) -> Launch:
+    repo = workspace.repo
+    # Codex keeps .git read-only even below a writable folder, so each is named by itself.
+    writable = list(dict.fromkeys([repo.common_dir, repo.git_dir]))
+    if not workspace.state.path.startswith((repo.common_dir + os.sep, repo.root + os.sep)):
+        writable.append(workspace.state.path)
+    overrides: dict[str, object] = {
+        "sandbox_mode": "workspace-write",
+        "allow_login_shell": False,  # a login shell may reset PATH
+        "projects": {repo.root: {"trust_level": "trusted"}},
+        **{f"hooks.{event}": groups for event, groups in _missing_hooks(workspace, profile).items()},
+    }
+    argv = ["codex", "exec", "--dangerously-bypass-hook-trust"]
+    argv += [word for path in writable for word in ("--add-dir", path)]
+    argv += [word for key, value in overrides.items() for word in ("-c", f"{key}={_inline_toml(value)}")]
+    grants = (
+        _EDITS,
+        f"Run any command inside Codex's sandbox, which may also write in {', '.join(writable)}.",
+        "Trust the project's .codex folder, and run hooks that you have not reviewed, for this run only.",
+    )
+    return Launch((*argv, *flags), {}, "", {}, grants)
+
+
+def _gemini(workspace: Workspace, profile: Profile, folder: str, flags: tuple[str, ...]) -> Launch:
+    root, policy = workspace.repo.root, os.path.join(folder, "gemini-policy.toml")
+    prefixes = [f"epicgate {command}" for command in WORKER_COMMANDS]
+    rule = {"toolName": "run_shell_command", "commandPrefix": prefixes, "decision": "allow", "priority": 100}
+    files = {policy: tomlkit.dumps({"rule": [rule]})}
+    grants = [_EDITS, _COMMANDS, "Trust the project's .gemini folder, for this run only."]
+    # Gemini CLI takes hooks from no flag, and from no other file unless root owns it.
+    if not os.path.lexists(settings := workspace.repo.absolute(profile.settings)):
+        files[settings] = hooks.with_hooks(profile, "", root, "  ", guard_variables(workspace.config))
+        grants.append(f"Read the guard from {profile.settings}, which is written first and stays.")
+    elif profile.tool_event in _missing_hooks(workspace, profile):
+        raise Invalid(
+            f"{profile.settings} has no guard that can run, and Gemini CLI takes hooks from nowhere else.",
+            f"Run: {workspace.line('init', '--agent', profile.name)}",
+        )
+    chosen = any(flag.partition("=")[0] in ("--approval-mode", "--yolo", "-y") for flag in flags)
+    argv = ("gemini", "--policy", policy, *([] if chosen else ["--approval-mode", "auto_edit"]), *flags)
+    return Launch(argv, {"GEMINI_CLI_TRUST_WORKSPACE": "true"}, "", files, tuple(grants))
+
+
+_LAUNCHERS: dict[str, Callable[[Workspace, Profile, str, tuple[str, ...]], Launch]] = {
+    "claude": _claude,
+    "codex": _codex,
+    "gemini": _gemini,
+}
+LAUNCHABLE = tuple(_LAUNCHERS)
+
+
+def _missing_hooks(workspace: Workspace, profile: Profile) -> dict[str, list[dict[str, Any]]]:
+    """Returns the hooks that the project's own settings lack, so that the guard runs once for each event."""
+    root = workspace.repo.root
+    settings = hooks.read_settings(profile, settings_text(workspace.repo.absolute(profile.settings)))
+    line = hook_line(profile, shlex.quote(installed_program() or "epicgate"))
+    return {
+        event: [hooks.new_group(profile, event, line)]
+        for event in (profile.tool_event, *profile.after_events)
+        if not hooks.guards_all_tools(profile, settings, event, root)
+    }
+
+
+def _refuse_flags(flags: Sequence[str], unguarded: Sequence[str], agent: str, first: str = "") -> None:
+    for flag in flags:
+        if flag.partition("=")[0] in unguarded:
+            way_on = f"Leave it out, or first run: {first}" if first else "Leave it out."
+            raise Invalid(f"With {flag}, {agent} would run without the guard.", way_on)
+
+
+def _path_with_epicgate() -> dict[str, str]:
+    """Returns a PATH on which the worker finds epicgate. It comes last, to hide no other tool."""
+    installed = installed_program()
+    if shutil.which("epicgate") or not installed:
+        return {}
+    return {"PATH": os.pathsep.join([*os.get_exec_path(), os.path.dirname(installed)])}
+
+
+def _inline_toml(value: object) -> str:
+    array = tomlkit.array()  # what an array holds is written on one line
+    array.append(value)
+    return array.as_string()[1:-1]

@@ -1,0 +1,70 @@
+"""Reads the settings, in the project and in the user's home, that decide whether an agent runs hooks."""
+
+import os
+import tomllib
+from contextlib import suppress
+
+from epicgate.agents.hooks import setting
+from epicgate.agents.profiles import Profile
+from epicgate.config import jsonc
+from epicgate.config.model import Config
+from epicgate.config.text import decode, read_bytes
+from epicgate.errors import GateError
+
+_SIZE_LIMIT = 4 * 1024 * 1024
+# For each agent: the variable that moves its own folder, and where that is otherwise.
+_HOMES = {
+    "claude": ("CLAUDE_CONFIG_DIR", ".claude"),
+    "codex": ("CODEX_HOME", ".codex"),
+    "copilot": ("COPILOT_HOME", ".copilot"),
+    "hermes": ("HERMES_HOME", ".hermes"),
+}
+# Each switch: a key, the value that turns hooks off, and its files, of which the first that sets it decides.
+_SWITCHES = {
+    "claude": (
+        "disableAllHooks",
+        True,
+        (".claude/settings.local.json", ".claude/settings.json", "~settings.json"),
+    ),
+    "codex": ("features.hooks", False, (".codex/config.toml", "~config.toml")),
+    "gemini": ("hooksConfig.enabled", False, (".gemini/settings.json", "~settings.json")),
+    "copilot": ("disableAllHooks", True, (".github/hooks/epicgate.json", "~settings.json", "~config.json")),
+}
+
+
+def guard_variables(config: Config) -> list[str]:
+    """Returns the variables of the environment without which the guard may not know a worker's card."""
+    return ["EPICGATE_CARD", "EPICGATE_STATE", *filter(None, [config.epic.card_env])]
+
+
+def user_file(agent: str, name: str) -> str:
+    """Returns the path of a file in the agent's own folder for this user."""
+    home = os.path.expanduser("~")
+    if agent == "gemini":  # its variable stands for the home, and not for the folder in it
+        return os.path.join(os.environ.get("GEMINI_CLI_HOME") or home, ".gemini", name)
+    variable, folder = _HOMES[agent]
+    return os.path.join(os.environ.get(variable) or os.path.join(home, folder), name)
+
+
+def settings_text(path: str) -> str:
+    """Returns a file's text, or nothing if there is no such file."""
+    return decode(read_bytes(path, _SIZE_LIMIT, path), path) if os.path.exists(path) else ""
+
+
+def parsed(path: str) -> object:
+    """Returns what a JSON or TOML file holds. One that cannot be read sets nothing, and its agent says so."""
+    with suppress(GateError, ValueError, RecursionError):
+        text = settings_text(path)
+        return tomllib.loads(text) if path.endswith(".toml") else jsonc.parse(text, comments=True)
+    return None
+
+
+def switched_off(profile: Profile, root: str) -> tuple[str, str] | None:
+    """Returns a problem and its next step, if a setting keeps the agent from running any hook."""
+    key, off, files = _SWITCHES.get(profile.name, ("", None, ()))
+    for name in files:
+        shown = user_file(profile.name, name[1:]) if name.startswith("~") else name
+        value = setting(parsed(os.path.join(root, shown)), tuple(key.split(".")))
+        if value is not None:
+            return (f"{shown} turns off all hooks.", f"Remove {key} from it.") if value is off else None
+    return None
