@@ -47,6 +47,19 @@ class GateError(Exception):
         """Says what to do about it, as `error.next` does in the JSON."""
         return self.next_step
 
+    @property
+    def exit_code(self) -> int:
+        """Gives the code with which the command line would exit, as an answer's `exit_code` does."""
+        return int(self.exit)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Lets the error cross a process pool. Pickle's default would call `__init__` with too few values."""
+        return _bare_error, (type(self), self.args), self.__dict__
+
+
+def _bare_error(kind: type[GateError], args: tuple[object, ...]) -> GateError:
+    return kind.__new__(kind, *args)
+
 
 class Failed(GateError):
     exit = Exit.FAILED

@@ -33,6 +33,10 @@ class Answer(_KeywordRecord):
     def ok(self) -> bool:
         return self.exit_code == Exit.OK
 
+    def __bool__(self) -> bool:
+        """An answer is true only if it is ok, or `if gate.verify():` would pass on an unsealed tree."""
+        return self.ok
+
     @property
     def status(self) -> str:
         """Names the exit code. An unknown one, which a user's command passed on, is "failed"."""

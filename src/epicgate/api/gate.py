@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Callable
 from contextlib import closing
@@ -51,10 +52,25 @@ def _method(
     @wraps(function)
     def method(gate: Gate, /, *args: Flags.args, **kwargs: Flags.kwargs) -> AnswerT:
         workspace = Workspace(gate.folder, progress=_NoteListener(gate.on_note))
-        with closing(workspace), as_gate_errors(workspace, command):
-            return run(workspace, **checked_arguments(function, args, kwargs))
+        try:
+            with closing(workspace), as_gate_errors(workspace, command):
+                return run(workspace, **checked_arguments(function, args, kwargs))
+        except _ListenerFailed as failed:
+            raise failed.error from None
 
+    # help() would otherwise show the workspace, which a caller does not give.
+    signature = inspect.signature(function)
+    _, *flags = signature.parameters.values()
+    receiver = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    vars(method)["__signature__"] = signature.replace(parameters=[receiver, *flags])
     return method
+
+
+class _ListenerFailed(BaseException):
+    """This carries an error from the caller's `on_note` out of a command, which unwinds as on Ctrl-C."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
 
 
 class _NoteListener(Progress):
@@ -62,8 +78,11 @@ class _NoteListener(Progress):
         self._on_note = on_note
 
     def note(self, text: str) -> None:
-        if self._on_note:
-            self._on_note(text)
+        try:
+            if self._on_note is not None:
+                self._on_note(text)
+        except Exception as error:
+            raise _ListenerFailed(error) from error
 
 
 class Gate:
@@ -73,6 +92,10 @@ class Gate:
         with as_gate_errors(Workspace("."), "open"):
             if not isinstance(path, str | os.PathLike) or not os.path.exists(path):
                 raise Invalid(f"There is no folder '{path}'.", "Give a folder inside the git working tree.")
+            if on_note is not None and not callable(on_note):
+                raise Invalid(
+                    f"on_note takes a function, not {on_note!r:.100}.", "For example: on_note=print"
+                )
             real = os.path.realpath(path)
             self.folder = real if os.path.isdir(real) else os.path.dirname(real)
             self.root = Workspace(self.folder).repo.root

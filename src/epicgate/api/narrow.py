@@ -38,7 +38,7 @@ class DoneAnswer(Answer):
     def json_fields(self) -> dict[str, object]:
         """Gives only the card's id where narrow ran, since scripts rely on that form of the JSON."""
         _, narrowed = self.detail
-        return super().json_fields() | ({"card": self.card.id} if narrowed else {})
+        return super().json_fields() | ({} if narrowed is None else {"card": self.card.id})
 
 
 def narrow(

@@ -67,7 +67,7 @@ def done_reply(workspace: Workspace, answer: DoneAnswer) -> Reply:
     from epicgate.report.narrow import NOT_VALIDATED, narrow_reply
 
     card, narrowed = answer.detail
-    if narrowed:
+    if narrowed is not None:
         lines = narrow_reply(workspace, narrowed).lines
     else:
         deferred = deferred_lines(workspace, answer.deferred)
@@ -76,7 +76,7 @@ def done_reply(workspace: Workspace, answer: DoneAnswer) -> Reply:
     if card.status != CardStatus.DONE:
         flags = (
             [word for each in narrowed.checks if each.status in BAD for word in ("--defer", each.name)]
-            if narrowed
+            if narrowed is not None
             else []
         )
         worker = ["--worker", card.worker] if card.taken_over and card.worker else []
