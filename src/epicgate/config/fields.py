@@ -33,6 +33,10 @@ def paths() -> CoreSchema:
     return _rule(_read_globs, _TEXTS)
 
 
+def plain_paths() -> CoreSchema:
+    return _rule(_read_plain_globs, _TEXTS)
+
+
 def names() -> CoreSchema:
     return _rule(_read_names, _TEXTS)
 
@@ -116,6 +120,13 @@ def _read_globs(value: object) -> Globs:
     if patterns and all(pattern.startswith("!") for pattern in patterns):
         raise ValueError('exclusions alone match nothing; add what to include, such as "**"')
     return Globs(patterns)
+
+
+def _read_plain_globs(value: object) -> Globs:
+    globs = _read_globs(value)
+    if globs.excluded:
+        raise ValueError("this list takes no ! pattern; name just the files and folders that are meant")
+    return globs
 
 
 def _refuse_escapes(path: str) -> None:

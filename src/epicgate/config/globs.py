@@ -69,6 +69,30 @@ class Globs:
         return found
 
 
+def excluding(patterns: Iterable[str], others: Globs) -> tuple[str, ...]:
+    """Returns patterns for what `patterns` match and `others`, which has no exclusions, does not.
+
+    Exclusions make the overlap test slow, so it adds only those that may matter.
+    """
+    kept = [
+        pattern
+        for pattern in patterns
+        if pattern.startswith("!")
+        or not all(each in others.included or _names_file_in(each, others) for each in parse(pattern))
+    ]
+    ours = [f"{root}/".lstrip("/") for root in Globs(kept).roots()]
+
+    def may_meet(pattern: str) -> bool:
+        theirs = [f"{literal_prefix(each)}/".lstrip("/") for each in parse(pattern)]
+        return any(a.startswith(b) or b.startswith(a) for a in ours for b in theirs)
+
+    return (*kept, *(f"!{pattern}" for pattern in others.patterns if may_meet(pattern)))
+
+
+def _names_file_in(segments: Segments, globs: Globs) -> bool:
+    return not any(map(is_wild, segments)) and "." in segments[-1] and globs.matches("/".join(segments))
+
+
 def escape(path: str) -> str:
     """Returns the pattern for exactly this path, in which `{*}` is a plain star."""
     return re.sub(r"[*?{}\\]|\A[!\s]|\s\Z", r"{\g<0>}", path)

@@ -27,6 +27,7 @@ class Rule:
 
 
 Paths = Annotated[Globs, Rule("paths")]
+PlainPaths = Annotated[Globs, Rule("plain_paths")]
 Inputs = Annotated[Globs, Rule("inputs")]
 Names = Annotated[tuple[str, ...], Rule("names")]
 Seconds = Annotated[float, Rule("seconds")]
@@ -124,6 +125,14 @@ class Protected(Table):
 
 
 @dataclass(eq=False, repr=False)
+class Shared(Table):
+    """Files that any card may edit, such as a changelog. No card owns them, so they make no cards overlap."""
+
+    paths: PlainPaths = field(default_factory=Globs)
+    """Globs from the repository root, with no exclusions."""
+
+
+@dataclass(eq=False, repr=False)
 class EpicSettings(Table):
     """How an epic runs."""
 
@@ -180,6 +189,7 @@ class Config(Table):
     boundary: Boundary = field(default_factory=Boundary)
     generated: Protected = field(default_factory=Protected)
     storage: Protected = field(default_factory=Protected)
+    shared: Shared = field(default_factory=Shared)
     epic: EpicSettings = field(default_factory=EpicSettings)
     resources: dict[str, Resource] = field(default_factory=dict)
     guard: Guard = field(default_factory=Guard)

@@ -3,6 +3,7 @@
 import shlex
 
 from epicgate.epic.records import BOUNDARY_LOCK, Board, Card, CardStatus, hold_reason, named_card, open_epic
+from epicgate.epic.shared.paths import adopt_shared_paths
 from epicgate.errors import Invalid, Refused
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
@@ -11,7 +12,11 @@ from epicgate.system.filelock import is_held
 def open_board(workspace: Workspace) -> Board | None:
     """Returns the board of this worktree's open epic, or None if no epic is open."""
     epic = open_epic(workspace.db, workspace.repo.worktree)
-    return Board(workspace.db, epic) if epic else None
+    if epic is None:
+        return None
+    board = Board(workspace.db, epic)
+    adopt_shared_paths(workspace, board)
+    return board
 
 
 def require_board(workspace: Workspace) -> Board:

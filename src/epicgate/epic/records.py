@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterable
 from enum import StrEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from epicgate.config.globs import Globs
+from epicgate.config.globs import Globs, excluding
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.state.database import Database
 
@@ -41,6 +42,7 @@ class EpicOutcome(StrEnum):
 
 HOLDING = (CardStatus.ACTIVE, CardStatus.BLOCKED)  # no other card may write these cards' files
 OPEN = (CardStatus.TODO, *HOLDING)
+SHARING = "epic.shared"  # the event that lists an epic's shared paths
 BOUNDARY_LOCK = "boundary.lock"  # held, in the worktree's state folder, while a boundary runs
 
 
@@ -82,6 +84,7 @@ class Card(NamedTuple):
     claimed: int = 0  # event ids, which order cards even if the clock jumps
     closed: int = 0
     undone: str | None = None  # snapshot of what card.undo replaced
+    shared: tuple[str, ...] = ()  # the epic's shared paths, which the board fills in
 
     @property
     def working(self) -> bool:
@@ -90,7 +93,8 @@ class Card(NamedTuple):
 
     @property
     def globs(self) -> Globs:
-        return _globs(self.owns)
+        """Returns the paths that are this card's alone: what it owns, less what is shared."""
+        return _globs(self.owns, self.shared)
 
 
 class Escalation(NamedTuple):
@@ -154,6 +158,19 @@ class Board:
         self.db = db
         self.epic = epic
 
+    @cached_property
+    def shared(self) -> Globs:
+        """Returns the paths that any card may edit in this epic."""
+        sql = "SELECT data FROM events WHERE epic = ? AND kind = ? ORDER BY id DESC LIMIT 1"
+        row = self.db.row(sql, self.epic.id, SHARING)
+        return Globs(json.loads(row["data"])["paths"] if row else ())
+
+    def share(self, patterns: Iterable[str]) -> bool:
+        """Makes this board treat these paths as shared too, and says whether any of them is new."""
+        before = self.shared.patterns
+        self.shared = Globs(dict.fromkeys((*before, *patterns)))
+        return self.shared.patterns != before
+
     def cards(self, *statuses: CardStatus) -> list[Card]:
         """Returns the cards that have one of these statuses, or all if none is given, in the order added."""
         among = f"AND status IN ({', '.join('?' * len(statuses))})" if statuses else ""
@@ -178,9 +195,8 @@ class Board:
         return card
 
     def save(self, card: Card) -> Card:
-        fields = {
-            name: value for name, value in card._asdict().items() if name not in ("id", "status", "body")
-        }
+        apart = ("id", "status", "body", "shared")
+        fields = {name: value for name, value in card._asdict().items() if name not in apart}
         self.db.write(
             "INSERT INTO cards VALUES (?1, ?2, ?3, ?4, ?5) "
             "ON CONFLICT (epic, id) DO UPDATE SET status = ?3, body = ?4, fields = ?5",
@@ -215,7 +231,8 @@ class Board:
         rows = self.db.rows(
             f"SELECT * FROM cards WHERE epic = ? {clause} ORDER BY rowid", self.epic.id, *values
         )
-        return [_card(row["id"], row["status"], row["body"], row["fields"]) for row in rows]
+        shared = self.shared.patterns
+        return [_card(row["id"], row["status"], row["body"], row["fields"], shared) for row in rows]
 
 
 def _epic(row: dict[str, Any]) -> Epic:
@@ -223,8 +240,8 @@ def _epic(row: dict[str, Any]) -> Epic:
     return epic._replace(outcome=EpicOutcome(epic.outcome)) if epic.outcome else epic
 
 
-def _card(card_id: str, status: str, body: str, fields: str) -> Card:
-    card = Card(card_id, body=body, status=CardStatus(status), **_decode(fields))
+def _card(card_id: str, status: str, body: str, fields: str, shared: tuple[str, ...]) -> Card:
+    card = Card(card_id, body=body, status=CardStatus(status), shared=shared, **_decode(fields))
     return card._replace(blocked_from=CardStatus(card.blocked_from)) if card.blocked_from else card
 
 
@@ -237,5 +254,5 @@ def _tuples(fields: dict[str, object]) -> dict[str, object]:
 
 
 @lru_cache(maxsize=4096)
-def _globs(owns: tuple[str, ...]) -> Globs:
-    return Globs(owns)
+def _globs(owns: tuple[str, ...], shared: tuple[str, ...] = ()) -> Globs:
+    return Globs(excluding(owns, _globs(shared)) if shared else owns)

@@ -41,9 +41,10 @@ class GuardContext:
     def has_epic(self) -> bool:
         return self._board is not None
 
-    @property
+    @cached_property
     def board(self) -> Board:
         assert self._board, "only a context that has an epic is judged"
+        self._board.share(self.settings.shared)
         return self._board
 
     @cached_property

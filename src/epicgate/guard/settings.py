@@ -20,6 +20,7 @@ class GuardSettings(NamedTuple):
     storage: list[str]
     dumped: list[str]  # the resources that have a dump
     card_env: str
+    shared: list[str]
     stale: bool = False  # epic.toml is missing or invalid, and these are the last good settings
 
 
@@ -34,7 +35,7 @@ def load_settings(repo: Repo, state: StateFolder, source: bytes | None) -> Guard
     settings = _derive(source)
     if settings is None:
         committed = last or _derive(committed_source(repo))
-        settings = (committed or GuardSettings([], [], [], [], ""))._replace(stale=True)
+        settings = (committed or GuardSettings([], [], [], [], "", []))._replace(stale=True)
     state.cache(_CACHE, json.dumps([key, settings._asdict()]).encode())
     return settings
 
@@ -74,4 +75,5 @@ def _derive(source: bytes | None) -> GuardSettings | None:
         list(config.storage.paths.patterns),
         [name for name, resource in config.resources.items() if resource.dump],
         config.epic.card_env or "",
+        list(config.shared.paths.patterns),
     )

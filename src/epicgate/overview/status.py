@@ -40,6 +40,7 @@ def status(workspace: Workspace) -> EpicOverview:
         changed = set(uncommitted(workspace, scan))
     for globs in (
         workspace.config.written,
+        *([board.shared] if board else []),
         *(c.globs for c in cards if c.began and c.status != CardStatus.DROPPED),
     ):
         changed.difference_update(globs.select(changed) if changed else ())

@@ -13,7 +13,8 @@ _SETS_PATHS = ("card.claim", "card.amend", "card.unblock")
 class OwnershipReplay:
     """Follows the event log to know which cards were writing, and which paths each of them owned."""
 
-    def __init__(self) -> None:
+    def __init__(self, shared: tuple[str, ...]) -> None:
+        self._shared = shared
         self.cards: dict[str, Card] = {}  # each with the paths that it last had while it was writing
         self.writing: set[str] = set()  # not a blocked card, which may overlap its opponent
 
@@ -30,7 +31,7 @@ class OwnershipReplay:
             self.writing.difference_update(party["id"] for party in event.data["cards"])
         if name not in self.writing or event.kind not in _SETS_PATHS:
             return None
-        self.cards[name] = Card(name, owns=tuple(event.data["owns"]))
+        self.cards[name] = Card(name, owns=tuple(event.data["owns"]), shared=self._shared)
         return self.cards[name]
 
 
@@ -38,8 +39,9 @@ def ownership_disjoint(evidence: Evidence) -> AuditFindings:
     """Tests that no two cards held one path at once, and that no card committed another's file."""
     if not evidence.cards:
         return AuditFindings(doubts=["No card was claimed, so nothing says who wrote what."])
-    workspace, replay = evidence.workspace, OwnershipReplay()
-    problems, doubts, accounted = [], list(evidence.history_doubts), [workspace.config.written]
+    workspace, shared = evidence.workspace, evidence.board.shared
+    replay = OwnershipReplay(shared.patterns)
+    problems, doubts, accounted = [], list(evidence.history_doubts), [workspace.config.written, shared]
     for event in evidence.events:
         if card := replay.follow(event):
             accounted.append(card.globs)
@@ -84,7 +86,7 @@ def _judge(commit: Commit, then: OwnershipReplay) -> AuditFindings:
 
 def _replay_until(evidence: Evidence, commit: Commit) -> OwnershipReplay:
     made = next((event for event in evidence.of_kind("commit") if event.data["commit"] == commit.id), None)
-    replay = OwnershipReplay()
+    replay = OwnershipReplay(evidence.board.shared.patterns)
     for event in evidence.events:
         # With no event, plain git made it, and keeps whole seconds: go by the end of that one.
         if event.id < made.id if made else event.at < commit.at + 1:

@@ -62,7 +62,7 @@ def audit(workspace: Workspace) -> Audit:
     epic = latest_epic(workspace.db, workspace.repo.worktree) or require_board(workspace).epic
     if epic.outcome is None:
         workspace.config  # noqa: B018  # a bad epic.toml is an error to mend, not ten unknowns
-        return examine(workspace, Board(workspace.db, epic), workspace.scanner.scan())
+        return examine(workspace, require_board(workspace), workspace.scanner.scan())
     for event in workspace.events.read(epic=epic.id, kind="audit"):
         return Audit(
             epic,

@@ -1,0 +1,1 @@
+"""This package lets several cards edit one file, and works out which lines are whose."""
