@@ -21,7 +21,7 @@ KEPT_SEALS = 5
 _DAY = 86_400
 # Not `replaced` or `restored`: what a restore saved may be the only copy of someone's work.
 _DATED_REFS = ("steps", "commits", "commits-taken-back", "blame", "starting", "seals")
-_EPIC_TABLES = ("cards", "escalations", "imports", "sightings")
+_EPIC_TABLES = ("cards", "escalations", "imports", "sightings", "journal")
 
 
 def prune(workspace: Workspace) -> None:

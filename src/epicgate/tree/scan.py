@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from epicgate.config.globs import Globs, escape
 from epicgate.tree import content as contents
-from epicgate.tree.content import LINK, SUBMODULE, Content, Entry, blob_id, file_blob_id, mode_from
+from epicgate.tree.content import SUBMODULE, Content, Entry, blob_id, file_entry
 from epicgate.tree.listing import FileListing, list_files
 from epicgate.tree.repo import Repo
-from epicgate.tree.stamps import Stamp, Stamps, folder_stamp, stamps_of, unpack, unreadable, wait_for_tick
+from epicgate.tree.stamps import Stamp, Stamps, folder_stamp, stamps_of, unreadable, wait_for_tick
 
 
 class Scan(NamedTuple):
@@ -116,11 +116,8 @@ class Scanner:
         self._keep(marshal.dumps((self._known, self.equivalent)))
 
     def _hash(self, path: str, stamp: Stamp) -> Entry | None:
-        mode, full = mode_from(unpack(stamp).mode), self.repo.absolute(path)
         try:
-            if mode == LINK:
-                return f"{mode} {blob_id(os.readlink(os.fsencode(full)), self.algorithm)}"
-            return f"{mode} {file_blob_id(full, self.algorithm)}"
+            return file_entry(self.repo.absolute(path), self.algorithm)
         except OSError as error:
             if self.stamps([path]).get(path) != stamp:  # a sibling replaced it just now
                 return None

@@ -1,26 +1,26 @@
-"""Saves files' raw bytes as commits under refs/epicgate/, where no filter changes them and gc keeps them."""
+"""Saves files as commits under refs/epicgate/, which gc keeps and from which their exact bytes come back."""
 
 import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import IO, NamedTuple
 
+from epicgate.tree.blobs import is_partial_clone
+from epicgate.tree.blobs import read_blobs as read_blobs
 from epicgate.tree.content import (
-    SUBMODULE,
     Content,
     algorithm_of,
     blob_id,
-    blob_of,
     content_at,
-    mode_of,
     nul_joined,
     quoted,
-    raw_config,
     read_raw,
+    with_stand_ins,
 )
 from epicgate.tree.repo import PLAIN_INDEX, Repo, git_error
+from epicgate.tree.storing import GONE, prepare
 
 AUTHOR = "snapshot@epicgate.invalid"
 
@@ -33,32 +33,30 @@ class Snapshot(NamedTuple):
     ref: str
 
 
-def take(repo: Repo, content: Content, folder: str, message: str) -> Snapshot:
+def take(
+    repo: Repo, content: Content, folder: str, message: str, needs: Callable[[str], bool] | None = None
+) -> Snapshot:
     """Saves `content` under a new ref in `folder`. A blob that git lacks is read from the working tree.
 
-    A file that changed since it was scanned is saved as it is now, and the result says so.
+    A file that changed since it was scanned is saved as it is now, and the result says so. If `needs` is
+    given, a big or binary file whose path it rejects is named and not copied.
     """
     ref = f"{ref_folder(repo, folder)}/{time.time_ns()}-{os.getpid()}"
-    partial = b"promisor" in raw_config(repo)
-    missing = _missing_blobs(repo, content, partial)
+    tree, unread = prepare(repo, content, needs)
     algorithm = algorithm_of(repo)
-    saved: Content = {}
     with tempfile.TemporaryFile() as script:
         script.write(os.fsencode(f"commit {ref}\nmark :1\n"))
         script.write(f"committer epicgate <{AUTHOR}> {int(time.time())} +0000\n".encode())
         _write_data(script, message.encode(errors="replace"))
-        for path, entry in content.items():
-            if blob_of(entry) not in missing:
-                script.write(b"M %s %s\n" % (entry.encode(), quoted(path)))
-                saved[path] = entry
-                continue
+        script.writelines(b"M %s %s\n" % (entry.encode(), quoted(path)) for path, entry in tree.items())
+        for path in unread:
             try:
                 mode, data = read_raw(repo.absolute(path))
-            except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            except GONE:
                 continue
             script.write(b"M %s inline %s\n" % (mode.encode(), quoted(path)))
             _write_data(script, data)
-            saved[path] = f"{mode} {blob_id(data, algorithm)}"
+            tree[path] = f"{mode} {blob_id(data, algorithm)}"
         script.write(b"\nget-mark :1\ndone\n")
         script.seek(0)
         command = ("fast-import", "--quiet", "--done")
@@ -72,8 +70,10 @@ def take(repo: Repo, content: Content, folder: str, message: str) -> Snapshot:
         )
     if done.returncode:
         raise git_error(command, done.stderr)
-    taken = Snapshot(done.stdout.decode().strip(), saved, ref)
-    return _with_unfetched(repo, taken, content, message) if partial and len(saved) < len(content) else taken
+    taken = Snapshot(done.stdout.decode().strip(), with_stand_ins(tree), ref)
+    if len(taken.content) < len(content) and is_partial_clone(repo):
+        return _with_unfetched(repo, taken, tree, content, message)
+    return taken
 
 
 def store(repo: Repo, data: bytes) -> str:
@@ -112,38 +112,11 @@ def is_snapshot(repo: Repo, commit: str) -> bool:
     return f"\ncommitter epicgate <{AUTHOR}>" in repo.git("cat-file", "commit", commit).partition("\n\n")[0]
 
 
-def read_blobs(repo: Repo, blobs: list[str]) -> Iterator[bytes]:
-    """Yields the bytes of each blob in order, with only one in memory at a time."""
-    with tempfile.TemporaryFile() as asked:
-        asked.write("".join(f"{blob}\n" for blob in blobs).encode())
-        asked.seek(0)
-        command = ["git", "cat-file", "--batch"]
-        with subprocess.Popen(
-            command, cwd=repo.root, env=repo.environment(), stdin=asked, stdout=subprocess.PIPE
-        ) as git:
-            assert git.stdout
-            for _ in blobs:
-                header = git.stdout.readline()
-                if len(header.split()) != 3:
-                    raise git_error(("cat-file",), header)
-                yield git.stdout.read(int(header.split()[2]))
-                git.stdout.read(1)
-
-
-def _missing_blobs(repo: Repo, content: Content, partial: bool) -> set[str]:
-    blobs = {blob_of(entry) for entry in content.values() if mode_of(entry) != SUBMODULE}
-    names = ("cat-file", "--batch-check=%(objectname)")
-    if partial:  # asking for a blob by name would start a fetch, or fail if fetches are off
-        return blobs.difference(repo.git(*names, "--batch-all-objects", "--unordered").split())
-    answer = repo.git(*names, stdin="".join(f"{blob}\n" for blob in blobs).encode())
-    return {line.split()[0] for line in answer.splitlines() if line.endswith(" missing")}
-
-
-def _with_unfetched(repo: Repo, taken: Snapshot, content: Content, message: str) -> Snapshot:
+def _with_unfetched(repo: Repo, taken: Snapshot, stored: Content, content: Content, message: str) -> Snapshot:
     """Adds the committed files that a sparse partial clone has not fetched, which fast-import cannot name."""
     head = content_at(repo, repo.head())
     unfetched = {p: entry for p, entry in content.items() if p not in taken.content and head.get(p) == entry}
-    whole = taken.content | unfetched
+    whole = stored | unfetched
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
         listed = nul_joined(f"{entry}\t{path}" for path, entry in whole.items())
@@ -153,7 +126,7 @@ def _with_unfetched(repo: Repo, taken: Snapshot, content: Content, message: str)
     text = f"tree {tree}\nauthor {signed}\ncommitter {signed}\n\n{message}".encode(errors="replace")
     commit = repo.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=text).strip()
     repo.git("update-ref", taken.ref, commit)
-    return Snapshot(commit, whole, taken.ref)
+    return Snapshot(commit, taken.content | unfetched, taken.ref)
 
 
 def _write_data(script: IO[bytes], data: bytes) -> None:
