@@ -24,6 +24,13 @@ def placeholders(run: Run) -> set[str]:
     return {name for word in ([run] if isinstance(run, str) else run) for name in _PLACEHOLDER.findall(word)}
 
 
+def selected_as_files(run: Run) -> Run:
+    """Respells {selected} as {files}, since what a selection gives is passed in just the same way."""
+    if isinstance(run, str):
+        return run.replace("{selected}", "{files}")
+    return tuple(word.replace("{selected}", "{files}") for word in run)
+
+
 def check_placeholders(run: Run) -> None:
     """Raises ValueError where a file's name could not arrive as one literal argument."""
     used = placeholders(run)

@@ -158,7 +158,7 @@ def _read_command(value: object) -> str | tuple[str, ...]:
     if isinstance(value, str):
         _refuse_odd_spaces(value)
     run = value.strip() if isinstance(value, str) else tuple(words)
-    commands.check_placeholders(run)
+    commands.check_placeholders(commands.selected_as_files(run))
     return run
 
 

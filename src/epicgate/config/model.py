@@ -7,7 +7,7 @@ marked types their fields. The docstring under each field is its description in 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from epicgate.config.globs import Globs
 from epicgate.config.needs import in_order
@@ -48,6 +48,12 @@ class Check(Table):
 
     run: Command
     """A shell line, or a list of arguments run with no shell. May hold {files}, {file} or {stem}."""
+    narrow: Command | None = None
+    """What narrow runs in place of `run`, on the changed {files}, or on what `select` has {selected}."""
+    select: Literal["pytest", "vitest", "jest", "cargo", "go", "package"] | None = None
+    """How narrow finds the tests or packages that a change can affect."""
+    config: Paths = field(default_factory=Globs)
+    """The tool's own settings and manifests. A change to one selects the whole check."""
     cwd: Place = ""
     """The folder to run in, from the repository root."""
     inputs: Inputs | None = None

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from epicgate import __version__
-from epicgate.config.commands import placeholders
+from epicgate.config.commands import placeholders, selected_as_files
 from epicgate.config.model import Config
 from epicgate.config.needs import find_cycle
 from epicgate.config.syntax import advice_for, line_at_fault
@@ -44,7 +44,7 @@ def validate(text: str) -> Config:
     except ValidationError as error:
         problems += map(_explain, error.errors())
     if not problems:
-        problems += _needs_problems(config)
+        problems += [*_needs_problems(config), *_selection_problems(config)]
     if problems:
         lines = _key_lines(text)
         found = sorted((_line_of(key, lines), ".".join(key), message) for key, message in problems)
@@ -121,6 +121,18 @@ def _needs_problems(config: Config) -> Iterator[Problem]:
     for name, check in config.checks.items():
         for needed in (each for each in check.needs if placeholders(config.checks[each].run)):
             yield ("checks", name, "needs"), f"'{needed}' takes files, and a needed check is given none"
+
+
+def _selection_problems(config: Config) -> Iterator[Problem]:
+    for name, check in config.checks.items():
+        narrow = check.narrow or ""
+        has_selected, fills_it = selected_as_files(narrow) != narrow, check.select not in (None, "package")
+        if selected_as_files(check.run) != check.run or (check.select and placeholders(check.run)):
+            yield ("checks", name, "run"), "this is the whole check; put the line for a selection in `narrow`"
+        elif fills_it and (not has_selected or placeholders(narrow)):
+            yield ("checks", name, "select"), "this needs a `narrow` line with {selected}, and no {files}"
+        elif has_selected and not fills_it:
+            yield ("checks", name, "narrow"), 'nothing fills {selected}; add a line such as select = "pytest"'
 
 
 def _explain(error: ErrorDetails) -> Problem:
