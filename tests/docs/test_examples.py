@@ -11,7 +11,7 @@ import pytest
 from epicgate.config.validate import validate
 from support.manual import PAGES, ROOT, blocks, lines, section
 
-SAMPLES = ROOT / "tests/imports/samples"
+SAMPLES = ROOT / "tests/trackers/samples"
 GHIDRA = "mkdir -p tmp/decomp; echo strings >tmp/decomp/strings.txt; echo [] >tmp/decomp/xrefs.json"
 
 

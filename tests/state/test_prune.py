@@ -122,7 +122,7 @@ def test_the_copy_for_a_commits_hooks_goes_unless_it_is_in_use(project, run, wor
     project.write("README.md", "theirs\n")
     project.write("new")
     run("commit", "-m", "Work", "new")
-    (copy,) = own_home.glob("tmp/**/commit/tree")
+    (copy,) = own_home.glob("tmp/**/commit-0/tree")
     with FileLock(f"{copy.parent}.lock") as in_use:
         assert in_use.take()
         prune(workspace)

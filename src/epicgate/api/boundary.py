@@ -53,6 +53,7 @@ def boundary(
     early: bool = False,
     keep_going: bool = False,
     defer: Sequence[str] = (),
+    accept_rules: bool = False,
     reason: str | None = None,
     junit: str | None = None,
 ) -> BoundaryAnswer:
@@ -60,7 +61,7 @@ def boundary(
     from epicgate.gate.boundary import run
     from epicgate.gate.boundary.plan import BoundaryOptions
 
-    options = BoundaryOptions(base, force, early, keep_going, tuple(defer), reason)
+    options = BoundaryOptions(base, force, early, keep_going, tuple(defer), reason, accept_rules)
     act = run.plan_boundary if plan else run.boundary
     if junit is None:
         result = act(workspace, options)

@@ -72,13 +72,15 @@ class Receipts:
     def find(self, prepared: PreparedJob, inputs: Inputs) -> Run | None:
         """Returns a pass on exactly these inputs. The newest run counts, so a failure withdraws a pass."""
         run = self._newest("key = ?", prepared.key(inputs.content))
-        usable = run and run.reusable and prepared.job.check.cache
+        usable = run and run.reusable and prepared.job.check.cache and not prepared.command.tools.unknown
         return run if run and usable and not self._lost_outputs(prepared, run, inputs) else None
 
     def why_not(self, prepared: PreparedJob, inputs: Inputs) -> str:
         """Says why `find` found nothing."""
         if not prepared.job.check.cache:
             return "it sets cache = false"
+        if unknown := prepared.command.tools.unknown:
+            return f"no version manager can say what is behind {some(unknown)}"
         if same := self._newest("key = ?", prepared.key(inputs.content)):
             if same.status != Status.PASSED:
                 return f"its last run on these inputs ended as {same.status}"

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from epicgate.checks import logs
 from epicgate.checks.command import Permit
 from epicgate.checks.freshness import Subject, rewritten_sources
+from epicgate.checks.history import note_tree
 from epicgate.checks.inputs import Inputs, inputs_of_job
 from epicgate.checks.jobs import Job, PreparedJob, prepare
 from epicgate.checks.outcomes import Outcome, Purpose, Source, Status
@@ -155,6 +156,8 @@ class Runner:
             run = run._replace(reusable=not doubts, reason=reason)
         moved = [*differing(before.stamps, after.stamps), *moved_inputs]
         seen = Manifest(start.stamps | inputs.stamps, moved, inputs.content, prepared.context)
+        if not self.view.private:
+            note_tree(self.workspace, run.id, job, before, after)
         self.receipts.end(prepared, run, seen, label)
         outcome = run.outcome(prepared, Source.RAN)._replace(trespasses=disturbance.undeclared_writes)
         return subject.judge(job, outcome, seen)

@@ -9,11 +9,13 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from epicgate.checks.packages import installed_in, up_to_root
 from epicgate.config import commands
 from epicgate.config.commands import Run
 from epicgate.config.versions import find_version, parse_range
 from epicgate.ecosystems.node import runtime as node
-from epicgate.ecosystems.node.manifest import installed_packages
+from epicgate.ecosystems.python.installed import packages_under
+from epicgate.ecosystems.shims import behind_shim, is_shim
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
 
@@ -21,8 +23,8 @@ LOCKFILES = (
     *("pnpm-lock.yaml", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "bun.lock", "bun.lockb"),
     *("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "requirements.txt", "Cargo.lock", "go.sum"),
     *("rust-toolchain.toml", "Gemfile.lock", "composer.lock", ".python-version", ".tool-versions"),
-    *("node_modules/.pnpm/lock.yaml", "node_modules/.package-lock.json", "node_modules/.yarn-integrity"),
 )
+_UNKNOWN = "unknown"
 CHECK_ENVIRONMENT = {
     "CI": "true",  # else `astro check` offers an install, and exits 0 when nobody answers
     "NO_COLOR": "1",
@@ -37,6 +39,11 @@ class Tools(NamedTuple):
     first: list[str]  # folders that go before the inherited PATH
     variables: dict[str, str]  # what is set besides
     versions: dict[str, str]
+
+    @property
+    def unknown(self) -> list[str]:
+        """Returns the programs whose version cannot be told, for which no pass may be reused."""
+        return [name for name, version in self.versions.items() if version == _UNKNOWN]
 
     def environment(self, workspace: Workspace) -> dict[str, str]:
         inherited = workspace.repo.environment()
@@ -54,6 +61,7 @@ class Toolchain:
         self.workspace = workspace
         self._nodes: dict[str, node.FoundNode] = {}
         self._probed: dict[str, str] = {}
+        self._shims: dict[tuple[str, str], str | None] = {}
 
     def tools(self, run: Run, cwd: str = "", env: Mapping[str, str] = {}, purpose: str = "") -> Tools:
         """Finds the programs that `run` starts. It raises Unavailable if one is missing or too old."""
@@ -62,7 +70,7 @@ class Toolchain:
             raise Unavailable(
                 f"{purpose} runs in {cwd}, which does not exist.", "Mend its `cwd` in epic.toml."
             )
-        folders = [repo.absolute(folder) for folder in _up_to_root(cwd)]
+        folders = [repo.absolute(folder) for folder in up_to_root(cwd)]
         bins = [os.path.join(folder, "node_modules", ".bin") for folder in folders if _has_package(folder)]
         tools = Tools(bins, dict(env), {})
         steps = list(commands.leading_commands(run))
@@ -79,10 +87,8 @@ class Toolchain:
         for name in self.workspace.config.tools:
             if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text) or not self._is_named(name):
                 tools.versions[f"{name} version"] = self.probe(name, environment)
-        for folder in folders:
-            packages = installed_packages(folder)
-            tools.versions.update({f"package {n}": str(p.get("version")) for n, p in packages.items()})
-        lockfiles = [os.path.join(folder, name) for folder in _up_to_root(cwd) for name in LOCKFILES]
+        tools.versions.update(installed_in(self.workspace, up_to_root(cwd), environment))
+        lockfiles = [os.path.join(folder, name) for folder in up_to_root(cwd) for name in LOCKFILES]
         tools.versions.update(self.workspace.scanner.entries(self.workspace.scanner.stamps(lockfiles)))
         return tools
 
@@ -199,9 +205,17 @@ class Toolchain:
                 "The repository is not broken.",
                 install_hint(self.workspace, program),
             )
+        if is_shim(found):
+            if (found, cwd) not in self._shims:
+                self._shims[found, cwd] = behind_shim(found, cwd, environment)
+            if not (found := self._shims[found, cwd]):
+                return {f"the shim {program}": _UNKNOWN}
         st = os.stat(found)
-        versions = {f"{program} file": f"{os.path.realpath(found)} {st.st_size} {st.st_mtime_ns}"}
-        return versions | _python_packages(os.path.dirname(os.path.dirname(found)))
+        packages = packages_under(os.path.dirname(os.path.dirname(found)))
+        return {
+            f"{program} file": f"{os.path.realpath(found)} {st.st_size} {st.st_mtime_ns}",
+            **{f"Python package {name} beside {program}": version for name, version in packages.items()},
+        }
 
 
 def install_hint(workspace: Workspace, program: str) -> str:
@@ -228,18 +242,6 @@ def _programs(step: list[str], folders: list[str], purpose: str) -> list[str]:
     return [program, *started]
 
 
-def _python_packages(prefix: str) -> dict[str, str]:
-    if not os.path.exists(os.path.join(prefix, "pyvenv.cfg")):
-        return {}
-    libraries = os.path.join(prefix, "lib")
-    sites = (os.path.join(libraries, name, "site-packages") for name in os.listdir(libraries))
-    names = (name for site in sites if os.path.isdir(site) for name in os.listdir(site))
-    installed = (
-        name.removesuffix(".dist-info").rpartition("-") for name in names if name.endswith(".dist-info")
-    )
-    return {f"package {name}": version for name, _, version in installed}
-
-
 def _pins_node(root: str) -> bool:
     for name, setting in ((".npmrc", b"use-node-version"), ("pnpm-workspace.yaml", b"useNodeVersion")):
         if os.path.isfile(path := os.path.join(root, name)):
@@ -251,7 +253,3 @@ def _pins_node(root: str) -> bool:
 
 def _has_package(folder: str) -> bool:
     return any(os.path.exists(os.path.join(folder, name)) for name in ("package.json", "node_modules"))
-
-
-def _up_to_root(folder: str) -> list[str]:
-    return [folder, *_up_to_root(os.path.dirname(folder))] if folder else [""]

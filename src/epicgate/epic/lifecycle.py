@@ -47,12 +47,22 @@ def ensure_board(workspace: Workspace, name: str | None = None) -> tuple[Board, 
             )
             workspace.events.record("epic.start", name, base=base, installed=install_marks(workspace))
         board = require_board(workspace)
+        if started:
+            keep_rules(workspace, board.epic)
     if started:
         snapshots.pin(repo, saved.commit, board.epic.refs("start"))
         if base:  # an amend or a rebase could otherwise let git prune it
             snapshots.pin(repo, base, board.epic.refs("base"))
     snapshots.release(repo, [saved.ref])
     return board, started
+
+
+def keep_rules(workspace: Workspace, epic: Epic) -> None:
+    """Stores epic.toml as it is now, as the rules that the boundary may not weaken unasked."""
+    if workspace.config_source is not None:
+        workspace.db.write(
+            "INSERT OR REPLACE INTO epic_rules VALUES (?, ?)", epic.id, workspace.config_source
+        )
 
 
 def end(

@@ -64,7 +64,7 @@ def _require_waivers(workspace: Workspace, now: SealStatus, waive: list[str]) ->
     if now.last is None or now.last.verdict != TreeVerdict.DEFERRED:
         why = "the last boundary on it failed" if now.last else "no boundary has passed on it as it is now"
         raise Incomplete(
-            f"The tree is not sealed: {why}.",
+            f"The tree is not sealed: {now.withdrawn or why}.",
             f"Run: {workspace.line('boundary')}\n  {abandon}",
             fields=fields,
         )

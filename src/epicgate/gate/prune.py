@@ -21,7 +21,7 @@ KEPT_SEALS = 5
 _DAY = 86_400
 # Not `replaced` or `restored`: what a restore saved may be the only copy of someone's work.
 _DATED_REFS = ("steps", "commits", "commits-taken-back", "blame", "starting", "seals")
-_EPIC_TABLES = ("cards", "escalations", "imports", "sightings", "journal")
+_EPIC_TABLES = ("cards", "escalations", "imports", "sightings", "journal", "epic_rules")
 
 
 def prune(workspace: Workspace) -> None:
@@ -86,6 +86,7 @@ def _prune_rows(workspace: Workspace, old: list[Epic], cutoff: float, first_seal
                 f"DELETE FROM {table} WHERE worktree = ?1 AND id < min(?3, coalesce(({first_kept}), ?3))",
                 *(worktree, cutoff, below),
             )
+        db.write("DELETE FROM run_trees WHERE run NOT IN (SELECT id FROM runs)")
 
 
 def _prune_files(workspace: Workspace, cutoff: float) -> None:

@@ -5,7 +5,9 @@ import time
 from enum import StrEnum
 from typing import NamedTuple
 
+from epicgate.checks.history import newest_run, standing_failures
 from epicgate.checks.inputs import Inputs, find_inputs
+from epicgate.checks.packages import installed_digest
 from epicgate.config.source import FILE_NAME
 from epicgate.gate.change import uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore
@@ -29,6 +31,10 @@ class BoundaryRecord(NamedTuple):
     verdict: TreeVerdict
     snapshot: str | None  # of a sealed tree
     deferred: list[str]
+    # These tell what has happened since. A seal of format 1 has none of them.
+    packages: str | None
+    run: int | None
+    event: int | None
 
 
 class SealStatus(NamedTuple):
@@ -37,6 +43,7 @@ class SealStatus(NamedTuple):
     deferred: list[Deferred]
     uncommitted: list[str]  # sealed paths that differ from HEAD
     edited: list[str]  # since the last seal
+    withdrawn: str = ""  # why a boundary run on this very content no longer counts
 
 
 def sealable(workspace: Workspace, scan: Scan) -> Inputs:
@@ -53,8 +60,10 @@ def record_boundary(
     workspace: Workspace, tree: str, verdict: TreeVerdict, snapshot: str | None, deferred: list[str]
 ) -> None:
     workspace.db.write(
-        "INSERT INTO passes (worktree, at, digest, verdict, snapshot, deferred) VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO passes (worktree, at, digest, verdict, snapshot, deferred, packages, run, event) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(workspace.repo.worktree, time.time(), tree, verdict, snapshot, json.dumps(deferred)),
+        *(installed_digest(workspace), newest_run(workspace), workspace.events.newest()),
     )
 
 
@@ -66,13 +75,15 @@ def last_seal(workspace: Workspace) -> str | None:
 
 def is_sealed(workspace: Workspace, scan: Scan) -> bool:
     last = _last_boundary_on(workspace, scan)
-    return last is not None and last.verdict == TreeVerdict.SEALED
+    return last is not None and last.verdict == TreeVerdict.SEALED and not _withdrawn(workspace, last, scan)
 
 
 def standing(workspace: Workspace, scan: Scan | None = None) -> SealStatus:
     """Says whether the tree as it is now is sealed, and if not, what is deferred and what was edited."""
     scan = scan or workspace.scanner.scan()
     last = _last_boundary_on(workspace, scan)
+    if withdrawn := _withdrawn(workspace, last, scan) if last else "":
+        last = None
     if last and last.verdict == TreeVerdict.SEALED:
         return SealStatus(True, last, [], uncommitted(workspace, scan), [])
     deferred = {each.check: each for each in DeferredStore(workspace).checks()}
@@ -87,7 +98,25 @@ def standing(workspace: Workspace, scan: Scan | None = None) -> SealStatus:
         } | deferred
     seal = last_seal(workspace)
     edited = differing(content_at(workspace.repo, seal), scan.content) if seal else []
-    return SealStatus(False, last, list(deferred.values()), [], edited)
+    return SealStatus(False, last, list(deferred.values()), [], edited, withdrawn)
+
+
+def _withdrawn(workspace: Workspace, record: BoundaryRecord, scan: Scan) -> str:
+    """Says why a boundary run no longer vouches for the content that it ran on. It is empty if it does."""
+    if record.verdict == TreeVerdict.FAILED:
+        return ""
+    config = workspace.config
+    steps = set(config.in_order(config.boundary.steps)).difference(record.deferred)
+    for failure in standing_failures(workspace, scan.content, after=record.run or 0):
+        if failure.check in steps:
+            return (
+                f"{failure.check} has since failed on these very bytes, in {failure.purpose} ({failure.log})"
+            )
+    if record.event is not None and workspace.events.read(kind="install.start", after=record.event):
+        return "the install has run since the boundary"
+    if record.packages not in (None, installed_digest(workspace)):
+        return "the installed packages have changed since the boundary"
+    return ""
 
 
 def _last_boundary_on(workspace: Workspace, scan: Scan) -> BoundaryRecord | None:
@@ -97,8 +126,7 @@ def _last_boundary_on(workspace: Workspace, scan: Scan) -> BoundaryRecord | None
 def _newest(workspace: Workspace, clause: str, value: str) -> BoundaryRecord | None:
     sql = f"SELECT * FROM passes WHERE worktree = ? AND {clause} ORDER BY id DESC LIMIT 1"
     row = workspace.db.row(sql, workspace.repo.worktree, value)
-    return (
-        BoundaryRecord(row["at"], TreeVerdict(row["verdict"]), row["snapshot"], json.loads(row["deferred"]))
-        if row
-        else None
-    )
+    if row is None:
+        return None
+    record = BoundaryRecord(*(row[name] for name in BoundaryRecord._fields))
+    return record._replace(verdict=TreeVerdict(row["verdict"]), deferred=json.loads(row["deferred"]))

@@ -57,6 +57,8 @@ def standing_lines(workspace: Workspace, standing: SealStatus) -> list[Line]:
             if last.verdict == TreeVerdict.FAILED
             else "a step was deferred"
         )
+    elif standing.withdrawn:
+        why = standing.withdrawn
     elif standing.edited:
         why = f"{some(standing.edited, 3)} changed since the last seal"
     else:

@@ -118,6 +118,10 @@ class Repo:
         """Runs a git command that was given `-z`, and returns its NUL-terminated records."""
         return self.git(*args, stdin=stdin, env=env).split("\0")[:-1]
 
+    def user_name(self) -> str:
+        """Returns the name that git would put on a commit, or nothing if none is set."""
+        return os.fsdecode(self.attempt("config", "user.name").stdout).strip()
+
     def git_version(self) -> str:
         return self.git("--version")
 

@@ -38,7 +38,8 @@ def narrow(workspace: Workspace, **flags: Any) -> Reply:
     Flag("--early", None, "Run while cards are open. Never seals."),
     Flag("--keep-going", None, "Go on after a step fails."),
     Flag("--defer", "CHECK", "Leave this step out and owed; exits 5.", "module", repeats=True),
-    Flag("--reason", "TEXT", "Why it is deferred.", "no CLI here"),
+    Flag("--accept-rules", None, "Accept the changes made to its steps since the epic began."),
+    Flag("--reason", "TEXT", "Why it is deferred, or why the rules changed.", "no CLI here"),
     Flag("--junit", "FILE", "Also write the result as JUnit XML.", "reports/boundary.xml"),
 )
 def boundary(workspace: Workspace, **flags: Any) -> Reply:

@@ -1,6 +1,7 @@
 """Finds out whether node_modules holds what package.json and the lockfile ask for, running nothing."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,6 +10,11 @@ from epicgate.ecosystems.node.manifest import section
 from epicgate.ecosystems.project import ProjectFiles
 
 _KINDS = ("dependencies", "devDependencies")
+_LOCKFILES = ("pnpm-lock.yaml", "npm-shrinkwrap.json", "package-lock.json", "yarn.lock", "bun.lock")
+_LOCKED_VERSION = {
+    "yarn.lock": r'^"?(@?[^@\s"]+)@.*:\r?\n +version:? "?(\d[^\s"]*)',
+    "bun.lock": r'^ +"([^"]+)": \["\1@(\d[^"]*)"',
+}
 
 
 class Drift(NamedTuple):
@@ -27,7 +33,9 @@ def drift_of(project: ProjectFiles) -> Drift:
     folders = ["", *project.members()]
     locked = _locked(project, folders)
     for folder in folders:
-        for name, wanted in project.package_table(*_KINDS, folder=folder).items():
+        # Of a package that is listed twice, pnpm takes the dependency and npm the development one.
+        kinds = _KINDS[::-1] if project.has("pnpm-lock.yaml") else _KINDS
+        for name, wanted in project.package_table(*kinds, folder=folder).items():
             label = f"{name} in {folder}" if folder else name
             pinned = locked.get((folder, name)) if locked is not None else None
             if (
@@ -53,6 +61,31 @@ def drift_of(project: ProjectFiles) -> Drift:
     ):
         drift.uninstalled.append(f"{min(extra)} is installed but not in pnpm-lock.yaml")
     return drift
+
+
+def behind_lockfile(project: ProjectFiles) -> list[str]:
+    """Says of each package that an install would change how it differs from the lockfile."""
+    lockfile = next((name for name in _LOCKFILES if project.has(name)), None)
+    if lockfile is None or not project.has("node_modules"):  # then a check that needs them fails by itself
+        return []
+    return drift_of(project).uninstalled or list(_unlike_lockfile(project, lockfile))
+
+
+def _unlike_lockfile(project: ProjectFiles, lockfile: str) -> Iterator[str]:
+    """Yields what `drift_of` misses: npm's indirect packages, and the versions that Yarn and bun lock."""
+    if lockfile.endswith(".json"):
+        for place, entry in section(project.json(lockfile), "packages").items():
+            found = project.package(place).get("version") if "node_modules/" in place else None
+            if found and isinstance(entry, dict) and entry.get("version", found) != found:
+                yield f"{place} is {found} (the lockfile has {entry['version']})"
+    elif lockfile in _LOCKED_VERSION:
+        versions: dict[str, list[str]] = {}
+        for name, version in re.findall(_LOCKED_VERSION[lockfile], project.text(lockfile), re.MULTILINE):
+            versions.setdefault(name, []).append(version)
+        for name, locked in versions.items():
+            found = project.package(f"node_modules/{name}").get("version")
+            if found and found not in locked and not any("use.local" in each for each in locked):
+                yield f"{name} is {found} (the lockfile has {locked[0]})"
 
 
 def _places(folder: str, name: str) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from epicgate.checks.history import flaky_checks
 from epicgate.checks.outcomes import Source
 from epicgate.errors import count, some
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
@@ -43,7 +44,20 @@ def validation_ran_once(evidence: Evidence) -> AuditFindings:
             support.append(
                 f"Boundary {number} had to repeat {_labels(boundary.repeats)}: no receipt could be used."
             )
-    return AuditFindings(problems, support=support)
+    noted = _worth_knowing(evidence)
+    return AuditFindings(problems and problems + noted, support=noted + support)
+
+
+def _worth_knowing(evidence: Evidence) -> list[str]:
+    """Names the flaky checks and the accepted changes of rules, which weaken a seal without voiding it."""
+    flaky = flaky_checks(evidence.workspace, evidence.epic.started_at)
+    return [
+        *(
+            f"{name} is flaky: it both failed and passed on the same bytes. See {log}"
+            for name, log in flaky.items()
+        ),
+        *(event.message for event in evidence.of_kind("rules.accepted")),
+    ]
 
 
 def _boundary_runs(evidence: Evidence) -> list[BoundaryRun]:

@@ -1,6 +1,7 @@
 """Finds what stops a seal, whatever the steps say. Each blocker raises an error with the next step."""
 
-from epicgate.errors import Refused, some
+from epicgate.checks.packages import behind_lockfiles
+from epicgate.errors import Refused, Unavailable, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.drafts import unfinished_operation
 from epicgate.tree.scan import Scan
@@ -10,6 +11,18 @@ def require_sealable(workspace: Workspace, scan: Scan) -> None:
     """Raises unless this tree may be sealed. The boundary asks before and after its steps; so does finish."""
     for blocker in (_unfinished_merge,):
         blocker(workspace, scan)
+
+
+def require_installed(workspace: Workspace, scan: Scan) -> None:
+    """Raises Unavailable if the steps would run on other packages than the lockfile's."""
+    if behind := behind_lockfiles(workspace, list(scan.content)):
+        install = workspace.line("install", "--reason", "the lockfile changed")
+        raise Unavailable(
+            f"The installed packages are behind the lockfile: {some(behind, 3)}. "
+            "A pass on them would say nothing of a fresh install.",
+            install if workspace.config.epic.install else "Install them, then run the boundary again.",
+            fields={"sealed": False},
+        )
 
 
 def _unfinished_merge(workspace: Workspace, scan: Scan) -> None:

@@ -25,6 +25,7 @@ class BoundaryOptions(NamedTuple):
     keep_going: bool = False
     defer: tuple[str, ...] = ()
     reason: str | None = None
+    accept_rules: bool = False
 
 
 class BoundaryPlan(NamedTuple):

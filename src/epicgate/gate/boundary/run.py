@@ -2,19 +2,21 @@
 
 from typing import NamedTuple
 
+from epicgate.checks.history import standing_failures, withdraw_receipts
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Outcome, Purpose, Status, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board, settle_hint
 from epicgate.epic.records import BOUNDARY_LOCK, OPEN
 from epicgate.epic.restore.proofs import Proof, current_proofs
-from epicgate.errors import Exit, Refused, Unavailable, some
+from epicgate.errors import Exit, Invalid, Refused, Unavailable, some
 from epicgate.gate import seals
 from epicgate.gate.audit.evidence import Evidence
 from epicgate.gate.audit.undeclared_writes import undeclared_writes_to_record
-from epicgate.gate.boundary.blockers import require_sealable
+from epicgate.gate.boundary.blockers import require_installed, require_sealable
 from epicgate.gate.boundary.plan import BoundaryOptions, BoundaryPlan, Step, plan_for
 from epicgate.gate.boundary.protected_backup import recover
+from epicgate.gate.boundary.rules import require_agreed_rules
 from epicgate.gate.boundary.steps import StepRunner
 from epicgate.gate.change import Base, uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore
@@ -56,6 +58,8 @@ def plan_boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryRes
 def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
     """Runs every step, and seals the tree if all of them passed on it."""
     workspace.require_config()
+    if options.accept_rules and not (options.reason or "").strip():
+        raise Invalid("--accept-rules needs a reason.", "Add: --reason 'why the rules had to change'")
     with FileLock(workspace.state.local(BOUNDARY_LOCK)) as lock:
         if not workspace.wait_until(lock.take, seconds=1):
             raise Refused(
@@ -71,6 +75,10 @@ def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
         plan = plan_for(runner, options)
         if not options.early:
             require_sealable(workspace, plan.scan)
+            require_agreed_rules(workspace, options.reason if options.accept_rules else None)
+            require_installed(workspace, plan.scan)
+        for failure in standing_failures(workspace, plan.scan.content):
+            withdraw_receipts(workspace, failure)
         board = open_board(workspace)
         workspace.events.record(
             "boundary.start",
