@@ -25,7 +25,7 @@ def inputs_of_job(workspace: Workspace, job: Job, scan: Scan) -> Inputs:
 
     It reads what the checks that it needs have built, so their inputs are its own too.
     """
-    inputs = find_inputs(workspace, scan, job.inputs, job.check.writes, also=job.selected_by)
+    inputs = find_inputs(workspace, scan, job.inputs, job.check.writes, also=(*job.selected_by, *job.files))
     for name in workspace.config.needed_by([job.name]) if job.check.needs else ():
         needed = Job(name, workspace.config.checks[name])
         theirs = find_inputs(workspace, scan, needed.inputs, needed.check.writes + job.check.writes)

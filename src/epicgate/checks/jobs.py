@@ -1,6 +1,7 @@
 """A job is one check with its arguments."""
 
 import os
+from collections.abc import Mapping
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ class Job(NamedTuple):
     check: Check
     files: tuple[str, ...] = ()  # its arguments
     selected_by: tuple[str, ...] = ()  # the changed files that called for it, deleted ones too
+    spelled: Mapping[str, str] = {}  # the argument that stands for a file, where that is not its path
 
     @property
     def inputs(self) -> Globs | None:
@@ -35,7 +37,8 @@ class Job(NamedTuple):
     def arguments(self) -> list[str]:
         """Spells the files from the check's folder, so that none reads as an option or a negation."""
         relative = (os.path.relpath(f"/{path}", f"/{self.check.cwd}") for path in self.files)
-        return [f"./{path}" if path[0] in "-+@!#:~=" else path for path in relative]
+        paths = [f"./{path}" if path[0] in "-+@!#:~=" else path for path in relative]
+        return [*dict.fromkeys(self.spelled.get(file) or path for file, path in zip(self.files, paths, strict=True))]
 
 
 class PreparedJob(NamedTuple):

@@ -211,7 +211,8 @@ class Config(Table):
 
     @cached_property
     def boundary_only(self) -> list[str]:
-        narrow = self.in_order(name for change in self.changes.values() for name in change.run)
+        typed = (name for change in self.changes.values() for name in change.run)
+        narrow = self.in_order([*typed, *(name for name, check in self.checks.items() if check.config)])
         return [name for name in self.in_order(self.boundary.steps) if name not in narrow]
 
     def in_order(self, names: Iterable[str]) -> list[str]:

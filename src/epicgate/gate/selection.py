@@ -28,7 +28,19 @@ def select(config: Config, changed: Sequence[str]) -> Selection:
             types[path].append(name)
         for check in change.run if matching else ():
             selecting.setdefault(check, set()).update(matching)
+    for name, each in config.checks.items():
+        if settings := each.config.select(changed) if each.config else []:
+            selecting.setdefault(name, set()).update(settings)
     return Selection(types, {name: sorted(selecting[name]) for name in config.checks if name in selecting})
+
+
+def all_files_of(config: Config, name: str, selecting: Sequence[str], scan: Scan) -> list[str] | None:
+    """Returns every file of the check's change types, if it takes files and its settings have changed."""
+    check = config.checks[name]
+    if not (check.config and check.config.select(selecting) and commands.placeholders(check.run)):
+        return None
+    globs = [change.paths for change in config.changes.values() if name in change.run] or [check.when]
+    return sorted({path for each in globs if each for path in each.select([*scan.content, *selecting])})
 
 
 def jobs_for(name: str, check: Check, files: Sequence[str], present: Container[str]) -> list[Job]:
@@ -76,6 +88,7 @@ def boundary_jobs(
     named = any(name in change.run for change in config.changes.values())
     whole = name in config.boundary.steps and check.when is not None
     files = touched if whole or (takes_files and not named) else selection.files.get(name, [])
+    files = all_files_of(config, name, touched, scan) or files
     present = existing(workspace, files, scan)
     unchecked = passed_over(workspace, check, sorted(present))
     return jobs_for(name, check, [path for path in files if path not in unchecked], present)

@@ -94,8 +94,10 @@ def _in_order(config: Config, selection: Selection) -> list[str]:
     closing = len(names)
     while closing and config.checks[names[closing - 1]].when is not None:
         closing -= 1
+    # narrow runs only a part of a check with `select`, so the whole is always due.
+    due = [name for name, check in config.checks.items() if check.select or name in selection.files]
     names[closing:closing] = [
-        name for name in selection.files if name not in names and config.checks[name].part_of not in always
+        name for name in due if name not in names and config.checks[name].part_of not in always
     ]
     return names
 

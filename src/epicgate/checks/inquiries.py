@@ -1,0 +1,105 @@
+"""Asks a check's tool what a change can affect, and what the tool would not look at.
+
+An answer is remembered for the tree that it was about, so that a cached narrow starts no tool.
+"""
+
+import marshal
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+from epicgate import __version__
+from epicgate.checks.jobs import Job
+from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain
+from epicgate.config.model import Check
+from epicgate.ecosystems import tools
+from epicgate.ecosystems.related import Inquiry, Related, Untrusted
+from epicgate.errors import Unavailable
+from epicgate.tree.content import digest
+from epicgate.tree.scan import Scan
+
+_REMEMBERED = 64
+
+
+class Inquirer:
+    def __init__(self, toolchain: Toolchain, scan: Scan) -> None:
+        self._toolchain = toolchain
+        self._workspace = toolchain.workspace
+        self._scan = scan
+
+    def related(self, name: str, check: Check, changed: Sequence[str]) -> Related:
+        """Returns the part of the check that the change can affect, or raises Untrusted."""
+        return Related(*self._answer(name, check, changed, lambda inquiry: tuple(tools.related(inquiry))))
+
+    def left_out(self, name: str, check: Check, files: Sequence[str]) -> dict[str, str]:
+        """Returns the files that none of the check's tools looks at, as far as those can tell."""
+        reasons: dict[str, str] = {}
+        for cwd, program, arguments in tools.known_calls(self._workspace.repo.root, check.cwd, check.run):
+            call = replace(check, cwd=cwd, run=(*program, *arguments), select=None)
+            try:
+                reasons = self._answer(
+                    name, call, files, partial(tools.left_out, program=program, arguments=arguments)
+                )
+            except Untrusted:  # the check itself will say what is wrong with the tool
+                return {}
+            if not (files := sorted(reasons)):
+                break
+        return reasons
+
+    def _answer(self, name: str, check: Check, files: Sequence[str], ask: Callable[[Inquiry], Any]) -> Any:
+        key = digest({self._tree: ascii((check.run, check.narrow, check.select, check.cwd, check.env, files))})
+        answers = self._load("inquiries")
+        if key not in answers:
+            memory = self._load("imports")
+            before = set(memory)
+            root, content = self._workspace.repo.root, self._scan.content
+            try:
+                answers[key] = ask(Inquiry(root, check, content, files, partial(self._run, name, check), memory))
+            except (ValueError, LookupError, TypeError) as error:
+                raise Untrusted("its tool's answer could not be read") from error
+            self._keep("inquiries", dict([*answers.items()][-_REMEMBERED:]))
+            if memory.keys() - before:
+                self._keep_imports(memory, before)
+        return answers[key]
+
+    def _run(self, name: str, check: Check, argv: Sequence[str]) -> str:
+        from epicgate.checks.slots import permit_for
+
+        try:
+            found = self._toolchain.tools(tuple(argv), check.cwd, check.env, f"Check {name}")
+            with permit_for(self._workspace, Job(name, replace(check, lock=None))):
+                done = subprocess.run(
+                    argv,
+                    cwd=self._workspace.repo.absolute(check.cwd),
+                    env=found.environment(self._workspace) | CHECK_ENVIRONMENT | check.env,
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    timeout=check.timeout,
+                    check=True,
+                )
+        except (Unavailable, OSError, subprocess.SubprocessError) as error:
+            raise Untrusted(f"{check.select or argv[0]} could not say what the change affects") from error
+        return done.stdout.decode(errors="surrogateescape")
+
+    def _keep_imports(self, memory: dict[str, Any], before: set[str]) -> None:
+        """Leaves out a file that has moved since the scan, since other bytes were read than its id names."""
+        content = self._scan.content
+        read = [path for path, entry in content.items() if entry in memory and entry not in before]
+        now = self._workspace.scanner.stamps(read)
+        moved = {content[path] for path in read if now.get(path) != self._scan.stamps.get(path)}
+        self._keep("imports", {entry: memory[entry] for entry in (memory.keys() & content.values()) - moved})
+
+    @cached_property
+    def _tree(self) -> str:
+        return digest(self._scan.content)
+
+    def _load(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(marshal.loads(self._workspace.state.cached(name) or b"")[__version__])
+        except (EOFError, ValueError, TypeError, LookupError):  # a damaged cache is only a slower answer
+            return {}
+
+    def _keep(self, name: str, table: dict[str, Any]) -> None:
+        self._workspace.state.cache(name, marshal.dumps({__version__: table}))

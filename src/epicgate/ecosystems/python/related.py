@@ -1,0 +1,136 @@
+"""Finds the pytest files that a change can affect, by following their imports."""
+
+import configparser
+import os
+import posixpath
+import re
+import shlex
+import tomllib
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from epicgate.config.commands import simple_commands
+from epicgate.config.text import decode_loosely
+from epicgate.ecosystems.imports import ImportGraph
+from epicgate.ecosystems.node.calls import option_values
+from epicgate.ecosystems.python.settings import first_section
+from epicgate.ecosystems.related import (
+    Inquiry,
+    Related,
+    Untrusted,
+    folders_of,
+    is_test_data,
+    is_test_support,
+    nearest,
+    reachable,
+)
+
+_NOTHING_COLLECTED = 5
+_PLUGIN = re.compile(r"(?m)^(def pytest_|@pytest\.(fixture|hookimpl))")
+_NOT_ENTERED = "*.egg .* _darcs build CVS dist node_modules venv {arch}"
+# In the order that pytest tries them.
+_SETTINGS = (
+    ("pytest.toml", "pytest"),
+    (".pytest.toml", "pytest"),
+    ("pytest.ini", "pytest"),
+    (".pytest.ini", "pytest"),
+    ("pyproject.toml", "tool.pytest.ini_options"),
+    ("pyproject.toml", "tool.pytest"),
+    ("tox.ini", "pytest"),
+    ("setup.cfg", "tool:pytest"),
+)
+
+
+def pytest(inquiry: Inquiry) -> Related:
+    """Selects each test that imports a changed file, however indirectly, or whose conftest.py does."""
+    if other := next((path for path in inquiry.changed if not path.endswith((".py", ".pyi"))), None):
+        raise Untrusted(f"any test may read {other}")
+    tests = _test_files(inquiry)
+    known = {**{path: path for path in inquiry.changed}, **inquiry.files}
+    graph = ImportGraph(inquiry.root, known, inquiry.memory)
+    conftests = {posixpath.join(folder, "conftest.py"): folder for folder in folders_of(known, "conftest.py")}
+    importers = graph.importers([*tests, *conftests])
+    opaque = set(filter(graph.is_opaque, importers))
+    # A test that starts programs, by itself or through a helper, may run any source.
+    blind = reachable(importers, (path for path in opaque if path in tests or is_test_support(path))) & tests
+    for conftest, folder in conftests.items():
+        importers[conftest] |= {test for test in tests if nearest(test, [folder]) is not None}
+
+    selected: set[str] = set()
+    unreached = {}
+    for path in inquiry.changed:
+        found = reachable(importers, _loaded_with(path, importers)) & tests
+        if not found and path in inquiry.files and path.endswith(".py"):
+            if is_test_data(path) or _PLUGIN.search(inquiry.text(path)):
+                raise Untrusted(f"no test imports {path}, which may be data or a plugin")
+            if not _is_named_as_test(path):
+                selected |= reachable(importers, opaque) & tests
+        if not found:
+            unreached[path] = "no test that this check collects imports it"
+        elif path not in tests and not is_test_support(path):
+            selected |= blind
+        selected |= found
+    for conftest, folder in conftests.items():
+        # pytest does not apply this list to a file that it is given by name.
+        if any(nearest(t, [folder]) is not None for t in selected) and "collect_ignore" in inquiry.text(conftest):
+            raise Untrusted(f"{conftest} chooses the files to collect")
+    return Related(dict.fromkeys(sorted(selected), ""), len(tests), "test file", unreached, _NOTHING_COLLECTED)
+
+
+def _loaded_with(path: str, files: dict[str, set[str]]) -> list[str]:
+    """A package's __init__.py runs before any module in the package does."""
+    if posixpath.basename(path) != "__init__.py":
+        return [path]
+    return [each for each in files if each.startswith(path.removesuffix("__init__.py"))]
+
+
+def _is_named_as_test(path: str) -> bool:
+    return posixpath.basename(path).startswith("test_") or path.endswith("_test.py")
+
+
+def _test_files(inquiry: Inquiry) -> set[str]:
+    """Returns the files that the whole check collects. Asking pytest would import every one of them."""
+    settings = first_section(inquiry, _SETTINGS)
+
+    def setting(name: str, default: str = "") -> list[str]:
+        value = settings.get(name, default)
+        try:
+            return list(map(str, value)) if isinstance(value, list) else shlex.split(str(value))
+        except ValueError as error:
+            raise Untrusted(f"pytest's {name} cannot be read") from error
+
+    typed = _arguments(inquiry)
+    words = [*setting("addopts"), *typed]
+    modules = [path for path in inquiry.files if path.endswith(".py")]
+
+    def within(patterns: list[str]) -> list[str]:
+        places = [inquiry.from_root(pattern) or "*" for pattern in patterns]
+        return [p for p in modules if any(fnmatchcase(p, x) or fnmatchcase(p, f"{x}/*") for x in places)]
+
+    operands = [word for before, word in zip(["", *typed], typed, strict=False) if not _takes_path(before)]
+    found = within([word for word in operands if word and word[0] != "-"]) or within(setting("testpaths"))
+    ignored = set(within(option_values(["", *words], "--ignore", "--ignore-glob")))
+    names = ["*.py"] if "--doctest-modules" in words else setting("python_files", "test_*.py *_test.py")
+    closed = setting("norecursedirs", _NOT_ENTERED)
+    tests = {
+        path
+        for path in found or within(["."])
+        if path not in ignored
+        and any(map(PurePosixPath(path).match, names))
+        and not any(fnmatchcase(part, each) for part in inquiry.inside(path).split("/")[:-1] for each in closed)
+    }
+    if not tests:
+        raise Untrusted("no test file was found")
+    return tests
+
+
+def _takes_path(option: str) -> bool:
+    return option in ("--cov", "--ignore", "--ignore-glob", "--deselect", "--rootdir", "-k", "-m", "-p", "-c")
+
+
+def _arguments(inquiry: Inquiry) -> list[str]:
+    """Returns the words after `pytest` in the whole check."""
+    for words in simple_commands(inquiry.check.run):
+        if places := [at for at, word in enumerate(words) if posixpath.basename(word) == "pytest"]:
+            return words[places[-1] + 1 :]
+    return []

@@ -1,0 +1,96 @@
+"""Defines what a selector is asked and what it answers. Each ecosystem's related.py has its selectors."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from epicgate.config.commands import simple_commands
+from epicgate.config.model import Check
+from epicgate.config.text import decode_loosely
+
+Key = TypeVar("Key", bound=Hashable)
+
+_TEST_FOLDER = re.compile(r"(^|/)(tests?|specs?|e2e|__tests__)/")
+_DATA_FOLDER = re.compile(r"(^|/)_*(fixtures?|testdata|test_data|mocks|snapshots)_*/")
+
+
+class Inquiry(NamedTuple):
+    """Asks a check's tool about a change. Paths are from the repository root."""
+
+    root: str
+    check: Check
+    files: Mapping[str, str]  # all that git does not ignore, each with an id for its bytes
+    changed: Sequence[str]  # deleted ones too
+    ask: Callable[[Sequence[str]], str]  # runs a program as the check would, and returns what it prints
+    memory: dict[str, Any]  # kept for the next inquiry, by the ids in `files`
+
+    def command(self, program: str) -> tuple[list[str], list[str]]:
+        """Splits the check's `narrow` line into the words that start `program`, and that program's options."""
+        for words in simple_commands(self.check.narrow or ""):
+            for at, word in enumerate(words, 1):
+                if posixpath.basename(word).partition(".")[0] == program:
+                    return words[:at], [word for word in words[at:] if word != "{selected}"]
+        raise Untrusted(f"its `narrow` line does not call {program} itself")
+
+    def text(self, path: str) -> str:
+        """Returns a file's text, which is empty if it cannot be read."""
+        try:
+            with open(posixpath.join(self.root, path), "rb") as file:
+                return decode_loosely(file.read())
+        except OSError:
+            return ""
+
+    def inside(self, path: str) -> str:
+        """Spells a path from the check's folder."""
+        return posixpath.relpath(f"/{path}", f"/{self.check.cwd}")
+
+    def from_root(self, path: str) -> str:
+        """Spells from the root a path that is absolute, or relative to the check's folder."""
+        found = posixpath.relpath(posixpath.join(self.root, self.check.cwd, path), self.root)
+        return "" if found == "." else found
+
+
+class Related(NamedTuple):
+    """This is the part of a check that a change can affect."""
+
+    arguments: dict[str, str]  # by the file that each stands for; "" spells the file's own path
+    total: int  # how many different arguments would make up the whole check
+    unit: str  # what one argument is
+    unreached: dict[str, str]  # the changed files that no part of the check looks at, each with the reason
+    empty_exit: int | None = None  # how the tool ends if it finds nothing to run
+
+
+class Untrusted(Exception):
+    """No selection can be trusted for this change, so the whole check must run. The message says why."""
+
+
+def reachable(edges: Mapping[Key, Iterable[Key]], starts: Iterable[Key]) -> set[Key]:
+    """Returns the starts, and all that any number of edges lead to from them."""
+    found = set(starts)
+    waiting = list(found)
+    while waiting:
+        new = set(edges.get(waiting.pop(), ())) - found
+        found |= new
+        waiting += new
+    return found
+
+
+def nearest(path: str, folders: Collection[str]) -> str | None:
+    """Returns the deepest of the folders that is or holds the path. The root is ""."""
+    while path and path not in folders:
+        path = posixpath.dirname(path)
+    return path if path in folders else None
+
+
+def folders_of(files: Iterable[str], name: str) -> set[str]:
+    """Returns the folders that hold a file of this name."""
+    return {posixpath.dirname(path) for path in files if path == name or path.endswith(f"/{name}")}
+
+
+def is_test_support(path: str) -> bool:
+    return bool(_TEST_FOLDER.search(path))
+
+
+def is_test_data(path: str) -> bool:
+    return bool(_DATA_FOLDER.search(path))

@@ -1,0 +1,37 @@
+"""Says which ecosystem answers narrow's questions about each tool, and imports it only when it is asked."""
+
+import posixpath
+from importlib import import_module
+
+from epicgate.ecosystems.node.calls import calls
+from epicgate.ecosystems.related import Inquiry, Related
+
+# Each is a function of that name in its ecosystem's related.py, or coverage.py.
+_SELECTORS = {"pytest": "python", "vitest": "node", "jest": "node", "cargo": "cargo", "go": "go"}
+_COVERAGE = {"tsc": "node", "node": "node", "go": "go", "mypy": "python", "ruff": "python"}
+_LAUNCHERS = ("npx", "bunx", "uv", "poetry", "pdm", "python", "python3")
+
+
+def related(inquiry: Inquiry) -> Related:
+    """Returns the part of the check that the change can affect, or raises Untrusted."""
+    tool = str(inquiry.check.select)
+    answer: Related = getattr(import_module(f"{__package__}.{_SELECTORS[tool]}.related"), tool)(inquiry)
+    return answer
+
+
+def known_calls(root: str, cwd: str, run: str | tuple[str, ...]) -> list[tuple[str, list[str], list[str]]]:
+    """Returns the folder, the program's words and the arguments of each call, if every tool is known."""
+    found = []
+    for folder, words in calls(root, cwd, run):
+        names = list(map(posixpath.basename, words if posixpath.basename(words[0]) in _LAUNCHERS else words[:1]))
+        if (end := next((at for at, name in enumerate(names, 1) if name in _COVERAGE), None)) is None:
+            return []
+        found.append((folder, words[:end], words[end:]))
+    return found
+
+
+def left_out(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+    """Returns the changed files that one call does not look at, each with the reason."""
+    tool = posixpath.basename(program[-1])
+    function = getattr(import_module(f"{__package__}.{_COVERAGE[tool]}.coverage"), tool)
+    return dict(function(inquiry, program, arguments))
