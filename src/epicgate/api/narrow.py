@@ -47,13 +47,16 @@ def narrow(
     card: str | None = None,
     path: Sequence[str] = (),
     base: str | None = None,
+    check: Sequence[str] = (),
     plan: bool = False,
     strict: bool = False,
     force: bool = False,
 ) -> NarrowAnswer:
     """Runs the smallest checks that prove the change: these paths, the card, or all that is uncommitted."""
     scope = run.scope_of(workspace, card, list(path), base)
-    return _narrow_answer(run.narrow(workspace, scope, plan=plan, strict=strict, force=force))
+    return _narrow_answer(
+        run.narrow(workspace, scope, plan=plan, strict=strict, force=force, also=list(check))
+    )
 
 
 def card_done(

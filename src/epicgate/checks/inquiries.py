@@ -49,14 +49,18 @@ class Inquirer:
         return reasons
 
     def _answer(self, name: str, check: Check, files: Sequence[str], ask: Callable[[Inquiry], Any]) -> Any:
-        key = digest({self._tree: ascii((check.run, check.narrow, check.select, check.cwd, check.env, files))})
+        key = digest(
+            {self._tree: ascii((check.run, check.narrow, check.select, check.cwd, check.env, files))}
+        )
         answers = self._load("inquiries")
         if key not in answers:
             memory = self._load("imports")
             before = set(memory)
             root, content = self._workspace.repo.root, self._scan.content
             try:
-                answers[key] = ask(Inquiry(root, check, content, files, partial(self._run, name, check), memory))
+                answers[key] = ask(
+                    Inquiry(root, check, content, files, partial(self._run, name, check), memory)
+                )
             except (ValueError, LookupError, TypeError) as error:
                 raise Untrusted("its tool's answer could not be read") from error
             self._keep("inquiries", dict([*answers.items()][-_REMEMBERED:]))

@@ -38,7 +38,11 @@ class Job(NamedTuple):
         """Spells the files from the check's folder, so that none reads as an option or a negation."""
         relative = (os.path.relpath(f"/{path}", f"/{self.check.cwd}") for path in self.files)
         paths = [f"./{path}" if path[0] in "-+@!#:~=" else path for path in relative]
-        return [*dict.fromkeys(self.spelled.get(file) or path for file, path in zip(self.files, paths, strict=True))]
+        return [
+            *dict.fromkeys(
+                self.spelled.get(file) or path for file, path in zip(self.files, paths, strict=True)
+            )
+        ]
 
 
 class PreparedJob(NamedTuple):

@@ -9,6 +9,13 @@ from epicgate.system.secrets import masker
 
 _SHOWN_LINES = 12
 _LONGEST_SHOWN = 300
+# How compilers and test runners begin an error. A test's name or a package's may hold the words below it.
+_DIAGNOSTIC = (
+    r"(?m)^(E {2,}\S|\s*(--- FAIL|FAIL\s|● (?!Console))|(\w*Error|error|panic)(\[\w+\])?:|thread .* panicked"
+    r"|\s*\S+[:(]\d+([:,]\d+)?\)?:?( -)? error\b)"
+)
+# Tests that passed, and what a package manager adds to a script's failure.
+_NOISE = r"(?m)^(\s*✓ |test .* \.\.\. ok$|\W*ELIFECYCLE).*"
 _TROUBLE = r"(?i)\berror\b|\bfail(ed|ure|s)?\b|\[warn\]|\bpanic|\bexception\b|not found|^E\s"
 
 
@@ -30,10 +37,10 @@ def failing_lines(log: str) -> list[str]:
     """Returns a few lines from just before the first that looks like an error, or else the last few."""
     try:
         with open(log, errors="replace") as file:
-            text = file.read().partition("\n")[2]
+            text = re.sub(_NOISE, "", file.read().partition("\n")[2])
     except OSError:
         return []
-    first = re.search(_TROUBLE, text, re.MULTILINE)
+    first = re.search(_DIAGNOSTIC, text) or re.search(_TROUBLE, text, re.MULTILINE)
     start = text.rfind("\n", 0, max(0, text.rfind("\n", 0, first.start()))) + 1 if first else 0
     if not first:
         return _lines(text[-20_000:])[-_SHOWN_LINES:]

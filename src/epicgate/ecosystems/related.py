@@ -26,7 +26,7 @@ class Inquiry(NamedTuple):
     memory: dict[str, Any]  # kept for the next inquiry, by the ids in `files`
 
     def command(self, program: str) -> tuple[list[str], list[str]]:
-        """Splits the check's `narrow` line into the words that start `program`, and that program's options."""
+        """Splits the check's `narrow` line into the words that start `program`, and its options."""
         for words in simple_commands(self.check.narrow or ""):
             for at, word in enumerate(words, 1):
                 if posixpath.basename(word).partition(".")[0] == program:

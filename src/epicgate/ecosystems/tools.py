@@ -23,7 +23,9 @@ def known_calls(root: str, cwd: str, run: str | tuple[str, ...]) -> list[tuple[s
     """Returns the folder, the program's words and the arguments of each call, if every tool is known."""
     found = []
     for folder, words in calls(root, cwd, run):
-        names = list(map(posixpath.basename, words if posixpath.basename(words[0]) in _LAUNCHERS else words[:1]))
+        names = list(
+            map(posixpath.basename, words if posixpath.basename(words[0]) in _LAUNCHERS else words[:1])
+        )
         if (end := next((at for at, name in enumerate(names, 1) if name in _COVERAGE), None)) is None:
             return []
         found.append((folder, words[:end], words[end:]))

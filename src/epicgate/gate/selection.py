@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from epicgate.checks.jobs import Job
 from epicgate.config import commands
+from epicgate.config.globs import Globs
 from epicgate.config.model import Check, Config
 from epicgate.errors import Invalid, did_you_mean, some
 from epicgate.state.workspace import Workspace
@@ -39,8 +40,9 @@ def all_files_of(config: Config, name: str, selecting: Sequence[str], scan: Scan
     check = config.checks[name]
     if not (check.config and check.config.select(selecting) and commands.placeholders(check.run)):
         return None
-    globs = [change.paths for change in config.changes.values() if name in change.run] or [check.when]
-    return sorted({path for each in globs if each for path in each.select([*scan.content, *selecting])})
+    globs = [change.paths for change in config.changes.values() if name in change.run]
+    known = [*scan.content, *selecting]
+    return sorted({path for each in globs or [check.when or Globs()] for path in each.select(known)})
 
 
 def jobs_for(name: str, check: Check, files: Sequence[str], present: Container[str]) -> list[Job]:

@@ -47,7 +47,8 @@ def _remark(outcome: Outcome) -> str:
 
 def _details(workspace: Workspace, outcome: Outcome) -> list[Line]:
     lines: list[Line] = [f"    {line}" for line in outcome.reason.split("\n")[1:]]
-    if outcome.source or outcome.status == Status.PLANNED:
+    # A pass keeps its command to itself: --plan and --json give it.
+    if outcome.status == Status.PLANNED or (outcome.source and outcome.status in (*BAD, Status.PASSED_ALONE)):
         root = workspace.typed("")
         command = outcome.command if root == "." else f"cd {shlex.quote(root)} && {outcome.command}"
         if len(command) > LONGEST_COMMAND:

@@ -13,6 +13,7 @@ from epicgate.state.workspace import Workspace
     CARD,
     PATHS,
     Flag("--base", "REF", "Also count what differs from this commit.", "main"),
+    Flag("--check", "NAME", "Also run this check, whole.", "test", repeats=True),
     PLAN,
     Flag("--strict", None, "Exit 5 if a file matches no change type."),
     FORCE,
@@ -24,9 +25,19 @@ def narrow(workspace: Workspace, **flags: Any) -> Reply:
     that is not committed. Exit 0 never means that the epic is green: the boundary is still owed.
     """
     from epicgate.api.narrow import narrow
-    from epicgate.report.narrow import narrow_reply
+    from epicgate.report.narrow import narrow_reply, with_next_step
 
-    return narrow_reply(workspace, narrow(workspace, **flags), "plan" in flags)
+    answer = narrow(workspace, **flags)
+    if "plan" in flags:
+        return narrow_reply(workspace, answer, plan=True)
+    valued = {name: flags.get(name, []) for name in ("card", "base", "check", "path")}
+    again = [
+        word
+        for name, given in valued.items()
+        for value in ([given] if isinstance(given, str) else given)
+        for word in (f"--{name}", value)
+    ]
+    return with_next_step(workspace, narrow_reply(workspace, answer), answer, again)
 
 
 @command(

@@ -31,7 +31,7 @@ def cargo(inquiry: Inquiry) -> Related:
             unreached[path] = "its crate is not in this workspace"
         selected |= found
     arguments = {
-        posixpath.join(folder, "Cargo.toml"): f"--package={members[folder]['name']}@{members[folder]['version']}"
+        posixpath.join(folder, "Cargo.toml"): "--package={name}@{version}".format_map(members[folder])
         for folder in sorted(selected)
     }
     return Related(arguments, len(members), "crate", unreached)

@@ -18,7 +18,9 @@ def listed_packages(inquiry: Inquiry, arguments: Sequence[str]) -> dict[str, dic
     patterns = [word for word in arguments if word == "." or word.startswith("./") or word.endswith("...")]
     said = inquiry.ask(("go", "list", "-e", *tags, f"-json={','.join(_FIELDS)}", *(patterns or ["./..."])))
     # It prints one object after another.
-    return {inquiry.from_root(each["Dir"]): each for each in json.loads("[" + said.replace("}\n{", "},{") + "]")}
+    return {
+        inquiry.from_root(each["Dir"]): each for each in json.loads("[" + said.replace("}\n{", "},{") + "]")
+    }
 
 
 def sources_of(folder: str, package: dict[str, Any]) -> list[str]:

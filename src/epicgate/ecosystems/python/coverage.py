@@ -48,8 +48,9 @@ def ruff(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str
         return {}
     forced = ["--force-exclude"] if "--force-exclude" in arguments or not given else []
     said = inquiry.ask((*program, "check", "--show-files", *forced, "--", *map(inquiry.inside, sources)))
-    folders = {inquiry.from_root(each) for each in [] if given else _paths_among(inquiry, arguments[1:])}
-    seen = {path for path in map(inquiry.from_root, said.splitlines()) if not folders or nearest(path, folders) is not None}
+    operands = [] if given else _paths_among(inquiry, arguments[1:])
+    folders = set(map(inquiry.from_root, operands)) or {"" if given else inquiry.check.cwd}
+    seen = {path for path in map(inquiry.from_root, said.splitlines()) if nearest(path, folders) is not None}
     return {path: "ruff's settings exclude it" for path in sources if path not in seen}
 
 

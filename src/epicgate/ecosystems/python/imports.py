@@ -37,7 +37,8 @@ class PythonModules:
                     self._named.setdefault(".".join(parts[depth:]), []).append(path)
 
     def read(self, path: str, source: bytes) -> Imports:
-        modules, mentions = set(), set()
+        modules: set[str] = set()
+        mentions: set[str] = set()
         for found in matches(tree_sitter_python.language, _QUERY, source):
             words = {name: text_in(node) for name, node in found.items()}
             if "module" in words:  # `import a.b` binds `a` too
@@ -70,7 +71,9 @@ class PythonModules:
         if opaque:
             return [*self.resolve(importer, name), *self._named.get(f"{name}.__main__", [])]
         # A single word is far more often just a word.
-        return next((self._named[each] for each in _prefixes(name) if "." in each and each in self._named), [])
+        return next(
+            (self._named[each] for each in _prefixes(name) if "." in each and each in self._named), []
+        )
 
 
 def _prefixes(name: str) -> Iterator[str]:

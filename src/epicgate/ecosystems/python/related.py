@@ -1,16 +1,12 @@
 """Finds the pytest files that a change can affect, by following their imports."""
 
-import configparser
-import os
 import posixpath
 import re
 import shlex
-import tomllib
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from epicgate.config.commands import simple_commands
-from epicgate.config.text import decode_loosely
 from epicgate.ecosystems.imports import ImportGraph
 from epicgate.ecosystems.node.calls import option_values
 from epicgate.ecosystems.python.settings import first_section
@@ -72,9 +68,13 @@ def pytest(inquiry: Inquiry) -> Related:
         selected |= found
     for conftest, folder in conftests.items():
         # pytest does not apply this list to a file that it is given by name.
-        if any(nearest(t, [folder]) is not None for t in selected) and "collect_ignore" in inquiry.text(conftest):
+        if any(nearest(t, [folder]) is not None for t in selected) and "collect_ignore" in inquiry.text(
+            conftest
+        ):
             raise Untrusted(f"{conftest} chooses the files to collect")
-    return Related(dict.fromkeys(sorted(selected), ""), len(tests), "test file", unreached, _NOTHING_COLLECTED)
+    return Related(
+        dict.fromkeys(sorted(selected), ""), len(tests), "test file", unreached, _NOTHING_COLLECTED
+    )
 
 
 def _loaded_with(path: str, files: dict[str, set[str]]) -> list[str]:
@@ -117,7 +117,9 @@ def _test_files(inquiry: Inquiry) -> set[str]:
         for path in found or within(["."])
         if path not in ignored
         and any(map(PurePosixPath(path).match, names))
-        and not any(fnmatchcase(part, each) for part in inquiry.inside(path).split("/")[:-1] for each in closed)
+        and not any(
+            fnmatchcase(part, each) for part in inquiry.inside(path).split("/")[:-1] for each in closed
+        )
     }
     if not tests:
         raise Untrusted("no test file was found")

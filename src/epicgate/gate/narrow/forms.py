@@ -65,7 +65,9 @@ class FormChooser:
         """Returns the whole check, whatever its `when` says. If it takes files, it gets the worker's."""
         config = self._workspace.config
         if not commands.placeholders(config.checks[name].run):
-            return Form([Job(name, config.checks[name], (), tuple(files))], "", self.whole(name, files).left_out)
+            return Form(
+                [Job(name, config.checks[name], (), tuple(files))], "", self.whole(name, files).left_out
+            )
         typed = any(name in change.run for change in config.changes.values())
         return self.whole(name, files if typed else changed)
 
@@ -80,7 +82,9 @@ class FormChooser:
             note = f"all of it, since the change affects {size} of {count(related.total, related.unit)}"
             return Form([Job(name, check, (), tuple(files))], note, left_out)
         job = Job(name, small, tuple(related.arguments), tuple(files), related.arguments)
-        return Form([job], f"{size} of {count(related.total, related.unit)}", left_out, True, related.empty_exit)
+        return Form(
+            [job], f"{size} of {count(related.total, related.unit)}", left_out, True, related.empty_exit
+        )
 
     def _on_files(self, name: str, check: Check, files: list[str], present: Container[str]) -> Form:
         skipped = passed_over(self._workspace, check, [path for path in files if path in present])

@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from epicgate.checks.inquiries import Inquirer
 from epicgate.checks.jobs import Job, unrun
 from epicgate.checks.outcomes import Outcome, Status
+from epicgate.checks.toolchain import Toolchain
 from epicgate.errors import some
 from epicgate.gate.deferred import Deferred
+from epicgate.gate.narrow.forms import Form, FormChooser
 from epicgate.gate.needs import with_needs
 from epicgate.gate.selection import Selection, existing, select
-from epicgate.checks.inquiries import Inquirer
-from epicgate.checks.toolchain import Toolchain
-from epicgate.gate.narrow.forms import Form, FormChooser
-from epicgate.tree.scan import Scan
 from epicgate.state.workspace import Workspace
+from epicgate.tree.scan import Scan
 
 
 class FileStatus(StrEnum):
@@ -91,7 +91,11 @@ def _why_deferred(workspace: Workspace, name: str, defer: Mapping[str, str]) -> 
     reasons = [
         *([defer[name]] if name in defer else []),
         *(f"it needs {each}, which is deferred" for each in config.needed_by([name]) if each in defer),
-        *([f"{warm} does not exist yet"] if warm and not os.path.exists(workspace.repo.absolute(warm)) else []),
+        *(
+            [f"{warm} does not exist yet"]
+            if warm and not os.path.exists(workspace.repo.absolute(warm))
+            else []
+        ),
     ]
     return next(iter(reasons), None)
 
@@ -122,14 +126,18 @@ def _accounts(selection: Selection, forms: Mapping[str, Form], present: set[str]
     return list(map(account, selection.types))
 
 
-def as_selected(plan: NarrowPlan, outcome: Outcome) -> Outcome:
-    """Adds to an outcome how much of its check ran. A selection with no test in it has not failed."""
+def unless_empty(plan: NarrowPlan, outcome: Outcome) -> Outcome:
+    """A selection has not failed if its files hold no test, or only tests that the check deselects."""
     form = plan.forms.get(outcome.name)
-    if form is None or not form.note:
-        return outcome
-    if outcome.status == Status.FAILED and outcome.exit_code == form.empty_exit:
+    if form and outcome.status == Status.FAILED and outcome.exit_code == form.empty_exit:
         return outcome._replace(status=Status.SKIPPED, reason="the selected files hold no test that it runs")
-    if outcome.status in (Status.PASSED, Status.FAILED, Status.PLANNED):
+    return outcome
+
+
+def with_extent(plan: NarrowPlan, outcome: Outcome) -> Outcome:
+    """Adds to an outcome's reason how much of its check ran."""
+    form = plan.forms.get(outcome.name)
+    if form and form.note and outcome.status in (Status.PASSED, Status.FAILED, Status.PLANNED):
         return outcome._replace(reason=", ".join(filter(None, [outcome.reason, form.note])))
     return outcome
 
@@ -158,7 +166,9 @@ def still_deferred(
     """Returns the validation that these outcomes leave to the boundary."""
     config, changed = workspace.config, [file.path for file in plan.files]
     partial = [name for name, form in plan.forms.items() if form.partial]
-    found = {name: Deferred(name, "narrow ran a part of it") for name in partial if not config.checks[name].part_of}
+    found = {
+        name: Deferred(name, "narrow ran a part of it") for name in partial if not config.checks[name].part_of
+    }
     for name in config.boundary.steps:
         when = config.checks[name].when
         touched = when.select(changed) if when is not None else []

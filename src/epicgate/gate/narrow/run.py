@@ -1,7 +1,7 @@
 """Runs the smallest checks that prove one worker's change."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,9 +14,19 @@ from epicgate.epic.work import card_digest, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.deferred import Deferred, DeferredStore
-from epicgate.gate.narrow.plan import FileAccount, FileStatus, left_unchecked, plan_for, still_deferred
+from epicgate.gate.narrow.plan import (
+    FileAccount,
+    FileStatus,
+    NarrowPlan,
+    left_unchecked,
+    less_skipped,
+    plan_for,
+    still_deferred,
+    unless_empty,
+    with_extent,
+)
 from epicgate.gate.needs import in_stages
-from epicgate.gate.selection import existing
+from epicgate.gate.selection import known_checks
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content
 from epicgate.tree.scan import Scan
@@ -60,14 +70,15 @@ def narrow(
     strict: bool = False,
     force: bool = False,
     defer: Mapping[str, str] = {},
+    also: Sequence[str] = (),
 ) -> NarrowResult:
-    """Checks a change. `defer` gives the reason for each check to leave to the boundary."""
-    workspace.require_config()
+    """Checks a change, and runs the checks in `also`. `defer` says why each other is left to the boundary."""
+    known_checks(workspace.require_config(), also)
     runner = Runner(workspace, Purpose.NARROW, scope.card and scope.card.id, force)
     head = workspace.committed()
     attempts = stale = 0
     while True:
-        result, change = _attempt(runner, scope, head, plan, defer)
+        result, change = _attempt(runner, scope, head, plan, defer, also)
         attempts += 1
         if any(outcome.status == Status.STALE for outcome in result.checks):
             if (stale := stale + 1) == _STALE_ATTEMPTS:
@@ -83,7 +94,12 @@ def narrow(
 
 
 def _attempt(
-    runner: Runner, scope: Scope, head: Content, plan_only: bool, defer: Mapping[str, str]
+    runner: Runner,
+    scope: Scope,
+    head: Content,
+    plan_only: bool,
+    defer: Mapping[str, str],
+    also: Sequence[str],
 ) -> tuple[NarrowResult, WorkerFiles]:
     workspace, asked_at = runner.workspace, time.time_ns()
     scan = runner.view.scan()
@@ -91,7 +107,7 @@ def _attempt(
     change = WorkerFiles(workspace, scan, asked_at, changed, scope.card and scope.card.globs, scope.paths)
     if scope.card and not plan_only and scope.card.working:
         save_work(workspace, require_board(workspace), scope.card, scan.content, "narrow")
-    plan = plan_for(workspace, changed, existing(workspace, changed, scan), defer)
+    plan = plan_for(runner.toolchain, scan, changed, defer, also)
     prepared = list(map(runner.prepare, plan.jobs))
     missing = next((each for each in prepared if isinstance(each, Unavailable)), None)
     if plan_only or missing:
@@ -103,14 +119,17 @@ def _attempt(
         ]
     else:
         jobs = [each for each in prepared if isinstance(each, PreparedJob)]
-        outcomes = in_stages(workspace.config, jobs, partial(_outcomes, runner, scope, change))
+        outcomes = in_stages(workspace.config, jobs, partial(_outcomes, runner, scope, change, plan))
 
-    checks = [*outcomes, *plan.unrun]
+    checks = [*(with_extent(plan, outcome) for outcome in outcomes), *plan.unrun]
     result = NarrowResult(
         scope,
-        [left_unchecked(file) for file in plan.files] if missing and not plan_only else plan.files,
+        [
+            left_unchecked(file) if missing and not plan_only else less_skipped(file, outcomes)
+            for file in plan.files
+        ],
         checks,
-        still_deferred(workspace, changed, checks, defer),
+        still_deferred(workspace, plan, checks, defer),
         _warnings(workspace, changed, head, scan, checks),
         Exit.OK if plan_only else exit_for(checks),
         None if plan_only else missing,
@@ -119,7 +138,9 @@ def _attempt(
     return result, change
 
 
-def _outcomes(runner: Runner, scope: Scope, change: WorkerFiles, jobs: list[PreparedJob]) -> list[Outcome]:
+def _outcomes(
+    runner: Runner, scope: Scope, change: WorkerFiles, plan: NarrowPlan, jobs: list[PreparedJob]
+) -> list[Outcome]:
     """Answers what it can from receipts, obtains the rest, and finds out whose each failure is."""
     # What a job needs has just ended, and may have rewritten its inputs.
     scan = runner.view.scan(recent=True) if any(each.job.check.needs for each in jobs) else change.scan
@@ -127,7 +148,7 @@ def _outcomes(runner: Runner, scope: Scope, change: WorkerFiles, jobs: list[Prep
     left = [prepared for prepared, outcome in zip(jobs, outcomes, strict=True) if outcome is None]
     if not left:
         return change.confirm(list(filter(None, outcomes)), scan)
-    obtained = runner.obtain_all(left, change)
+    obtained = [unless_empty(plan, outcome) for outcome in runner.obtain_all(left, change)]
     for index, (prepared, outcome) in enumerate(zip(left, obtained, strict=True)):
         if _calls_for_blame(runner.workspace, scope, outcome):
             from epicgate.gate.narrow.blame import blame_failure
