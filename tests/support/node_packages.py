@@ -20,9 +20,14 @@ PACKAGES = {
 @pytest.fixture(scope="session")
 def packages():
     """A node_modules folder with both prettiers and TypeScript: far cheaper to lend than the whole site."""
-    folder = TOOLS / "setup-packages"
+    return installed("setup-packages", PACKAGES)
+
+
+def installed(name, wanted):
+    """Installs the packages once for all runs, and returns their node_modules folder."""
+    folder = TOOLS / name
     folder.mkdir(exist_ok=True)
-    manifest, ready = json.dumps({"dependencies": PACKAGES}), folder / "ready"
+    manifest, ready = json.dumps({"dependencies": wanted}), folder / "ready"
     with (folder / "lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not ready.exists() or ready.read_text() != manifest:

@@ -88,6 +88,24 @@ def folders_of(files: Iterable[str], name: str) -> set[str]:
     return {posixpath.dirname(path) for path in files if path == name or path.endswith(f"/{name}")}
 
 
+def blind_tests(
+    importers: Mapping[str, set[str]], opaque: Iterable[str], tests: set[str], unimported: str | None = None
+) -> set[str]:
+    """Returns the tests that may run any source, since they or their helpers are opaque.
+
+    A source that no test imports may also be loaded by opaque code in its own top folder, as a plugin is.
+    """
+    near = unimported.partition("/")[0] + "/" if unimported and "/" in unimported else ""
+    loaders = (
+        path
+        for path in opaque
+        if path in tests
+        or is_test_support(path)
+        or (unimported and (path.startswith(near) or "/" not in path))
+    )
+    return reachable(importers, loaders) & tests
+
+
 def is_test_support(path: str) -> bool:
     return bool(_TEST_FOLDER.search(path))
 

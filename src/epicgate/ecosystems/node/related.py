@@ -10,7 +10,14 @@ from typing import NamedTuple
 from epicgate.ecosystems.imports import ImportGraph
 from epicgate.ecosystems.node.dependents import PackageGraph
 from epicgate.ecosystems.node.imports import NodeModules
-from epicgate.ecosystems.related import Inquiry, Related, Untrusted, is_test_data, is_test_support, reachable
+from epicgate.ecosystems.related import (
+    Inquiry,
+    Related,
+    Untrusted,
+    blind_tests,
+    is_test_data,
+    is_test_support,
+)
 
 _VITEST_SCRIPT = os.path.join(os.path.dirname(__file__), "vitest.mjs")
 _SOURCES = (*NodeModules.suffixes, ".vue", ".svelte", ".astro")
@@ -48,8 +55,6 @@ def _related(inquiry: Inquiry, ask: Callable[[Inquiry, list[str]], TestSuite]) -
     packages = PackageGraph(inquiry.root, inquiry.files)
     importers = graph.importers(tests) if sources else {}
     opaque = set(filter(graph.is_opaque, importers))
-    # A test that starts programs, by itself or through a helper, may run any source.
-    blind = reachable(importers, (path for path in opaque if path in tests or is_test_support(path))) & tests
 
     selected: set[str] = set()
     unreached = {}
@@ -63,7 +68,7 @@ def _related(inquiry: Inquiry, ask: Callable[[Inquiry, list[str]], TestSuite]) -
         if subject in sources and subject not in tests:
             if not found and (inquiry.check.needs or is_test_support(subject)):
                 raise Untrusted(f"no test imports {subject}, which may be read or built")
-            selected |= blind if found else reachable(importers, opaque) & tests
+            selected |= blind_tests(importers, opaque, tests, None if found else subject)
         if not found:
             unreached[path] = "no test that this check collects imports it"
         selected |= found

@@ -14,6 +14,7 @@ from epicgate.ecosystems.related import (
     Inquiry,
     Related,
     Untrusted,
+    blind_tests,
     folders_of,
     is_test_data,
     is_test_support,
@@ -47,8 +48,8 @@ def pytest(inquiry: Inquiry) -> Related:
     conftests = {posixpath.join(folder, "conftest.py"): folder for folder in folders_of(known, "conftest.py")}
     importers = graph.importers([*tests, *conftests])
     opaque = set(filter(graph.is_opaque, importers))
-    # A test that starts programs, by itself or through a helper, may run any source.
-    blind = reachable(importers, (path for path in opaque if path in tests or is_test_support(path))) & tests
+    # Taken before conftest.py counts, or one fixture that starts a program would select every test.
+    blind = blind_tests(importers, opaque, tests)
     for conftest, folder in conftests.items():
         importers[conftest] |= {test for test in tests if nearest(test, [folder]) is not None}
 
@@ -60,7 +61,7 @@ def pytest(inquiry: Inquiry) -> Related:
             if is_test_data(path) or _PLUGIN.search(inquiry.text(path)):
                 raise Untrusted(f"no test imports {path}, which may be data or a plugin")
             if not _is_named_as_test(path):
-                selected |= reachable(importers, opaque) & tests
+                selected |= blind_tests(importers, opaque, tests, path)
         if not found:
             unreached[path] = "no test that this check collects imports it"
         elif path not in tests and not is_test_support(path):
