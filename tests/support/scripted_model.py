@@ -125,12 +125,13 @@ def _responses(model, request):
             "name": call[1],
             "arguments": json.dumps(call[2]),
         }
+    item |= {"id": f"item_{len(results)}", "status": "completed"}
     response = {"id": f"resp_{len(results)}"}
     usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
     return [
         {"type": "response.created", "response": response},
         {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {**response, "usage": usage}},
+        {"type": "response.completed", "response": {**response, "output": [item], "usage": usage}},
     ]
 
 

@@ -17,8 +17,8 @@ def hook_line(profile: Profile, program: str) -> str:
     line = f"{program} guard {profile.name}"
     if profile.asks_for_json:
         line = f"{ANSWER_VARIABLE}=json {line}"
-    if profile.exit_if_missing is not None:
-        line = f"command -v {_first_word(program)} >/dev/null || exit {profile.exit_if_missing}; {line}"
+    if profile.if_missing:
+        line = f"command -v {_first_word(program)} >/dev/null || {profile.if_missing}; {line}"
     return line
 
 
@@ -41,8 +41,11 @@ def missing_program(profile: Profile, line: str, root: str) -> str | None:
     except ValueError:
         return line
     program = next(word for word in words if not re.match(r"\w+=", word))
-    located = os.path.expandvars(os.path.expanduser(program))
-    return None if shutil.which(os.path.join(root, located) if "/" in located else located) else program
+    return None if runnable(os.path.expandvars(os.path.expanduser(program)), root) else program
+
+
+def runnable(program: str, root: str) -> bool:
+    return bool(shutil.which(os.path.join(root, program) if "/" in program else program))
 
 
 def installed_program() -> str | None:

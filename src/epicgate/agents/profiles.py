@@ -28,6 +28,7 @@ class Profile(NamedTuple):
     stop_event: str
     tools: dict[str, ToolKind]  # those that run commands or write files
     root: str  # how a hook's command line spells the project's folder
+    variable: str  # it sets this for the commands that it runs
     skill: str = ".agents/skills/epicgate/SKILL.md"
     second: int = 1  # one second, in the unit of a hook's timeout
     grouped: bool = True  # hooks sit in groups under a matcher, rather than each with its own
@@ -38,7 +39,9 @@ class Profile(NamedTuple):
     can_write_git: bool = True  # its sandbox lets commands write in .git
     answers_in_json: bool = False  # a refusal is a JSON object on standard output, rather than exit 2
     asks_for_json: bool = False  # it takes either, and JSON serves its model or its user better
-    exit_if_missing: int | None = None  # it takes exit 127 for a refusal, so a missing epicgate gives this
+    if_missing: str = ""  # what the hook does where epicgate is not installed, since exit 127 would refuse
+    root_only: bool = False  # started in a sub-folder, it runs no hook
+    start: str = "in this repository"  # how it must be started for its hooks to run
     hides_variables: bool = False  # in CI it passes on only the variables that its settings list
 
     @property
@@ -46,6 +49,8 @@ class Profile(NamedTuple):
         """Returns the events for which the guard is called."""
         return tuple(filter(None, (self.tool_event, *self.after_events, self.stop_event)))
 
+
+_SAY_MISSING = """exec echo '{"systemMessage":"epicgate is not installed, so its guard is off."}'"""
 
 PROFILES = {
     profile.name: profile
@@ -64,9 +69,13 @@ PROFILES = {
                 "NotebookEdit": ToolKind.EDIT,
             },
             root='"$CLAUDE_PROJECT_DIR"',
+            variable="CLAUDECODE",
             skill=".claude/skills/epicgate/SKILL.md",
             memory_file="CLAUDE.md",
             asks_for_json=True,
+            if_missing=_SAY_MISSING,  # for Copilot, which runs these hooks too
+            root_only=True,
+            start="at the repository's root and without --bare or --safe-mode",
         ),
         Profile(
             name="codex",
@@ -76,7 +85,9 @@ PROFILES = {
             stop_event="Stop",
             tools={"Bash": ToolKind.SHELL, "apply_patch": ToolKind.PATCH},
             root='"$(git rev-parse --show-toplevel)"',
+            variable="CODEX_THREAD_ID",
             can_write_git=False,
+            start="with the project and its /hooks trusted",
         ),
         Profile(
             name="gemini",
@@ -90,11 +101,14 @@ PROFILES = {
                 "replace": ToolKind.EDIT,
             },
             root="$GEMINI_PROJECT_DIR",
+            variable="GEMINI_CLI",
             second=1000,
             comments=True,
             context_file="GEMINI.md",
             asks_for_json=True,
-            exit_if_missing=1,
+            if_missing="exit 1",
+            root_only=True,
+            start="at the repository's root and without --skip-trust",
             hides_variables=True,
         ),
         Profile(
@@ -105,10 +119,55 @@ PROFILES = {
             stop_event="stop",
             tools={"Shell": ToolKind.SHELL, "Write": ToolKind.EDIT, "Delete": ToolKind.DELETE},
             root=".",
+            variable="CURSOR_AGENT",
             grouped=False,
             comments=True,
             settings_version=1,
             answers_in_json=True,
+        ),
+        Profile(
+            name="copilot",
+            settings=".github/hooks/epicgate.json",
+            tool_event="PreToolUse",
+            after_events=("PostToolUse",),
+            stop_event="Stop",
+            tools={"Bash": ToolKind.SHELL, "Write": ToolKind.EDIT, "Edit": ToolKind.EDIT},
+            root=".",
+            variable="COPILOT_CLI",
+            grouped=False,
+            settings_version=1,
+            answers_in_json=True,
+            if_missing=_SAY_MISSING,
+            start="in a trusted folder",
+        ),
+        Profile(
+            name="opencode",
+            settings=".opencode/plugins/epicgate.js",
+            tool_event="tool.execute.before",
+            after_events=("tool.execute.after",),
+            stop_event="",
+            tools={
+                "bash": ToolKind.SHELL,
+                "edit": ToolKind.EDIT,
+                "write": ToolKind.EDIT,
+                "apply_patch": ToolKind.PATCH,
+            },
+            root=".",
+            variable="OPENCODE",
+            start="without --pure",
+        ),
+        Profile(
+            name="hermes",
+            settings=".hermes/epicgate-hooks.yaml",
+            tool_event="pre_tool_call",
+            after_events=("post_tool_call",),
+            stop_event="pre_verify",
+            tools={"terminal": ToolKind.SHELL, "write_file": ToolKind.EDIT, "patch": ToolKind.PATCH},
+            root=".",
+            variable="HERMES_SESSION_ID",
+            grouped=False,
+            answers_in_json=True,
+            start="with the hooks in its config.yaml accepted",
         ),
     )
 }

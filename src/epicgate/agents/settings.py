@@ -11,6 +11,8 @@ from epicgate.config.model import Config
 from epicgate.config.text import decode, read_bytes
 from epicgate.errors import GateError
 
+Problem = tuple[str, str]  # what is wrong, and the next step
+
 _SIZE_LIMIT = 4 * 1024 * 1024
 # For each agent: the variable that moves its own folder, and where that is otherwise.
 _HOMES = {
@@ -52,14 +54,25 @@ def settings_text(path: str) -> str:
 
 
 def parsed(path: str) -> object:
-    """Returns what a JSON or TOML file holds. One that cannot be read sets nothing, and its agent says so."""
+    """Returns what a JSON, TOML or YAML file holds. One that cannot be read sets nothing."""
     with suppress(GateError, ValueError, RecursionError):
         text = settings_text(path)
+        if path.endswith(".yaml"):
+            return _yaml(text)
         return tomllib.loads(text) if path.endswith(".toml") else jsonc.parse(text, comments=True)
     return None
 
 
-def switched_off(profile: Profile, root: str) -> tuple[str, str] | None:
+def _yaml(text: str) -> object:
+    import yaml
+
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError:
+        return None
+
+
+def switched_off(profile: Profile, root: str) -> Problem | None:
     """Returns a problem and its next step, if a setting keeps the agent from running any hook."""
     key, off, files = _SWITCHES.get(profile.name, ("", None, ()))
     for name in files:

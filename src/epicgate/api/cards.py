@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from epicgate.agents.presence import unguarded
 from epicgate.api.answer import Answer, values_of
 from epicgate.api.card_info import CardInfo, card_info
 from epicgate.config.text import read_text
@@ -98,9 +99,10 @@ def card_claim(
     """Takes a card, and with it the files that it owns. Of any number of racing claims, one wins."""
     board = require_board(workspace)
     card = claims.claim(workspace, board, id, worker, take_over)
-    return ClaimAnswer(
-        card=card_info(card), warnings=claims.claim_warnings(workspace, board, card), detail=card
-    )
+    warnings = claims.claim_warnings(workspace, board, card)
+    if unseen := unguarded(workspace, board.epic.id, "claim", card.id):
+        warnings.append(" ".join(unseen))
+    return ClaimAnswer(card=card_info(card), warnings=warnings, detail=card)
 
 
 def card_drop(workspace: Workspace, id: str) -> DropAnswer:

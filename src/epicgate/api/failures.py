@@ -1,5 +1,6 @@
 """Turns whatever stops a command into a GateError, for the API and the command line alike."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,8 @@ def as_gate_errors(workspace: Workspace, command: str) -> Iterator[None]:
     try:
         yield
     except GateError as error:
+        if isinstance(error, Unavailable):
+            error.next_step = _way_out_of_sandbox(error.message) or error.next_step
         if isinstance(error, Refused) and not error.recorded:
             with suppress(GateError):  # the refusal matters more than its record
                 workspace.events.record(
@@ -23,10 +26,21 @@ def as_gate_errors(workspace: Workspace, command: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.errno:
             where = f" ({error.filename})" if error.filename else ""
-            raise Unavailable(
-                f"{error.strerror}{where}.", "Check free space, permissions and the working folder."
-            ) from error
+            message = f"{error.strerror}{where}."
+            way_on = _way_out_of_sandbox(message) or "Check free space, permissions and the working folder."
+            raise Unavailable(message, way_on) from error
         raise _damage(workspace) or logged_bug(error, workspace) from error
+
+
+def _way_out_of_sandbox(message: str) -> str | None:
+    """Returns the next step if an agent's sandbox may have stopped a write."""
+    on_macos = os.strerror(errno.EPERM) in message and "CODEX_SANDBOX" in os.environ
+    if not on_macos and os.strerror(errno.EROFS) not in message:
+        return None
+    return (
+        "If a sandbox keeps .git read-only, as Codex's does, ask for approval to run this command outside "
+        "it, or have codex started with --add-dir .git. Otherwise make that file system writable."
+    )
 
 
 def _damage(workspace: Workspace) -> GateError | None:

@@ -2,26 +2,29 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from epicgate.agents.profiles import AGENTS
 from epicgate.errors import Exit, GateError, Refused, did_you_mean
 from epicgate.guard.protocol import HookEvent, read_event
 
-_NOT_CHECKED = 1  # every agent shows this as a hook's error, and lets the call through
+_NOT_CHECKED = 1  # an agent shows this as a hook's error, and lets the call through
 
 HELP = """\
 Usage: epicgate guard AGENT
 
-The hook that an agent calls before it runs a command or edits a file, and when
-it stops. It reads the agent's event, as JSON, on standard input.
+The hook that an agent calls before and after it runs a command or edits a
+file, and when it stops. It reads the agent's JSON event on standard input.
 
 While an epic is open it refuses installs, the boundary's commands, git that
 takes or destroys others' work, and edits to files that are not the agent's.
 Otherwise it says nothing. It guards against mistakes, and is no sandbox.
 
-  AGENT  claude, codex, gemini or cursor. A refusal is exit 2 with the reason on
-         standard error; for cursor, it is a JSON object on standard output.
+  AGENT  claude, codex, gemini, cursor, copilot, opencode or hermes. A refusal
+         is exit 2 with the reason on standard error. For cursor, copilot and
+         hermes it is a JSON object on standard output, as it is for claude and
+         gemini if EPICGATE_ANSWER=json.
 
 Set it up:  epicgate init --agent claude
 Try it:     echo '{"tool_name":"Bash","tool_input":{"command":"git stash"}}' |
@@ -52,7 +55,8 @@ def main(words: list[str]) -> int:
 
         bug = logged_bug(error, Workspace("."))
         _complain(f"The call was not checked. {bug.message}", bug.next_step)
-    return _NOT_CHECKED
+    # Copilot, which runs Claude Code's hooks too, would refuse the call.
+    return Exit.OK if "COPILOT_PROJECT_DIR" in os.environ else _NOT_CHECKED
 
 
 def _answer(agent: str, event: HookEvent) -> int:

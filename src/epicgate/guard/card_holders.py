@@ -11,8 +11,8 @@ from epicgate.epic.records import HOLDING, Board, Card, named_card
 from epicgate.errors import Refused
 from epicgate.guard.words import UNKNOWN, Call
 
-CLAIM, COORDINATE, REMINDED = "claim", "coordinate", "reminded"
-_COORDINATING = ("card.add", "card.import", "waves", "resolve", "boundary")
+CLAIM, COORDINATE, REMINDED, DOCTOR = "claim", "coordinate", "reminded", "doctor"
+_COORDINATING = ("card.add", "card.import", "waves", "resolve", "boundary", "dispatch")
 _PENDING_SECONDS = 30  # after this, a claim that left no event is taken never to have run
 
 _OUTCOMES = """
@@ -28,7 +28,7 @@ class CardHolders:
         self._agent = agent
 
     def note_call(self, call: Call) -> None:
-        """Notes that this agent is about to claim a card or to coordinate, if the call says so."""
+        """Notes that this agent is about to claim a card, coordinate or run doctor, if the call says so."""
         given = Arguments(call.words[1:], "--worker --id --body --title --message -m")
         if given.has("--help -h --dry -R"):
             return
@@ -36,6 +36,8 @@ class CardHolders:
         tasks = [".".join(word.split(".")[-2:]) for word in given.operands]
         if any(task in _COORDINATING for task in tasks[:1]) and not self.has(COORDINATE):
             self.note(COORDINATE)
+        if any(task.rpartition(".")[2] == DOCTOR for task in tasks):  # it looks for this, to see that we run
+            self.note(DOCTOR)
         if "card.claim" in tasks:
             card_id = given.value("--id") or "".join(given.operands[tasks.index("card.claim") + 1 :][:1])
             self._claiming(card_id, given.value("--worker") or None, given.has("--take-over"))

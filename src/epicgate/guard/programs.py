@@ -16,7 +16,7 @@ from epicgate.guard.effects import (
 )
 from epicgate.guard.file_commands import file_effects
 from epicgate.guard.words import Call, Pattern, expand_braces, has_wildcard
-from epicgate.guard.wrappers import project_top
+from epicgate.guard.wrappers import SHELLS, project_top
 
 _NODE_INSTALLS = (
     "add ci clean-install dedupe i in install install-test it link ln prune rb rebuild remove rm un "
@@ -74,11 +74,17 @@ _FORMATTER_OPTIONS = (
 _STASHING_HOOKS = Hazard(
     "would hide every agent's unstaged edits while it runs", "The hooks run on your files alone in: {commit}"
 )
+_UNSEEN_TYPING = Hazard(
+    "would start a shell, and the guard cannot see what is then typed into it",
+    "Run each command as a call of its own, or give the shell its line with -c.",
+)
 
 
 def effects_of(call: Call) -> list[Effect]:
     if call.wraps or is_help_or_dry_run(call):
         return []
+    if call.program in SHELLS:  # one that is given commands is only a wrapper
+        return [_UNSEEN_TYPING]
     if call.program == "git":
         from epicgate.guard.git import git_effects
 

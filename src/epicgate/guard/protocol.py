@@ -53,16 +53,18 @@ def _ends_its_work(fields: dict[str, Any]) -> bool:
 
 def _with_call(event: HookEvent, tool: str, given: object) -> HookEvent:
     kind = _TOOLS[tool]
+    if isinstance(given, str) and "*** Begin Patch" in given:  # Copilot calls an OpenAI model's patch an Edit
+        kind, given = ToolKind.PATCH, {"patch": given}
     if not isinstance(given, dict):
         raise _unreadable(f"its {tool} call has no tool_input object")
     if kind is ToolKind.SHELL:
         folder = os.path.join(event.cwd, _text(given, "working_directory", "dir_path", "workdir", "cwd"))
         return event._replace(cwd=os.path.normpath(folder), command=_command(tool, given))
-    if kind is ToolKind.PATCH:
+    path = _text(given, "file_path", "notebook_path", "path", "filePath")
+    if kind is ToolKind.PATCH and (not path or given.get("mode") == "patch"):
         from epicgate.guard.effects import patched_files
 
         return event._replace(edited=tuple(patched_files(_command(tool, given))))
-    path = _text(given, "file_path", "notebook_path", "path")
     if not path:
         raise _unreadable(f"its {tool} call names no file")
     if kind is ToolKind.DELETE:
@@ -75,7 +77,7 @@ def _with_call(event: HookEvent, tool: str, given: object) -> HookEvent:
 
 
 def _command(tool: str, given: dict[str, object]) -> str:
-    command = given.get("command")
+    command = next((given[name] for name in ("command", "patch", "patchText") if name in given), None)
     if isinstance(command, list):
         import shlex
 

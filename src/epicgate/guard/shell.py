@@ -80,7 +80,7 @@ class _Reader:
         for link in reversed(links):
             before = len(self.calls)
             self.walk(link, redirects if link is links[0] else (), stdin)
-            stdin = self._printed(before) if node.type == "pipeline" else ""
+            stdin = (self._printed(before) or UNKNOWN) if node.type == "pipeline" else ""
 
     def _command(self, node: Node, redirects: tuple[Node, ...], stdin: str) -> None:
         words: list[str] = []

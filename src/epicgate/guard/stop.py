@@ -1,10 +1,11 @@
 """Reminds the coordinator, once, of an epic that is not sealed."""
 
-from epicgate.epic.records import OPEN, named_card
+from epicgate.epic.records import BOUNDARY_LOCK, OPEN, named_card
 from epicgate.errors import GateError, Refused, some
 from epicgate.guard.card_holders import CLAIM, COORDINATE, REMINDED
 from epicgate.guard.context import GuardContext, repo_at
 from epicgate.guard.protocol import HookEvent
+from epicgate.system.filelock import is_held
 
 
 def remind(event: HookEvent) -> None:
@@ -20,6 +21,8 @@ def remind(event: HookEvent) -> None:
 
 def _reminder(context: GuardContext) -> Refused | None:
     if not context.has_epic or context.holders.has(REMINDED):
+        return None
+    if is_held(context.state.peek(BOUNDARY_LOCK)):  # the one reminder is kept for when it has ended
         return None
     is_worker = context.holders.has(CLAIM) or named_card(context.settings.card_env)
     if is_worker and not context.holders.has(COORDINATE):

@@ -34,7 +34,7 @@ _PREFIXES = {
     "watch": "-n --interval",
     "xargs": "-n -P -I -L -d -a -s -E --max-args --max-procs",
 }
-_SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 _PYTHON_RUNNERS = ("uv", "poetry", "pdm", "pipenv", "pipx", "hatch")
 _RUNNER_OPTIONS = "--with --python -p --extra --group --directory --project"
 
@@ -55,7 +55,7 @@ def unwrap(call: Call) -> Unwrapped:
     program, arguments = call.program, call.words[1:]
     if program in _PREFIXES:
         return _after_prefix(call)
-    if program in _SHELLS:
+    if program in SHELLS:
         return _in_shell(call)
     if program == "eval":
         return None, [Script(" ".join(arguments), call.cwd, call.locks)]
@@ -116,6 +116,8 @@ def _after_prefix(call: Call) -> Unwrapped:
         return None, [Script(given.value("-c --call"), call.cwd, call.locks)]
     while words and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
         words = words[1:]
+    if program in ("sudo", "doas") and not words and given.has("-i -s --login --shell"):
+        words = ["sh"]
     if program == "xargs" and words:
         given_files = listed_words(call.stdin) or [UNKNOWN]
         mark = given.value("-I")
@@ -130,6 +132,8 @@ def _in_shell(call: Call) -> Unwrapped:
         return None, []
     if given.operands and not given.has("-c -s"):
         return _runs(call, given.operands)
+    if not given.has("-c") and not call.stdin:  # it waits to be typed into
+        return call, []
     line = next(iter(given.operands), "") if given.has("-c") else call.stdin
     return None, [Script(line, call.cwd, call.locks)]
 

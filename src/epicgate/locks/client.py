@@ -12,7 +12,7 @@ from epicgate.errors import GateError
 from epicgate.locks.model import Lease, LockEntry, LockRefused, Overview, Queued, RefusalReason, Unreachable
 from epicgate.locks.requests import Acquire, Request, Withdraw
 from epicgate.locks.stores import open_locks
-from epicgate.state.workspace import Workspace
+from epicgate.state.workspace import LONGEST_SILENCE, Workspace
 
 Answer = TypeVar("Answer")
 RETRY_FOR = 5.0
@@ -71,7 +71,7 @@ class Client:
         return entries
 
     def _wait(self, request: Acquire) -> list[Lease]:
-        began, told = time.monotonic(), False
+        began, due = time.monotonic(), 1.0
 
         def left() -> float:
             return max(0.0, began + request.wait - time.monotonic())
@@ -87,9 +87,9 @@ class Client:
             if not isinstance(answer, Queued):
                 return answer
             waited = time.monotonic() - began
-            if waited > 1 and not told:
+            if waited > due:
                 self.workspace.progress.note(f"Waiting: {answer.why}")
-                told = True
+                due = waited + LONGEST_SILENCE
             # A service does some of the waiting before it answers.
             spent = time.monotonic() - asked
             self.workspace.pause(min(left(), max(0.001, _poll_delay(waited, answer.ahead) - spent)))

@@ -6,13 +6,14 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING, TextIO
 
 from epicgate.documents.words import printable
 from epicgate.errors import Exit
+from epicgate.report.heartbeat import Heartbeat
 from epicgate.report.reply import SCHEMA, Line, Reply, Styled, next_line, status, text_of
 from epicgate.state.workspace import Progress
 from epicgate.system.secrets import mask_all, masker
@@ -101,8 +102,15 @@ def _breaks(text: str) -> list[int]:
 class PlainProgress(Progress):
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
+        self._heartbeat = Heartbeat(self.note)
+
+    @contextmanager
+    def running(self, label: str, log: str | None = None) -> Iterator[None]:
+        with self._heartbeat.during(label):
+            yield
 
     def note(self, text: str) -> None:
+        self._heartbeat.heard()
         with suppress(OSError):  # the work goes on, whether or not anyone is reading
             print_lines([text], self.stream)
 

@@ -14,7 +14,7 @@ from epicgate.ecosystems.node.lockfile import drift_of
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.errors import GateError, count, some
 from epicgate.setup import gaps
-from epicgate.setup.agents.install import agent_problems
+from epicgate.setup.agents.diagnosis import agent_findings
 from epicgate.setup.findings import Finding, FindingStatus, error_on
 from epicgate.setup.presets.javascript import manager_of
 from epicgate.setup.tasks_file import tasks_file, tasks_problem
@@ -48,7 +48,7 @@ def examine(workspace: Workspace) -> list[Finding]:
         "packages": _packages,
         "tools": _tools,
         "ignores": _ignores,
-        "agents": _agents,
+        "agents": agent_findings,
     }.items():
         try:
             findings += part(workspace)
@@ -168,11 +168,6 @@ def _ignores(workspace: Workspace) -> Iterator[Finding]:
         yield Finding(
             "ignores", FindingStatus.OK, "prettier skips all that is generated, and no source with it"
         )
-
-
-def _agents(workspace: Workspace) -> Iterator[Finding]:
-    for problem, next_step in agent_problems(workspace):
-        yield Finding("agents", FindingStatus.WARNING, problem, next_step)
 
 
 def _uses(workspace: Workspace) -> list[CommandUse]:

@@ -4,11 +4,12 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from epicgate.agents.profiles import AGENTS
+from epicgate.agents.profiles import AGENTS, PROFILES
 from epicgate.config.schema import schema_text
 from epicgate.config.source import FILE_NAME
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.errors import Invalid, did_you_mean
+from epicgate.setup.agents.diagnosis import steps_left
 from epicgate.setup.agents.install import install_agent
 from epicgate.setup.presets.choice import check_preset, recipe_for
 from epicgate.setup.presets.recipe import Recipe, render
@@ -39,7 +40,10 @@ def initialise_with(workspace: Workspace, preset: str | None, agents: list[str])
             # Several agents may need one file; the first change to it is the one to report.
             if statuses.get(path) not in (WrittenStatus.CREATED, WrittenStatus.UPDATED):
                 statuses[path] = status
-    return done._replace(files=[Written(*file) for file in statuses.items()])
+    left = [
+        " ".join(step) for name in dict.fromkeys(agents) for step in steps_left(workspace, PROFILES[name])
+    ]
+    return done._replace(files=[Written(*file) for file in statuses.items()], warnings=done.warnings + left)
 
 
 def _check_agents(names: list[str]) -> None:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from epicgate.tree.content import Content
     from epicgate.tree.scan import Scanner
 
+LONGEST_SILENCE = 20  # seconds without a line, while a check runs or is waited for
+
 
 class Progress:
     """A progress hears what a command is doing. This one shows nothing; report/ has those that do."""
@@ -135,14 +137,14 @@ class Workspace:
 
     def wait_until(self, ready: Callable[[], object], note: str = "", seconds: float | None = None) -> bool:
         """Polls with back-off, and returns False if time runs out. It says `note` if the wait is long."""
-        began, delay = time.monotonic(), 0.002
+        began, delay, due = time.monotonic(), 0.002, 1.0
         while not ready():
             waited = time.monotonic() - began
             if seconds is not None and waited >= seconds:
                 return False
-            if note and waited > 1:
+            if note and waited > due:
                 self.progress.note(note)
-                note = ""
+                due = waited + LONGEST_SILENCE
             self.pause(delay)
             delay = min(delay * 1.5, 0.05)
         return True

@@ -8,7 +8,8 @@ import pytest
 
 from epicgate.agents.profiles import AGENTS, PROFILES
 from epicgate.errors import Invalid
-from epicgate.setup.agents.install import agent_problems, install_agent
+from epicgate.setup.agents.diagnosis import agent_findings
+from epicgate.setup.agents.install import install_agent
 from epicgate.state.workspace import Workspace
 
 CLAUDE = ".claude/settings.json"
@@ -19,7 +20,10 @@ def install(project, name):
 
 
 def problems(project):
-    return "\n".join(f"{problem} {step}" for problem, step in agent_problems(Workspace(str(project.root))))
+    """What doctor says of the project's own files, which leaves out what each user must trust."""
+    found = agent_findings(Workspace(str(project.root)))
+    said = (f"{each.message} {each.next}" for each in found if each.status == "warning")
+    return "\n".join(line for line in said if not line.startswith("The guard is off in"))
 
 
 @pytest.mark.parametrize("name", AGENTS)
@@ -30,6 +34,8 @@ def test_the_written_hook_guards_and_a_second_run_changes_nothing(tree, name):
     assert set(install(project, name).values()) == {"unchanged"}
     assert project.git("status", "--porcelain") == problems(project) == ""
 
+    if not profile.settings.endswith(".json"):  # tests/agents runs the plugin, and Hermes's lines
+        return
     [group] = json.loads(project.read(profile.settings))["hooks"][profile.tool_event]
     command = group.get("hooks", [group])[0]["command"]
     event = tree.event(group["matcher"].split("|")[0], {"command": "pnpm install"})
@@ -167,7 +173,8 @@ def test_an_unknown_agent_is_named(project):
 
 
 def test_the_files_pass_prettier(tree, site_folder, node_bin):
-    written = {path for name in AGENTS for path in install(tree.project, name)} - {"epic.toml", ".gitignore"}
+    written = {path for name in AGENTS for path in install(tree.project, name)}
+    written -= {"epic.toml", ".gitignore", ".codex/config.toml"}
     prettier = site_folder / "node_modules/.bin/prettier"
     env = {"PATH": f"{node_bin}{os.pathsep}{os.environ['PATH']}"}
     tree.project.run("--check", *written, program=str(prettier), env=env)

@@ -11,7 +11,13 @@ from epicgate.state.workspace import Workspace
     "init",
     HelpGroup.SET_UP,
     Flag("--preset", "NAME", "astro-spacetime, javascript, python, cargo, go or minimal.", "astro-spacetime"),
-    Flag("--agent", "NAME", "Also set up claude, codex, cursor or gemini.", "claude", repeats=True),
+    Flag(
+        "--agent",
+        "NAME",
+        "Also set up claude, codex, copilot, cursor, gemini, hermes or opencode.",
+        "claude",
+        repeats=True,
+    ),
 )
 def init(workspace: Workspace, **flags: Any) -> Reply:
     """Write epic.toml and tasks.py from what the project has.

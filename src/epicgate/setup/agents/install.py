@@ -3,23 +3,27 @@
 import codecs
 import os
 import re
+import shlex
 import shutil
+import tomllib
 
-from epicgate.agents import hooks
 from epicgate.agents.hook_lines import missing_program
 from epicgate.agents.profiles import PROFILES, Profile
-from epicgate.agents.settings import guard_variables, switched_off
+from epicgate.agents.settings import Problem, guard_variables, switched_off
 from epicgate.config import jsonc
 from epicgate.config.source import FILE_NAME
 from epicgate.config.text import decode, read_bytes
-from epicgate.errors import GateError, some
+from epicgate.errors import Invalid, some
 from epicgate.setup.agents import instructions
+from epicgate.setup.agents.hook_files import guard_line, hook_file
 from epicgate.setup.written import Written, WrittenStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE
 from epicgate.tree.files import replace_file
 
 _STATE_IN_TREE = ".epicgate"
+_CODEX_CONFIG = ".codex/config.toml"
+_NO_LOGIN_SHELL = "allow_login_shell = false # a login shell may reset PATH, and lose epicgate\n"
 _SIZE_LIMIT = 4 * 1024 * 1024
 
 
@@ -33,26 +37,18 @@ def install_agent(workspace: Workspace, name: str) -> list[Written]:
     return outcomes
 
 
-def agent_problems(workspace: Workspace) -> list[tuple[str, str]]:
-    """Returns a problem and its next step for each agent that is set up but out of date or broken."""
-    problems = []
-    for profile in PROFILES.values():
-        try:
-            problems += _problems(workspace, profile)
-        except GateError as error:
-            problems.append((error.message, error.next_step))
-    return list(dict.fromkeys(problems))
-
-
-def _problems(workspace: Workspace, profile: Profile) -> list[tuple[str, str]]:
-    text = _read(workspace, profile.settings)
+def is_set_up(workspace: Workspace, profile: Profile) -> bool:
+    """Says whether `init --agent` was run for the agent, even if its hook has gone since."""
     has_own_skill = f".{profile.name}/" in profile.skill and _read(workspace, profile.skill)
-    if f"guard {profile.name}" not in text and not has_own_skill:
-        return []
+    text = _read(workspace, profile.settings)
+    return bool(has_own_skill or f"guard {profile.name}" in text or (text and "epicgate" in profile.settings))
+
+
+def set_up_problems(workspace: Workspace, profile: Profile) -> list[Problem]:
+    """Returns what is out of date or broken in the files of an agent that is set up."""
     again = workspace.line("init", "--agent", profile.name)
-    settings = hooks.read_settings(profile, text)
-    hook = hooks.find_hook(profile, settings, profile.tool_event)
-    if hook and (program := missing_program(profile, hook.entry["command"], workspace.repo.root)):
+    line = guard_line(profile, _read(workspace, profile.settings))
+    if line and (program := missing_program(profile, line, workspace.repo.root)):
         problem = (
             f"The hook in {profile.settings} runs {program}, which cannot be found, so it guards nothing."
         )
@@ -71,7 +67,7 @@ def _wanted(workspace: Workspace, profile: Profile) -> dict[str, str]:
     indent = jsonc.indent_of(_read(workspace, "package.json")) or "  "
     settings = _read(workspace, profile.settings)
     wanted = {
-        profile.settings: hooks.with_hooks(profile, settings, repo.root, indent, guard_variables(config)),
+        profile.settings: hook_file(profile, settings, repo.root, indent, guard_variables(config)),
         "AGENTS.md": instructions.with_block(_read(workspace, "AGENTS.md"), config),
         profile.skill: instructions.skill(config),
     }
@@ -79,6 +75,8 @@ def _wanted(workspace: Workspace, profile: Profile) -> dict[str, str]:
         memory = _read(workspace, profile.memory_file)
         imported = re.search(r"(?<!\S)@(\./)?AGENTS\.md\b", memory)
         wanted[profile.memory_file] = memory if imported else instructions.appended(memory, "@AGENTS.md")
+    if profile.name == "codex":
+        wanted[_CODEX_CONFIG] = _without_login_shell(_read(workspace, _CODEX_CONFIG))
     state = repo.relative(workspace.state.path, "")
     if not profile.can_write_git and not config.state:
         setting = f'state = "{_STATE_IN_TREE}" # {profile.name.title()}\'s sandbox cannot write in .git\n'
@@ -90,7 +88,34 @@ def _wanted(workspace: Workspace, profile: Profile) -> dict[str, str]:
         listed = state in (line.strip().strip("/") for line in ignored.splitlines())
         gap = "\n" if ignored and not ignored.endswith("\n") else ""
         wanted[".gitignore"] = ignored if listed else f"{ignored}{gap}/{state}/\n"
+    for path in wanted:
+        _require_folders(workspace, profile, path)
     return wanted
+
+
+def _require_folders(workspace: Workspace, profile: Profile, path: str) -> None:
+    """Raises Invalid if a file has the name of one of the path's folders, as Codex's sandbox can leave."""
+    while path := os.path.dirname(path):
+        if os.path.lexists(full := workspace.repo.absolute(path)) and not os.path.isdir(full):
+            empty = os.path.isfile(full) and not os.path.getsize(full)
+            remove = (
+                f"Remove it (rm {shlex.quote(workspace.typed(path))})" if empty else "Remove or rename it"
+            )
+            raise Invalid(
+                f"{path} is a file, and {profile.name} needs a folder of that name.",
+                f"{remove}, then run: {workspace.line('init', '--agent', profile.name)}",
+            )
+
+
+def _without_login_shell(toml: str) -> str:
+    """Returns Codex's settings with login shells turned off, unless the user has chosen either way."""
+    try:
+        return toml if "allow_login_shell" in tomllib.loads(toml) else _with_top_level(toml, _NO_LOGIN_SHELL)
+    except tomllib.TOMLDecodeError as error:
+        raise Invalid(
+            f"{_CODEX_CONFIG} is not valid TOML: {error}.",
+            "Mend that file, which is untouched, then run: epicgate init --agent codex",
+        ) from error
 
 
 def _with_top_level(toml: str, setting: str) -> str:

@@ -45,7 +45,8 @@ learns who holds what.
 
 _EXITS = """\
 - 1: a check failed. `epicgate blame CHECK` says whether the failure is yours.
-- 3: a tool is missing or too old. Report it; do not change code or install anything.
+- 3: a tool is missing or too old. Report it; do not change code or install anything. But if the message \
+says that a sandbox keeps `.git` read-only, ask for approval to run the same command outside it.
 - 4: refused. The message names the way on.
 - 5: nothing failed, but the tree is not sealed, or files moved under the check."""
 
