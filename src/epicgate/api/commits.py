@@ -13,6 +13,7 @@ class CommitAnswer(Answer):
     files: list[str]
     card: str | None
     dirty: list[str]  # files that already differ from the commit
+    warnings: list[str]
     hook_output: str
 
 

@@ -66,7 +66,9 @@ def _answer(agent: str, event: HookEvent) -> int:
 
             remind(event)
         elif event.after:
-            pass
+            from epicgate.guard.verdict import save_after
+
+            save_after(event)
         elif event.command or event.edited or event.deleted:
             from epicgate.guard.verdict import judge
 

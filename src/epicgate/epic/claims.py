@@ -4,6 +4,7 @@ from epicgate.epic.access import boundary_is_running, refuse_if_blocked, refuse_
 from epicgate.epic.conflicts import rulings
 from epicgate.epic.ownership import overlap, refuse_overlap, shared_folder_warnings
 from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.shared.paths import look_at_shared
 from epicgate.epic.work import card_digest, changed_before_claim, save_work, updated_start, work_of
 from epicgate.errors import Incomplete, Invalid, Refused, some
 from epicgate.state.workspace import Workspace
@@ -85,6 +86,7 @@ def drop(workspace: Workspace, board: Board, card_id: str) -> Card:
     if card.working:
         present = workspace.scanner.scan().content
         save_work(workspace, board, card, present, "dropped")
+        look_at_shared(workspace, card, present)
         if work_of(workspace, card, present):  # new since the undo, and so itself to be undone
             undone = None
     with workspace.db.transaction():
@@ -134,6 +136,7 @@ def _refuse_claim(workspace: Workspace, board: Board, card: Card, take_over: boo
 
 def _start_snapshot(workspace: Workspace, board: Board, card: Card) -> str | None:
     present = workspace.scanner.scan().content
+    look_at_shared(workspace, card, present)  # what is there now is not this card's
     if card.began and card.status != CardStatus.ACTIVE:
         return updated_start(workspace, board, card, present, card.closed)
     if card.status == CardStatus.ACTIVE:

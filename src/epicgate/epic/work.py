@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from epicgate.config.globs import Globs
 from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.shared.paths import look_at_shared
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
@@ -16,7 +17,9 @@ def owned(card: Card, content: Content) -> Content:
 
 def card_digest(workspace: Workspace, card: Card, present: Content) -> str:
     """Returns a digest of all that a narrow of this card depends on: its files, its start and epic.toml."""
-    return digest({**owned(card, present), "": (card.began, workspace.config_source)})
+    shared = look_at_shared(workspace, card, present)
+    edits = shared.edits_by(card.id) if shared else {}
+    return digest({**owned(card, present), **edits, "": (card.began, workspace.config_source)})
 
 
 def work_of(workspace: Workspace, card: Card, present: Content | None = None) -> Changes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from epicgate.config.globs import Globs, escape
 from epicgate.epic.records import BOUNDARY_LOCK, Card, CardStatus, escalate_flags
-from epicgate.errors import Refused
+from epicgate.errors import Refused, some
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import FORMAT, REMOVE, RESTORE, REVERT, STAGE
 from epicgate.system.filelock import is_held
@@ -42,6 +42,8 @@ def judge_files(context: GuardContext, paths: list[str], how: str) -> None:
         # Over a folder, a formatter skips what its ignore file lists.
         _judge_protected(context, [p for p in paths if how != FORMAT or not _is_folder(context, p)], how)
     _judge_owned(context, context.holding, paths)
+    if how in (REVERT, REMOVE, STAGE) and context.board.shared:
+        _judge_shared(context, paths, how)
     # A finished card's files may be edited, but what it left uncommitted is still its work.
     for card in context.board.cards(CardStatus.DONE) if how == REVERT else ():
         path = _first_match(context, card.globs, paths)
@@ -59,6 +61,22 @@ def _judge_owned(context: GuardContext, cards: list[Card], paths: list[str]) -> 
                 f"Card {card.id} ({card.status}) owns {path}.{_folder_hint(path, paths)}",
                 _next_step(context, card, path),
             )
+
+
+def _judge_shared(context: GuardContext, paths: list[str], how: str) -> None:
+    """Refuses to stage, revert or remove a shared file as a whole, once someone else has edited it."""
+    from epicgate.state.journal import Journal
+
+    journal, mine = Journal(context.repo, context.db, context.board.epic.id), context.card
+    for path in context.board.shared.select(journal.paths()):
+        if any(_holds(named, path) for named in paths):
+            writers = {version.card for version in journal.histories([path])[path]}
+            if others := sorted(filter(None, writers - {mine and mine.id})):
+                commit = context.line("commit", "--card", mine.id if mine else "CARD", "-m", "MESSAGE")
+                raise Refused(
+                    f"{path} is shared, and card {some(others)} edited it too.{_folder_hint(path, paths)}",
+                    f"Commit your own hunks alone: {commit}" if how == STAGE else "Edit just your own lines.",
+                )
 
 
 def _folder_hint(path: str, paths: list[str]) -> str:

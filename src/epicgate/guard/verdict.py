@@ -1,6 +1,7 @@
 """Judges one event against the epic of each working tree that it reaches."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 
 from epicgate.config.source import FILE_NAME
@@ -12,6 +13,7 @@ from epicgate.guard.effects import (
     FORMAT,
     INSTALL,
     REMOVE,
+    RESTORE,
     REVERT,
     SNAPSHOTS,
     STAGE,
@@ -20,6 +22,7 @@ from epicgate.guard.effects import (
     Write,
 )
 from epicgate.guard.protocol import HookEvent
+from epicgate.guard.saving import may_write, save_edits
 from epicgate.guard.words import Call
 
 Act = tuple[Call | None, list[Effect]]  # an editing tool makes no call
@@ -43,17 +46,11 @@ def judge(event: HookEvent) -> None:
     if event.after:
         return
     acts = acts_of(event)
-    places = [event.cwd, *(call.cwd for call, _ in acts if call)]
-    places += [
-        os.path.dirname(each.path) for _, effects in acts for each in effects if isinstance(each, Write)
-    ]
-    repos = {place: repo_at(place) for place in dict.fromkeys(places)}
-    for repo in {repo.root: repo for repo in repos.values() if repo}.values():
-        context = GuardContext(repo, event.agent, event.cwd)
-        here = {place for place, found in repos.items() if found and found.root == repo.root}
+    for context, here in _contexts(event, acts):
         try:
             if context.has_epic:
                 _judge_acts(context, acts, here)
+                _save(context, acts, after=False)
         except Refused as refusal:
             _record(context, refusal)
             raise
@@ -67,6 +64,33 @@ def judge(event: HookEvent) -> None:
                     f"Nothing may be written while the owners of files are unknown. {damage.message}",
                     damage.next_step,
                 ) from damage
+
+
+def save_after(event: HookEvent) -> None:
+    """Saves what a call has just written."""
+    acts = acts_of(event)
+    for context, _ in _contexts(event, acts):
+        if context.has_epic:
+            _save(context, acts, after=True)
+
+
+def _contexts(event: HookEvent, acts: list[Act]) -> Iterator[tuple[GuardContext, set[str]]]:
+    """Yields each working tree that the event reaches, with those of its folders that lie in it."""
+    places = [event.cwd, *(call.cwd for call, _ in acts if call)]
+    places += [
+        os.path.dirname(each.path) for _, effects in acts for each in effects if isinstance(each, Write)
+    ]
+    repos = {place: repo_at(place) for place in dict.fromkeys(places)}
+    for repo in {repo.root: repo for repo in repos.values() if repo}.values():
+        here = {place for place, found in repos.items() if found and found.root == repo.root}
+        yield GuardContext(repo, event.agent, event.cwd), here
+
+
+def _save(context: GuardContext, acts: list[Act], after: bool) -> None:
+    writes = (each for _, effects in acts for each in effects if isinstance(each, Write))
+    named = {path for each in writes if each.how not in (STAGE, RESTORE) for path in _in_tree(context, each)}
+    by_program = any(call and may_write(call) for call, _ in acts)
+    save_edits(context, sorted(named), by_program, after)
 
 
 def acts_of(event: HookEvent) -> list[Act]:

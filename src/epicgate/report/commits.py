@@ -21,7 +21,7 @@ def commit_reply(workspace: Workspace, made: CommitAnswer) -> Reply:
         *(dim(line) for line in made.hook_output.splitlines()[-_HOOK_LINES:]),
         [Styled("Committed", "green"), f" {count(len(made.files), 'file')}{card} as {made.commit[:10]}"],
         *capped([f"  {workspace.typed(path)}" for path in made.files]),
-        *warnings([dirty] if made.dirty else []),
+        *warnings([*made.warnings, *([dirty] if made.dirty else [])]),
     ]
     return Reply(made, lines)
 

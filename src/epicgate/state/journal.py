@@ -39,6 +39,7 @@ class Version(NamedTuple):
     card: str | None = None
     committed: Entry | None = None  # what HEAD held at that moment, if that is known
     id: int | None = None  # its place among all files' versions, once it is stored
+    after: int = 0  # the newest event when it was stored, which tells the cards that were then at work
 
 
 class Journal:
@@ -77,10 +78,10 @@ class Journal:
         last = self._last(path) if version.how in _ONLY_IF_CHANGED else None
         if last is None or last.entry != version.entry:
             self._db.write(
-                "INSERT INTO journal VALUES (?7, ?1, ?2, ?3, ?4, ?5, ?6)",
+                "INSERT INTO journal SELECT ?7, ?1, ?2, ?3, ?4, ?5, ?6, coalesce(max(id), 0) FROM events",
                 self._epic,
                 json.dumps(path),
-                *version,
+                *version[:-1],
             )
 
     def paths(self, card: str | None = None) -> list[str]:
@@ -96,7 +97,9 @@ class Journal:
             values.append(json.dumps(list(map(json.dumps, paths))))
         found: dict[str, list[Version]] = {}
         for row in self._db.rows(f"{sql} ORDER BY id", self._epic, *values):
-            version = Version(row["entry"], How(row["how"]), row["card"], row["committed"], row["id"])
+            version = Version(
+                row["entry"], How(row["how"]), row["card"], row["committed"], row["id"], row["after"]
+            )
             found.setdefault(json.loads(row["path"]), []).append(version)
         return found
 

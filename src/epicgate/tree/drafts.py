@@ -15,6 +15,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from epicgate.tree.checkout import raw_files
 from epicgate.tree.content import FILE, Content, content_at, differing, nul_joined, only
 from epicgate.tree.files import replace_file
 from epicgate.tree.index import copy_index, index_path, update_shared, write_entries
@@ -82,11 +83,17 @@ class Draft:
             return [cls(repo, entry.path) for entry in entries if entry.name.startswith("draft-")]
 
     def stage(
-        self, parent: str | None, head: Content, present: Content, paths: list[str], seed: str | None
+        self,
+        parent: str | None,
+        head: Content,
+        present: Content,
+        paths: list[str],
+        seed: str | None,
+        given: Content,
     ) -> list[str]:
         """Fills the private index with `parent` and our paths, and returns those that differ from `parent`.
 
-        `seed` is an index whose cached file times are reused.
+        `seed` is an index whose cached file times are reused. The `given` files are not read from the tree.
         """
         copy_index(seed or index_path(self.repo), self.index)
         try:
@@ -97,8 +104,11 @@ class Draft:
             self._git("read-tree", parent or "--empty")
         # Written afresh, so that neither assume-unchanged nor a restored time hides an edit.
         write_entries(self.repo, {p: head.get(p) if p in present else None for p in paths}, self._env)
-        existing = nul_joined(only(present, paths))
+        existing = nul_joined(path for path in only(present, paths) if path not in given)
         self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=existing)
+        for path, mode, data in raw_files(self.repo, given):
+            blob = self.repo.git("hash-object", "-w", "--stdin", f"--path={path}", stdin=data).strip()
+            write_entries(self.repo, {path: f"{mode} {blob}"}, self._env)
         replace_file(self._journal, FILE, json.dumps([parent, paths]).encode())
         if parent is None:
             return self.repo.records("ls-files", "-z", env=self._env)

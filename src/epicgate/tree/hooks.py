@@ -17,13 +17,16 @@ def hooks_folder(repo: Repo) -> str:
     return os.path.join(repo.root, repo.git("rev-parse", "--git-path", "hooks").removesuffix("\n"))
 
 
+def has_commit_hooks(repo: Repo, folder: str) -> bool:
+    return any(_commit_hooks(repo, folder))
+
+
 def hides_unstaged_edits(repo: Repo, folder: str, files: Iterable[str]) -> bool:
     """Returns whether the commit hooks may stash unstaged edits, as pre-commit and lint-staged do.
 
     It errs towards yes, since a hook can reach its manager through any number of scripts.
     """
-    hooks = [path for name in _COMMIT_HOOKS if os.access(path := os.path.join(folder, name), os.X_OK)]
-    configured = repo.attempt("config", "--get-regexp", r"^hook\..*\.command$").stdout
+    hooks, configured = _commit_hooks(repo, folder)
     if not hooks and not configured:
         return False
     # husky's hooks only call the scripts of the same names one folder up.
@@ -35,6 +38,12 @@ def hides_unstaged_edits(repo: Repo, folder: str, files: Iterable[str]) -> bool:
         if name == "package.json":
             scripts.append(repo.absolute(path))
     return bool(_MANAGERS.search(configured)) or any(_MANAGERS.search(_text_of(path)) for path in scripts)
+
+
+def _commit_hooks(repo: Repo, folder: str) -> tuple[list[str], bytes]:
+    """Returns the hooks that are files, and the commands of those that git's config defines."""
+    hooks = [path for name in _COMMIT_HOOKS if os.access(path := os.path.join(folder, name), os.X_OK)]
+    return hooks, repo.attempt("config", "--get-regexp", r"^hook\..*\.command$").stdout
 
 
 def _text_of(path: str) -> bytes:

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from epicgate.config.globs import Globs
 from epicgate.epic.commits.hook_copy import HookCopy
 from epicgate.epic.commits.index_turn import IndexTurn
 from epicgate.epic.commits.plan import (
@@ -23,7 +24,7 @@ from epicgate.tree import snapshots
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import SUBMODULE, Content, content_at, differing, mode_of, only, overlay
 from epicgate.tree.drafts import CommitAttempt, CommitLocation, Draft, take_back, with_trailer
-from epicgate.tree.hooks import hides_unstaged_edits, hooks_folder
+from epicgate.tree.hooks import has_commit_hooks, hides_unstaged_edits, hooks_folder
 
 _ATTEMPTS = 3
 _SNAPSHOTS_WITHOUT_EPIC = 100
@@ -37,6 +38,7 @@ class CommitResult(NamedTuple):
     card: str | None
     dirty: list[str]  # committed files whose working copies already differ
     hook_output: str
+    warnings: list[str]
 
 
 def commit_paths(workspace: Workspace, request: CommitRequest) -> CommitResult:
@@ -78,6 +80,8 @@ class _CommitMaker:
         """
         hooks = hooks_folder(self.repo)
         hiding = hides_unstaged_edits(self.repo, hooks, self.plan.present)
+        # A hook that formats a file and stages it again would take in the other cards' hunks.
+        hiding = hiding or bool(self.plan.in_part and has_commit_hooks(self.repo, hooks))
         copy = HookCopy(self.workspace, hooks) if hiding else None
         draft = Draft.begin(self.repo)
         landed: list[str] = []
@@ -101,7 +105,8 @@ class _CommitMaker:
             except Unavailable as error:  # the commit stands, so the answer must say so
                 self.workspace.progress.note(f"The commit is not in the log. {error.message}")
             self._note_unowned(files)
-            return CommitResult(commit, files, self.request.card, dirty, attempt.output)
+            dirty = [path for path in dirty if path not in self.plan.in_part]
+            return CommitResult(commit, files, self.request.card, dirty, attempt.output, self.plan.warnings)
         finally:
             if copy:
                 copy.release()
@@ -120,7 +125,8 @@ class _CommitMaker:
 
     def _stage(self, draft: Draft, copy: HookCopy | None) -> list[str]:
         plan = self.plan
-        staged = draft.stage(plan.parent, plan.head, plan.present, plan.paths, copy.index if copy else None)
+        seed = copy.index if copy else None
+        staged = draft.stage(plan.parent, plan.head, plan.present, plan.paths, seed, plan.in_part)
         if displaced := sorted(set(staged).difference(plan.paths)):
             raise Invalid(
                 f"A file and a folder changed places, so this commit would also delete {some(displaced)}.",
@@ -136,7 +142,7 @@ class _CommitMaker:
             message = with_trailer(self.repo, message, f"Epic-Card: {plan.card.id}")
         if copy is None:
             return draft.commit(message, CommitLocation(self.repo.root))
-        ours = {path: self.saved.content.get(path) for path in plan.paths}
+        ours = {path: self.saved.content.get(path) for path in plan.paths} | plan.in_part
         untracked = [path for path in plan.present if path not in plan.head and path not in ours]
         site = copy.prepare(overlay(plan.head, ours), self._not_others(untracked))
         attempt = draft.commit(message, site)
@@ -217,7 +223,9 @@ class _CommitMaker:
         return Failed(message, "Tell the coordinator, who can look at it with: git log --stat")
 
     def _note_unowned(self, files: list[str]) -> None:
-        if (card := self.plan.card) and (unowned := [path for path in files if not card.globs.matches(path)]):
+        card = self.plan.card
+        checked = card.globs + Globs(card.shared) if card else Globs()
+        if card and (unowned := [path for path in files if not checked.matches(path)]):
             check = self.workspace.line("narrow", *self.workspace.path_flags(unowned[:20]))
             self.workspace.progress.note(
                 f"Card {card.id} does not own {some(unowned)}, so card.done will not check that. Run: {check}"

@@ -37,6 +37,8 @@ class CommitPlan(NamedTuple):
     present: Content
     paths: list[str]  # files, each of which differs from `head`
     split: list[str]  # what --allow-split let through
+    in_part: Content  # the shared files of which only the card's hunks go in, as they are to be committed
+    warnings: list[str]
 
 
 def check_preconditions(workspace: Workspace, request: CommitRequest) -> tuple[Board | None, Card | None]:
@@ -63,8 +65,22 @@ def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
     parent = workspace.repo.head()
     head, scan = content_at(workspace.repo, parent), workspace.scanner.scan()
     known = {**head, **scan.content}
-    wanted = card.globs.select(known) if card and not request.paths else _expand(workspace, request, known)
+    if board and card and not request.paths:
+        wanted = (card.globs + board.shared).select(known)
+    else:
+        wanted = _expand(workspace, request, known)
     paths = changed_from(workspace.scanner, only(scan.content, wanted), only(head, wanted))
+    in_part: Content = {}
+    warnings: list[str] = []
+    if board and (shared := board.shared.select(paths)):
+        from epicgate.epic.shared.committing import shared_part
+        from epicgate.epic.shared.files import SharedFiles
+
+        files = SharedFiles(workspace, board, scan.content)
+        left_out, in_part, warnings = shared_part(
+            workspace, files, request.card, shared, request.paths, parent, head
+        )
+        paths = [path for path in paths if path not in left_out]
     if board:
         refuse_others_files(workspace, board, card, [*paths, *(p for p in request.paths if p in known)])
     if board and card:
@@ -86,7 +102,7 @@ def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
             "add: --allow-split",
             card=request.card,
         )
-    return CommitPlan(board, card, parent, head, scan.content, paths, split)
+    return CommitPlan(board, card, parent, head, scan.content, paths, split, in_part, warnings)
 
 
 def nothing_to_commit(workspace: Workspace, request: CommitRequest) -> Invalid:

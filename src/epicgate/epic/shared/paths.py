@@ -1,10 +1,15 @@
-"""This module keeps an epic's list of shared paths in step with epic.toml."""
+"""This module keeps an epic's list of shared paths, and loads their histories only if it has any."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from epicgate.epic.records import SHARING, Board
+from epicgate.epic.records import SHARING, Board, Card, open_epic
 from epicgate.errors import GateError, some
 from epicgate.state.workspace import Workspace
+from epicgate.tree.content import Content
+
+if TYPE_CHECKING:
+    from epicgate.epic.shared.files import SharedFiles
 
 
 def adopt_shared_paths(workspace: Workspace, board: Board) -> None:
@@ -19,3 +24,13 @@ def adopt_shared_paths(workspace: Workspace, board: Board) -> None:
         if board.share(workspace.config.shared.paths.patterns):
             paths = board.shared.patterns
             workspace.events.record(SHARING, f"Any card may edit {some(paths)}", paths=paths)
+
+
+def look_at_shared(workspace: Workspace, card: Card, present: Content) -> "SharedFiles | None":
+    """Notes the present version of each shared file in the card's epic, and returns their histories."""
+    epic = open_epic(workspace.db, workspace.repo.worktree) if card.shared else None
+    if epic is None:
+        return None
+    from epicgate.epic.shared.files import SharedFiles
+
+    return SharedFiles(workspace, Board(workspace.db, epic), present)

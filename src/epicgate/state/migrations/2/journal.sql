@@ -6,7 +6,8 @@ CREATE TABLE journal (
     entry TEXT,
     how TEXT NOT NULL,
     card TEXT,
-    committed TEXT
+    committed TEXT,
+    after INTEGER NOT NULL
 );
 CREATE INDEX journal_by_path ON journal (epic, path);
 CREATE INDEX journal_by_card ON journal (epic, card);

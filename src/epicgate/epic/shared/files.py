@@ -1,0 +1,129 @@
+"""This module notes the present version of each shared file, and loads who wrote what in it."""
+
+import hashlib
+import marshal
+import os
+from bisect import bisect_right
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import cached_property, partial
+
+from epicgate.epic.records import Board
+from epicgate.epic.shared.authorship import traced
+from epicgate.epic.shared.edits import Cards, SharedEdit, edits_of
+from epicgate.epic.shared.hunks import Hunks
+from epicgate.epic.shared.weave import WovenLine, weave_in
+from epicgate.state.journal import How, Journal
+from epicgate.state.turns import await_turn
+from epicgate.state.workspace import Workspace
+from epicgate.tree.blobs import read_blobs
+from epicgate.tree.content import SUBMODULE, Changes, Content, Entry, blob_of, content_at, mode_of, only
+from epicgate.tree.diff import common_lines, lines_of
+from epicgate.tree.shelf import Shelf
+
+
+class SharedFiles:
+    """Knows the history of each shared file that has changed in the epic. Making one looks at the files."""
+
+    def __init__(self, workspace: Workspace, board: Board, present: Content) -> None:
+        self._workspace = workspace
+        self._board = board
+        self._present = present
+        self._hunks: dict[str, Hunks] = {}
+        self.journal = Journal(workspace.repo, workspace.db, board.epic.id)
+        self.edits = self._look() if board.shared else {}
+
+    def hunks(self, path: str) -> Hunks:
+        if path not in self._hunks:
+            edits = self.edits[path]
+            hooked = frozenset(filter(self.journal.is_hooked, {c for edit in edits for c in edit.cards}))
+            self._hunks[path] = Hunks(traced(self._weave(path), edits, hooked), edits)
+        return self._hunks[path]
+
+    def touched_by(self, card: str) -> list[str]:
+        """Returns the files that the card has edited or may have, even if nothing of that is left."""
+        return [path for path, edits in self.edits.items() if any(card in edit.cards for edit in edits)]
+
+    def changed_by(self, card: str) -> list[str]:
+        """Returns the files in which the card has a hunk, or may have one."""
+        return [path for path in self.touched_by(card) if self.hunks(path).has_hunk_of(card)]
+
+    def edits_by(self, card: str) -> dict[str, object]:
+        """Returns a value for each file that changes when the card edits it, and not when another card does.
+
+        It goes by the content that was scanned, though the journal may have gone further.
+        """
+        found: dict[str, object] = {}
+        for path in self.touched_by(card):
+            entries = [edit.entry for edit in self.edits[path]]
+            scanned = [number for number, entry in enumerate(entries) if entry == self._present.get(path)]
+            until = self.edits[path][: scanned[-1] + 1] if scanned else []
+            found[path] = [edit.entry for edit in until if card in edit.cards] or self._present.get(path)
+        return found
+
+    def without(self, cards: Collection[str], paths: Iterable[str] | None = None) -> Changes:
+        """Returns the shared files without these cards' hunks. Their bytes are kept, for any view to read."""
+        return {
+            path: self.keep(path, self.hunks(path).without(cards))
+            for path in (self.edits if paths is None else paths)
+        }
+
+    def keep(self, path: str, data: bytes) -> Entry | None:
+        """Stores another version of a file. An empty one is no file, if there ever was none."""
+        entries = [edit.entry for edit in self.edits[path]]
+        if not data and None in entries:
+            return None
+        mode = mode_of([entry for entry in entries if entry][-1])
+        return f"{mode} {Shelf.of_edits(self._workspace.repo).put(data)}"
+
+    def _look(self) -> dict[str, list[SharedEdit]]:
+        workspace, shared = self._workspace, self._board.shared
+        start = content_at(workspace.repo, self._board.epic.snapshot)
+        known = {**start, **self._present}
+        paths = [path for path in shared.select(known) if mode_of(known[path]) != SUBMODULE]
+        histories = self.journal.histories({*paths, *shared.select(self.journal.paths())})
+        last = only(start, paths) | {path: versions[-1].entry for path, versions in histories.items()}
+        if moved := [path for path in {*paths, *histories} if last.get(path) != self._present.get(path)]:
+            for path in moved:
+                await_turn(workspace.state, path)
+            self.journal.note(moved, How.FOUND, committed=workspace.committed())
+            histories |= self.journal.histories(moved)
+        edits = {
+            path: edits_of(start.get(path), histories[path], self._working) for path in sorted(histories)
+        }
+        return {path: each for path, each in edits.items() if len(each) > 1}
+
+    def _working(self, after: int) -> Cards:
+        """Returns the cards that were at work just after an event."""
+        events, working = self._shifts
+        return working[bisect_right(events, after)]
+
+    @cached_property
+    def _shifts(self) -> tuple[list[int], list[Cards]]:
+        """Returns each event at which a card began or stopped, and who was at work before and after."""
+        events: list[int] = []
+        working: list[Cards] = [frozenset()]
+        for event in self._workspace.events.read(epic=self._board.epic.id, kind="card.*"):
+            if event.card and event.kind in ("card.claim", "card.done", "card.drop"):
+                events.append(event.id)
+                began = event.kind == "card.claim"
+                working.append(working[-1] | {event.card} if began else working[-1] - {event.card})
+        return events, working
+
+    def _weave(self, path: str) -> list[WovenLine]:
+        """Weaves the file's versions, going on from a cache, since each costs a run of git."""
+        repo, state = self._workspace.repo, self._workspace.state
+        entries = [edit.entry for edit in self.edits[path]]
+        name = f"weave-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}"
+        done, weave = 0, []
+        with suppress(EOFError, ValueError, TypeError):  # a damaged cache is only a slower start
+            woven, lines = marshal.loads(state.cached(name) or b"")
+            if woven == entries[: len(woven)]:
+                done, weave = len(woven), [WovenLine(*line) for line in lines]
+        if done < len(entries):
+            blobs = read_blobs(repo, [blob_of(entry) for entry in entries[done:] if entry])
+            for number in range(done, len(entries)):
+                lines = lines_of(next(blobs)) if entries[number] else []
+                weave = weave_in(weave, number, lines, partial(common_lines, repo))
+            state.cache(name, marshal.dumps((entries, list(map(tuple, weave)))))
+        return weave

@@ -1,0 +1,171 @@
+"""This module builds a shared file with only some cards' hunks. It reads and writes nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from epicgate.epic.shared.authorship import Harm, Line, LineChange, replaced_everything
+from epicgate.epic.shared.edits import SharedEdit
+from epicgate.epic.shared.weave import joined, words_of
+
+
+class Pending(NamedTuple):
+    """Tells the edits that HEAD holds from those that it lacks."""
+
+    committed: set[int]
+    edits: list[SharedEdit]  # those that make the file differ from HEAD
+
+
+class CommitSides(NamedTuple):
+    """Holds two versions of a file whose difference is one card's uncommitted hunks."""
+
+    without: bytes
+    with_card: bytes
+    built_on: bool  # the card changed lines that someone else has yet to commit
+
+
+class Hunks:
+    """Answers questions about one shared file, from its lines and edits."""
+
+    def __init__(self, lines: Sequence[Line], edits: Sequence[SharedEdit]) -> None:
+        self.edits = edits
+        self._lines = lines
+        self._changed = [line for line in lines if line.woven.flips != [0]]
+        self._net = {line: self._uncancelled(line.changes) for line in self._changed}
+
+    def has_hunk_of(self, card: str, certain: bool | None = None) -> bool:
+        """Says whether the card has or may have a hunk in the file. `certain` asks about one kind only."""
+        edits = (self.edits[change.edit] for changes in self._net.values() for change in changes)
+        return any(card in edit.cards and certain in (None, edit.certain) for edit in edits)
+
+    def without(self, cards: Collection[str], certain_only: bool = False) -> bytes:
+        """Returns the file without these cards' hunks.
+
+        A hunk stays if another card may have written it, or has changed its lines since.
+        """
+        kept = self._kept(cards, certain_only)
+        return joined(
+            line.text
+            for line in self._lines
+            if (line.present if line.lost or line not in self._net else _state(self._net[line], kept))
+        )
+
+    def builders(self, card: str) -> set[str] | None:
+        """Returns the cards whose changes hold this card's hunks in place, or None if none is held."""
+        if not (held := self._edits_of(card) & self._kept([card], True)):
+            return None
+        later = (changes[-1].edit for changes in self._net.values() if any(c.edit in held for c in changes))
+        return {other for number in later for other in self.edits[number].cards} - {card}
+
+    def pending(self, head: Sequence[bytes]) -> Pending:
+        """Works out which edits are still to be committed, given the file's lines in HEAD."""
+        committed = self._committed(head)
+        surplus = Counter(line.text for line in self._lines if line.present)
+        surplus.subtract(head)
+        numbers = {
+            line.changes[-1].edit
+            for line in self._changed
+            if line.changes and not line.lost
+            if line.present != _state(line.changes, committed)
+            or (words_of(line.text) and surplus[line.text] * (1 if line.present else -1) > 0)
+        }
+        return Pending(committed, [self.edits[number] for number in sorted(numbers - {0})])
+
+    def commit_sides(self, card: str, pending: Pending) -> CommitSides:
+        """Splits the card's uncommitted hunks from the rest."""
+        committed, ours = pending.committed, self._edits_of(card)
+        after = (
+            line.text
+            for line in self._lines
+            if _state(line.changes, committed if line.lost else committed | ours)
+        )
+        return CommitSides(
+            joined(line.text for line in self._lines if _state(line.changes, committed)),
+            joined(after),
+            bool(self._with_earlier(ours - committed) - ours - committed),
+        )
+
+    def harms(self) -> dict[str, Harm]:
+        """Returns the worst that has befallen each card's lines."""
+        found = [line.damage for line in self._changed if line.damage]
+        worst_last = sorted(found, key=lambda damage: -list(Harm).index(damage.harm))
+        return {card: damage.harm for damage in worst_last for card in sorted(damage.cards)}
+
+    def recovered(self, card: str) -> bytes:
+        """Returns the file with the card's lost work back. An overwrite that lost it is taken back whole."""
+        damages = {
+            line: line.damage for line in self._changed if line.damage and line.damage.harm != Harm.ALTERED
+        }
+        flipped = {line for line, damage in damages.items() if card in damage.cards}
+        for number in {damages[line].edit for line in flipped}:
+            if not self.edits[number].seen and replaced_everything(self._lines, number):
+                flipped.update(line for line in self._changed if line.woven.flips[-1] == number)
+        return joined(line.text for line in self._lines if line.present != (line in flipped))
+
+    def _edits_of(self, card: str) -> set[int]:
+        return {number for number, edit in enumerate(self.edits) if edit.certain and edit.cards == {card}}
+
+    def _kept(self, cards: Collection[str], certain_only: bool) -> set[int]:
+        return self._with_earlier(
+            number
+            for number, edit in enumerate(self.edits)
+            if not (edit.cards and edit.cards.issubset(cards)) or (certain_only and not edit.certain)
+        )
+
+    def _with_earlier(self, numbers: Iterable[int]) -> set[int]:
+        """Adds the edits whose lines these edits changed, since those make no sense apart."""
+        earlier: dict[int, set[int]] = defaultdict(set)
+        for changes in self._net.values():
+            for before, after in pairwise(changes):
+                earlier[after.edit].add(before.edit)
+        found = set(numbers)
+        for number in range(len(self.edits) - 1, 0, -1):
+            if number in found:
+                found |= earlier[number]
+        return found
+
+    def _uncancelled(self, changes: Sequence[LineChange]) -> list[LineChange]:
+        """Leaves out each change that its own author took back."""
+        left: list[LineChange] = []
+        for change in changes:
+            edit = self.edits[change.edit]
+            last = self.edits[left[-1].edit] if left and left[-1].edit else None
+            if last and (last.cards, last.seen) == (edit.cards, edit.seen):
+                left.pop()
+            else:
+                left.append(change)
+        return left
+
+    def _committed(self, head: Sequence[bytes]) -> set[int]:
+        """Returns the edits that HEAD holds, judged by its lines, since anyone may commit, amend or reset."""
+        touched: dict[int, list[Line]] = defaultdict(list)
+        for line in self._changed:
+            for change in line.changes:
+                touched[change.edit].append(line)
+        chosen = {0}
+        missing = Counter(head)
+        missing.subtract(line.text for line in self._lines if _state(line.changes, chosen))
+        improved = True
+        while improved:
+            improved = False
+            for number in sorted(touched.keys() - {0}):
+                other, gain = chosen ^ {number}, Counter[bytes]()
+                for line in touched[number]:
+                    gain[line.text] += _state(line.changes, other) - _state(line.changes, chosen)
+                if sum(abs(missing[text] - more) - abs(missing[text]) for text, more in gain.items()) < 0:
+                    missing.subtract(gain)
+                    chosen, improved = other, True
+        # An edit whose lines a committed edit has replaced leaves no trace, but it is behind HEAD too.
+        for number in sorted(touched, reverse=True):
+            later = [
+                [change.edit for change in line.changes if change.edit > number] for line in touched[number]
+            ]
+            if all(chosen.intersection(edits) for edits in later):
+                chosen.add(number)
+        return chosen
+
+
+def _state(changes: Sequence[LineChange], edits: Collection[int]) -> bool:
+    """Says whether a line is in the file that these edits make."""
+    return next((change.present for change in reversed(changes) if change.edit in edits), False)
