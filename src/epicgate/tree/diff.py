@@ -34,7 +34,7 @@ def common_lines(repo: Repo, old: Sequence[bytes], new: Sequence[bytes]) -> dict
     removed: set[int] = set()
     added: set[int] = set()
     for hunk in _HUNK.finditer(done.stdout):
-        for side, start, length in ((removed, *hunk.group(1, 2)), (added, *hunk.group(3, 4))):
+        for side, start, length in ((removed, hunk[1], hunk[2]), (added, hunk[3], hunk[4])):
             side.update(range(int(start) - 1, int(start) - 1 + int(length or 1)))
     pairs = zip(
         (index for index in range(len(new)) if index not in added),
