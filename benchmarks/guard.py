@@ -68,7 +68,7 @@ def measure(quick: bool) -> list[Row]:
             cost.over(python).wall,
             "times",
             Target("at most", 4),
-            f"{ms(cost.median.wall)} against {ms(python.median.wall)}; {cost.over(python).cpu:.1f} times its CPU",
+            f"{ms(cost.median.wall)} against {ms(python.median.wall)}; CPU {cost.over(python).cpu:.1f} times",
         )
         for name, cost in costs.items()
     ]
