@@ -14,6 +14,7 @@ import yaml
 from epicgate.config.syntax import advice_for, line_at_fault
 from epicgate.config.text import decode, read_text
 from epicgate.errors import Invalid
+from epicgate.trackers import backlog
 from epicgate.trackers.rows import MEND, Row
 
 LARGEST = 64 << 20
@@ -45,8 +46,21 @@ def read(source: str, cwd: str) -> list[Document]:
     """Reads a file, the card files in a folder, or standard input if `source` is "-"."""
     if source == "-":
         return [parse(_standard_input(), "standard input")]
-    names = _files_in(source, cwd) if os.path.isdir(os.path.join(cwd, source)) else [source]
-    return [parse(read_text(os.path.join(cwd, name), LARGEST, name), name) for name in names]
+    in_folder = os.path.isdir(os.path.join(cwd, source))
+    documents = []
+    for name in _files_in(source, cwd) if in_folder else [source]:
+        path = os.path.abspath(os.path.join(cwd, name))
+        text = read_text(path, LARGEST, name)
+        if not (in_folder and backlog.is_note(path, text)):
+            documents.append(_with_finished(parse(text, name), path))
+    return documents
+
+
+def _with_finished(document: Document, path: str) -> Document:
+    """Notes in a Backlog.md task whether its project counts it as finished, which the file does not say."""
+    for row in document.rows if document.syntax == ExportSyntax.MARKDOWN else ():
+        row.values["finished"] = backlog.is_finished(path, row.text("status") or "")
+    return document
 
 
 def parse(text: str, name: str) -> Document:

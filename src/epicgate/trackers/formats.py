@@ -118,7 +118,10 @@ def _github(row: Row) -> TrackerCard | None:
 
 def _backlog(row: Row) -> TrackerCard:
     fields = Fields(row.text("title"), row.text("body"), after=_split(row.texts("dependencies")))
-    return _entry(row, row.required("id"), row.text("status"), fields, custom=True)
+    entry = _entry(row, row.required("id"), row.text("status"), fields, custom=True)._replace(loose_id=True)
+    if row.values.get("finished") is True and entry.status != CardStatus.DROPPED:
+        return entry._replace(status=CardStatus.DONE, warnings=())
+    return entry
 
 
 def _taskwarrior(row: Row) -> TrackerCard | None:

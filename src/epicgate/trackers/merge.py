@@ -17,6 +17,7 @@ from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.errors import Invalid, Refused, some
 from epicgate.state.workspace import Workspace
 from epicgate.trackers import directives, documents
+from epicgate.trackers.backlog import plain_id
 from epicgate.trackers.formats import ALIASES, READERS, detect
 from epicgate.trackers.rows import MEND, TrackerCard
 
@@ -57,7 +58,8 @@ def import_cards(workspace: Workspace, source: str, chosen: str | None) -> Impor
                 with_fields(Card(entry.id), dry_run.completed(entry.id, entry.fields))
     board, started = ensure_board(workspace)
     with workspace.db.transaction():
-        merge = _Merge(workspace, entries, board.cards())
+        entries = _as_spelled_here(entries, present := board.cards())
+        merge = _Merge(workspace, entries, present)
         changes = [merge.apply(board, entry) for entry in entries]
         tally = Counter(change for change, _ in changes)
         summary = ", ".join(f"{number} {change}" for change, number in tally.items())
@@ -79,7 +81,7 @@ def read_entries(
     ]
     entries: dict[str, TrackerCard] = {}
     for entry in filter(None, found):
-        first = entries.setdefault(entry.id, entry)
+        first = entries.setdefault(plain_id(entry.id) if entry.loose_id else entry.id, entry)
         if first._replace(where=entry.where) != entry:
             raise Invalid(f"{entry.where}: the id {entry.id} is already used by {first.where}.", MEND)
     if len(entries) > MOST_CARDS:
@@ -177,7 +179,11 @@ class _Merge:
         return board.save(card._replace(status=status))
 
     def _find(self, name: str) -> str | None:
-        return self.spellings.get(name) or self.spellings.get(name.removeprefix("#").lower())
+        return (
+            self.spellings.get(name)
+            or self.spellings.get(name.removeprefix("#").lower())
+            or self.spellings.get(plain_id(name))
+        )
 
     def _resource(self, name: str) -> str | None:
         return self.resources.get(name) or self.resources.get(name.lower())
@@ -187,15 +193,28 @@ class _Merge:
             self.warnings[text].append(card_id)
 
 
+def _as_spelled_here(entries: list[TrackerCard], present: Sequence[Card]) -> list[TrackerCard]:
+    """Gives each entry whose tracker respells ids the id of the card that it already has."""
+    exact, plain = {card.id for card in present}, {plain_id(card.id): card.id for card in present}
+    return [
+        entry._replace(id=plain.get(plain_id(entry.id), entry.id))
+        if entry.loose_id and entry.id not in exact
+        else entry
+        for entry in entries
+    ]
+
+
 def _spellings(ids: Iterable[str]) -> dict[str, str]:
     """Maps each accepted spelling to its id.
 
-    An id is accepted as it is and, where that is unambiguous, in lower case or as Taskwarrior's short UUID.
+    An id is accepted as it is and, where that is unambiguous, in lower case, without leading zeros, or as
+    Taskwarrior's short UUID.
     """
     exact = {each: each for each in ids}
     loose = defaultdict(set)
     for each in exact:
         loose[each.lower()].add(each)
+        loose[plain_id(each)].add(each)
         if len(each) == 36 and each[_SHORT_UUID] == "-":
             loose[each[:_SHORT_UUID].lower()].add(each)
     return {spelling: found.pop() for spelling, found in loose.items() if len(found) == 1} | exact

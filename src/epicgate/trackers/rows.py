@@ -19,6 +19,7 @@ class TrackerCard(NamedTuple):
     status: CardStatus | None  # todo, done or dropped; None if the export does not say
     fields: Fields  # None for each that the export does not hold
     warnings: tuple[str, ...] = ()
+    loose_id: bool = False  # its tracker may respell the id, as task-1 or TASK-001
 
 
 class Row:
