@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
-from epicgate.epic.conflicts.quotes import decision_section, holds_quote
+from epicgate.epic.conflicts.quotes import decision_section, quoted_words
 from support.cues import Probe, printed
 
 RECORD = "# 7. Dates\r\n## Context\r\nWhy.\r\n## Decision\r\n\r\nDates are stored\r\nin UTC.\r\n## Later\r\n"
@@ -159,8 +159,8 @@ def test_any_wrapping_of_a_quote_is_found_and_no_changed_word(words, data):
     gaps = st.sampled_from([" ", "\n", "\n  ", "\t", "\n> ", "\xa0"])
     text = "".join(word + data.draw(gaps) for word in words)
     start = data.draw(st.integers(0, len(words) - 1))
-    assert holds_quote(text, " ".join(words[start:]))
-    assert not holds_quote(text, " ".join([*words[start:], "not"]))
+    assert quoted_words(text, " ".join(words[start:]))
+    assert not quoted_words(text, " ".join([*words[start:], "not"]))
     assert decision_section(text) in text
 
 
@@ -191,3 +191,19 @@ def test_a_ruling_warns_if_the_winners_own_pattern_excludes_the_file(rivals):
     ruling = rivals.run("resolve", "E1", "--keep", "rival", "--reason", "UTC")
     assert "cannot take src/a.txt" in ruling.err
     assert "owns no contested file" in ruling.out
+
+
+@pytest.mark.parametrize(
+    ("record", "quote", "printed_as"),
+    [
+        ("1. **Dates are\nUTC.** Always.", "Dates are UTC. Always.", "**Dates are UTC.** Always."),
+        ("Use _only __one__ zone_ here", "Use only one zone here", "Use _only __one__ zone_ here"),
+        ("Dates are UTC.", "**Dates** are UTC.", "Dates are UTC."),
+        ("We **never use tabs** here", "tabs here", "**never use tabs** here"),
+        ("Keep snake_case_names", "Keep snakecasenames", None),
+        ("It is a * b * c", "It is a b c", None),
+        ("Match `**/a**` only", "Match `/a` only", None),
+    ],
+)
+def test_a_quote_may_differ_by_emphasis_alone(record, quote, printed_as):
+    assert quoted_words(record, quote) == printed_as

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from epicgate.config.text import read_text
 from epicgate.epic.cards import LONGEST_BODY
+from epicgate.epic.conflicts.emphasis import find_words
 from epicgate.epic.records import Card
 from epicgate.errors import Invalid, some
 from epicgate.state.workspace import Workspace
@@ -30,8 +31,8 @@ def decision_of(workspace: Workspace, card: Card, quote: str | None, flag: str) 
     if quote is not None:
         # The title stands in only where there is nothing else, so that a printed line always runs.
         for source, text in (texts or {"title": card.title}).items():
-            if holds_quote(text, quote):
-                return Decision(card.id, quote.strip(), source)
+            if words := quoted_words(text, quote):
+                return Decision(card.id, words, source)
         raise Invalid(
             f"{flag} is not word for word in card {card.id} (looked in: {some(texts or ['title'], 10)}).",
             f"Copy the words exactly, or leave out {flag} to quote its Decision section or its whole body.",
@@ -47,21 +48,13 @@ def decision_of(workspace: Workspace, card: Card, quote: str | None, flag: str) 
     )
 
 
-def holds_quote(text: str, quote: str) -> bool:
-    """Says whether the text holds the quote, line wrapping aside.
-
-    Only whole words match: "use tabs" is not in "misuse tabs".
-    """
+def quoted_words(text: str, quote: str) -> str | None:
+    """Returns the quote if the text holds it, line wrapping aside. If emphasis differs, the text's wins."""
     wanted = " ".join(quote.split())
-    unquoted = re.sub(r"(?m)^[ \t]*>[> \t]*", "", text)
-    for flat in (" ".join(each.split()) for each in (text, unquoted) if wanted):
-        at = flat.find(wanted)
-        while at >= 0:
-            end = at + len(wanted)
-            if not _splits_word(flat, at) and not _splits_word(flat, end):
-                return True
-            at = flat.find(wanted, at + 1)
-    return False
+    for each in (text, re.sub(r"(?m)^[ \t]*>[> \t]*", "", text)):
+        if found := find_words(" ".join(each.split()), wanted):
+            return quote.strip() if found == wanted else found
+    return None
 
 
 def decision_section(text: str) -> str:
@@ -93,11 +86,6 @@ def _headings(lines: list[str]) -> Iterator[tuple[int, int, int, str]]:
             yield number, number + 1, len(heading[1]), heading[2]
         elif number and lines[number - 1].strip() and re.fullmatch(r"(===+|---+)\s*", line):
             yield number - 1, number + 1, 1 if line[0] == "=" else 2, lines[number - 1]
-
-
-def _splits_word(text: str, at: int) -> bool:
-    # Scripts written without spaces have no word edges to respect.
-    return 0 < at < len(text) and all(each.isalnum() and ord(each) < 0xE00 for each in text[at - 1 : at + 1])
 
 
 def _records(workspace: Workspace, card: Card) -> Iterator[tuple[str, str]]:
