@@ -86,3 +86,19 @@ def test_a_report_never_takes_the_place_of_someones_work(project):
     assert project.git("status", "--short") == "?? new.txt"
     project.run("boundary", "--junit", "out/junit.xml")  # whose folder the step removes
     assert 'errors="0"' in project.read("out/junit.xml")
+
+
+def test_github_gets_no_more_than_it_will_show(project):
+    names = [f"c{number}{'x' * 90}" for number in range(12)]
+    noisy = "for n in $(seq 40); do printf 'error %0600d\\n' 0; done; false"
+    checks = "".join(f"[checks.{name}]\nrun = '''{noisy}'''\n" for name in names)
+    project.configure(f"{checks}[boundary]\nsteps = {names}")
+    summary = project.outside / "summary"
+    summary.write_text("x" * 990_000)
+    env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(summary)}
+    said = project.run("boundary", "--keep-going", env=env, code=1).err
+    messages = [line.split("::", 2)[2] for line in said.splitlines() if line.startswith("::error")]
+    assert len(messages) == 9
+    assert max(len(each.replace("%0A", "\n")) for each in messages) <= 4096
+    assert summary.stat().st_size <= 1 << 20
+    assert "The rest is left out" in summary.read_text()

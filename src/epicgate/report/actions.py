@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from epicgate.checks.outcomes import Outcome
 from epicgate.documents.failure import failure_text, headline
@@ -21,9 +21,13 @@ from epicgate.report.checks import BAD
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 
-_MOST_PLACES = 8  # GitHub shows ten errors a step
+# GitHub shows ten annotations of each level for a step, and one error is its own, for the exit code.
+_MOST_ANNOTATIONS = 9
+_LONGEST_MESSAGE = 4_096
+_LONGEST_PROPERTY = 255
 _LOG_CHARACTERS = 1 << 20
-_SUMMARY_BYTES = 900_000  # over 1 MiB, GitHub drops the whole summary
+_SUMMARY_BYTES = 1_000_000  # over 1 MiB, GitHub drops the step's whole summary
+_CUT = "\n\n(The rest is left out, since GitHub limits a summary's size.)"
 # `a.ts(3,7): error`, `a.py:3:7: E501`, `a.astro:3:7 - error`, `--> a.rs:3:7`, and prettier's `[warn] a.md`.
 _PLACE = re.compile(
     r"\s*(?:--> )?([^:]{1,300}?)(?:\((\d+),(\d+)\):|:(\d+)(?::(\d+))?(?:[: ]|$))|\[warn\] (.+)"
@@ -32,20 +36,26 @@ _PLACE = re.compile(
 
 def publish(workspace: Workspace, result: BoundaryResult) -> None:
     failures = [check for check in result.checks if check.status in BAD]
-    for check in failures:
-        _annotate("error", failure_text(workspace, check), title=headline(check))
-    places = ((check, *found) for check in failures for found in _places(workspace, check))
-    for check, message, place in islice(places, _MOST_PLACES):
-        _annotate("error", message, title=check.label, **place)
     unproven = [proof for proof in result.restores if not proof.ok]
-    for proof in unproven:
-        message = f"{proof.path} is not as in {proof.source}: {proof.problem}"
-        _annotate("error", message, title="Restore proof", file=proof.path)
-    for each in result.deferred:
-        if each.chosen:
-            _annotate("warning", each.reason, title=f"{each.check} is deferred")
-    if not (result.sealed or failures or unproven):
-        _annotate("error", result.unsealed_because, title="Not sealed")
+    errors = [(failure_text(workspace, check), {"title": headline(check)}) for check in failures]
+    errors += [
+        (
+            f"{each.path} is not as in {each.source}: {each.problem}",
+            {"title": "Restore proof", "file": each.path},
+        )
+        for each in unproven
+    ]
+    if not (result.sealed or errors):
+        errors.append((result.unsealed_because, {"title": "Not sealed"}))
+    places = (
+        (message, {"title": check.label, **place})
+        for check in failures
+        for message, place in _places(workspace, check)
+    )
+    for message, properties in islice(chain(errors, places), _MOST_ANNOTATIONS):
+        _annotate("error", message, **properties)
+    for each in [each for each in result.deferred if each.chosen][:_MOST_ANNOTATIONS]:
+        _annotate("warning", each.reason, title=f"{each.check} is deferred")
 
     said = "**Sealed.**" if result.sealed else f"**Not sealed:** {text(result.unsealed_because)}."
     parts = [[said], steps_grid(result.checks), deferred_list(result.deferred), proofs_grid(result.restores)]
@@ -73,25 +83,28 @@ def _places(workspace: Workspace, check: Outcome) -> Iterator[tuple[str, dict[st
 
 
 def _annotate(level: str, message: str, **properties: str) -> None:
+    escaped = {name: _escaped(value, _LONGEST_PROPERTY) for name, value in properties.items()}
     listed = ",".join(
-        f"{name}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"
-        for name, value in properties.items()
+        f"{name}={value.replace(':', '%3A').replace(',', '%2C')}" for name, value in escaped.items()
     )
     with contextlib.suppress(OSError):
-        print(f"::{level} {listed}::{_escaped(message)}", file=sys.stderr, flush=True)
+        print(f"::{level} {listed}::{_escaped(message, _LONGEST_MESSAGE)}", file=sys.stderr, flush=True)
 
 
-def _escaped(value: str) -> str:
-    return printable(masker()(value)).replace("%", "%25").replace("\n", "%0A")
+def _escaped(value: str, most: int) -> str:
+    return printable(masker()(value))[:most].replace("%", "%25").replace("\n", "%0A")
 
 
 def _summarise(parts: list[list[str]]) -> None:
     if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
         return
     whole = "\n\n".join("\n".join(part) for part in [["## epicgate boundary"], *parts] if part)
-    kept = printable(masker()(whole)).encode()[:_SUMMARY_BYTES].decode(errors="ignore")
+    data = printable(masker()(whole)).encode()
     try:
-        with open(path, "a", encoding="utf-8") as file:
-            file.write(f"{kept}\n\n")
+        with open(path, "ab") as file:
+            room = _SUMMARY_BYTES - file.tell()  # earlier commands of the step count too
+            if len(data) > room:
+                data = data[: max(room, 0)].rpartition(b"\n")[0] + _CUT.encode() * (room > 0)
+            file.write(data + b"\n\n")
     except OSError as error:  # the verdict matters more than its summary
         _annotate("warning", f"{path}: {error.strerror}", title="No step summary")
