@@ -32,6 +32,9 @@ def open(path: str | PathLike[str] = ".", *, on_note: Callable[[str], object] | 
     """Returns the API for the working tree that holds `path`. `on_note` gets the lines of progress."""
     from importlib import import_module
 
+    from epicgate.errors import require_unix
+
+    require_unix()
     # By name, since the lower layers import this file for its version and must not depend on the API.
     gate: Gate = import_module("epicgate.api.gate").Gate(path, on_note)
     return gate
@@ -50,6 +53,9 @@ if not TYPE_CHECKING:
 
 def namespace(scope: Mapping[str, object] | None = None, prefix: str | None = None) -> Collection:
     """epicgate's tasks, beside those in `scope`. End tasks.py with `ns = epicgate.namespace(globals())`."""
+    from epicgate.cli.binary import exit_on_windows
+
+    exit_on_windows()
     from epicgate.cli.tasks import build_namespace
 
     return build_namespace(scope or {}, prefix)

@@ -1,5 +1,6 @@
 """Defines the exit codes and the errors that users meet. Each error names its cause and the next step."""
 
+import sys
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -88,6 +89,12 @@ class TimedOut(GateError):
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM raises this, so that it unwinds the same way as Ctrl-C."""
+
+
+def require_unix() -> None:
+    """Raises Unavailable on native Windows, before any import that would fail there."""
+    if sys.platform == "win32":
+        raise Unavailable("epicgate does not run on native Windows.", "Run it inside WSL.")
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -125,8 +125,11 @@ def served(direct):
     import uvicorn
 
     from epicgate.locks.service.app import create_app
+    from epicgate.locks.service.connections import ImpatientProtocol
 
-    config = uvicorn.Config(create_app(direct.direct_locks), lifespan="off", ws="none", log_config=None)
+    config = uvicorn.Config(
+        create_app(direct.direct_locks), http=ImpatientProtocol, lifespan="off", ws="none", log_config=None
+    )
     server = uvicorn.Server(config)
     with socket.socket(proto=socket.IPPROTO_TCP) as listener:
         listener.bind(("127.0.0.1", 0))

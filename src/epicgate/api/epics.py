@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from epicgate.api.answer import Answer
@@ -78,10 +78,15 @@ def finish(
 
 def log(workspace: Workspace, *, card: str | None = None, tag: str | None = None) -> LogAnswer:
     """Lists what happened, oldest first, refusals included."""
-    from epicgate.locks.overview import revealed, with_shared
+    events, warnings = stream_log(workspace, card=card, tag=tag)
+    return LogAnswer(events=list(events), warnings=warnings)
 
-    events = revealed(workspace, workspace.events.read(card=card, tag=tag))
-    if card or tag:
-        return LogAnswer(events=events, warnings=[])
-    events, warnings = with_shared(workspace, events)
-    return LogAnswer(events=events, warnings=warnings)
+
+def stream_log(
+    workspace: Workspace, *, card: str | None = None, tag: str | None = None
+) -> tuple[Iterator[Event], list[str]]:
+    """Returns the events of `log` one by one, and its warnings."""
+    from epicgate.locks.overview import local_events, with_shared
+
+    events = local_events(workspace, card, tag)
+    return (events, []) if card or tag else with_shared(workspace, events)

@@ -3,17 +3,17 @@
 import json
 import os
 import sys
-import threading
 from collections.abc import Sequence
 
 from epicgate.api.answer import Answer
 from epicgate.api.lock_advice import after_refused_acquire, wait_longer
-from epicgate.errors import Invalid
+from epicgate.errors import GateError, Invalid
 from epicgate.locks.client import Client
 from epicgate.locks.model import DEFAULT_TTL, Lease, LockRefused, RefusalReason, Waiter
 from epicgate.locks.nesting import enclosing
 from epicgate.locks.requests import Accept, Acquire, Break, Offer, Release, Renew, Request, new_operation
 from epicgate.state.workspace import Workspace
+from epicgate.system.names import unique_name
 
 
 class LeasesAnswer(Answer):
@@ -131,7 +131,7 @@ def lock_run(
             workspace,
             resource,
             command,
-            owner=owner or _default_owner(),
+            owner=owner or _default_owner(workspace),
             wait=wait,
             ttl=RUN_TTL if ttl is None else ttl,
             stdout=sys.stderr.fileno() if workspace.as_json else None,
@@ -160,8 +160,12 @@ def _operation_id(given: str | None) -> str:
     return new_operation() if given is None else given
 
 
-def _default_owner() -> str:
-    """Names the thread too, so that two threads of one process wait for each other."""
-    name = os.environ.get("EPICGATE_CARD") or os.uname().nodename.partition(".")[0]
-    in_main = threading.current_thread() is threading.main_thread()
-    return f"{name}:{os.getpid()}" + ("" if in_main else f".{threading.get_native_id()}")
+def _default_owner(workspace: Workspace) -> str:
+    """Returns an owner for one call, so that it waits for every other process and thread."""
+    from epicgate.epic.records import named_card
+
+    try:
+        card_env = workspace.config.epic.card_env
+    except GateError:  # a shared store needs no repository, and a lease no epic.toml
+        card_env = None
+    return f"{named_card(card_env) or os.uname().nodename.partition('.')[0]}:{unique_name()}"

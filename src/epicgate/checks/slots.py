@@ -10,6 +10,7 @@ from epicgate.errors import Invalid
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.system.marker import MARKER
+from epicgate.system.names import unique_name
 
 
 def job_limit() -> int:
@@ -41,7 +42,7 @@ def permit_for(workspace: Workspace, job: Job, keep: Sequence[int] = ()) -> Iter
         if job.check.lock:
             from epicgate.checks.leases import holding
 
-            owner = f"check {job.name} ({os.getpid()}.{os.urandom(2).hex()})"
+            owner = f"check {job.name} ({unique_name()})"
             leases = holding(workspace, [job.check.lock], owner=owner, wait=None, local=True)
             permit = held.enter_context(leases).permit
         yield permit._replace(keep=[*keep, *permit.keep, *held.enter_context(_slot(workspace))])

@@ -3,7 +3,15 @@
 import sys
 
 
+def exit_on_windows() -> None:
+    """Says in one line that WSL is needed, before any import that would fail there."""
+    if sys.platform == "win32":
+        print("error: epicgate does not run on native Windows. Run it inside WSL.", file=sys.stderr)
+        sys.exit(3)
+
+
 def main() -> None:
+    exit_on_windows()
     words = sys.argv[1:]
     # The guard runs on every tool call of every agent, so it goes before all other imports.
     if words[:1] == ["guard"]:

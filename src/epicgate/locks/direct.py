@@ -24,6 +24,7 @@ from epicgate.system.secrets import masker
 
 HISTORY_PAGE = 1_000
 _SHOW_DEADLOCK_FOR = 3_600
+_PRUNE_EVERY = 3_600
 
 
 class Locks(Protocol):
@@ -45,7 +46,10 @@ class Locks(Protocol):
 class DirectLocks:
     """Implements Locks by running each request in one transaction of the store."""
 
-    def __init__(self, store: Store, cipher: Cipher) -> None:
+    def __init__(self, store: Store, cipher: Cipher, keep_days: float | None = None) -> None:
+        """History older than `keep_days` is deleted. With None, all of it is kept."""
+        self._keep_days = keep_days
+        self._pruned_at = 0.0
         self.store = store
         self.cipher = cipher
         self._mask = masker()
@@ -99,6 +103,9 @@ class DirectLocks:
         with self.store.writing() as rows:
             transaction = LockTransaction(rows, self.cipher, self._mask)
             rules.sweep(transaction, self.store.is_alive)
+            if self._keep_days and rows.now - self._pruned_at > _PRUNE_EVERY:
+                rows.forget_entries(rows.now - self._keep_days * 86_400)
+                self._pruned_at = rows.now
             yield transaction
 
     @contextmanager

@@ -84,6 +84,11 @@ class LocalRows:
     def append(self, entry: LockEntry) -> None:
         self._events.record(entry.kind, entry.message, **entry.data)
 
+    def forget_entries(self, before: float) -> None:
+        self._db.write(
+            "DELETE FROM events WHERE (kind GLOB 'lock.*' OR kind GLOB 'token.*') AND at < ?", before
+        )
+
     def entries(self, after: int, most: int) -> list[tuple[int, LockEntry]]:
         rows = self._db.rows(
             "SELECT * FROM events WHERE id > ? AND (kind GLOB 'lock.*' OR kind GLOB 'token.*') "

@@ -1,5 +1,7 @@
 """Reads the local and the shared locks together, for `status`, `log` and `audit`."""
 
+import heapq
+from collections.abc import Iterator
 from contextlib import closing
 
 from epicgate.errors import GateError, some
@@ -75,8 +77,9 @@ def shared_events(workspace: Workspace) -> list[Event]:
     with Client(workspace) as client:
         history = client.history()
     # The service may be serving this very state.
-    local = revealed(workspace, workspace.events.read()) if workspace.db.exists() else []
-    known = {(event.id, event.at, event.message) for event in local}
+    numbers = {number for number, _ in history}
+    local = local_events(workspace) if workspace.db.exists() else ()
+    known = {(event.id, event.at, event.message) for event in local if event.id in numbers}
     return [
         Event(number, each.at, "", None, each.kind, None, None, each.message, {**each.data, "shared": True})
         for number, each in history
@@ -84,10 +87,16 @@ def shared_events(workspace: Workspace) -> list[Event]:
     ]
 
 
-def with_shared(workspace: Workspace, events: list[Event]) -> tuple[list[Event], list[str]]:
+def local_events(workspace: Workspace, card: str | None = None, tag: str | None = None) -> Iterator[Event]:
+    """Yields this worktree's events, oldest first, and decrypted if the key is available."""
+    for page in workspace.events.pages(card, tag):
+        yield from revealed(workspace, page)
+
+
+def with_shared(workspace: Workspace, events: Iterator[Event]) -> tuple[Iterator[Event], list[str]]:
     """Returns these events merged with the shared store's, and a warning if those cannot be read."""
     try:
         shared = shared_events(workspace)
     except GateError as error:
         return events, [f"The events of the shared locks are missing. {error.message}"]
-    return sorted([*events, *shared], key=lambda event: event.at) if shared else events, []
+    return heapq.merge(events, shared, key=lambda event: event.at), []

@@ -34,6 +34,7 @@ MIGRATIONS = (
 _DEFAULTS: dict[str, Any] = {
     "application_name": "epicgate",
     "connect_timeout": 5,
+    "prepare_threshold": None,  # a pooler such as PgBouncer gives each transaction another session
     "keepalives_idle": 5,
     "keepalives_interval": 2,
     "keepalives_count": 3,
@@ -156,6 +157,9 @@ class PostgresRows:
     def append(self, entry: LockEntry) -> None:
         query = "INSERT INTO epicgate_lock_events (project, at, kind, body) VALUES (%s, %s, %s, %s)"
         self._run(query, entry.at, entry.kind, json.dumps([entry.message, entry.data]))
+
+    def forget_entries(self, before: float) -> None:
+        self._run("DELETE FROM epicgate_lock_events WHERE project = %s AND at < %s", before)
 
     def entries(self, after: int, most: int) -> list[tuple[int, LockEntry]]:
         query = "SELECT id, at, kind, body FROM epicgate_lock_events WHERE project = %s AND id > %s"

@@ -1,6 +1,7 @@
 """Speaks to `epicgate serve`, with the standard library alone."""
 
 import http.client
+import ipaddress
 import json
 import re
 import ssl
@@ -47,6 +48,7 @@ class RemoteLocks:
                 "Ask whoever runs the service for one: epicgate token.issue OWNER",
             )
         self._name = f"{parts.scheme}://{parts.netloc}"
+        self.in_the_clear = parts.scheme == "http" and not _is_this_machine(parts.hostname)
         self._prefix = parts.path.rstrip("/")
         self._tls = ssl.create_default_context() if parts.scheme == "https" else None
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
@@ -131,6 +133,13 @@ class RemoteLocks:
         if status in (413, 422):
             return Invalid(message, advice)
         return (Unreachable if status >= 500 else Unavailable)(message, advice)
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.rstrip(".") == "localhost"
 
 
 def _records(record: Any, objects: list[dict[str, Any]]) -> list[Any]:

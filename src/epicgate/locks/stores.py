@@ -14,6 +14,7 @@ from epicgate.locks.requests import check_name
 from epicgate.state.workspace import Workspace
 
 URL, PROJECT, TOKEN = "EPICGATE_LOCKS_URL", "EPICGATE_LOCKS_PROJECT", "EPICGATE_TOKEN"
+KEEP_DAYS = "EPICGATE_LOCKS_KEEP_DAYS"
 
 
 class OpenedLocks(NamedTuple):
@@ -36,7 +37,12 @@ def open_locks(workspace: Workspace, *, local: bool = False) -> OpenedLocks:
     if url.startswith(("http://", "https://")):
         from epicgate.locks.remote import RemoteLocks
 
-        return OpenedLocks(RemoteLocks(url, os.environ.get(TOKEN, "").strip()), is_local=False)
+        remote = RemoteLocks(url, os.environ.get(TOKEN, "").strip())
+        if remote.in_the_clear:
+            workspace.progress.note(
+                f"warning: {URL} is http://, so anyone on the way can read the token. Use https://."
+            )
+        return OpenedLocks(remote, is_local=False)
     return OpenedLocks(open_direct(workspace), is_local=False)
 
 
@@ -60,7 +66,7 @@ def open_direct(workspace: Workspace) -> DirectLocks:
         from epicgate.locks.postgres import PostgresStore
     except ImportError:
         raise missing_extra("postgres", "PostgreSQL") from None
-    return DirectLocks(PostgresStore(url, _project(workspace)), find_cipher(workspace))
+    return DirectLocks(PostgresStore(url, _project(workspace)), find_cipher(workspace), _keep_days())
 
 
 def _open_local(workspace: Workspace) -> DirectLocks:
@@ -68,8 +74,18 @@ def _open_local(workspace: Workspace) -> DirectLocks:
         # A key is then meant for the shared store, and must not shut others out of the checks' locks.
         header = LocalRows(workspace).get(RecordKind.HEADER, "")
         if not (header and json.loads(header)["key"]):
-            return DirectLocks(LocalStore(workspace), NoCipher())
-    return DirectLocks(LocalStore(workspace), find_cipher(workspace))
+            return DirectLocks(LocalStore(workspace), NoCipher(), _keep_days())
+    return DirectLocks(LocalStore(workspace), find_cipher(workspace), _keep_days())
+
+
+def _keep_days() -> float | None:
+    given = os.environ.get(KEEP_DAYS, "").strip()
+    if given and not (given.isascii() and given.isdigit() and 0 < int(given) <= 36_500):
+        raise Invalid(
+            f"{KEEP_DAYS} is '{given}', not a number of days from 1 to 36,500.",
+            "Set it to one, or unset it to keep all of the locks' history.",
+        )
+    return int(given) if given else None
 
 
 def _project(workspace: Workspace) -> str:

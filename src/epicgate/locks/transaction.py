@@ -31,6 +31,9 @@ class Rows(Protocol):
     def append(self, entry: LockEntry) -> None:
         """Adds an entry to the history."""
 
+    def forget_entries(self, before: float) -> None:
+        """Deletes the history that is older than this time."""
+
     def entries(self, after: int, most: int) -> list[tuple[int, LockEntry]]:
         """Returns up to `most` history entries whose numbers are above `after`, oldest first."""
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from epicgate.documents.words import clock
 from epicgate.epic.records import EpicOutcome
 from epicgate.errors import some
 from epicgate.report.reply import Cell, Line, Reply, dim, heading, next_line, table, warnings
+from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
     from epicgate.api.epics import FinishAnswer, InstallAnswer, LogAnswer, StartAnswer
     from epicgate.epic.installs import Installed
+
+_ALIGNED_ROWS = 2_000
 
 
 def started_reply(workspace: Workspace, answer: StartAnswer) -> Reply:
@@ -57,19 +61,25 @@ def finished_reply(answer: FinishAnswer) -> Reply:
     return Reply(answer, lines)
 
 
-def log_reply(answer: LogAnswer) -> Reply:
-    events, missing = answer.events, answer.warnings
-    rows: list[list[Cell]] = [
-        [
-            dim(clock(e.at).partition(" ")[2]),
-            e.kind,
-            e.card or "-",
-            " ".join(e.message.split()) + (f" [{e.tag}]" if e.tag else ""),
+def log_reply(answer: LogAnswer, events: Iterable[Event]) -> Reply:
+    """Shows the events in place of the answer's own, without ever holding them all."""
+    from epicgate.report.spool import spooled
+
+    held = spooled(events)  # only one of the text and the JSON is printed
+    return Reply(answer, chain(_log_lines(held), warnings(answer.warnings)), streamed=("events", held))
+
+
+def _log_lines(events: Iterator[Event]) -> Iterator[Line]:
+    last_day = None
+    while page := list(islice(events, _ALIGNED_ROWS)):
+        times = [clock(event.at).split(" ") for event in page]
+        rows: list[list[Cell]] = [
+            [dim(time), e.kind, e.card or "-", " ".join(e.message.split()) + (f" [{e.tag}]" if e.tag else "")]
+            for (_, time), e in zip(times, page, strict=True)
         ]
-        for e in events
-    ]
-    lines: list[Line] = []
-    dated = zip((clock(e.at).partition(" ")[0] for e in events), table(rows, indent=""), strict=True)
-    for day, listed in groupby(dated, key=lambda pair: pair[0]):
-        lines += [heading(day), *(line for _, line in listed)]
-    return Reply(answer, [*(lines or ["No events."]), *warnings(missing)])
+        for (day, _), line in zip(times, table(rows, indent=""), strict=True):
+            if day != last_day:
+                yield heading(last_day := day)
+            yield line
+    if last_day is None:
+        yield "No events."

@@ -20,9 +20,10 @@ Line = Cell | list[Cell]
 
 class Reply(NamedTuple):
     answer: Answer  # gives the JSON and the exit code
-    lines: Sequence[Line] = ()
+    lines: Iterable[Line] = ()
     reveals_secret: bool = False  # only token.issue and token.rotate may skip masking
     verbatim: bool = False  # Markdown, which a terminal's width must not rewrap
+    streamed: tuple[str, Iterable[object]] | None = None  # a list in the JSON that is too long to hold
 
 
 def status(word: str) -> Styled:

@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, TextIO
 
 from epicgate.documents.words import printable
@@ -30,7 +30,16 @@ _TO_COPY = re.compile(
 
 def print_json(command: str, reply: Reply) -> None:
     answer = {"schema": SCHEMA, "command": command, **reply.answer.as_dict()}
-    print(json.dumps(mask_all(answer, str if reply.reveals_secret else masker())), flush=True)
+    mask = str if reply.reveals_secret else masker()
+    if reply.streamed is None:
+        print(json.dumps(mask_all(answer, mask)), flush=True)
+        return
+    name, items = reply.streamed
+    del answer[name]
+    sys.stdout.write(f'{json.dumps(mask_all(answer, mask))[:-1]}, "{name}": [')
+    for number, item in enumerate(items):
+        sys.stdout.write(", " * bool(number) + json.dumps(mask_all(item, mask)))
+    print("]}", flush=True)
 
 
 def print_text(reply: Reply) -> None:
@@ -49,9 +58,11 @@ def print_lines(lines: Iterable[Line], stream: TextIO, masked: bool = True, verb
             for row in [rich_text(line, masked)] if verbatim else wrapped(line, console.width, masked):
                 console.print(row)
         return
-    text = "".join(f"{text_of(line)}\n" for line in lines)
-    text = printable(masker()(text) if masked else text)
-    stream.write(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding))
+    mask, rest = masker() if masked else str, iter(lines)
+    while text := "".join(f"{text_of(line)}\n" for line in islice(rest, 1_000)):
+        stream.write(
+            printable(mask(text)).encode(stream.encoding, "backslashreplace").decode(stream.encoding)
+        )
     stream.flush()
 
 

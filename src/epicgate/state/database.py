@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 
 from epicgate.errors import Unavailable
 from epicgate.state.folder import StateFolder
+from epicgate.system.names import unique_name
 
 # Format N is reached from N-1 by every file in migrations/N/. A released migration never changes.
 FORMAT = 2
@@ -137,7 +138,7 @@ class Database:
 
         An empty database is therefore always damage, and never a fresh start.
         """
-        partial = self.folder.shared(f"state-{os.getpid()}-{id(self._thread.__dict__)}.partial")
+        partial = self.folder.shared(f"state-{unique_name()}.partial")
         try:
             connection = _connect(partial)
             _migrate(connection)

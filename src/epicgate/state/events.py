@@ -2,12 +2,14 @@
 
 import json
 import time
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from epicgate.state.database import Database
 from epicgate.system.secrets import mask_all, masker
 
 GIT_CONCURRENCY = "git-concurrency-discipline"
+_PAGE = 500
 
 
 class Event(NamedTuple):
@@ -60,6 +62,7 @@ class EventLog:
         card: str | None = None,
         tag: str | None = None,
         after: int | None = None,
+        most: int = -1,
     ) -> list[Event]:
         """Returns the events that match every given filter, oldest first.
 
@@ -69,6 +72,13 @@ class EventLog:
         given = {clause: value for clause, value in filters.items() if value is not None}
         clauses = " AND ".join(["(worktree = ? OR kind GLOB 'lock.*')", *given])
         rows = self._db.rows(
-            f"SELECT * FROM events WHERE {clauses} ORDER BY id", self._worktree, *given.values()
+            f"SELECT * FROM events WHERE {clauses} ORDER BY id LIMIT ?", self._worktree, *given.values(), most
         )
         return [Event(**{**row, "data": json.loads(row["data"])}) for row in rows]
+
+    def pages(self, card: str | None = None, tag: str | None = None) -> Iterator[list[Event]]:
+        """Yields the same events as `read`, a few at a time, so that a long log is never all in memory."""
+        after = 0
+        while page := self.read(card=card, tag=tag, after=after, most=_PAGE):
+            yield page
+            after = page[-1].id

@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-from _thread import get_ident
 
+from epicgate.system.names import unique_name
 from epicgate.tree.content import EXECUTABLE, LINK
 
 
@@ -21,7 +21,7 @@ def replace_file(path: str, mode: str, data: bytes, via: str | None = None) -> N
 
 
 def _replace(path: str, mode: str, data: bytes, folder: str) -> None:
-    partial = os.path.join(folder, f".epicgate-{os.getpid()}-{get_ident()}")
+    partial = os.path.join(folder, f".epicgate-{unique_name()}")
     try:
         if mode == LINK:
             os.symlink(data, os.fsencode(partial))

@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from epicgate.system.names import unique_name
 from epicgate.tree.repo import Repo
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class IndexLock:
     def __init__(self, repo: Repo, path: str | None = None) -> None:
         self.repo = repo
         self.path = path or os.path.join(repo.git_dir, "index.lock")
-        self._ours = b"%s%d\n" % (_SIGNATURE, os.getpid())
+        self._ours = b"%s%s\n" % (_SIGNATURE, unique_name().encode())
 
     def take(self) -> bool:
         """Takes the lock if it is free, without waiting, and returns whether it did.
@@ -69,7 +70,7 @@ class IndexLock:
         return True
 
     def is_ours(self) -> bool:
-        """Returns whether this process holds the lock."""
+        """Returns whether this object holds the lock."""
         return self._beginning() == self._ours
 
     def is_epicgates(self) -> bool:

@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from epicgate.errors import Unavailable
 from epicgate.tree.content import Content, raw_config
 from epicgate.tree.repo import Repo
 
@@ -26,6 +27,7 @@ def list_files(repo: Repo, skip: str, last: FileListing | None) -> FileListing:
     if last and answer == last.answer and not folds_case:
         return last
     staged, untracked, sparse = _parse(answer)
+    untracked = [path.rstrip("/") for path in untracked if not _is_other_worktree(repo, path)]
     if folds_case:
         untracked += _hidden_by_case(repo, staged)
     if skip:
@@ -39,11 +41,18 @@ def listed_files(repo: Repo) -> list[str]:
     Unlike a scan, it needs no state.
     """
     names = repo.records("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    return sorted(name for name in set(names) if os.path.lexists(repo.absolute(name)))
+    ours = (name for name in set(names) if not _is_other_worktree(repo, name))
+    return sorted(name for name in ours if os.path.lexists(repo.absolute(name)))
 
 
 def tracked_files(repo: Repo) -> list[str]:
     return repo.records("ls-files", "-z")
+
+
+def submodule_paths(repo: Repo) -> list[str]:
+    """Returns the folders that .gitmodules names."""
+    found = repo.attempt("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+    return [record.partition("\n")[2] for record in os.fsdecode(found.stdout).split("\0")[:-1]]
 
 
 def ignored(repo: Repo, paths: list[str]) -> set[str]:
@@ -78,6 +87,16 @@ def exclude_locally(repo: Repo, entry: str) -> None:
         file.write(f"\n{entry}\n")
 
 
+def _is_other_worktree(repo: Repo, listed: str) -> bool:
+    """Says whether an untracked entry is another worktree of this repository, and so no part of this one."""
+    if not listed.endswith("/") or not os.path.isfile(link := os.path.join(repo.absolute(listed), ".git")):
+        return False
+    try:
+        return Repo.at(repo.absolute(listed), link).common_dir == repo.common_dir
+    except Unavailable:
+        return False
+
+
 def _parse(answer: str) -> tuple[Content, list[str], list[str]]:
     """Splits the output of `git ls-files` into the staged entries, the untracked paths and the sparse ones.
 
@@ -92,7 +111,7 @@ def _parse(answer: str) -> tuple[Content, list[str], list[str]]:
         if record[0] != "?"
     }
     unusual = [record for record in records if record[0] != "H"]
-    untracked = [record[2:].rstrip("/") for record in unusual if record[0] == "?"]
+    untracked = [record[2:] for record in unusual if record[0] == "?"]
     return staged, untracked, [record[path] for record in unusual if record[0] == "S"]
 
 

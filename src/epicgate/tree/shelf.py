@@ -6,10 +6,10 @@ keep here what must not enter the object store. No push sends any of it.
 
 import hashlib
 import os
-from _thread import get_ident
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from epicgate.system.names import unique_name
 from epicgate.tree.content import LINK, Entry, algorithm_of, mode_from
 from epicgate.tree.repo import Repo
 
@@ -57,7 +57,7 @@ class Shelf:
 
     def _put(self, chunks: Iterable[bytes], size: int) -> str:
         os.makedirs(self.folder, exist_ok=True)
-        partial = self.path(f"partial-{os.getpid()}-{get_ident()}")
+        partial = self.path(f"partial-{unique_name()}")
         hashed = hashlib.new(algorithm_of(self._repo), b"blob %d\0" % size)
         try:
             with open(partial, "wb") as file:

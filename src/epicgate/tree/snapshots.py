@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import IO, NamedTuple
 
+from epicgate.system.names import unique_name
 from epicgate.tree.blobs import is_partial_clone
 from epicgate.tree.blobs import read_blobs as read_blobs
 from epicgate.tree.content import (
@@ -41,7 +42,7 @@ def take(
     A file that changed since it was scanned is saved as it is now, and the result says so. If `needs` is
     given, a big or binary file whose path it rejects is named and not copied.
     """
-    ref = f"{ref_folder(repo, folder)}/{time.time_ns()}-{os.getpid()}"
+    ref = f"{ref_folder(repo, folder)}/{time.time_ns()}-{unique_name()}"
     tree, unread = prepare(repo, content, needs)
     algorithm = algorithm_of(repo)
     with tempfile.TemporaryFile() as script:

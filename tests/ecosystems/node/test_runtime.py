@@ -21,3 +21,13 @@ def test_nodes_folder_shadows_neither_the_projects_tools_nor_a_virtual_environme
     path = f"{project.outside / 'venv'}:{system}:{os.environ['PATH']}"
     project.run("narrow", "README.md", env={"PATH": path})
     assert (project.outside / "said").read_text().split() == ["local", "venv", "v26.5.1"]
+
+
+def test_version_managers_are_found_under_xdg_folders(project):
+    project.configure("[node]\nversion = '>=99'\n[checks.n]\nrun = 'node'\n[boundary]\nsteps = ['n']")
+    node = project.outside / "data/mise/installs/node/99.0.0/bin/node"
+    node.parent.mkdir(parents=True)
+    node.write_text("#!/bin/sh\necho v99.0.0\n")
+    node.chmod(0o755)
+    project.run("boundary", code=3)
+    project.run("boundary", env={"XDG_DATA_HOME": str(project.outside / "data")})

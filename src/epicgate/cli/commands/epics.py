@@ -67,7 +67,8 @@ def status(workspace: Workspace, **flags: Any) -> Reply:
 )
 def log(workspace: Workspace, **flags: Any) -> Reply:
     """Show what happened, oldest first, refusals included."""
-    from epicgate.api.epics import log
+    from epicgate.api.epics import LogAnswer, stream_log
     from epicgate.report.epics import log_reply
 
-    return log_reply(log(workspace, **flags))
+    events, warnings = stream_log(workspace, **flags)
+    return log_reply(LogAnswer(events=[], warnings=warnings), events)

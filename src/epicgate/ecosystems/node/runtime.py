@@ -19,6 +19,9 @@ OWN_PROGRAMS = ("node", "npx", "pnpx", "corepack", "npm", "pnpm", "yarn")
 _MANAGED = (
     ("NVM_DIR", "~/.nvm", "versions/node/*/bin"),
     ("FNM_DIR", "~/.local/share/fnm", "node-versions/*/installation/bin"),
+    ("XDG_CONFIG_HOME", "~/.config", "nvm/versions/node/*/bin"),
+    ("XDG_DATA_HOME", "~/.local/share", "fnm/node-versions/*/installation/bin"),
+    ("XDG_DATA_HOME", "~/.local/share", "mise/installs/node/*/bin"),
     ("", "~/.fnm", "node-versions/*/installation/bin"),
     ("", "~/Library/Application Support/fnm", "node-versions/*/installation/bin"),
     ("MISE_DATA_DIR", "~/.local/share/mise", "installs/node/*/bin"),

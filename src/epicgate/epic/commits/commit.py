@@ -25,6 +25,7 @@ from epicgate.tree.changes import changed_from
 from epicgate.tree.content import SUBMODULE, Content, content_at, differing, mode_of, only, overlay
 from epicgate.tree.drafts import CommitAttempt, CommitLocation, Draft, take_back, with_trailer
 from epicgate.tree.hooks import has_commit_hooks, hides_unstaged_edits, hooks_folder
+from epicgate.tree.listing import submodule_paths
 
 _ATTEMPTS = 3
 _SNAPSHOTS_WITHOUT_EPIC = 100
@@ -105,6 +106,7 @@ class _CommitMaker:
             except Unavailable as error:  # the commit stands, so the answer must say so
                 self.workspace.progress.note(f"The commit is not in the log. {error.message}")
             self._note_unowned(files)
+            self._note_embedded(only(content, files))
             dirty = [path for path in dirty if path not in self.plan.in_part]
             return CommitResult(commit, files, self.request.card, dirty, attempt.output, self.plan.warnings)
         finally:
@@ -221,6 +223,15 @@ class _CommitMaker:
     def _incident(self, message: str) -> Failed:
         self.workspace.events.record("incident", message, self.request.card, GIT_CONCURRENCY)
         return Failed(message, "Tell the coordinator, who can look at it with: git log --stat")
+
+    def _note_embedded(self, committed: Content) -> None:
+        """Warns, as `git add` does, of a nested repository that no clone will be able to fetch."""
+        new = [p for p, entry in committed.items() if mode_of(entry) == SUBMODULE and p not in self.plan.head]
+        if embedded := set(new).difference(submodule_paths(self.repo) if new else ()):
+            self.workspace.progress.note(
+                f"{some(sorted(embedded))} is a repository of its own, so only a link was committed. "
+                "Add it with `git submodule add`, or take it out with `git rm --cached`."
+            )
 
     def _note_unowned(self, files: list[str]) -> None:
         card = self.plan.card

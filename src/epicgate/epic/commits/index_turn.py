@@ -16,6 +16,7 @@ from epicgate.errors import Refused, Unavailable, some
 from epicgate.state.events import GIT_CONCURRENCY
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
+from epicgate.system.names import unique_name
 from epicgate.tree import index
 from epicgate.tree.drafts import Draft, drafts_folder
 from epicgate.tree.index_lock import Holder, IndexLock, LockStat
@@ -188,7 +189,7 @@ class Ticket:
     def __init__(self, folder: str) -> None:
         os.makedirs(folder, exist_ok=True)
         self._folder = folder
-        self._name = f"{time.time_ns():020}-{os.getpid()}"
+        self._name = f"{time.time_ns():020}-{unique_name()}"
 
     def ahead(self) -> int:
         """Counts those who came earlier and are still waiting. Calling it also keeps our own place."""

@@ -1,7 +1,6 @@
 """This module rebuilds a damaged index, and sets a damaged state aside."""
 
 import glob
-import os
 import shutil
 import time
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from epicgate.errors import Refused, some
 from epicgate.state.database import StateDamaged
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
+from epicgate.system.names import unique_name
 from epicgate.tree import index
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import algorithm_of, content_at, read_raw
@@ -93,4 +93,4 @@ def _describe(rebuilt: IndexRebuild) -> str:
 
 
 def _damaged_suffix() -> str:
-    return f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    return f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{unique_name()}"

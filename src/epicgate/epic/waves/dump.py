@@ -31,6 +31,7 @@ from epicgate.epic.waves.artifacts import (
 from epicgate.epic.waves.resources import dump_line, readers_and_writers
 from epicgate.errors import Incomplete, Invalid, Refused, count, did_you_mean, some
 from epicgate.state.workspace import Workspace
+from epicgate.system.names import unique_name
 from epicgate.tree.content import Content
 from epicgate.tree.listing import ignored
 from epicgate.tree.scan import Scan
@@ -60,7 +61,7 @@ def dump(workspace: Workspace, name: str, force: bool, wait: float | None) -> Du
         return Dumped(name, Source.CACHED, before.dump)
     command = ConfiguredCommand(Toolchain(workspace), run, f"The dump of {name}", resource.timeout)
     wait = resource.timeout if wait is None else wait
-    with holding(workspace, [name], owner=f"dump-{os.getpid()}", wait=wait, local=False) as lease:
+    with holding(workspace, [name], owner=f"dump-{unique_name()}", wait=wait, local=False) as lease:
         before = _status(workspace, name)
         if not force and before.fresh and before.dump:
             return Dumped(name, Source.SHARED, before.dump)

@@ -31,6 +31,7 @@ def serve(workspace: Workspace, listen: ListenOptions) -> None:
         import uvicorn
 
         from epicgate.locks.service.app import create_app
+        from epicgate.locks.service.connections import ImpatientProtocol
     except ImportError:
         raise missing_extra("serve", "The lock service") from None
     _check_tls(listen)
@@ -44,6 +45,7 @@ def serve(workspace: Workspace, listen: ListenOptions) -> None:
             limit_concurrency=MOST_CONNECTIONS,
             timeout_graceful_shutdown=2,
             lifespan="off",
+            http=ImpatientProtocol,
             ws="none",
             proxy_headers=False,
             server_header=False,
