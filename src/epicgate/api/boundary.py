@@ -98,7 +98,7 @@ def verify(workspace: Workspace) -> VerifyAnswer:
 
 def blame(workspace: Workspace, check: str) -> BlameAnswer:
     """Finds the first card with which a check fails. The working tree is not touched."""
-    from epicgate.gate.boundary.bisect import blame_check
+    from epicgate.gate.blame.bisect import blame_check
 
     found = blame_check(workspace, check)
     unknown = found.blame.verdict == Verdict.UNKNOWN

@@ -9,6 +9,7 @@ from contextlib import closing
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
+from epicgate.api.alone import alone
 from epicgate.api.answer import Answer
 from epicgate.api.arguments import checked_arguments
 from epicgate.api.boundary import blame, boundary, verify
@@ -118,6 +119,7 @@ class Gate:
 
     narrow = _method(narrow)
     card_done = _method(card_done)
+    alone = _method(alone)
 
     boundary = _method(boundary)
     verify = _method(verify)

@@ -19,6 +19,15 @@ class RunningCheck(NamedTuple):
     log: str
 
 
+class CardFault(NamedTuple):
+    """Blame has shown that this card, as it is now, breaks this check."""
+
+    card: str
+    check: str
+    reason: str
+    log: str | None
+
+
 class StatusAnswer(Answer):
     epic: Epic | None
     cards: list[CardInfo]
@@ -35,6 +44,7 @@ class StatusAnswer(Answer):
     waiting: list[Waiter]
     notices: list[str]
     incidents: list[Event]
+    faults: list[CardFault]
     next: str
     detail: epicgate.overview.status.EpicOverview
 
@@ -45,6 +55,7 @@ def status(workspace: Workspace) -> StatusAnswer:
     return StatusAnswer(
         cards=list(map(card_info, now.cards)),
         running=[RunningCheck(**values_of(run, RunningCheck._fields)) for run in now.running],
+        faults=[CardFault(**values_of(fault, CardFault._fields)) for fault in now.faults],
         **values_of(now, ("epic", "escalations", "unowned", "boundary_running", "hold", "incidents", "next")),
         **values_of(now.standing, ("sealed", "deferred", "uncommitted", "edited")),
         **now.locks._asdict(),

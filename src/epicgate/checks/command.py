@@ -16,6 +16,13 @@ from epicgate.errors import Exit, Failed, GateError, TimedOut
 _BATCH_BYTES = 60_000
 _NEEDS_SHELL = r"[|&;<>\n(`$=]|\A[.!{]|\A(exit|cd|test|if|for)\b"
 
+# It turns a command's words, variables and folder into the words and variables that start it in a view.
+Enter = Callable[[list[str], dict[str, str], str], tuple[list[str], dict[str, str]]]
+
+
+def as_it_is(argv: list[str], env: dict[str, str], cwd: str) -> tuple[list[str], dict[str, str]]:
+    return argv, env
+
 
 class Permit(NamedTuple):
     """These are the locks and leases under which a command runs."""
@@ -23,6 +30,7 @@ class Permit(NamedTuple):
     keep: Sequence[int] = ()  # descriptors, held until the command's last process is gone
     environment: Mapping[str, str] = {}  # variables to add
     lost: Callable[[], bool] = lambda: False  # once this is true, the command is stopped
+    enter: Enter = as_it_is
 
 
 class CommandResult(NamedTuple):
@@ -86,10 +94,12 @@ class ConfiguredCommand:
         last, spent = ProcessResult(0, 0), 0.0
         with workspace.progress.running(label, log):
             for batch in batches(self._arguments):
+                env = {**self.environment(), **permit.environment, "PWD": cwd}
+                argv, env = permit.enter(self._toolchain.argv(self._run, batch, self._timeout), env, cwd)
                 last = supervise(
-                    self._toolchain.argv(self._run, batch, self._timeout),
+                    argv,
                     cwd=cwd,
-                    env={**self.environment(), **permit.environment, "PWD": cwd},
+                    env=env,
                     log=log,
                     timeout=max(self._timeout - spent, 0.001),
                     fail_on=self._fail_on,

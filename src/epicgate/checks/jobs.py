@@ -21,6 +21,7 @@ class Job(NamedTuple):
     files: tuple[str, ...] = ()  # its arguments
     selected_by: tuple[str, ...] = ()  # the changed files that called for it, deleted ones too
     spelled: Mapping[str, str] = {}  # the argument that stands for a file, where that is not its path
+    empty_exit: int | None = None  # how its tool ends if these files hold nothing to run
 
     @property
     def inputs(self) -> Globs | None:

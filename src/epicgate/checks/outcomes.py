@@ -54,6 +54,7 @@ class Blame(NamedTuple):
     cards: tuple[str, ...] = ()
     reason: str = ""
     escalate: str | None = None
+    together: tuple[str, ...] = ()  # for `sibling`, the open cards whose changes passed together
 
 
 class UndeclaredWrite(NamedTuple):

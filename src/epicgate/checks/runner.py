@@ -42,9 +42,13 @@ class Runner:
         self._card = card
         self._force = force
 
-    def on(self, view: View, purpose: Purpose) -> "Runner":
+    @property
+    def force(self) -> bool:
+        return self._force
+
+    def on(self, view: View, purpose: Purpose, *, force: bool = False) -> "Runner":
         """Returns a runner for the same asker and tools on another view."""
-        runner = Runner(self.workspace, purpose, self._card, self._force, view)
+        runner = Runner(self.workspace, purpose, self._card, self._force or force, view)
         runner.toolchain = self.toolchain
         return runner
 
@@ -55,7 +59,10 @@ class Runner:
         except Unavailable as missing:
             return missing
         if self.view.private:
-            return prepared.in_private(self.inputs(job, self.view.scan()).content)
+            scan = self.view.scan()  # all of it, since a culprit may lie outside the declared inputs
+            return prepared.in_private(
+                scan.content | self.inputs(job, scan).content | {"": self.view.ambient}
+            )
         return prepared
 
     def inputs(self, job: Job, scan: Scan) -> Inputs:
@@ -137,7 +144,7 @@ class Runner:
             log = logs.new_log(self.workspace, label, prepared.line)
             run = self.receipts.begin(prepared, inputs, self._purpose, self._card, log)
             stop_watching = self.view.watch(job, inputs)
-            permit = permit._replace(keep=[*permit.keep, *checkout.keep])
+            permit = permit._replace(keep=[*permit.keep, *checkout.keep], enter=checkout.enter)
             result = prepared.command.execute(label, log, permit, checkout.root)
 
         after = self.view.scan()

@@ -21,7 +21,7 @@ KEPT_SEALS = 5
 _DAY = 86_400
 # Not `replaced` or `restored`: what a restore saved may be the only copy of someone's work.
 _DATED_REFS = ("steps", "commits", "commits-taken-back", "blame", "starting", "seals")
-_EPIC_TABLES = ("cards", "escalations", "imports", "sightings", "journal", "epic_rules")
+_EPIC_TABLES = ("cards", "escalations", "imports", "sightings", "faults", "journal", "epic_rules")
 
 
 def prune(workspace: Workspace) -> None:
@@ -79,6 +79,7 @@ def _prune_rows(workspace: Workspace, old: list[Epic], cutoff: float, first_seal
             f"DELETE FROM events WHERE worktree = ? AND epic IS NULL AND at < ? AND {not_of_locks}",
             *(worktree, cutoff),
         )
+        db.write("DELETE FROM trials WHERE worktree = ?", worktree)
         # Only from the beginning: without a later failure, the pass that it withdrew would count again.
         for table, at, below in (("runs", "started_at", 2**62), ("passes", "at", first_seal)):
             first_kept = f"SELECT min(id) FROM {table} WHERE worktree = ?1 AND {at} >= ?2"

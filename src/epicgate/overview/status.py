@@ -5,6 +5,7 @@ from typing import NamedTuple
 from epicgate.checks.receipts import Receipts, Run
 from epicgate.epic.access import boundary_is_running, open_board, settle_hint
 from epicgate.epic.records import OPEN, Card, CardStatus, Epic, Escalation, hold_reason
+from epicgate.gate.blame.faults import Fault, FaultStore
 from epicgate.gate.change import uncommitted
 from epicgate.gate.seals import SealStatus, TreeVerdict, standing
 from epicgate.locks.model import Overview
@@ -27,6 +28,7 @@ class EpicOverview(NamedTuple):
     hold: str | None
     locks: Overview
     incidents: list[Event]
+    faults: list[Fault]
     next: str = ""
 
 
@@ -56,6 +58,7 @@ def status(workspace: Workspace) -> EpicOverview:
         hold_reason(workspace.db, workspace.repo.worktree),
         overview(workspace),
         incidents[-3:],
+        FaultStore(workspace).standing(scan.content),
     )
     return found._replace(next=_next_step(workspace, found))
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from epicgate.epic.records import CardStatus
 from epicgate.errors import count, some
+from epicgate.gate.blame.faults import notice_of
 from epicgate.report.boundary import standing_lines
 from epicgate.report.cards import card_table
 from epicgate.report.locks import held_until
@@ -67,6 +68,7 @@ def status_reply(workspace: Workspace, answer: StatusAnswer) -> Reply:
             f"  {count(len(now.locks.waiting), 'request')} waiting; see: {workspace.line('lock.list')}"
         )
     lines += warnings([*now.locks.notices, *(event.message for event in now.incidents)])
+    lines += warnings(list(map(notice_of, now.faults)))
     if now.unowned:
         lines.append([heading("Changed, and owned by no card: "), some(now.unowned)])
     lines += [*standing_lines(workspace, now.standing), next_line(now.next)]

@@ -1,18 +1,19 @@
 """Brings a private copy of a tree to any content, by writing only what differs."""
 
+import contextlib
 import marshal
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Callable, Collection, Iterable, Mapping
 
-from epicgate.tree.content import FILE, SUBMODULE, Content, blob_of, mode_of
-from epicgate.tree.files import remove_file, replace_file
+from epicgate.tree.blobs import read_blobs
+from epicgate.tree.content import FILE, LINK, SUBMODULE, Content, algorithm_of, blob_of, file_blob_id, mode_of
+from epicgate.tree.files import remove_tree, replace_file
 from epicgate.tree.listing import ignored_on_disk
 from epicgate.tree.repo import Repo
-from epicgate.tree.snapshots import read_blobs
 
-_INSTALLED = ("node_modules", ".venv", "venv")
 # Of the dot-names in node_modules only these are the install. The rest are caches that builds write to.
-_INSTALL_DOT_NAMES = (".bin", ".pnpm", ".bun", ".store", ".modules.yaml", ".package-lock.json")
+INSTALL_DOT_NAMES = (".bin", ".pnpm", ".bun", ".store", ".modules.yaml", ".package-lock.json")
 
 
 class Copy:
@@ -23,24 +24,68 @@ class Copy:
         self.folder = folder
         self.root = os.path.join(folder, "tree")
         self._manifest = os.path.join(folder, "manifest")
+        self._written: dict[str, tuple[str, tuple[int, int]]] = {}
 
-    def fill(self, content: Content, links: Iterable[str] = ()) -> None:
-        """Makes the copy hold exactly `content`, whose blobs git must have, and the live tree's `links`."""
+    def fill(
+        self,
+        content: Content,
+        *,
+        spare: Collection[str] = (),
+        live: Mapping[str, str] = {},
+        adapt: Callable[[str], None] = lambda path: None,
+    ) -> list[str]:
+        """Makes the copy hold exactly `content`, less its submodules, and returns the paths that it wrote.
+
+        spare: files and folders of the copy to leave as they are.
+        live: what the working tree is thought to hold. git must have the blob of every other file.
+        adapt: called with the full path of each file just after it is written.
+        """
         os.makedirs(self.root, exist_ok=True)
-        written = self._keep_only(content)
-        wanted = [
-            path for path, entry in content.items() if path not in written and mode_of(entry) != SUBMODULE
-        ]
-        for path, data in zip(
-            wanted, read_blobs(self.repo, [blob_of(content[p]) for p in wanted]), strict=True
-        ):
+        self._written = self._keep_only(content, spare)
+        wanted = [p for p, entry in content.items() if p not in self._written and mode_of(entry) != SUBMODULE]
+        algorithm = algorithm_of(self.repo)
+        stored = [p for p in wanted if live.get(p) != content[p] or not self._take(p, content[p], algorithm)]
+        blobs = read_blobs(self.repo, [blob_of(content[path]) for path in stored]) if stored else ()
+        for path, data in zip(stored, blobs, strict=True):
             replace_file(os.path.join(self.root, path), mode_of(content[path]), data)
-            written[path] = (content[path], self._stamp(path))
-        replace_file(self._manifest, FILE, marshal.dumps(written))
-        for path in (*links, *(path for path, entry in content.items() if mode_of(entry) == SUBMODULE)):
+        for path in wanted:
+            adapt(os.path.join(self.root, path))
+        self._remember({path: content[path] for path in wanted})
+        return wanted
+
+    def set_times(self, times: Mapping[str, int]) -> None:
+        """Gives files of the last fill these modification times, in nanoseconds."""
+        for path, time in times.items():
+            os.utime(os.path.join(self.root, path), ns=(time, time), follow_symlinks=False)
+        self._remember({path: self._written[path][0] for path in times})
+
+    def touched(self, spare: Collection[str]) -> list[str]:
+        """Returns the files, outside `spare`, that were made or written since the last fill."""
+        found = self._files(spare)
+        return sorted(p for p in found if p not in self._written or self._written[p][1] != self._stamp(p))
+
+    def link(self, paths: Iterable[str]) -> None:
+        """Makes these paths of the copy lead to the live tree's own."""
+        for path in paths:
             self._link(path)
 
-    def _keep_only(self, content: Content) -> dict[str, tuple[str, tuple[int, int]]]:
+    def _take(self, path: str, entry: str, algorithm: str) -> bool:
+        """Copies a file from the working tree, and says whether it still held the wanted bytes."""
+        source, target = self.repo.absolute(path), os.path.join(self.root, path)
+        if mode_of(entry) == LINK:
+            return False
+        try:
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            shutil.copy(source, target)
+        except OSError:
+            return False
+        return file_blob_id(target, algorithm) == blob_of(entry)
+
+    def _remember(self, files: Content) -> None:
+        self._written |= {path: (entry, self._stamp(path)) for path, entry in files.items()}
+        replace_file(self._manifest, FILE, marshal.dumps(self._written))
+
+    def _keep_only(self, content: Content, spare: Collection[str]) -> dict[str, tuple[str, tuple[int, int]]]:
         """Removes all that is not wanted or that the last user changed, and returns what remains."""
         try:
             with open(self._manifest, "rb") as file:
@@ -48,17 +93,30 @@ class Copy:
         except (OSError, EOFError, ValueError, TypeError):
             written = {}
         kept = {}
-        for folder, folders, names in os.walk(self.root, topdown=False):
-            links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
-            for name in (*names, *links):
-                path = os.path.join(folder, name)[len(self.root) + 1 :]
-                if written.get(path) == (content.get(path), self._stamp(path)):
-                    kept[path] = written[path]
-                else:
-                    remove_file(folder, name)
-            if folder != self.root and not os.listdir(folder):
-                os.rmdir(folder)
+        folders: list[str] = []
+        for path in self._files(spare, folders):
+            if written.get(path) == (content.get(path), self._stamp(path)):
+                kept[path] = written[path]
+            else:
+                remove_tree(os.path.join(self.root, path))
+        for folder in reversed(folders[1:]):
+            with contextlib.suppress(OSError):  # it is not empty
+                os.rmdir(os.path.join(self.root, folder))
         return kept
+
+    def _files(self, spare: Collection[str], folders: list[str] | None = None) -> list[str]:
+        """Lists the copy's files and links outside `spare`, and adds its folders to `folders`, top down."""
+        files: list[str] = []
+        folders = [] if folders is None else folders
+        folders.append("")
+        for folder in folders:
+            if not os.access(full := os.path.join(self.root, folder), os.R_OK | os.W_OK | os.X_OK):
+                os.chmod(full, 0o700)
+            with os.scandir(full) as entries:
+                for entry in entries:
+                    if (path := os.path.join(folder, entry.name)) not in spare:
+                        (folders if entry.is_dir(follow_symlinks=False) else files).append(path)
+        return files
 
     def _stamp(self, path: str) -> tuple[int, int]:
         st = os.lstat(os.path.join(self.root, path))
@@ -73,7 +131,7 @@ class Copy:
         if name == "node_modules" or (name.startswith("@") and "node_modules/" in path):
             os.mkdir(private)
             for package in os.listdir(live):
-                if not package.startswith(".") or package in _INSTALL_DOT_NAMES:
+                if not package.startswith(".") or package in INSTALL_DOT_NAMES:
                     self._link(f"{path}/{package}")
             return
         # A workspace package links back into the live tree. In the copy it must lead to the copy.
@@ -85,8 +143,3 @@ class Copy:
 def ignored_entries(repo: Repo) -> list[str]:
     """Returns the topmost files and folders that git ignores."""
     return [path.rstrip("/") for path in ignored_on_disk(repo)]
-
-
-def installed_folders(repo: Repo) -> list[str]:
-    """Returns the ignored folders that hold installed dependencies."""
-    return [path for path in ignored_entries(repo) if os.path.basename(path) in _INSTALLED]

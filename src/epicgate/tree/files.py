@@ -42,3 +42,19 @@ def remove_file(root: str, path: str) -> None:
     with contextlib.suppress(OSError):
         while path := os.path.dirname(path):
             os.rmdir(os.path.join(root, path))
+
+
+def remove_tree(path: str) -> None:
+    """Removes whatever is at `path`, even folders that a tool has made read-only. No link is followed."""
+    import shutil
+
+    if os.path.islink(path) or not os.path.isdir(path):
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(path)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.exists(path):
+        os.chmod(path, 0o700)
+        for name in os.listdir(path):
+            remove_tree(os.path.join(path, name))
+        os.rmdir(path)

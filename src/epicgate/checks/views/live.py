@@ -17,6 +17,7 @@ _RECENT_SECONDS = 0.1
 
 class LiveView:
     private = False
+    ambient = ""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from hashlib import sha256
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree.copies import Copy
+from epicgate.tree.files import remove_tree
 
 _UNUSED_SECONDS = 24 * 3600
 
@@ -38,7 +38,7 @@ def remove_copies(workspace: Workspace) -> None:
             with FileLock(path) as lock:
                 unused = time.time() - os.fstat(lock.fd).st_mtime > _UNUSED_SECONDS
                 if (name == _folder_name(workspace) or unused) and lock.take():
-                    shutil.rmtree(path.removesuffix(".lock"), ignore_errors=True)
+                    remove_tree(path.removesuffix(".lock"))
 
 
 def _folder_name(workspace: Workspace) -> str:

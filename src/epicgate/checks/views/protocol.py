@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from epicgate.checks.command import Enter, as_it_is
 from epicgate.checks.inputs import Inputs
 from epicgate.checks.jobs import Job
 from epicgate.checks.outcomes import UndeclaredWrite
@@ -15,6 +16,7 @@ class Checkout(NamedTuple):
 
     root: str
     keep: Sequence[int] = ()  # the descriptors of locks that must last as long as the command
+    enter: Enter = as_it_is
 
 
 class Disturbance(NamedTuple):
@@ -28,6 +30,10 @@ class View(Protocol):
     @property
     def private(self) -> bool:
         """A private view's content is fixed, and what a check writes there is thrown away."""
+
+    @property
+    def ambient(self) -> str:
+        """Names the ignored files that a private view holds besides its content."""
 
     def label(self, job: Job) -> str:
         """Returns what to call a run of this job here."""

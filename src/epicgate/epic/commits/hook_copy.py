@@ -33,7 +33,8 @@ class HookCopy:
         repo, root = self._workspace.repo, self._copy.root
         submodules = {path for path, entry in content.items() if mode_of(entry) == SUBMODULE}
         files = {path: entry for path, entry in content.items() if path not in submodules}
-        self._copy.fill(files, ignored_entries(repo))
+        self._copy.fill(files)
+        self._copy.link(ignored_entries(repo))
         for path in submodules:  # git takes an empty folder for one that is not checked out, but not a link
             os.makedirs(os.path.join(root, path), exist_ok=True)
         for path in untracked:

@@ -83,7 +83,11 @@ class FormChooser:
             return Form([Job(name, check, (), tuple(files))], note, left_out)
         job = Job(name, small, tuple(related.arguments), tuple(files), related.arguments)
         return Form(
-            [job], f"{size} of {count(related.total, related.unit)}", left_out, True, related.empty_exit
+            [job._replace(empty_exit=related.empty_exit)],
+            f"{size} of {count(related.total, related.unit)}",
+            left_out,
+            True,
+            related.empty_exit,
         )
 
     def _on_files(self, name: str, check: Check, files: list[str], present: Container[str]) -> Form:

@@ -12,6 +12,7 @@ from epicgate.checks.runner import Runner
 from epicgate.epic.access import chosen_card, open_board, require_board
 from epicgate.epic.work import card_digest, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
+from epicgate.gate.blame.entry import is_judged, obtain_judged, past_broken_needs, untold_faults
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.narrow.plan import (
@@ -120,6 +121,7 @@ def _attempt(
     else:
         jobs = [each for each in prepared if isinstance(each, PreparedJob)]
         outcomes = in_stages(workspace.config, jobs, partial(_outcomes, runner, scope, change, plan))
+        outcomes = past_broken_needs(runner, scope, change, jobs, outcomes)
 
     checks = [*(with_extent(plan, outcome) for outcome in outcomes), *plan.unrun]
     result = NarrowResult(
@@ -130,7 +132,7 @@ def _attempt(
         ],
         checks,
         still_deferred(workspace, plan, checks, defer),
-        _warnings(workspace, changed, head, scan, checks),
+        [*_warnings(workspace, changed, head, scan, checks), *untold_faults(workspace, scope, scan, checks)],
         Exit.OK if plan_only else exit_for(checks),
         None if plan_only else missing,
         card_digest(workspace, scope.card, scan.content) if scope.card else None,
@@ -148,19 +150,12 @@ def _outcomes(
     left = [prepared for prepared, outcome in zip(jobs, outcomes, strict=True) if outcome is None]
     if not left:
         return change.confirm(list(filter(None, outcomes)), scan)
-    obtained = [unless_empty(plan, outcome) for outcome in runner.obtain_all(left, change)]
-    for index, (prepared, outcome) in enumerate(zip(left, obtained, strict=True)):
-        if _calls_for_blame(runner.workspace, scope, outcome):
-            from epicgate.gate.narrow.blame import blame_failure
-
-            obtained[index] = blame_failure(runner, prepared.job, outcome, scope.card, change.changed)
-    rest = iter(obtained)
+    rest = (unless_empty(plan, outcome) for outcome in obtain_judged(runner, scope, change, left))
     return change.confirm([outcome or next(rest) for outcome in outcomes], runner.view.scan(recent=True))
 
 
 def _calls_for_blame(workspace: Workspace, scope: Scope, outcome: Outcome) -> bool:
-    has_siblings = bool(scope.card or scope.paths)
-    return outcome.status == Status.FAILED and has_siblings and workspace.config.checks[outcome.name].isolate
+    return outcome.status == Status.FAILED and is_judged(workspace.config, scope, outcome.name)
 
 
 def _may_be_mended(runner: Runner, result: NarrowResult, change: WorkerFiles) -> bool:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support.cues import printed
@@ -55,7 +57,7 @@ def test_broken_before_the_epic_is_baseline(team):
 
 
 def test_a_failure_that_no_copy_shows_is_unknown(team):
-    team.write(".poison")
+    os.mkfifo(team / ".poison")
     assert judge(team, {"a": "ok", "b": "ok"}, 1) == ("failed", ("unknown", []))
 
 
@@ -127,7 +129,7 @@ def test_a_failure_that_no_copy_shows_is_asked_again_if_a_sibling_moved_on(team,
     sibling = f"echo -n > {team / 'src/b'}"  # as if by its worker, while the check runs
     run = f"! {test}; passed=$?; {sibling}; exit $passed"
     team.configure(f"[checks.c]\nrun = '{run}'\nisolate = true\n[changes.c]\npaths = ['src/']\nrun = ['c']")
-    team.write(".poison")
+    os.mkfifo(team / ".poison")
     assert judge(team, {"a": "ok", "b": "half"}, code)[0] == status
 
 

@@ -1,0 +1,103 @@
+"""Runs the experiments that the planner asks for, and stores what they show."""
+
+from collections.abc import Callable, Sequence
+
+from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.outcomes import Outcome, Status
+from epicgate.checks.runner import Runner
+from epicgate.epic.work import card_digest
+from epicgate.errors import some
+from epicgate.gate.blame.experiments import Experiments, Undecided
+from epicgate.gate.blame.faults import Fault, FaultStore
+from epicgate.gate.blame.planner import Attribution, Experiment, Members, Question, Trial
+from epicgate.gate.blame.survey import Group, Survey
+from epicgate.gate.blame.trials import Setting, TrialStore
+from epicgate.tree.content import digest
+
+Planner = Callable[[Question, Sequence[Trial]], Experiment | Attribution | None]
+
+
+class Search:
+    """One command asks about one job. What it learns serves every other that does."""
+
+    def __init__(self, runner: Runner, prepared: PreparedJob) -> None:
+        self.workspace = runner.workspace
+        self.prepared = prepared
+        self.experiments = Experiments(runner, prepared.job)
+        self.trials = TrialStore(runner.workspace)
+        self.faults = FaultStore(runner.workspace)
+        self.ran: dict[Members, Outcome] = {}  # by this command
+        self.has_failed = False  # on the live tree, for this asker
+        self._asked = self.trials.newest()
+        self._remembers = prepared.job.check.cache and not runner.force
+
+    def question(self, survey: Survey, order: list[Group]) -> Question:
+        changes = tuple(group.key for group in order)
+        mine = frozenset([survey.mine.key] if survey.mine and survey.mine.changes else [])
+        bad: list[Members] = []
+        for members in (frozenset(fault.members) for fault in self.known_faults()):
+            if members and members.issubset(changes) and all(members.isdisjoint(each) for each in bad):
+                bad.append(members)
+        return Question(changes, mine, tuple(bad), self._asked)
+
+    def known_faults(self) -> list[Fault]:
+        """Returns this job's faults. Once it has failed, those of the check on other files count too."""
+        return [
+            fault
+            for fault in (self.faults.open() if self._remembers else ())
+            if fault.job == self.prepared.identity
+            or (self.has_failed and fault.check == self.prepared.job.name)
+        ]
+
+    def known_trials(self, survey: Survey) -> list[Trial]:
+        return self.trials.read(self._setting(survey), self._asked, remembered=self._remembers)
+
+    def run(self, survey: Survey, question: Question, plan: Planner) -> Attribution | None:
+        """Follows the plan to its end. The survey's files must be saved, since siblings go on editing."""
+        setting = self._setting(survey)
+        for _ in range(20 + 6 * len(question.changes)):
+            step = plan(question, self.trials.read(setting, self._asked, remembered=self._remembers))
+            if not isinstance(step, Experiment):
+                return step
+            groups = groups_in(survey, step.members)
+            outcome = self.experiments.run(survey.content(groups), _label(survey, groups), afresh=step.afresh)
+            self.ran[step.members] = outcome
+            with self.workspace.db.transaction():
+                self.trials.add(setting, step.members, outcome.status != Status.FAILED, outcome.log)
+                if outcome.status != Status.FAILED:
+                    self.faults.acquit(self.prepared, step.members)
+        raise Undecided("its results in private views contradict each other, so it is flaky")
+
+    def record(self, survey: Survey, culprits: Sequence[Members]) -> None:
+        """Remembers that each of these sets of changes breaks the job."""
+        with self.workspace.db.transaction():
+            for members in culprits:
+                groups = groups_in(survey, members)
+                reason = "the check fails with its change alone, and passes without it"
+                fault = self.fault(survey, groups, reason, self.trials.logs.get(members))
+                self.faults.add(self.prepared, fault._replace(members=sorted(members)))
+
+    def fault(self, survey: Survey, groups: list[Group], reason: str, log: str | None) -> Fault:
+        card = groups[0].card if len(groups) == 1 else None
+        files = [path for group in groups for path in group.changes]
+        named = card_digest(self.workspace, card, survey.live) if card else None
+        return Fault(card.id if card else None, self.prepared.job.name, reason, log, files, [], named)
+
+    def _setting(self, survey: Survey) -> Setting:
+        done = frozenset(group.key for group in survey.done)
+        return Setting(self.prepared.identity, digest(survey.ground), digest(self.experiments.ambient), done)
+
+
+def groups_in(survey: Survey, members: Members) -> list[Group]:
+    return [group for group in survey.groups if group.key in members]
+
+
+def _label(survey: Survey, groups: list[Group]) -> str:
+    left_out = [group for group in survey.groups if group not in groups]
+    if not groups:
+        return "the baseline"
+    if groups == [survey.mine]:
+        return "yours alone"
+    if len(groups) <= len(left_out):
+        return f"{some(map(str, groups), 2)} alone"
+    return f"without {some(map(str, left_out), 2)}" if left_out else "everything"

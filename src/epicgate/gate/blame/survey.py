@@ -1,0 +1,175 @@
+"""Splits the live tree into a baseline and each card's change, and puts chosen changes together again."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
+
+from epicgate.checks.views.ignored import folders_of
+from epicgate.epic.access import open_board
+from epicgate.epic.records import HOLDING, Card, CardStatus
+from epicgate.epic.work import work_of
+from epicgate.errors import some
+from epicgate.state.workspace import Workspace
+from epicgate.tree import snapshots
+from epicgate.tree.changes import changed_from
+from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
+
+
+class Group(NamedTuple):
+    """These are one card's changes, or with no card, those that nobody owns."""
+
+    card: Card | None
+    changes: Changes
+
+    @property
+    def key(self) -> str:
+        """Names these very bytes of this card."""
+        return f"{self.card.id if self.card else ''}:{digest(self.changes)[:24]}"
+
+    def __str__(self) -> str:
+        return f"card {self.card.id}" if self.card else f"unowned changes ({some(self.changes, 3)})"
+
+
+class Survey(NamedTuple):
+    live: Content
+    ground: Content  # the epic's start, with all that was committed since
+    done: list[Group]  # the done cards' work that is not committed; with the ground, it is the baseline
+    groups: list[Group]  # all else that the live tree holds, in the order to apply it
+    mine: Group | None = None  # the asker's, which is among `groups` unless it is empty
+
+    def content(self, groups: Iterable[Group]) -> Content:
+        """Returns the baseline with these changes. The content of every private view comes from here."""
+        chosen = {group.key for group in groups}
+        return combined(self.ground, [*self.done, *(group for group in self.groups if group.key in chosen)])
+
+
+class Surveyor:
+    """Surveys the tree as often as a search needs, and reads what cannot change only once."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        board = open_board(workspace)
+        self.board = board if board and board.size() else None
+        self._work: dict[tuple[str | None, str | None], Changes] = {}
+
+    @cached_property
+    def start(self) -> Content:
+        """Returns the content where the work began, all of whose blobs git has."""
+        repo = self._workspace.repo
+        return content_at(repo, self.board.epic.snapshot) if self.board else self._workspace.committed()
+
+    def now(self) -> Content:
+        return self._workspace.scanner.scan().content
+
+    @contextmanager
+    def frozen(self) -> Iterator[Content]:
+        """Yields the tree's content with its changed files saved, so that siblings may go on editing."""
+        repo, live = self._workspace.repo, self.now()
+        changed = only(live, differing(self.start, live))
+        saved = snapshots.take(repo, changed, "blame", "The changes while a failure was judged")
+        try:
+            yield overlay(live, {path: saved.content.get(path) for path in changed})
+        finally:
+            snapshots.release(repo, [saved.ref])
+
+    def for_worker(self, live: Content, card: Card | None, asked_about: Collection[str]) -> Survey:
+        """All of a card's files are its worker's, even if only some were asked about."""
+        ground, committed = self._ground(live)
+        done = self._done_groups(ground, committed, live)
+        base = combined(ground, done)
+        changed = differing(base, live)
+        held = {*asked_about, *(card.globs.select(changed) if card and card.working else ())}
+        mine = Group(card, {path: live.get(path) for path in changed if path in held})
+        others = self._open_groups({p: live.get(p) for p in changed if p not in held}, besides=card)
+        return Survey(live, ground, done, [*others, mine] if mine.changes else others, mine)
+
+    def for_coordinator(self, live: Content) -> Iterator[Survey]:
+        """Yields the tree with every card as a suspect: first over the commits, then with theirs undone."""
+        ground, committed = self._ground(live)
+        yield self._all_suspect(ground, self._done_groups(ground, committed, live), live)
+        cards = [card for card in self._cards(CardStatus.DONE, *HOLDING) if card.began]
+        works = [Group(card, self._work_of(card, live)) for card in cards]
+        undone: Changes = {}
+        for group in reversed(works):
+            undone |= self.before(group, committed)
+        if undone:
+            closed = [g for g in works if g.changes and g.card and g.card.status == CardStatus.DONE]
+            yield self._all_suspect(overlay(ground, undone), closed, live)
+
+    def before(self, group: Group, among: Collection[str]) -> Changes:
+        """Returns those of the group's files that are in `among`, as they were when its card began."""
+        paths = [path for path in group.changes if path in among]
+        began = content_at(self._workspace.repo, group.card.began) if group.card and paths else {}
+        return {path: began.get(path) for path in paths}
+
+    def _ground(self, live: Content) -> tuple[Content, set[str]]:
+        """Returns the start with the commits since, and the paths that those commits changed."""
+        workspace, head = self._workspace, self._workspace.committed()
+        committed = set(differing(self._head_at_start, head)) if self.board else set()
+        moved = committed if self.board else differing(head, live)
+        edited = set(changed_from(workspace.scanner, only(live, moved), only(head, moved)))
+        # The live entries where nothing was edited, since they have the checkout's line endings.
+        return overlay(self.start, {p: (head if p in edited else live).get(p) for p in moved}), committed
+
+    @cached_property
+    def _head_at_start(self) -> Content:
+        return content_at(self._workspace.repo, self.board.epic.base if self.board else None)
+
+    def _done_groups(self, ground: Content, committed: set[str], live: Content) -> list[Group]:
+        groups, base = [], dict[str, str | None](ground)
+        for card in self._cards(CardStatus.DONE):
+            changes = {
+                path: entry
+                for path, entry in self._work_of(card, live).items()
+                if entry != base.get(path) and (path not in committed or self._stands(path, entry, live))
+            }
+            base |= changes
+            groups += [Group(card, changes)] if changes else []
+        return groups
+
+    def _stands(self, path: str, entry: str | None, live: Content) -> bool:
+        """Says whether a done card's version of a file came after the commits that changed that file."""
+        if live.get(path) == entry:
+            return True
+        holder = next((card for card in self._cards(*HOLDING) if card.globs.matches(path)), None)
+        return bool(holder and self.before(Group(holder, {path: entry}), [path])[path] == entry)
+
+    def _open_groups(self, left: Changes, besides: Card | None = None) -> list[Group]:
+        """Groups the changes by the card that holds each."""
+        groups = []
+        for card in (*self._cards(*HOLDING), *self._cards(CardStatus.DROPPED)):
+            if card.began and not (besides and card.id == besides.id) and (paths := card.globs.select(left)):
+                groups.append(Group(card, {path: left.pop(path) for path in paths}))
+        return [*groups, Group(None, left)] if left else groups
+
+    def _all_suspect(self, ground: Content, done: list[Group], live: Content) -> Survey:
+        left = {path: live.get(path) for path in differing(combined(ground, done), live)}
+        return Survey(live, ground, [], [*done, *self._open_groups(left)])
+
+    def _cards(self, *statuses: CardStatus) -> list[Card]:
+        """Returns these cards in the order that they closed, with the working ones last."""
+        cards = self.board.cards(*statuses) if self.board else []
+        return sorted(cards, key=lambda card: (card.working, card.closed))
+
+    def _work_of(self, card: Card, live: Content) -> Changes:
+        if card.working:
+            return work_of(self._workspace, card, live)
+        if (card.began, card.latest) not in self._work:
+            self._work[card.began, card.latest] = work_of(self._workspace, card)
+        return self._work[card.began, card.latest]
+
+
+def combined(base: Content, groups: list[Group]) -> Content:
+    """Applies the groups to `base`. A file may have become a folder, with each half in its own group."""
+    changes = {path: entry for group in groups for path, entry in group.changes.items()}
+    added = {path for path, entry in changes.items() if entry and path not in base}
+    if not added:
+        return overlay(base, changes)
+    folders = {folder for path in added for folder in folders_of(path)}
+    clear = {p: entry for p, entry in base.items() if p not in folders and added.isdisjoint(folders_of(p))}
+    return overlay(clear, changes)
+
+
+def card_ids(groups: Iterable[Group]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(group.card.id for group in groups if group.card))

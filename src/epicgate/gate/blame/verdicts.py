@@ -1,0 +1,169 @@
+"""Tells a worker whose failure it is. Workers who ask about one job wait for one search, and share it."""
+
+from epicgate.checks.freshness import WorkerFiles
+from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.outcomes import Blame, Outcome, Source, Status, Verdict
+from epicgate.checks.runner import Runner
+from epicgate.epic.ownership import escalate_line
+from epicgate.epic.records import Card
+from epicgate.epic.work import work_of
+from epicgate.errors import some
+from epicgate.gate.blame.experiments import Experiments, Undecided
+from epicgate.gate.blame.faithfulness import doubt_about_baseline
+from epicgate.gate.blame.planner import Attribution, Experiment, Members, next_step, pooled_step
+from epicgate.gate.blame.search import Search, groups_in
+from epicgate.gate.blame.survey import Group, Survey, Surveyor, card_ids
+from epicgate.gate.blame.suspects import likeliest_first
+from epicgate.gate.selection import jobs_for, select
+from epicgate.system.filelock import FileLock
+from epicgate.tree.content import differing, overlay
+
+
+class WorkerInquiry:
+    """One worker asks about one job."""
+
+    def __init__(self, runner: Runner, prepared: PreparedJob, card: Card | None, change: WorkerFiles) -> None:
+        self._runner = runner
+        self._workspace = runner.workspace
+        self._prepared = prepared
+        self._card = card
+        self._change = change
+        self._surveyor = Surveyor(runner.workspace)
+        self._search = Search(runner, prepared)
+
+    def pooled_pass(self, turn: FileLock) -> Outcome | None:
+        """Returns a pass without the known culprits, or None if the live tree has to be tried."""
+        try:
+            return self._answer(turn, None)
+        except Undecided:
+            return None
+
+    def judge(self, turn: FileLock, failure: Outcome) -> Outcome:
+        """Returns the failure with its verdict, or as it was if the tree holds nobody else's changes."""
+        self._search.has_failed = True
+        survey = self._survey()
+        mine = survey.mine.changes if survey.mine else {}
+        only_mine = all(group is survey.mine for group in survey.groups)
+        moved = differing(self._surveyor.start, survey.content([])) if self._surveyor.board else []
+        if only_mine and all(path in mine for path in moved):
+            return failure
+        try:
+            return self._answer(turn, failure) or failure
+        except Undecided as why:
+            return failure._replace(blame=Blame(Verdict.UNKNOWN, reason=str(why)))
+
+    def _answer(self, turn: FileLock, failure: Outcome | None) -> Outcome | None:
+        """Waits until someone else's search answers us, or until it is our turn to search for everyone."""
+        search, identity = self._search, self._prepared.identity
+        news: tuple[int, ...] = ()
+
+        def our_turn_or_news() -> bool:
+            return turn.take() or search.trials.news(identity) != news
+
+        note = f"Waiting for a sibling's search for what breaks {self._prepared.job.label}."
+        while True:
+            self._workspace.wait_until(our_turn_or_news, note)
+            ours, news, survey = turn.take(), search.trials.news(identity), self._survey()
+            step = pooled_step(search.question(survey, survey.groups), search.known_trials(survey))
+            if isinstance(step, Attribution):
+                return self._outcome(survey, step, failure)
+            if ours:
+                return self._lead(turn, failure) if failure or isinstance(step, Experiment) else None
+
+    def _lead(self, turn: FileLock, failure: Outcome | None) -> Outcome | None:
+        search = self._search
+        with self._surveyor.frozen() as live:
+            survey = self._surveyor.for_worker(live, self._card, self._change.changed)
+            question = search.question(survey, survey.groups)
+            found = search.run(survey, question, pooled_step)
+            if found is None and failure:
+                # Only our own run is known to have begun after we asked.
+                same = (
+                    failure.source == Source.RAN
+                    and self._runner.view.scan().stamps == self._change.scan.stamps
+                )
+                order = likeliest_first(self._workspace, survey, failure.log)
+                found = search.run(
+                    survey, search.question(survey, order)._replace(failed_whole=same), next_step
+                )
+                search.record(survey, found.found if found else ())
+            turn.release()
+            return self._outcome(survey, found, failure) if found else None
+
+    def _survey(self) -> Survey:
+        return self._surveyor.for_worker(self._surveyor.now(), self._card, self._change.changed)
+
+    def _outcome(self, survey: Survey, found: Attribution, failure: Outcome | None) -> Outcome:
+        logs = self._search.trials.logs
+        culprits = groups_in(survey, frozenset[str]().union(*found.culprits))
+        others = [group for group in culprits if group is not survey.mine]
+        if failure is None:
+            faults = self._search.known_faults()
+            log = next((fault.log for fault in faults if frozenset(fault.members) in found.culprits), None)
+            unrun = self._prepared.unrun(Status.FAILED, "it is known to fail on the shared tree")
+            failure = self._search.ran.get(found.passed) or unrun._replace(source=Source.SHARED)
+            failure = failure._replace(command=unrun.command, reason=unrun.reason, log=log)
+        if found.verdict == Verdict.INTERACTION and (passed := self._despite(survey, others)):
+            found = Attribution(Verdict.SIBLING, passed=passed)
+        if found.verdict == Verdict.SIBLING:
+            return failure._replace(status=Status.PASSED_ALONE, blame=_sibling(survey, others, found.passed))
+        if found.verdict == Verdict.YOURS:
+            reason = "it passes without your change, and fails with yours alone"
+            # The shared tree's output may show only a sibling's error, which hides this worker's.
+            log = logs.get(found.culprits[0]) or failure.log
+            return failure._replace(blame=Blame(Verdict.YOURS, card_ids(culprits), reason), log=log)
+        if found.verdict == Verdict.INTERACTION:
+            blame = self._interaction(survey, others)
+            return failure._replace(blame=blame, log=logs.get(found.culprits[0]) or failure.log)
+        if found.verdict == Verdict.BASELINE:
+            return failure._replace(blame=self._baseline(survey, failure))
+        raise Undecided("it passes in a private view of the whole tree, so it is flaky or was just mended")
+
+    def _despite(self, survey: Survey, others: list[Group]) -> Members | None:
+        """Returns a passing set with our change, if the others fail the check on their own files.
+
+        A job for our files or tests may have nothing to run without our change, and so pass with any other.
+        """
+        job, config, content = self._prepared.job, self._workspace.config, survey.content(others)
+        if not job.files or not survey.mine:
+            return None
+        changed = [path for group in others for path in group.changes]
+        files = select(config, changed).files.get(job.name, [])
+        for theirs in jobs_for(job.name, config.checks[job.name], files, content):
+            experiments = Experiments(self._runner, theirs)
+            tries = ((content, f"{some(map(str, others), 2)} alone"), (survey.content([]), "the baseline"))
+            failed = (experiments.run(*each).status == Status.FAILED for each in tries)
+            if next(failed) and not next(failed):
+                alone = self._search.experiments.run(survey.content([survey.mine]), "yours alone")
+                return frozenset([survey.mine.key]) if alone.status == Status.PASSED else None
+        return None
+
+    def _interaction(self, survey: Survey, others: list[Group]) -> Blame:
+        other, line = next((group for group in others if group.card), None), None
+        if self._card and survey.mine and other and other.card:
+            files = [*survey.mine.changes][:10] + [*other.changes][:10]
+            line = escalate_line(self._workspace, self._card, other.card, files)
+        reason = f"your change and {some(map(str, others))} each pass alone, and fail together"
+        return Blame(Verdict.INTERACTION, card_ids(others), reason, line)
+
+    def _baseline(self, survey: Survey, failure: Outcome) -> Blame:
+        experiments, board, base = self._search.experiments, self._surveyor.board, survey.content([])
+        if self._card:  # the baseline has what the card has committed
+            work = Group(self._card, work_of(self._workspace, self._card, base))
+            before = overlay(base, self._surveyor.before(work, work.changes))
+            committed = not set(work.changes).isdisjoint(work_of(self._workspace, self._card, survey.live))
+            if committed and experiments.run(before, "before your commits").status != Status.FAILED:
+                return Blame(Verdict.YOURS, (self._card.id,), "it passes without the work that you committed")
+        began, log = board.epic.started_at if board else None, self._search.trials.logs.get(frozenset())
+        if doubt := doubt_about_baseline(experiments, survey, began, log, failure.log):
+            raise Undecided(f"it also fails in a private view without your change, but {doubt}")
+        reason = "it also fails without your change, so it is broken in what all cards stand on"
+        return Blame(Verdict.BASELINE, reason=reason)
+
+
+def _sibling(survey: Survey, broken: list[Group], passed: Members) -> Blame:
+    together = tuple(sorted({key.rpartition(":")[0] for key in passed} - {""}))
+    alone = passed <= {survey.mine.key if survey.mine else ""}
+    how = "alone" if alone else "together with the rest of the tree"
+    reason = f"your change passes {how}; the failure comes from {some(map(str, broken))}"
+    return Blame(Verdict.SIBLING, card_ids(broken), reason, together=together)
