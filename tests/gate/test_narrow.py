@@ -149,7 +149,8 @@ def test_names_arrive_as_literal_arguments(project, recorder, form):
     for name in HOSTILE:
         project.write(name)
 
-    result = project.run("narrow")
+    result = project.run("narrow", "--plan")
+    project.run("narrow")
 
     assert sorted([name for call in calls() for name in call]) == sorted(
         "./-rf" if name == "-rf" else name for name in HOSTILE

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from epicgate.api.answer import Answer
+from epicgate.checks.outcomes import Outcome
 from epicgate.setup.findings import Finding, exit_for
 from epicgate.state.workspace import Workspace
 
@@ -23,6 +24,7 @@ class InitAnswer(Answer):
 
 class DoctorAnswer(Answer):
     findings: list[Finding]
+    checks: list[Outcome]  # only with `run`
 
 
 class SchemaAnswer(Answer):
@@ -38,12 +40,18 @@ def init(workspace: Workspace, *, preset: str | None = None, agent: Sequence[str
     return InitAnswer(files=done.files, found=found, warnings=done.warnings, detail=done)
 
 
-def doctor(workspace: Workspace) -> DoctorAnswer:
-    """Checks the tools, dependencies, ignore files and config. It mends nothing."""
+def doctor(workspace: Workspace, *, run: bool = False) -> DoctorAnswer:
+    """Checks the tools, dependencies, ignore files and config. With `run`, it also tries every check."""
     from epicgate.setup.doctor import examine
 
     findings = examine(workspace)
-    return DoctorAnswer(findings=findings, exit_code=exit_for(findings))
+    if not run:
+        return DoctorAnswer(findings=findings, checks=[], absent=("checks",), exit_code=exit_for(findings))
+    from epicgate.setup.trial import try_checks
+
+    trial = try_checks(workspace)
+    findings += trial.findings
+    return DoctorAnswer(findings=findings, checks=trial.outcomes, exit_code=exit_for(findings))
 
 
 def schema(workspace: Workspace) -> SchemaAnswer:

@@ -37,6 +37,7 @@ class Purpose(StrEnum):
     NARROW = "narrow"
     BOUNDARY = "boundary"
     BLAME = "blame"
+    DOCTOR = "doctor"
 
 
 class Verdict(StrEnum):

@@ -1,8 +1,10 @@
 """Says which ecosystem answers narrow's questions about each tool, and imports it only when it is asked."""
 
 import posixpath
+import shlex
 from importlib import import_module
 
+from epicgate.config.commands import Run, simple_commands
 from epicgate.ecosystems.node.calls import calls
 from epicgate.ecosystems.related import Inquiry, Related
 
@@ -10,6 +12,26 @@ from epicgate.ecosystems.related import Inquiry, Related
 _SELECTORS = {"pytest": "python", "vitest": "node", "jest": "node", "cargo": "cargo", "go": "go"}
 _COVERAGE = {"tsc": "node", "node": "node", "go": "go", "mypy": "python", "ruff": "python"}
 _LAUNCHERS = ("npx", "bunx", "uv", "poetry", "pdm", "python", "python3")
+_NARROW_LINES = {
+    "pytest": "pytest {selected}",
+    "vitest": "vitest run {selected}",
+    "jest": "jest --runTestsByPath {selected}",
+    "cargo": "cargo test {selected}",
+    "go": "go test {selected}",
+}
+
+
+def selection_keys(run: Run) -> dict[str, str]:
+    """Suggests `select` and `narrow` for a command that runs a test suite, or else returns nothing."""
+    for words in simple_commands(run):
+        for at, word in enumerate(words):
+            tool = posixpath.basename(word)
+            if tool in _NARROW_LINES and (" test " not in _NARROW_LINES[tool] or "test" in words):
+                return {
+                    "select": tool,
+                    "narrow": shlex.join(words[: at + 1]) + _NARROW_LINES[tool][len(tool) :],
+                }
+    return {}
 
 
 def related(inquiry: Inquiry) -> Related:
@@ -19,7 +41,7 @@ def related(inquiry: Inquiry) -> Related:
     return answer
 
 
-def known_calls(root: str, cwd: str, run: str | tuple[str, ...]) -> list[tuple[str, list[str], list[str]]]:
+def known_calls(root: str, cwd: str, run: Run) -> list[tuple[str, list[str], list[str]]]:
     """Returns the folder, the program's words and the arguments of each call, if every tool is known."""
     found = []
     for folder, words in calls(root, cwd, run):

@@ -29,7 +29,7 @@ def init_reply(workspace: Workspace, answer: InitAnswer) -> Reply:
     return Reply(answer, lines)
 
 
-def doctor_reply(answer: DoctorAnswer) -> Reply:
+def doctor_reply(workspace: Workspace, answer: DoctorAnswer) -> Reply:
     findings = answer.findings
     lines: list[Line] = []
     for finding in findings:
@@ -39,9 +39,7 @@ def doctor_reply(answer: DoctorAnswer) -> Reply:
             f"{finding.topic:<10}".rjust(19 - len(finding.status)),
         ]
         margin = " " * 21
-        first, *rest = (
-            part for line in finding.message.split("\n") for part in paragraph(line, margin) or [""]
-        )
+        first, *rest = (part for line in finding.message.split("\n") for part in _wrapped(line, margin))
         lines += [[*start, first.removeprefix(margin)], *rest]
         if finding.next:  # on one line, so that it can be copied
             lines.append([margin, heading("Next: "), finding.next])
@@ -50,4 +48,16 @@ def doctor_reply(answer: DoctorAnswer) -> Reply:
         for word in (FindingStatus.ERROR, FindingStatus.WARNING)
     )
     summary = f"{count(errors, 'error')}, {count(warned, 'warning')}." if errors or warned else "All is well."
-    return Reply(answer, [*lines, "", f"{summary} No check was run."])
+    if "checks" not in answer.absent:
+        return Reply(answer, [*lines, "", summary])
+    trial = [] if errors else [next_line(f"try each check once: {workspace.line('doctor', '--run')}")]
+    return Reply(answer, [*lines, "", f"{summary} No check was run.", *trial])
+
+
+def _wrapped(line: str, margin: str) -> list[str]:
+    """A tool's own output stays on one line, and so does a command or a path to copy."""
+    return (
+        [margin + line]
+        if line.startswith(("| ", "log: ", "The old bytes"))
+        else paragraph(line, margin) or [""]
+    )

@@ -180,5 +180,10 @@ def _uses(workspace: Workspace) -> list[CommandUse]:
             CommandUse(f"The check {name}", check.run, check.cwd, check.env)
             for name, check in config.checks.items()
         ),
+        *(
+            CommandUse(f"The check {name}", check.narrow, check.cwd, check.env)
+            for name, check in config.checks.items()
+            if check.narrow
+        ),
         *(CommandUse(purpose, run, "", {}) for purpose, run in others.items() if run),
     ]

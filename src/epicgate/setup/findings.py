@@ -20,7 +20,7 @@ class Finding(NamedTuple):
 
 
 # An error on any other topic is the machine's, not the project's.
-_EXITS = {"config": Exit.INVALID, "ignores": Exit.FAILED}
+_EXITS = {"config": Exit.INVALID, "ignores": Exit.FAILED, "checks": Exit.FAILED}
 
 
 def error_on(topic: str, error: GateError) -> Finding:

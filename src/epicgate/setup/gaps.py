@@ -46,7 +46,8 @@ def idle_settings(workspace: Workspace) -> Iterator[Finding]:
             "config", FindingStatus.WARNING, problem, "List your build and tests in [boundary] steps."
         )
     narrow = (name for change in config.changes.values() for name in change.run)
-    used = config.in_order([*config.boundary.steps, *narrow])
+    by_config = (name for name, check in config.checks.items() if check.config)
+    used = config.in_order([*config.boundary.steps, *narrow, *by_config])
     if unused := [name for name in config.checks if name not in used]:
         problem = f"Nothing runs {some(unused)}."
         yield Finding(

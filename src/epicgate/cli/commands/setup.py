@@ -30,17 +30,21 @@ def init(workspace: Workspace, **flags: Any) -> Reply:
     return init_reply(workspace, init(workspace, **flags))
 
 
-@command("doctor", HelpGroup.SET_UP)
+@command(
+    "doctor",
+    HelpGroup.SET_UP,
+    Flag("--run", None, "Also run every check once, and say what it costs and writes."),
+)
 def doctor(workspace: Workspace, **flags: Any) -> Reply:
     """Check the tools, dependencies, ignore files and config.
 
-    Runs no check and mends nothing. Exits 2 for a mistake in epic.toml, 3 if the machine lacks
-    something, 1 for a wrong ignore file, and 0 if there are only warnings.
+    Mends nothing, and runs no check without --run. Exits 2 for a mistake in epic.toml, 3 if the machine lacks
+    something, 1 for a wrong ignore file or a check that fails, and 0 if there are only warnings.
     """
     from epicgate.api.setup import doctor
     from epicgate.report.setup import doctor_reply
 
-    return doctor_reply(doctor(workspace, **flags))
+    return doctor_reply(workspace, doctor(workspace, **flags))
 
 
 @command("schema", HelpGroup.SET_UP)

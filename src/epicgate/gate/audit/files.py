@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 
+from epicgate.checks.outcomes import Purpose
 from epicgate.checks.prettier.ignores import ignore_problems, prettier_uses
 from epicgate.config.globs import Globs, literal_prefix
 from epicgate.epic.records import Card
@@ -37,7 +38,8 @@ def no_build_per_edit(evidence: Evidence) -> AuditFindings:
     ]
     if not builds:
         return AuditFindings(doubts=["No boundary-only check has `writes` that name build output."])
-    runs = [window for window in write_windows(evidence) if window.purpose == "boundary"]
+    # Outside the boundary, only `narrow --check` and `doctor --run` start such a build, and on purpose.
+    runs = [window for window in write_windows(evidence) if window.purpose in tuple(Purpose)]
     problems = []
     for commit in evidence.commits:
         earlier = [run for run in runs if int(run.began) <= commit.at]  # git keeps whole seconds
@@ -50,7 +52,13 @@ def no_build_per_edit(evidence: Evidence) -> AuditFindings:
         write.path: write for write in all_undeclared_writes(evidence) if write.verb == WriteKind.WRITTEN
     }
     sure, unsure = _problems_and_doubts([writes[path] for path in build_outputs(evidence, [*writes])])
-    support = f"Only the boundary wrote the output of {some(builds)}, in {_looked_at(evidence)}."
+    asked = any(
+        run.purpose != Purpose.BOUNDARY and run.writes is config.checks[name].writes
+        for run in runs
+        for name in builds
+    )
+    writers = "the boundary, or a run that was asked for by name," if asked else "the boundary"
+    support = f"Only {writers} wrote the output of {some(builds)}, in {_looked_at(evidence)}."
     return AuditFindings(problems + sure, unsure + evidence.history_doubts, [support])
 
 
