@@ -97,4 +97,4 @@ def test_a_build_that_was_asked_for_is_no_build_per_edit(project, command):
     project.run("boundary")
     claims = project.ask("audit", code=None)["claims"]
     (claim,) = (each for each in claims if "no-build-per-edit" in each.values())
-    assert claim["status"] == "held", claim
+    assert claim["status"] == "holds", claim

@@ -6,6 +6,7 @@ An answer is remembered for the tree that it was about, so that a cached narrow 
 import marshal
 import subprocess
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -17,10 +18,12 @@ from epicgate.config.model import Check
 from epicgate.ecosystems import tools
 from epicgate.ecosystems.related import Inquiry, Related, Untrusted
 from epicgate.errors import Unavailable
+from epicgate.system.filelock import FileLock
 from epicgate.tree.content import digest
 from epicgate.tree.scan import Scan
 
 _REMEMBERED = 64
+_SETTINGS = (".json", ".toml")
 
 
 class Inquirer:
@@ -56,11 +59,10 @@ class Inquirer:
         if key not in answers:
             memory = self._load("imports")
             before = set(memory)
-            root, content = self._workspace.repo.root, self._scan.content
+            askers = partial(self._run, name, check), partial(self._about_layout, name, check)
+            inquiry = Inquiry(self._workspace.repo.root, check, self._scan.content, files, *askers, memory)
             try:
-                answers[key] = ask(
-                    Inquiry(root, check, content, files, partial(self._run, name, check), memory)
-                )
+                answers[key] = ask(inquiry)
             except (ValueError, LookupError, TypeError) as error:
                 raise Untrusted("its tool's answer could not be read") from error
             self._keep("inquiries", dict([*answers.items()][-_REMEMBERED:]))
@@ -68,12 +70,29 @@ class Inquirer:
                 self._keep_imports(memory, before)
         return answers[key]
 
+    def _about_layout(self, name: str, check: Check, argv: Sequence[str]) -> str:
+        """Asks once for all workers, and not again until a file comes or goes, or some settings change."""
+        workspace, call = self._workspace, "layout-" + digest({check.cwd: ascii(argv)})[:32]
+        layout = digest(
+            {path: path.endswith(_SETTINGS) and entry for path, entry in self._scan.content.items()}
+        )
+        with FileLock(workspace.state.local("turns", f"{call}.lock")) as turn:
+            workspace.wait_until(turn.take)
+            if (said := self._load(call).get(layout)) is None:
+                self._keep(call, {layout: (said := self._run(name, replace(check, select=None), argv))})
+        return str(said)
+
     def _run(self, name: str, check: Check, argv: Sequence[str]) -> str:
         from epicgate.checks.slots import permit_for
 
         try:
             found = self._toolchain.tools(tuple(argv), check.cwd, check.env, f"Check {name}")
-            with permit_for(self._workspace, Job(name, replace(check, lock=None))):
+            # A selector may cost as much as a small check. Any other answer must not wait behind a long one.
+            with (
+                permit_for(self._workspace, Job(name, replace(check, lock=None)))
+                if check.select
+                else nullcontext()
+            ):
                 done = subprocess.run(
                     argv,
                     cwd=self._workspace.repo.absolute(check.cwd),

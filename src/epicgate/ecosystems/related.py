@@ -23,6 +23,7 @@ class Inquiry(NamedTuple):
     files: Mapping[str, str]  # all that git does not ignore, each with an id for its bytes
     changed: Sequence[str]  # deleted ones too
     ask: Callable[[Sequence[str]], str]  # runs a program as the check would, and returns what it prints
+    ask_about_layout: Callable[[Sequence[str]], str]  # the same, if only files' names and settings decide it
     memory: dict[str, Any]  # kept for the next inquiry, by the ids in `files`
 
     def command(self, program: str) -> tuple[list[str], list[str]]:

@@ -10,7 +10,7 @@ from epicgate.ecosystems.related import Inquiry, Related
 
 # Each is a function of that name in its ecosystem's related.py, or coverage.py.
 _SELECTORS = {"pytest": "python", "vitest": "node", "jest": "node", "cargo": "cargo", "go": "go"}
-_COVERAGE = {"tsc": "node", "node": "node", "go": "go", "mypy": "python", "ruff": "python"}
+_COVERAGE = {"tsc": "node", "node": "node", "cargo": "cargo", "go": "go", "mypy": "python", "ruff": "python"}
 _LAUNCHERS = ("npx", "bunx", "uv", "poetry", "pdm", "python", "python3")
 _NARROW_LINES = {
     "pytest": "pytest {selected}",

@@ -22,3 +22,7 @@ def test_selects_the_changed_crate_and_those_that_depend_on_it(project, monkeypa
     assert chosen(project, "a/tests/t.rs", after="test") == ["--package=a@0.1.0"]
     assert chosen(project, "Cargo.toml", after="test") == ["--workspace"]
     assert accounts(project.ask("narrow", "fuzz/src/lib.rs")) == {"fuzz/src/lib.rs": "deferred"}
+    for name, text in {"lib": "mod used;", "used": "", "orphan": ""}.items():
+        project.write(f"c/src/{name}.rs", text)
+    found = accounts(project.ask("narrow", "--plan"))
+    assert found == {"c/src/lib.rs": "checked", "c/src/used.rs": "checked", "c/src/orphan.rs": "deferred"}

@@ -25,7 +25,9 @@ def ask(tmp_path):
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)
         check = Check(run=run, select="pytest")
-        return related(Inquiry(str(tmp_path), check, {path: path for path in files}, [changed], None, {}))
+        return related(
+            Inquiry(str(tmp_path), check, {path: path for path in files}, [changed], None, None, {})
+        )
 
     return answer
 

@@ -1,17 +1,14 @@
 """Finds the crates that a change can affect, by asking cargo."""
 
-import json
 import posixpath
 
+from epicgate.ecosystems.cargo.members import listed_members
 from epicgate.ecosystems.related import Inquiry, Related, Untrusted, folders_of, nearest, reachable
-
-_METADATA = ("cargo", "metadata", "--no-deps", "--offline", "--format-version=1")
 
 
 def cargo(inquiry: Inquiry) -> Related:
     """Selects the changed members of the workspace, and those that depend on them."""
-    packages = json.loads(inquiry.ask(_METADATA))["packages"]
-    members = {posixpath.dirname(inquiry.from_root(each["manifest_path"])): each for each in packages}
+    members = listed_members(inquiry)
     dependents: dict[str, list[str]] = {}
     for folder, package in members.items():
         for dependency in package["dependencies"]:

@@ -24,7 +24,7 @@ def tsc(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str,
     for project in projects:  # which grows by each one's references
         if not left:
             break
-        shown = json.loads(inquiry.ask((*program, "--project", project, "--showConfig")))
+        shown = json.loads(inquiry.ask_about_layout((*program, "--project", project, "--showConfig")))
         folder = posixpath.dirname(project) if project.endswith(".json") else project
         left -= {inquiry.from_root(posixpath.join(folder, path)) for path in shown.get("files", ())}
         references = (posixpath.join(folder, each["path"]) for each in shown.get("references", ()))

@@ -58,7 +58,7 @@ def pytest(inquiry: Inquiry) -> Related:
     for path in inquiry.changed:
         found = reachable(importers, _loaded_with(path, importers)) & tests
         if not found and path in inquiry.files and path.endswith(".py"):
-            if is_test_data(path) or _PLUGIN.search(inquiry.text(path)):
+            if is_test_data(path) or (_may_serve_tests(inquiry, path) and not _is_named_as_test(path)):
                 raise Untrusted(f"no test imports {path}, which may be data or a plugin")
             if not _is_named_as_test(path):
                 selected |= blind_tests(importers, opaque, tests, path)
@@ -83,6 +83,10 @@ def _loaded_with(path: str, files: dict[str, set[str]]) -> list[str]:
     if posixpath.basename(path) != "__init__.py":
         return [path]
     return [each for each in files if each.startswith(path.removesuffix("__init__.py"))]
+
+
+def _may_serve_tests(inquiry: Inquiry, path: str) -> bool:
+    return is_test_support(path) or bool(_PLUGIN.search(inquiry.text(path)))
 
 
 def _is_named_as_test(path: str) -> bool:
