@@ -83,6 +83,8 @@ def _on_site(side: Callable[[Sandbox, int], Spent], edits: int) -> Spent:
     with sandbox() as box:
         copy_site(box.root, NODE_BIN)
         config = (box.root / "epic.toml").read_text()
+        # The other sides format only the documents that they edit.
+        config = config.replace('run = ["format"]', "run = []")
         box.write({"epic.toml": config.replace('"types", "module", ', '"types", ')})
         box.append(".gitignore", peers.CACHES)
         box.env["PATH"] = f"{box.root}/node_modules/.bin:{box.env['PATH']}"

@@ -11,7 +11,7 @@ from epicgate.config.globs import Globs
 from epicgate.config.validate import validate
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.setup.presets.choice import PRESETS, recipe_for
-from epicgate.setup.presets.recipe import render
+from epicgate.setup.presets.render import render
 from support.project import TASKS
 from support.site_fixtures import REAL_ENVIRONMENT, SITE
 
@@ -60,7 +60,7 @@ def test_a_python_package(project):
         "tests/test_shop.py": "import shop\n\n\ndef test_price():\n    assert shop.PRICE == 1\n",
         ".gitignore": "",
     }
-    works_at_once(project, files, "src/shop/__init__.py", "PRICE = missing\n", "lint-files")
+    works_at_once(project, files, "src/shop/__init__.py", "PRICE = missing\n", "lint")
 
 
 def test_python_with_only_the_standard_library(project):
@@ -125,7 +125,7 @@ def test_the_preset_leaves_out_what_is_not_there(tmp_path):
 def test_an_astro_site_in_another_layout(tmp_path):
     shutil.copytree(SITE, tmp_path / "site", ignore=shutil.ignore_patterns("node_modules"))
     config = drafted(tmp_path / "site", preset="javascript")
-    assert config.boundary.steps == ("module", "types", "format", "site")
+    assert config.boundary.steps == ("module", "types", "format", "site-types", "site")
     assert config.checks["module"].run == "spacetime build -p ./Maintain/Spacetime/spacetimedb"
     assert config.checks["site"].writes.patterns == ("Target/", ".astro/")
     assert config.changes["site"].paths.matches("Source/pages/index.astro")

@@ -40,7 +40,11 @@ def test_the_demo(project, node_bin, site_folder):
 def test_a_page_with_a_type_error_builds_and_is_not_sealed(site):
     edit(site, "Source/pages/index.astro", "count: number", "count: string")
     edit(site, "Maintain/Source/Parser/feed.ts", "Observatory news", "Dome news")
-    assert statuses(site.ask("narrow")) == [("types", "passed"), ("site-types", "deferred")]
+    assert statuses(site.ask("narrow")) == [
+        ("types", "passed"),
+        ("format", "passed"),
+        ("site-types", "deferred"),
+    ]
     assert not (site / "Target").exists()
 
     answer = site.ask("boundary", code=1)

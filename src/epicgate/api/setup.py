@@ -11,6 +11,7 @@ from epicgate.setup.findings import Finding, exit_for
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
+    from epicgate.ecosystems.protocol import LeftOut
     from epicgate.setup.init import Initialised
     from epicgate.setup.written import Written
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 class InitAnswer(Answer):
     files: list[Written]
     found: list[str]  # the toolchains
+    left_out: list[LeftOut]  # what the project runs, and the boundary will not
     warnings: list[str]
     detail: Initialised
 
@@ -37,7 +39,8 @@ def init(workspace: Workspace, *, preset: str | None = None, agent: Sequence[str
 
     done = initialise_with(workspace, preset, list(agent))
     found = done.recipe.found if done.recipe else []
-    return InitAnswer(files=done.files, found=found, warnings=done.warnings, detail=done)
+    left_out = list(dict.fromkeys(done.recipe.left_out)) if done.recipe else []
+    return InitAnswer(files=done.files, found=found, left_out=left_out, warnings=done.warnings, detail=done)
 
 
 def doctor(workspace: Workspace, *, run: bool = False) -> DoctorAnswer:

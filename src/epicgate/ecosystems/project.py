@@ -2,12 +2,13 @@
 
 import os
 import posixpath
+import tomllib
 from typing import Any, NamedTuple
 
 import yaml
 
 from epicgate.config import jsonc
-from epicgate.config.globs import Globs
+from epicgate.config.globs import Globs, escape
 from epicgate.config.text import read_text
 from epicgate.ecosystems.node.manifest import read_package
 from epicgate.ecosystems.node.workspace import member_folders
@@ -44,6 +45,28 @@ class ProjectFiles(NamedTuple):
     def outermost(self, names: tuple[str, ...]) -> list[str]:
         folders = self.folders_with(*names)
         return [f for f in folders if not any(f != o and (not o or f.startswith(f"{o}/")) for o in folders)]
+
+    def upwards(self, folder: str) -> list[str]:
+        """Returns the folder, and each that holds it up to the root."""
+        return [folder, *self.upwards(posixpath.dirname(folder))] if folder.strip("/") else [""]
+
+    def nearest(self, folder: str, *names: str) -> str | None:
+        """Returns the first folder, from this one upwards, that holds one of these files."""
+        holding = (up for up in self.upwards(folder) if self.has(*(posixpath.join(up, n) for n in names)))
+        return next(holding, None)
+
+    def settings(self, folder: str, *patterns: str) -> list[str]:
+        """Returns the patterns of the files with such names, in this folder and above it."""
+        found = self.matching(
+            *(posixpath.join(escape(up), p) for up in self.upwards(folder) for p in patterns)
+        )
+        return list(map(escape, found))
+
+    def toml(self, path: str) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.text(path))
+        except (ValueError, RecursionError):
+            return {}
 
     def text(self, *paths: str) -> str:
         texts = []

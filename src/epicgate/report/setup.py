@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 def init_reply(workspace: Workspace, answer: InitAnswer) -> Reply:
+    from epicgate.setup.presets.render import left_out_lines
+
     done = answer.detail
     lines = table([[file.status, workspace.typed(file.path)] for file in done.files])
     recipe = done.recipe
@@ -24,6 +26,8 @@ def init_reply(workspace: Workspace, answer: InitAnswer) -> Reply:
         ]
         lines += ["", f"Found: {', '.join(recipe.found) or 'no toolchain'}"]
         lines += ["narrow, by change type:", *table(rows), f"boundary: {', '.join(recipe.steps)}"]
+        if reasons := left_out_lines(recipe):
+            lines += ["Left out:", *(line for reason in reasons for line in paragraph(reason, "  "))]
     lines += ["", *warnings(done.warnings)]
     lines.append(next_line(f"Read epic.toml, then check the set-up: {workspace.line('doctor')}"))
     return Reply(answer, lines)

@@ -11,12 +11,12 @@ from epicgate.config.commands import Run
 from epicgate.config.versions import find_version, parse_range
 from epicgate.ecosystems.node.calls import missing_scripts
 from epicgate.ecosystems.node.lockfile import drift_of
+from epicgate.ecosystems.node.managers import manager_of
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.errors import GateError, count, some
 from epicgate.setup import gaps
 from epicgate.setup.agents.diagnosis import agent_findings
 from epicgate.setup.findings import Finding, FindingStatus, error_on
-from epicgate.setup.presets.javascript import manager_of
 from epicgate.setup.tasks_file import tasks_file, tasks_problem
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignoring_file, listed_files, tracked_files

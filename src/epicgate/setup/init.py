@@ -1,6 +1,7 @@
 """Sets a repository up. No file of the project is ever overwritten."""
 
 import os
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -8,12 +9,15 @@ from epicgate.agents.profiles import AGENTS, PROFILES
 from epicgate.config.schema import schema_text
 from epicgate.config.source import FILE_NAME
 from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.python.tools import PROGRAMS
+from epicgate.ecosystems.recipe import Recipe
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.setup.agents.diagnosis import steps_left
 from epicgate.setup.agents.install import install_agent
 from epicgate.setup.presets.choice import check_preset, recipe_for
-from epicgate.setup.presets.recipe import Recipe, render
-from epicgate.setup.tasks_file import TASKS, tasks_file, tasks_problem
+from epicgate.setup.presets.render import render
+from epicgate.setup.tasks_file import TASKS, UNTYPED_TASKS, tasks_file, tasks_problem
+from epicgate.setup.tidying import tidy
 from epicgate.setup.written import Written, WrittenStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE
@@ -40,10 +44,16 @@ def initialise_with(workspace: Workspace, preset: str | None, agents: list[str])
             # Several agents may need one file; the first change to it is the one to report.
             if statuses.get(path) not in (WrittenStatus.CREATED, WrittenStatus.UPDATED):
                 statuses[path] = status
+    if created := [path for path, status in statuses.items() if status == WrittenStatus.CREATED]:
+        tidy(workspace, done.recipe or recipe_for(_project(workspace), None), created)
     left = [
         " ".join(step) for name in dict.fromkeys(agents) for step in steps_left(workspace, PROFILES[name])
     ]
     return done._replace(files=[Written(*file) for file in statuses.items()], warnings=done.warnings + left)
+
+
+def _project(workspace: Workspace) -> ProjectFiles:
+    return ProjectFiles(workspace.repo.root, listed_files(workspace.repo))
 
 
 def _check_agents(names: list[str]) -> None:
@@ -60,7 +70,7 @@ def _set_up_project(workspace: Workspace, preset: str | None) -> Initialised:
     schema = _write_schema(workspace)
     recipe = None
     if not os.path.lexists(repo.absolute(FILE_NAME)):
-        recipe = recipe_for(ProjectFiles(repo.root, listed_files(repo)), preset)
+        recipe = recipe_for(_project(workspace), preset)
         if not _create(repo.absolute(FILE_NAME), render(recipe, schema)):
             recipe = None
     files = [Written(FILE_NAME, WrittenStatus.CREATED if recipe else WrittenStatus.KEPT)]
@@ -69,7 +79,9 @@ def _set_up_project(workspace: Workspace, preset: str | None) -> Initialised:
         warnings.append(f"The preset was not applied. To start again from it, move {FILE_NAME} away first.")
 
     existing = tasks_file(repo)
-    created = existing is None and _create(repo.absolute("tasks.py"), TASKS)
+    checks = _project(workspace).text(FILE_NAME)
+    is_python = any(re.search(rf"\b{tool}\b", checks) for tool in PROGRAMS - {"pytest", "unittest"})
+    created = existing is None and _create(repo.absolute("tasks.py"), UNTYPED_TASKS if is_python else TASKS)
     files.append(Written(existing or "tasks.py", WrittenStatus.CREATED if created else WrittenStatus.KEPT))
     if problem := tasks_problem(repo):
         warnings.append(" ".join(problem))

@@ -7,6 +7,17 @@ from epicgate.tree.repo import Repo
 
 _LINE = "ns = epicgate.namespace(globals())"
 TASKS = f"import epicgate\n\n{_LINE}\n"
+# A project's type checker may run where epicgate is not installed, and would fail on a plain import.
+UNTYPED_TASKS = (
+    '''\
+"""Adds the commands of epicgate to Invoke."""
+
+import importlib
+
+epicgate = importlib.import_module("epicgate")
+'''
+    + f"{_LINE}\n"
+)
 
 
 def tasks_file(repo: Repo) -> str | None:
@@ -33,6 +44,8 @@ def tasks_problem(repo: Repo) -> tuple[str, str] | None:
         for alias in node.names
         if (getattr(node, "module", None), alias.name) in ((None, "epicgate"), ("epicgate", "namespace"))
     }
+    if "import_module('epicgate')" in ast.unparse(module):
+        ours.add("epicgate.namespace")
     calls = [
         node for node in ast.walk(module) if isinstance(node, ast.Call) and ast.unparse(node.func) in ours
     ]

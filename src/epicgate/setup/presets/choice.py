@@ -1,26 +1,15 @@
 """Writes a first epic.toml from what a project holds."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
+from epicgate.ecosystems.known import ECOSYSTEMS
+from epicgate.ecosystems.node.spacetime import add_module, spacetime_modules
 from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.recipe import Recipe
 from epicgate.errors import Invalid, did_you_mean
-from epicgate.setup.presets import astro_spacetime, compiled, javascript, minimal, python
-from epicgate.setup.presets.recipe import Recipe, combine
+from epicgate.setup.presets import astro_spacetime, minimal
+from epicgate.setup.presets.assembly import add_steps
+from epicgate.setup.presets.survey import Survey
 
-
-class Preset(NamedTuple):
-    manifests: tuple[str, ...]  # a folder with one of these is such a project
-    recipe: Callable[[ProjectFiles], Recipe]
-
-
-_TOOLCHAINS = {
-    "javascript": Preset(("package.json",), javascript.recipe),
-    "python": Preset(("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"), python.recipe),
-    "cargo": Preset(("Cargo.toml",), compiled.cargo),
-    "go": Preset(("go.mod",), compiled.go),
-}
-PRESETS = ("astro-spacetime", *_TOOLCHAINS, "minimal")
+PRESETS = ("astro-spacetime", *(ecosystem.name for ecosystem in ECOSYSTEMS), "minimal")
 
 
 def check_preset(preset: str | None) -> None:
@@ -32,26 +21,35 @@ def check_preset(preset: str | None) -> None:
 
 
 def recipe_for(project: ProjectFiles, preset: str | None) -> Recipe:
-    """Returns the preset's recipe, or with no preset one for every toolchain that the project has.
+    """Returns the preset's recipe, or with no preset one for every ecosystem that the project has.
 
     The boundary always gets a step that can fail.
     """
     if preset == "astro-spacetime" or (preset is None and astro_spacetime.fits(project)):
         recipe = astro_spacetime.recipe(project)
     else:
-        modules = javascript.spacetime_modules(project)  # built by spacetime, whatever their language
-        parts = [
-            (name, folder, toolchain.recipe(project.within(folder)))
-            for name, toolchain in _TOOLCHAINS.items()
-            if preset in (None, name)
-            for folder in project.outermost(toolchain.manifests) or ([""] if preset else [])
-            if folder not in modules
-        ]
-        if not parts and preset is None and project.matching("**/*.py", "!tasks.py", "!tasks/"):
-            parts = [("python", "", python.recipe(project))]
-        if modules and preset in (None, "javascript"):
-            parts.insert(0, ("spacetime", "", javascript.spacetime(modules)))
-        recipe = combine(parts)
+        recipe = Recipe() if preset == "minimal" else _surveyed(project, preset)
     if not recipe.steps:
         minimal.add_to(recipe, project)
+    return recipe
+
+
+def _surveyed(project: ProjectFiles, preset: str | None) -> Recipe:
+    recipe = Recipe()
+    ecosystems = [ecosystem for ecosystem in ECOSYSTEMS if preset in (None, ecosystem.name)]
+    modules = spacetime_modules(project)
+    for folder in modules if preset in (None, "javascript") else ():
+        add_module(recipe, folder)
+    projects = [
+        (ecosystem, folder)
+        for ecosystem in ecosystems
+        for folder in ecosystem.projects(project) or ([""] if preset else [])
+        if folder not in modules
+    ]
+    survey = Survey(project, ecosystems)
+    survey.read(projects)
+    recipe.left_out = survey.left_out
+    add_steps(project, recipe, survey.chosen)
+    for ecosystem, folder in projects:
+        ecosystem.complete(project, folder, recipe)
     return recipe

@@ -3,7 +3,7 @@
 import re
 
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.setup.presets.recipe import Recipe
+from epicgate.ecosystems.recipe import Recipe
 
 # git grep exits 1 when it finds nothing, and above 1 when it could not look.
 _NO_MARKERS = "git grep --untracked -nIE '^(<{7}|>{7})( |$)'; test $? -eq 1"

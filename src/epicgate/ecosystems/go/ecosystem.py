@@ -1,0 +1,111 @@
+"""Tells init about Go: each go.mod is a project, since `./...` stops at a nested module."""
+
+import posixpath
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+
+from epicgate.config.arguments import Arguments
+from epicgate.ecosystems.lines import Call, without
+from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse, Unfolded
+from epicgate.ecosystems.recipe import Recipe, below, is_inside
+from epicgate.ecosystems.targets import with_placeholder
+
+_SOURCES = "**/*.go"
+_VERBS = {"test": Purpose.TEST, "vet": Purpose.LINT, "build": Purpose.TYPES}
+_LINTERS = ("golangci-lint", "staticcheck", "revive", "errcheck", "ineffassign")
+_FORMATTER = re.compile(r"\b(gofmt|gofumpt|goimports)\b( -s\b)?|\bgo fmt\b")
+# The usual way to leave out vendor/, which `./...` has done by itself since Go 1.9.
+_LISTED = re.compile(r"\$\(go list \./\.\.\.( *\| *grep -v ['\"]?/?vendor/?['\"]?)?\)")
+
+
+def _projects(project: ProjectFiles) -> list[str]:
+    return [folder for folder in project.folders_with("go.mod") if not re.search(r"(^|/)_", folder)]
+
+
+def _usual(project: ProjectFiles, folder: str) -> Iterator[Call]:
+    yield Call("go vet ./...", folder)
+    yield Call("gofmt -l .", folder)
+    if project.settings(folder, ".golangci.*"):
+        yield Call("golangci-lint run", folder)
+    yield Call("go test ./...", folder)
+
+
+def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | LeftOut | None:
+    if _LISTED.search(call.text):
+        return Unfolded([call._replace(text=_LISTED.sub("./...", call.text))])
+    if formatter := _FORMATTER.search(call.text):
+        return _formatter(project, call, formatter[1] or "gofmt", bool(re.search(r" -s\b", call.text)))
+    program, verb, *_ = [*call.words, "", ""]
+    if program in _LINTERS:
+        if not shutil.which(program):
+            return LeftOut(call.text, "its program is not installed here")
+        safe = call.running(*without(call.words, "--fix"))
+        keys = {"config": project.settings(call.cwd, ".golangci.*", "staticcheck.conf"), "isolate": True}
+        return [ToolUse(program, Purpose.LINT, safe, _paths(project, call.cwd), keys, amended=safe != call)]
+    if program != "go":
+        return None
+    if verb in _VERBS:
+        return [_verb(project, call, verb)]
+    if verb in ("version", "env", "list", "clean"):
+        return Unfolded([])
+    if verb in ("get", "install") or call.words[1:3] == ["mod", "download"]:
+        return Unfolded([], usable=False)
+    if verb == "generate" or (verb == "mod" and not {"verify", "-diff"} & {*call.words}):
+        return LeftOut(call.text, "it rewrites files")
+    return [ToolUse(f"go {verb}", Purpose.OTHER, call)]
+
+
+def _verb(project: ProjectFiles, call: Call, verb: str) -> ToolUse:
+    words = call.words
+    output = Arguments(words[2:], "-o -coverprofile").value("-o -coverprofile")
+    output = output or next((w.partition("=")[2] for w in words if w.startswith("-coverprofile=")), "")
+    amended = verb == "build" and not output and "./..." not in words
+    if amended:  # it would leave a binary in the tree
+        call = call.running(*words[:2], "-o", "/dev/null", *words[2:])
+    options = without(words, r"-v|-cover|-json|\.|\./.*", r"-o|-cover(profile|mode|pkg)")
+    paths = _paths(project, call.cwd)
+    keys = {
+        "narrow": with_placeholder(options, "{selected}"),
+        "select": "go",
+        "config": project.settings(call.cwd, "go.{mod,sum,work}"),
+        "writes": [below(call.cwd, output)] if re.fullmatch(r"\w[\w/-]*(\.\w+)?", output) else [],
+        "isolate": True,
+    }
+    if verb == "build":  # `go build` of a single main package writes a binary, so narrow takes them all
+        del keys["narrow"], keys["select"]
+    if verb == "test":
+        paths = [*(path for path in paths if "testdata" not in path), below(call.cwd, "**/testdata/")]
+    name = {"build": "compile"}.get(verb, verb)
+    return ToolUse(f"go {verb}", _VERBS[verb], call, paths, keys, amended=amended, name=name)
+
+
+def _formatter(project: ProjectFiles, call: Call, program: str, simplifies: bool) -> list[ToolUse] | LeftOut:
+    """These exit 0 whatever they list, and each project has its own way to make that a failure."""
+    if program != "gofmt" and not shutil.which(program):
+        return LeftOut(call.text, "its program is not installed here")
+    lists = shlex.join([program, *["-s"] * simplifies, "-l"])
+    whole = call._replace(text=f"{lists} . | (! grep -vE '(^|/)(vendor|testdata)/')")
+    keys = {"narrow": f"{lists} {{files}} | (! grep .)"}
+    return [ToolUse(program, Purpose.FORMAT, whole, _paths(project, call.cwd), keys, amended=True)]
+
+
+def _paths(project: ProjectFiles, cwd: str) -> list[str]:
+    modules = map(posixpath.dirname, project.matching("**/go.mod"))
+    nested = [module for module in modules if module != cwd and is_inside(module, cwd)]
+    skipped = [below(cwd, pattern) for pattern in ("!vendor/", "!**/testdata/", "!**/_*/")]
+    others = [below(module, "!") for module in nested if not re.search(r"(^|/)(_|testdata/)", module)]
+    return [below(cwd, _SOURCES), *skipped, *others]
+
+
+def _complete(project: ProjectFiles, folder: str, recipe: Recipe) -> None:
+    recipe.add_found("Go", folder)
+    recipe.add_install(folder, "go mod download")
+    here = {uses[0].tool: name for name, uses in recipe.uses.items() if uses[0].call.cwd == folder}
+    if "go build" in here and here.keys() & {"go vet", "go test"}:  # both compile what they are given
+        recipe.leave_to_boundary(here["go build"])
+
+
+GO = Ecosystem("go", _SOURCES, _projects, _usual, _recognise, _complete)

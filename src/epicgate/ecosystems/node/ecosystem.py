@@ -1,0 +1,162 @@
+"""Tells init about JavaScript and TypeScript."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+
+from epicgate.ecosystems.lines import Call
+from epicgate.ecosystems.node import builds, tsconfig
+from epicgate.ecosystems.node.managers import depends_on, manager_of, members_of
+from epicgate.ecosystems.node.spacetime import spacetime_modules
+from epicgate.ecosystems.node.tools import PROGRAMS, SOURCES, STYLE_TOOLS, tsconfig_of, uses_of
+from epicgate.ecosystems.node.unfolding import unfold
+from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse, Unfolded
+from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
+from epicgate.errors import some
+
+_UNTYPED = "**/*.{js,mjs,cjs}"
+_TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "check:types", "types:check", "test:types")
+_FORMAT_SCRIPTS = ("format:check", "check:format", "prettier:check", "format-check", "fmt:check")
+_REWRITES = re.compile(r"--(write|fix)(?![=\w-])|\bprettier\b[^&|;]* -w\b")
+# With no "type" in package.json, `node --check FILE` passes any file that has an import.
+_EITHER_SYNTAX = (
+    "node --input-type=commonjs --check <{file} 2>/dev/null || node --input-type=module --check <{file}"
+)
+
+
+def _projects(project: ProjectFiles) -> list[str]:
+    return project.outermost(("package.json",))
+
+
+def _usual(project: ProjectFiles, folder: str) -> Iterator[Call | LeftOut]:
+    types = list(_script(project, folder, *_TYPE_SCRIPTS))
+    yield from types or _type_checks(project, folder)
+    yield from _script(project, folder, "check")
+    yield from _script(project, folder, "lint")
+    yield from _script(project, folder, *_FORMAT_SCRIPTS)
+    for name, line in (("eslint", "."), ("oxlint", ""), ("biome", "check"), ("oxfmt", "--check")):
+        has_settings = project.settings(folder, STYLE_TOOLS[name].settings.replace(",.editorconfig", ""))
+        if project.depends_on(name.replace("biome", "@biomejs/biome"), folder) and has_settings:
+            yield Call(f"{name} {line}".strip(), folder, spare=True)
+    if project.depends_on("prettier", folder):
+        yield Call("prettier --check .", folder, spare=True)
+    if project.depends_on("astro", folder):
+        yield Call("astro check", folder, spare=True)
+    yield from _script(project, folder, "build")
+    tests = list(_script(project, folder, "test"))
+    has_tests = project.matching(below(folder, "**/{*.test.*,*.spec.*,__tests__}"))
+    runners = (line for line in ("vitest run", "jest") if project.depends_on(line.split()[0], folder))
+    yield from tests or [Call(line, folder) for line in runners if has_tests]
+
+
+def _script(project: ProjectFiles, top: str, *names: str) -> Iterator[Call | LeftOut]:
+    """Yields the command for the first of these scripts that exists: the root's, or else the members'."""
+    manager = manager_of(project.within(top))
+    members = builds.dependencies_first(project, members_of(project, top))
+    for name in names:
+        bodies = {f: project.package_table("scripts", folder=f).get(name, "") for f in [top, *members]}
+        having = [folder for folder, body in bodies.items() if body and "no test specified" not in body]
+        if not having:
+            continue
+        line = f"{manager.name} run {name}"
+        if any(_REWRITES.search(bodies[folder]) for folder in ([top] if top in having else having)):
+            yield LeftOut(line, "it rewrites files")
+        elif top in having:
+            yield Call(line, top)
+        elif name == "build" and not manager.is_sorted:
+            yield from (Call(line, folder) for folder in having)
+        else:
+            yield Call(manager.in_members.format(name), top)
+        return
+
+
+def _type_checks(project: ProjectFiles, top: str) -> Iterator[Call]:
+    """Yields a tsc for each tsconfig that names a file which the nearer ones do not."""
+    root = posixpath.join(top, "tsconfig.json")
+    modules = spacetime_modules(project)
+    folders = [f for f in project.folders_with("tsconfig.json") if is_inside(f, top) and f not in modules]
+    files = [posixpath.join(folder, "tsconfig.json") for folder in folders]
+    if tsconfig.has_references(project, root):
+        files = [root]
+    else:
+        named = project.json(root, comments=True).keys() & {"include", "files"}
+        # It is `astro check`'s, or only holds options for the others.
+        is_idle = project.depends_on("astro", top) or (files[1:] and not named)
+        files = [file for file in files if file != root] + [root] * (root in files and not is_idle)
+        others = project.matching(*(below(folder, "tsconfig.*.json") for folder in folders))
+        files += [file for file in others if project.json(file, comments=True).keys() & {"include", "files"}]
+    covered: set[str] = set()
+    for file in files:
+        folder, name = posixpath.split(file)
+        own = tsconfig.named_files(project, file)
+        # With references, -p may check no file at all, and pass.
+        is_solution = tsconfig.has_references(project, file)
+        is_new = is_solution or own - covered or (file == root and not covered)
+        if is_new and depends_on(project, folder, "typescript"):
+            covered |= own
+            chosen = [] if name == "tsconfig.json" else [*["-p"] * (not is_solution), name]
+            words = ["tsc", "--build" if is_solution else "--noEmit", *chosen, "--pretty", "false"]
+            yield Call(shlex.join(words), folder)
+
+
+def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | LeftOut | None:
+    if not call.words or project.nearest(call.cwd, "package.json") is None:
+        return None
+    if (unfolded := unfold(project, call)) is not None:
+        return unfolded
+    program, *rest = call.words
+    if program == "node" and rest in (["-v"], ["--version"]):
+        return Unfolded([])
+    is_installed = project.nearest(call.cwd, f"node_modules/.bin/{program}") is not None
+    is_ours = program in PROGRAMS or is_installed or depends_on(project, call.cwd, program)
+    return uses_of(project, call) if is_ours or "node_modules/" in program else None
+
+
+def _complete(project: ProjectFiles, top: str, recipe: Recipe) -> None:
+    manager = manager_of(project.within(top))
+    recipe.add_found(manager.name, top)
+    recipe.add_install(top, manager.install)
+    _check_types_once(project, top, recipe)
+    for name, uses in recipe.uses.items():
+        # A script that init cannot read still makes whatever its package builds.
+        is_build = uses[0].purpose == Purpose.BUILD and is_inside(uses[0].call.cwd, top)
+        if is_build and (writes := builds.outputs(project, uses[0].call.cwd)):
+            recipe.keys(name).setdefault("writes", writes)
+    builds.add_needs(project, top, recipe)
+    tools = {use.tool for uses in recipe.uses.values() for use in uses if is_inside(use.call.cwd, top)}
+    # Node cannot parse JSX, which such projects may keep in .js files.
+    has_jsx = any(project.depends_on(name, top) for name in ("react", "preact", "solid-js"))
+    is_parsed = tools & {"eslint", "biome", "oxlint"}
+    if project.matching(below(top, _UNTYPED)) and not (is_parsed or has_jsx or manager.name == "bun"):
+        packages = map(posixpath.dirname, project.matching(below(top, "**/package.json")))
+        is_declared = all(project.package(folder).get("type") for folder in packages)
+        run = "node --check {file}" if is_declared else _EITHER_SYNTAX
+        name = recipe.check(labelled(top, "syntax"), "Parses each changed file.", run, cwd=top)
+        recipe.change(labelled(top, "javascript"), [below(top, _UNTYPED)], name)
+
+
+def _check_types_once(project: ProjectFiles, top: str, recipe: Recipe) -> None:
+    """Leaves a tsc to the boundary if narrow's other ones check all of its files."""
+    checks = {
+        name: tsconfig.named_files(project, tsconfig_of(project, uses[0].call))
+        for name, uses in recipe.uses.items()
+        if [use.tool for use in uses] == ["tsc"]
+        and recipe.in_narrow(name)
+        and is_inside(uses[0].call.cwd, top)
+    }
+    covered: set[str] = set()
+    # A step of its own goes before part of a build, and a small one before a large one.
+    for name in sorted(checks, key=lambda name: (name not in recipe.steps, len(checks[name]))):
+        if checks[name] and checks[name] <= covered:
+            recipe.leave_to_boundary(name)
+        covered |= checks[name]
+    tools = {use.tool for uses in recipe.uses.values() for use in uses if use.purpose == Purpose.TYPES}
+    outside = sorted({*project.matching(below(top, tsconfig.TYPED))} - covered)
+    if checks and all(checks.values()) and tools == {"tsc"} and outside:
+        why = "no tsconfig that is checked names them, so only their importers can show a type error"
+        recipe.left_out.append(LeftOut(f"the types of {some(outside, 1)}", why))
+
+
+NODE = Ecosystem("javascript", SOURCES, _projects, _usual, _recognise, _complete)

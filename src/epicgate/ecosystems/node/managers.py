@@ -1,0 +1,68 @@
+"""Finds a project's package manager, and says how it spells each job."""
+
+import posixpath
+from typing import NamedTuple
+
+from epicgate.ecosystems.node.scripts import PACKAGE_MANAGERS
+from epicgate.ecosystems.project import ProjectFiles
+
+_LOCKFILES = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "package-lock.json": "npm",
+}
+
+
+class Manager(NamedTuple):
+    name: str
+    install: str
+    in_members: str  # runs the script {} in each workspace member that has it
+    is_sorted: bool = True  # whether that puts each member after those that it depends on
+    execute: str = ""  # node_modules/.bin is on a check's PATH, but Plug'n'Play has no such folder
+
+
+def manager_of(project: ProjectFiles) -> Manager:
+    locked = [name for file, name in _LOCKFILES.items() if project.has(file)]
+    declared = str(project.package().get("packageManager", "")).partition("@")[0]
+    guess = "pnpm" if project.has("pnpm-workspace.yaml") else "npm"
+    name = next(name for name in (declared, *locked, guess) if name in PACKAGE_MANAGERS)
+    by_npm = "npm run {} --workspaces --if-present"
+    frozen = f"{name} install --frozen-lockfile"
+    manager = {
+        "npm": Manager(name, "npm ci", by_npm, is_sorted=False),
+        "pnpm": Manager(name, frozen, "pnpm --recursive run {}"),
+        "bun": Manager(name, frozen, "bun run --filter '*' {}"),
+        # Version 1 fails in a member that lacks the script.
+        "yarn": Manager(name, frozen, by_npm, is_sorted=False),
+    }[name]
+    if name == "yarn" and (project.has(".yarnrc.yml") or "__metadata:" in project.text("yarn.lock")):
+        members = "yarn workspaces foreach --all --topological run {}"
+        manager = Manager(name, "yarn install --immutable", members, execute="yarn run ")
+    return manager if name in locked else manager._replace(install=f"{name} install")
+
+
+def top_of(project: ProjectFiles, cwd: str) -> str:
+    """Returns the folder of the workspace, or of the lone package, that holds this folder."""
+    packages = [up for up in project.upwards(cwd) if project.has(posixpath.join(up, "package.json"))]
+    locked = project.nearest(cwd, *_LOCKFILES)
+    return locked if locked is not None else packages[-1] if packages else cwd
+
+
+def members_of(project: ProjectFiles, top: str) -> list[str]:
+    return [posixpath.join(top, member) for member in project.within(top).members()]
+
+
+def depends_on(project: ProjectFiles, cwd: str, package: str) -> bool:
+    return any(project.depends_on(package, up) for up in project.upwards(cwd))
+
+
+def launcher(project: ProjectFiles, cwd: str, program: str) -> list[str]:
+    """Returns the words that run a program of one of the project's dependencies."""
+    top = top_of(project, cwd)
+    start = manager_of(project.within(top)).execute.split()
+    package = {"tsc": "typescript", "biome": "@biomejs/biome"}.get(program, program)
+    # Yarn shows a member only the programs of its own dependencies.
+    borrowed = start and project.nearest(cwd, "package.json") != top and not project.depends_on(package, cwd)
+    return [*start, *["-T"] * bool(borrowed), program]

@@ -1,0 +1,237 @@
+"""Turns a call of one of JavaScript's tools into a check."""
+
+import posixpath
+import re
+from typing import NamedTuple
+
+from epicgate.config.arguments import Arguments
+from epicgate.config.globs import escape
+from epicgate.ecosystems.lines import Call, without
+from epicgate.ecosystems.node import builds, tsconfig
+from epicgate.ecosystems.node.managers import depends_on, launcher, members_of, top_of
+from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.protocol import LeftOut, Purpose, ToolUse, purpose_of
+from epicgate.ecosystems.recipe import Keys, below
+from epicgate.ecosystems.targets import aimed, patterns_for, with_placeholder
+
+_CODE = "js,jsx,mjs,cjs,ts,tsx,mts,cts"
+SOURCES = f"**/*.{{{_CODE},vue,svelte,astro}}"
+_TEST_DATA = "**/{test,tests,__tests__,__snapshots__,fixtures,__fixtures__}/"
+_REWRITING = "--write|-w|--fix|--unsafe|--apply(-unsafe)?"
+
+
+class StyleTool(NamedTuple):
+    """Describes a formatter or a linter that can be given the changed files."""
+
+    purpose: Purpose
+    settings: str
+    sources: str
+    tolerating: str = ""  # the flag with which a file that it ignores is no error
+    checking: str = ""  # the flag with which it writes nothing
+    mending: str = ""  # the arguments with which it formats a file
+
+
+STYLE_TOOLS = {
+    "prettier": StyleTool(
+        Purpose.FORMAT,
+        "{.prettierrc*,prettier.config.*,.prettierignore,.editorconfig}",
+        "**",
+        "--ignore-unknown",
+        "--check",
+        "--write --ignore-unknown",
+    ),
+    "oxfmt": StyleTool(
+        Purpose.FORMAT,
+        "{.oxfmtrc*,oxfmt.config.*,.prettierignore,.editorconfig}",
+        f"**/*.{{{_CODE},vue,json,jsonc,css,scss,html,md,mdx,yaml,yml,toml}}",
+        "--no-error-on-unmatched-pattern",
+        "--check",
+        "--no-error-on-unmatched-pattern",
+    ),
+    "biome": StyleTool(
+        Purpose.LINT,
+        "{biome.json,biome.jsonc,.editorconfig}",
+        f"**/*.{{{_CODE},vue,svelte,astro,json,jsonc,css}}",
+        "--no-errors-on-unmatched",
+        mending="format --write --no-errors-on-unmatched",
+    ),
+    "eslint": StyleTool(
+        Purpose.LINT, "{eslint.config.*,.eslintrc*,.eslintignore}", SOURCES, "--no-warn-ignored"
+    ),
+    "oxlint": StyleTool(Purpose.LINT, "{.oxlintrc*,oxlint.config.*}", SOURCES),
+}
+_TEST_SETTINGS = {
+    "vitest": "{vitest,vite}.{config,workspace}.*",
+    "jest": "{jest.config.*,babel.config.*,.babelrc*}",
+}
+_OTHER_TESTS = ("mocha", "ava", "tap", "uvu", "jasmine")
+_TYPE_CHECKERS = ("tsc", "tsgo", "vue-tsc")
+PROGRAMS = {
+    *STYLE_TOOLS,
+    *_TEST_SETTINGS,
+    *_OTHER_TESTS,
+    *_TYPE_CHECKERS,
+    "astro",
+    "svelte-check",
+    "knip",
+    "node",
+}
+
+
+def uses_of(project: ProjectFiles, call: Call) -> list[ToolUse] | LeftOut:
+    name, *rest = call.words
+    name = posixpath.basename(name)
+    start = [name] if name == "node" else launcher(project, call.cwd, name)
+    ours = call._replace(text=" ".join([*start, *call.text.split(" ", 1)[1:]]))
+    is_short = "-w" in rest and name in (*_TYPE_CHECKERS, "vitest", "rollup", "mocha")
+    if is_short or {"--watch", "--watchAll", "--ui"} & {*rest} or rest[:1] in (["watch"], ["dev"], ["serve"]):
+        return LeftOut(call.text, "it never ends")
+    if name in STYLE_TOOLS:
+        return [_on_files(project, ours, start, name, rest)]
+    if name in _TYPE_CHECKERS:
+        return _types(project, ours, start, name, rest)
+    if name in _TEST_SETTINGS:
+        return [_tests(project, ours, start, name, rest)]
+    if name == "astro" and rest[:1] == ["check"]:
+        if not depends_on(project, call.cwd, "@astrojs/check"):
+            return LeftOut(call.text, "it checks nothing without @astrojs/check")
+        return [_astro_check(project, ours)]
+    if {"--write", "--fix"} & {*rest}:
+        return LeftOut(call.text, "it rewrites files")
+    purpose = purpose_of(call.name)
+    if name in _OTHER_TESTS or (name == "node" and "--test" in rest):
+        purpose = Purpose.TEST
+    elif name in ("playwright", "cypress", "knip"):
+        purpose = Purpose.OTHER
+    elif name == "svelte-check":
+        purpose = Purpose.TYPES
+    elif rest[:1] in (["build"], ["sync"], ["typegen"], ["prepare"]) or (name, rest[:1]) == (
+        "prisma",
+        ["generate"],
+    ):
+        purpose = Purpose.BUILD
+    return [whole_use(project, ours, name, purpose)]
+
+
+def whole_use(project: ProjectFiles, call: Call, tool: str, purpose: Purpose) -> ToolUse:
+    """Describes a command that cannot be given part of its work."""
+    if purpose == Purpose.BUILD:
+        is_site = project.depends_on("astro", call.cwd)
+        keys = {"writes": builds.outputs(project, call.cwd), "timeout": 900, "isolate": True}
+        return ToolUse(tool, purpose, call, (), keys | {"lock": "astro" * is_site}, name="site" * is_site)
+    if purpose == Purpose.OTHER:
+        return ToolUse(tool, purpose, call, keys={"timeout": 900} if "test" in call.name else {})
+    paths = [below(call.cwd, each) for each in (SOURCES, *[_TEST_DATA] * (purpose == Purpose.TEST))]
+    keys = {"config": _manifests(project, call.cwd), "isolate": True} | _in_member(project, call.cwd)
+    return ToolUse(tool, purpose, call, paths, keys | ({"timeout": 900} if purpose == Purpose.TEST else {}))
+
+
+def _on_files(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> ToolUse:
+    tool = STYLE_TOOLS[name]
+    safe = without(rest, _REWRITING)
+    if tool.checking and not {tool.checking, "-c", "-l", "--list-different"} & {*safe}:
+        safe = [tool.checking, *safe]
+    verb = safe[:1] if name == "biome" else []
+    options, targets = aimed(
+        project, call.cwd, without(safe[len(verb) :], "--cache", "--cache-(location|strategy)")
+    )
+    sources, tolerating = tool.sources, tool.tolerating.split()
+    if name == "eslint" and not project.settings(call.cwd, "eslint.config.*"):  # the format before version 9
+        extensions = ",".join(Arguments(rest, "--ext").values("--ext")).replace(".", "")
+        sources, tolerating = f"**/*.{{{extensions or _CODE},js}}", []
+    paths = patterns_for(project, call.cwd, targets, sources)
+    keys: Keys = {"config": [*project.settings(call.cwd, tool.settings), *_manifests(project, call.cwd)]}
+    if paths:
+        added = [flag for flag in tolerating if flag not in options]
+        keys["narrow"] = with_placeholder([*start, *verb, *options, *added])
+    if name == "eslint":  # its rules may read other files
+        keys |= {"isolate": True, "writes": [below(call.cwd, ".eslintcache")] * ("--cache" in rest)}
+    mend = with_placeholder([*start, *tool.mending.split()]) if tool.mending and verb != ["lint"] else ""
+    whole = call if safe == rest else call.running(*start, *safe)
+    purpose = Purpose.FORMAT if verb == ["format"] else tool.purpose
+    return ToolUse(name, purpose, whole, paths or [below(call.cwd, sources)], keys, mend, safe != rest)
+
+
+def tsconfig_of(project: ProjectFiles, call: Call) -> str:
+    given = Arguments(call.words[1:], "-p --project")
+    named = [word for word in given.operands if project.has(posixpath.join(call.cwd, word))]
+    path = given.value("-p --project") or (named[0] if given.has("-b --build") and named else ".")
+    path = posixpath.normpath(posixpath.join(call.cwd, path))
+    return path if path.endswith(".json") else posixpath.normpath(f"{path}/tsconfig.json")
+
+
+def _types(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> list[ToolUse]:
+    file = tsconfig_of(project, call)
+    folder = posixpath.dirname(file) if not file.startswith(("..", "/")) else call.cwd
+    options = tsconfig.options_of(project, file)
+    is_solution = bool({"-b", "--build"} & {*rest})
+    emits = is_solution or not ("--noEmit" in rest or options.get("noEmit"))
+    with_js = options.get("checkJs") or options.get("allowJs") or name == "vue-tsc"
+    named = tsconfig.named_files(project, file)
+    reach = folder if all(path.startswith(f"{folder}/") for path in named) else call.cwd
+    paths = [below(reach, SOURCES if with_js else tsconfig.TYPED)]
+    settings = project.matching("**/tsconfig*.json") if is_solution else tsconfig.settings_of(project, file)
+    keys: Keys = {
+        "config": [*map(escape, settings if len(settings) < 5 else []), *_manifests(project, call.cwd)],
+        "writes": ["**/*.tsbuildinfo"]
+        * bool(is_solution or options.get("incremental") or options.get("composite")),
+        "isolate": True,
+    } | _in_member(project, call.cwd)
+    keys["config"] += ["**/tsconfig*.json"] * (len(settings) >= 5)
+    written = builds.outputs(project, call.cwd)
+    if emits and options.get("outDir"):
+        written = [
+            *dict.fromkeys([*written, below(folder, builds.folder_pattern(options["outDir"], "dist/"))])
+        ]
+    checking = ToolUse(name, Purpose.TYPES, call, paths, keys | {"writes": keys["writes"] + written * emits})
+    if not emits or purpose_of(call.name) != Purpose.BUILD:
+        return [checking]
+    building = whole_use(project, call, name, Purpose.BUILD)
+    building = building._replace(keys=dict(building.keys) | {"writes": checking.keys["writes"]})
+    if is_solution or options.get("emitDeclarationOnly") or "--emitDeclarationOnly" in rest:
+        return [checking._replace(purpose=Purpose.BUILD)]
+    return [building, checking._replace(call=call.running(*start, *rest, "--noEmit"), keys=keys)]
+
+
+def _tests(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> ToolUse:
+    use = whole_use(project, call, name, Purpose.TEST)
+    keys = dict(use.keys) | {
+        "config": [*project.settings(call.cwd, _TEST_SETTINGS[name]), *use.keys["config"]]
+    }
+    if any(word.startswith("--coverage") for word in rest):
+        keys["writes"] = [below(call.cwd, "coverage/")]
+    # A floor for coverage would fail any part of the suite.
+    options = without(rest, r"run|--run|--coverage.*|--verbose|--ci", "--reporters?|--outputFile.*|--shard")
+    is_filtered = Arguments(options, "-c --config --project --maxWorkers --environment --env --pool").operands
+    if not is_filtered:
+        measured = re.search(r"[tT]hreshold", project.text(*project.matching(*keys["config"])))
+        uncovered = ["--coverage.enabled=false" if name == "vitest" else "--coverage=false"] * bool(measured)
+        words = (
+            ["run", *options, *uncovered] if name == "vitest" else [*options, *uncovered, "--runTestsByPath"]
+        )
+        keys |= {"narrow": with_placeholder([*start, *words], "{selected}"), "select": name}
+    if purpose_of(call.name) == Purpose.OTHER and re.search("e2e|integration|browser", call.name):
+        return ToolUse(name, Purpose.OTHER, call, keys={"timeout": 900})
+    return use._replace(keys=keys)
+
+
+def _astro_check(project: ProjectFiles, call: Call) -> ToolUse:
+    keys = {
+        "config": project.settings(call.cwd, "{astro.config.*,tsconfig.json,package.json}"),
+        "writes": [below(call.cwd, ".astro/")],
+        "lock": "astro",
+        "isolate": True,
+    }
+    paths = [below(call.cwd, "**/*.{astro,ts,tsx}")]
+    return ToolUse("astro check", Purpose.TYPES, call, paths, keys, name="site-types")
+
+
+def _manifests(project: ProjectFiles, cwd: str) -> list[str]:
+    own = project.settings(cwd, "package.json")
+    members = members_of(project, cwd)
+    return [below(cwd, "**/package.json")] if members else own
+
+
+def _in_member(project: ProjectFiles, cwd: str) -> Keys:
+    """A member's check is also selected by a change in the members that it depends on."""
+    return {"select": "package"} if cwd in members_of(project, top_of(project, cwd)) else {}

@@ -1,0 +1,99 @@
+"""Finds a Python project's tools: how to run one, whether it has one, and what installs them."""
+
+import os
+import posixpath
+import re
+import shutil
+import sys
+from collections.abc import Collection
+from typing import Any
+
+from epicgate.ecosystems.project import ProjectFiles
+
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+# By lockfile: what runs a tool without installing anything, and what installs without removing anything.
+_MANAGERS = {
+    "uv.lock": ("uv run --no-sync", "uv sync --locked --inexact"),
+    "poetry.lock": ("poetry run", "poetry install"),
+    "pdm.lock": ("pdm run", "pdm sync"),
+}
+_DECLARING = ("{pyproject.toml,setup.cfg,setup.py,Pipfile}", "*requirements*.{txt,in}", "requirements/*")
+
+
+def launcher(project: ProjectFiles, cwd: str, name: str) -> list[str]:
+    """Returns the words that run one of the project's programs."""
+    if lockfile := _lockfile(project, cwd):
+        return [*_MANAGERS[posixpath.basename(lockfile)][0].split(), name]
+    return [_in_virtual_environment(project, cwd, name) or ("python3" if name == "python" else name)]
+
+
+def is_managed(project: ProjectFiles, cwd: str) -> bool:
+    return bool(_lockfile(project, cwd))
+
+
+def mentions(project: ProjectFiles, cwd: str, tool: str) -> bool:
+    """Says whether the project's manifests name the tool, as a dependency or by a table of settings."""
+    return _names(settings_text(project, cwd), tool)
+
+
+def settings_text(project: ProjectFiles, cwd: str, *more: str) -> str:
+    files = project.matching(*project.settings(cwd, *_DECLARING, *more))
+    return re.sub(r"(?m)^\s*#.*", "", project.text(*files))
+
+
+def can_run(project: ProjectFiles, cwd: str, name: str) -> bool:
+    """Says whether the program is here, or will be once the project's own install has run."""
+    package = name.removesuffix("-build")
+    locked = re.search(rf'(?m)^name = "{re.escape(package)}"', project.text(_lockfile(project, cwd)))
+    path = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
+    return bool(locked or _in_virtual_environment(project, cwd, name) or shutil.which(name, path=path))
+
+
+def install_line(project: ProjectFiles, folder: str, tools: Collection[str]) -> str:
+    """Returns the install, with the extras and groups that hold these tools. With no lockfile it is empty."""
+    lockfile = _lockfile(project, folder)
+    if not lockfile or posixpath.dirname(lockfile) != folder:
+        return ""
+    manager = posixpath.basename(lockfile)
+    manifest = project.toml(posixpath.join(folder, "pyproject.toml"))
+    groups, extras = table(manifest, "dependency-groups"), table(manifest, "project", "optional-dependencies")
+    uv = table(manifest, "tool", "uv")
+    default = uv.get("default-groups", ["dev"]) if manager == "uv.lock" else "all"
+    present = [table(manifest, "project").get("dependencies"), uv.get("dev-dependencies")]
+    present += [listed for name, listed in groups.items() if default == "all" or name in default]
+    present += [table(manifest, "tool", "poetry", "group"), table(manifest, "tool", "pdm")]
+    extra = {"uv.lock": "--extra", "poetry.lock": "--extras", "pdm.lock": "--group"}[manager]
+    offered = [("--group", *each) for each in groups.items()] + [(extra, *each) for each in extras.items()]
+    words = [_MANAGERS[manager][1], *["--all-packages"] * ("workspace" in uv)]
+    for tool in tools:
+        holding = (
+            each for each in offered if re.fullmatch(r"[\w.-]+", each[1]) and _names(str(each[2]), tool)
+        )
+        if not _names(str(present), tool) and (found := next(holding, None)):
+            words += found[:2]
+            present.append(found[2])
+    return " ".join(words)
+
+
+def table(parent: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Returns the table at that path, or an empty one if anything else is there."""
+    for name in names:
+        parent = value if isinstance(value := parent.get(name), dict) else {}
+    return parent
+
+
+def _names(text: str, tool: str) -> bool:
+    return re.search(rf"(?<![\w-]){re.escape(tool.removesuffix('-build'))}(?![\w-])", text) is not None
+
+
+def _lockfile(project: ProjectFiles, cwd: str) -> str:
+    found = (posixpath.join(up, name) for up in project.upwards(cwd) for name in _MANAGERS)
+    return next(filter(project.has, found), "")
+
+
+def _in_virtual_environment(project: ProjectFiles, cwd: str, name: str) -> str:
+    found = (
+        posixpath.join(up, venv, "bin", name) for up in project.upwards(cwd) for venv in (".venv", "venv")
+    )
+    path = next(filter(project.has, found), "")
+    return path and posixpath.relpath(path, cwd or ".")

@@ -1,0 +1,155 @@
+"""Turns a call of one of Python's tools into a check."""
+
+import posixpath
+import shlex
+from typing import NamedTuple
+
+from epicgate.ecosystems.lines import Call, without
+from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.protocol import LeftOut, Purpose, ToolUse
+from epicgate.ecosystems.python.environment import is_managed, settings_text
+from epicgate.ecosystems.recipe import Keys, below
+from epicgate.ecosystems.targets import aimed, patterns_for, with_placeholder
+
+SOURCES = "**/*.{py,pyi}"
+TEST_FILES = "**/{test_*,*_test}.py"
+_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+_REWRITING = "--fix|--fix-only|--unsafe-fixes|--exit-non-zero-on-fix|--write-changes|-w|--in-place|-i"
+
+
+class FileTool(NamedTuple):
+    """Describes a tool that judges each file by itself."""
+
+    purpose: Purpose
+    settings: str = ""  # its own file, beside the shared ones
+    checking: str = ""  # the flag with which it writes nothing
+    excluding: str = ""  # the flag with which it skips an excluded file even when that is named
+    mending: str | None = None  # the flags with which it makes a file pass
+    sources: str = SOURCES
+
+
+_RUFF = "{,.}ruff.toml"
+_FILE_TOOLS = {
+    "ruff check": FileTool(Purpose.LINT, _RUFF, "--no-fix", "--force-exclude", "--add-noqa"),
+    "ruff format": FileTool(Purpose.FORMAT, _RUFF, "--check", "--force-exclude", ""),
+    "black": FileTool(Purpose.FORMAT, "", "--check", "", ""),
+    "isort": FileTool(Purpose.FORMAT, ".isort.cfg", "--check-only", "--filter-files", ""),
+    "flake8": FileTool(Purpose.LINT, ".flake8"),
+    "pyflakes": FileTool(Purpose.LINT),
+    "pycodestyle": FileTool(Purpose.LINT),
+    "pylint": FileTool(Purpose.LINT, "{,.}pylintrc"),
+    "codespell": FileTool(Purpose.LINT, ".codespellrc", sources="**/*.{py,pyi,md,rst,txt}"),
+}
+TYPE_CHECKERS = {
+    "mypy": "{,.}mypy.ini",
+    "pyright": "pyrightconfig.json",
+    "basedpyright": "pyrightconfig.json",
+    "ty": "ty.toml",
+    "pyrefly": "pyrefly.toml",
+}
+_WHOLE = (
+    "sphinx-build",
+    "mkdocs",
+    "bandit",
+    "deptry",
+    "lint-imports",
+    "vulture",
+    "pydocstyle",
+    "interrogate",
+)
+PROGRAMS = {*(name.split()[0] for name in _FILE_TOOLS), *TYPE_CHECKERS, *_WHOLE, "pytest", "unittest"}
+
+
+def use_of(
+    project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]
+) -> ToolUse | LeftOut:
+    """`start` is the words that run the program `name`, and `rest` is its arguments."""
+    if name == "ruff":
+        verb, rest = (rest[0], rest[1:]) if rest[:1] in (["check"], ["format"]) else ("check", rest)
+        name, start = f"ruff {verb}", [*start, verb]
+    if name in _FILE_TOOLS:
+        return _on_files(project, call, start, name, rest)
+    ours = _spelled(call, [*start, *rest])
+    if name in TYPE_CHECKERS:
+        keys = {"config": _settings(project, call, TYPE_CHECKERS[name]), "isolate": True}
+        keys |= {"lock": "mypy"} if name == "mypy" else {}
+        return ToolUse(name, Purpose.TYPES, ours, [below(call.cwd, SOURCES)], keys)
+    if name in ("pytest", "unittest"):
+        return _tests(project, ours, start, name, rest)
+    if name == "sphinx-build":
+        strict = {"-W", "--fail-on-warning"} & {*rest}
+        if strict and "intersphinx_mapping" in project.text(*project.matching("**/conf.py")):
+            return LeftOut(call.text, "it fails without the network, from which intersphinx reads")
+        writes = [below(call.cwd, f"{word}/") for word in rest if "build/" in word and ".." not in word]
+        return ToolUse(name, Purpose.OTHER, ours, keys={"writes": writes, "timeout": 900}, name="docs")
+    keys = {"writes": [below(call.cwd, "site/")]} if name == "mkdocs" else {}
+    return ToolUse(name, Purpose.OTHER, ours, keys=keys, name=name)
+
+
+def _on_files(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> ToolUse:
+    tool = _FILE_TOOLS[name]
+    rest = without(rest, _REWRITING)
+    if tool.checking and not {tool.checking, "--check"} & {*rest}:
+        rest = [tool.checking, *rest]
+    options, targets = aimed(project, call.cwd, rest)
+    keys: Keys = {"config": _settings(project, call, tool.settings)}
+    paths = patterns_for(project, call.cwd, targets, tool.sources)
+    # black and flake8 check a file that is named even if their settings exclude its folder.
+    excludes = "exclude" in " ".join(options) + _own_settings(project, call, name, tool)
+    if paths and (tool.excluding or not excludes):
+        excluding = [tool.excluding] if tool.excluding and tool.excluding not in options else []
+        keys["narrow"] = with_placeholder([*start, *options, *excluding])
+    if name == "pylint" or "narrow" not in keys:  # these can fail on a sibling's file
+        keys["isolate"] = True
+    mend = "" if tool.mending is None else with_placeholder([*start, *tool.mending.split()])
+    whole = _spelled(call, [*start, *rest])
+    return ToolUse(name, tool.purpose, whole, paths or [below(call.cwd, tool.sources)], keys, mend)
+
+
+def _own_settings(project: ProjectFiles, call: Call, name: str, tool: FileTool) -> str:
+    text = "\n" + project.text(*project.matching(*_settings(project, call, tool.settings)))
+    return "".join(part for part in text.split("\n[") if name in part.partition("]")[0].lower())
+
+
+def _tests(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> ToolUse:
+    cwd = call.cwd
+    env = {"PYTHONDONTWRITEBYTECODE": "1"}
+    if not is_managed(project, cwd):  # the package may not be installed
+        env["PYTHONPATH"] = "src" if project.matching(below(cwd, "src/**/*.py")) else "."
+    reports = ["{.coverage*,coverage.xml,htmlcov/}"] * (
+        "--cov" in call.text + settings_text(project, cwd, "*.ini")
+    )
+    keys: Keys = {
+        "config": _settings(project, call, "{,.}pytest.{ini,toml}", "{uv,poetry,pdm}.lock"),
+        "writes": [below(cwd, pattern) for pattern in reports],
+        "timeout": 900,
+        "isolate": True,
+    }
+    options = aimed(project, cwd, rest).options
+    if name == "unittest":
+        keys["fail_on"] = ["Ran 0 tests"]
+    else:
+        # A floor for coverage would fail any part of the suite.
+        valued = "--cov-(report|config|fail-under)|--junit-?xml|--durations|-n|--numprocesses|--dist"
+        paired = [
+            word for at, word in enumerate(options) if options[at - 1 : at] != ["--cov"] or word[0] == "-"
+        ]
+        quiet = without(paired, r"-v+|-q|--verbose|--cov.*|-n\w+", valued)
+        uncovered = ["--no-cov"] * ("--cov" in settings_text(project, cwd, "*.ini"))
+        keys |= {"narrow": with_placeholder([*start, "-q", *quiet, *uncovered], "{selected}"), "select": name}
+    packages = {posixpath.dirname(path) for path in project.matching(below(cwd, "*/__init__.py"))}
+    folders = [below(cwd, "{src,test,tests}/"), *(below(each, "") for each in sorted(packages))]
+    data = [each for each in folders if project.matching(each, f"!{SOURCES}", "!**/py.typed")]
+    placed = call._replace(env={**env, **call.env})
+    # Selection reads the folders to test from the check's own line, which a script would hide.
+    return ToolUse(name, Purpose.TEST, placed, [below(cwd, SOURCES), *data], keys, amended=name == "pytest")
+
+
+def _settings(project: ProjectFiles, call: Call, *own: str) -> list[str]:
+    return project.settings(call.cwd, *_SHARED_SETTINGS, *filter(None, own))
+
+
+def _spelled(call: Call, words: list[str]) -> Call:
+    """Respells a call, leaving the shell the globs that it was given bare."""
+    bare = call.text.split()
+    return call._replace(text=" ".join(word if word in bare else shlex.quote(word) for word in words))

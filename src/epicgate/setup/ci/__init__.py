@@ -1,0 +1,1 @@
+"""Reads the commands by which a project checks itself."""
