@@ -39,6 +39,10 @@ class AddAnswer(CardAnswer):
     started: str | None  # the name of the epic, if one had to be started
 
 
+class AmendAnswer(CardAnswer):
+    warnings: list[str]
+
+
 class ClaimAnswer(CardAnswer):
     warnings: list[str]
     detail: Card
@@ -83,14 +87,20 @@ def card_amend(
     owns: Sequence[str] | None = None,
     after: Sequence[str] | None = None,
     needs: Sequence[str] | None = None,
-) -> CardAnswer:
+    add_owns: Sequence[str] = (),
+) -> AmendAnswer:
     """Replaces the fields that are given. An empty list clears its field."""
     fields = _fields(workspace, title, body, body_file, record, owns, after, needs)
-    if all(value is None for value in fields):
+    added = tuple(owned_pattern(workspace, glob) for glob in add_owns if glob.strip())
+    if not added and all(value is None for value in fields):
         raise Invalid(
             "card.amend was given no field to replace.", f"See: {workspace.line('card.amend', '--help')}"
         )
-    return CardAnswer(card=card_info(cards.amend(workspace, require_board(workspace), id, fields)))
+    board = require_board(workspace)
+    before, card = board.card(id), cards.amend(workspace, board, id, fields, added)
+    return AmendAnswer(
+        card=card_info(card), warnings=cards.amendment_warnings(workspace, before, card, added)
+    )
 
 
 def card_claim(

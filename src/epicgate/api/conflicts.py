@@ -9,7 +9,7 @@ from epicgate.epic.access import chosen_card, require_board
 from epicgate.epic.conflicts import escalations, rulings
 from epicgate.epic.conflicts.escalations import EscalationFacts, Party, Side
 from epicgate.epic.conflicts.quotes import Decision
-from epicgate.epic.conflicts.versions import Version, versions_to_restore
+from epicgate.epic.conflicts.versions import CardVersion, versions_to_restore
 from epicgate.errors import Invalid
 from epicgate.state.workspace import Workspace
 
@@ -25,7 +25,7 @@ class PinnedVersion(NamedTuple):
 
 class RulingDetail(NamedTuple):
     owned: list[str]  # the contested files that the kept card now owns
-    displaced: list[Version]
+    displaced: list[CardVersion]
 
 
 class EscalateAnswer(Answer):

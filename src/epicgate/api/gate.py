@@ -31,7 +31,7 @@ from epicgate.api.locks import (
 )
 from epicgate.api.narrow import card_done, narrow
 from epicgate.api.reports import audit, report
-from epicgate.api.restores import card_undo, restore
+from epicgate.api.restores import card_recover, card_undo, restore
 from epicgate.api.service import serve, token_issue, token_list, token_revoke, token_rotate
 from epicgate.api.setup import doctor, init, schema
 from epicgate.api.status import status
@@ -130,6 +130,7 @@ class Gate:
 
     restore = _method(restore)
     card_undo = _method(card_undo)
+    card_recover = _method(card_recover)
 
     commit = _method(commit)
     repair = _method(repair)

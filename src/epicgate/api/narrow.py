@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from epicgate.api.answer import Answer, values_of
 from epicgate.checks.outcomes import Outcome
+from epicgate.epic.losses.warnings import closing_warnings
 from epicgate.epic.records import Card
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.narrow import run
@@ -72,17 +73,18 @@ def card_done(
     from epicgate.gate.narrow.card_done import finish_card
 
     card, result = finish_card(workspace, id, worker, list(defer), reason)
+    warnings = closing_warnings(workspace, card, narrowed=result is not None)
     if result is None:
         return DoneAnswer(
             card=card_info(card),
             files=[],
             checks=[],
             deferred=DeferredStore(workspace).checks(),
-            warnings=[],
-            absent=("files", "warnings"),
+            warnings=warnings,
+            absent=("files",),
             detail=(card, None),
         )
-    narrowed = _narrow_answer(result)
+    narrowed = _narrow_answer(result._replace(warnings=[*result.warnings, *warnings]))
     return DoneAnswer(**values_of(narrowed, vars(narrowed), card=card_info(card)), detail=(card, narrowed))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from epicgate.api.answer import Answer
 from epicgate.api.card_info import CardInfo, card_info
 from epicgate.epic.access import require_board
+from epicgate.epic.losses import recover
 from epicgate.epic.records import Card
 from epicgate.epic.restore import files, proofs, undo
 from epicgate.epic.restore.proofs import Proof
@@ -25,6 +26,15 @@ class UndoAnswer(Answer):
     undo: str  # the command line that takes this back
     card: CardInfo
     detail: Card
+
+
+class RecoverAnswer(Answer):
+    card: CardInfo
+    restores: list[Proof]
+    saved: str | None = None  # the snapshot of what was replaced
+    undo: str | None = None  # the command line that brings that back
+    forgotten: Sequence[str] = ()
+    warnings: list[str]
 
 
 def restore(
@@ -56,13 +66,11 @@ def restore(
             workspace, [each.original._replace(origin=proofs.RestoreOrigin.CHECK) for each in wanted]
         )
         return RestoreAnswer(restores=found, exit_code=_exit_for(found), absent=("forgotten",))
-    done, back = files.put_back(workspace, wanted), None
-    if done.saved and done.replaced:
-        back = workspace.line("restore", "--source", done.saved[:12], *workspace.path_flags(done.replaced))
+    done = files.put_back(workspace, wanted)
     return RestoreAnswer(
         restores=done.proofs,
         saved=done.saved,
-        undo=back,
+        undo=_way_back(workspace, done),
         exit_code=_exit_for(done.proofs),
         absent=("forgotten",),
     )
@@ -79,6 +87,41 @@ def card_undo(workspace: Workspace, id: str, *, redo: bool = False) -> UndoAnswe
         exit_code=_exit_for(done.proofs),
         detail=card,
     )
+
+
+def card_recover(
+    workspace: Workspace,
+    id: str,
+    *,
+    path: Sequence[str] = (),
+    forget: bool = False,
+    reason: str | None = None,
+) -> RecoverAnswer:
+    """Puts a card's lost work back and proves it, or with `forget` accepts the loss."""
+    board, paths = require_board(workspace), list(map(workspace.path, path))
+    if reason is not None and not forget:
+        raise Invalid(
+            "--reason goes with --forget.", "Add --forget to accept the loss, or leave --reason out."
+        )
+    if forget:
+        forgotten = recover.forget(workspace, board, id, paths, reason)
+        card = card_info(board.card(id))
+        return RecoverAnswer(card=card, restores=[], forgotten=forgotten, warnings=[])
+    done, warnings = recover.recover(workspace, board, id, paths)
+    return RecoverAnswer(
+        card=card_info(board.card(id)),
+        restores=done.proofs,
+        saved=done.saved,
+        undo=_way_back(workspace, done),
+        warnings=warnings,
+        exit_code=_exit_for(done.proofs),
+    )
+
+
+def _way_back(workspace: Workspace, done: files.RestoreResult) -> str | None:
+    if not (done.saved and done.replaced):
+        return None
+    return workspace.line("restore", "--source", done.saved[:12], *workspace.path_flags(done.replaced))
 
 
 def _exit_for(found: list[Proof]) -> Exit:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import epicgate.overview.status
 from epicgate.api.answer import Answer, values_of
 from epicgate.api.card_info import CardInfo, card_info
+from epicgate.epic.losses.judge import Loss
 from epicgate.epic.records import Epic, Escalation
 from epicgate.gate.deferred import Deferred
 from epicgate.locks.model import Lease, Waiter
@@ -45,6 +46,7 @@ class StatusAnswer(Answer):
     notices: list[str]
     incidents: list[Event]
     faults: list[CardFault]
+    losses: list[Loss]
     next: str
     detail: epicgate.overview.status.EpicOverview
 
@@ -59,5 +61,6 @@ def status(workspace: Workspace) -> StatusAnswer:
         **values_of(now, ("epic", "escalations", "unowned", "boundary_running", "hold", "incidents", "next")),
         **values_of(now.standing, ("sealed", "deferred", "uncommitted", "edited")),
         **now.locks._asdict(),
+        losses=now.losses,
         detail=now,
     )

@@ -18,6 +18,7 @@ from epicgate.checks.views.live import LiveView
 from epicgate.checks.views.protocol import View
 from epicgate.errors import Unavailable, some
 from epicgate.state.workspace import Workspace
+from epicgate.state.writes import declared_writes
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing
 from epicgate.tree.scan import Scan
@@ -145,7 +146,8 @@ class Runner:
             run = self.receipts.begin(prepared, inputs, self._purpose, self._card, log)
             stop_watching = self.view.watch(job, inputs)
             permit = permit._replace(keep=[*permit.keep, *checkout.keep], enter=checkout.enter)
-            result = prepared.command.execute(label, log, permit, checkout.root)
+            with declared_writes(self.workspace, None if self.view.private else job.check.writes):
+                result = prepared.command.execute(label, log, permit, checkout.root)
 
         after = self.view.scan()
         inputs_after, disturbance = self.inputs(job, after), stop_watching()

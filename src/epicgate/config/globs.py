@@ -26,11 +26,13 @@ class BadGlob(ValueError):
 class Globs:
     """Matches a path if any of its patterns takes it and no `!` pattern does."""
 
-    def __init__(self, patterns: Iterable[str] = ()) -> None:
+    def __init__(self, patterns: Iterable[str] = (), any_case: bool = False) -> None:
         self.patterns = tuple(patterns)
         self.included = [s for p in self.patterns if not p.startswith("!") for s in parse(p)]
         self.excluded = [s for p in self.patterns if p.startswith("!") for s in parse(p[1:])]
         self.regex = f"(?!{_any_of(self.excluded)}){_any_of(self.included)}"
+        if any_case:
+            self.regex = f"(?i:{self.regex})"
 
     def __bool__(self) -> bool:
         return bool(self.included)

@@ -4,7 +4,7 @@ import shlex
 
 from epicgate.documents.markdown import block, code
 from epicgate.epic.conflicts.escalations import EscalationFacts
-from epicgate.epic.conflicts.versions import Version
+from epicgate.epic.conflicts.versions import CardVersion
 
 
 def facts_markdown(facts: EscalationFacts, level: int = 1) -> list[str]:
@@ -36,7 +36,7 @@ def facts_markdown(facts: EscalationFacts, level: int = 1) -> list[str]:
     return lines
 
 
-def show_line(version: Version) -> str | None:
+def show_line(version: CardVersion) -> str | None:
     return (
         shlex.join(["git", "show", f"{(version.commit or '')[:12]}:{version.path}"]) if version.blob else None
     )

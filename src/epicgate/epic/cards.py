@@ -4,13 +4,14 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from epicgate.config.globs import BadGlob, Globs
+from epicgate.config.globs import BadGlob, Globs, escape
 from epicgate.epic.conflicts import rulings
 from epicgate.epic.ownership import refuse_overlap
 from epicgate.epic.records import HOLDING, Board, Card, CardStatus
-from epicgate.epic.work import save_work, with_gained_files
-from epicgate.errors import Invalid, Refused
+from epicgate.epic.work import save_work, with_gained_files, work_of
+from epicgate.errors import Invalid, Refused, some
 from epicgate.state.workspace import Workspace
+from epicgate.tree.listing import ignores_case
 
 LONGEST_BODY = 1 << 20
 LONGEST_TITLE = 1_000
@@ -65,7 +66,7 @@ def with_fields(card: Card, fields: Fields) -> Card:
 
 def add(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> Card:
     """Stores a new card. It refuses an id that the epic already has."""
-    card = with_fields(Card(card_id), fields)
+    card = with_fields(Card(card_id, any_case=ignores_case(workspace.repo)), fields)
     with workspace.db.transaction():
         if board.find(card_id):
             raise Refused(
@@ -81,10 +82,16 @@ def add(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> Car
         return board.save(card)
 
 
-def amend(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> Card:
+def amend(
+    workspace: Workspace, board: Board, card_id: str, fields: Fields, add_owns: tuple[str, ...] = ()
+) -> Card:
     """Replaces the given fields of a card, and settles any escalation that the card lost."""
     with workspace.db.transaction():
         before = board.card(card_id)
+        if add_owns:
+            kept = before.owns if fields.owns is None else fields.owns
+            ceded = {f"!{pattern}" for pattern in add_owns}
+            fields = fields._replace(owns=(*(each for each in kept if each not in ceded), *add_owns))
         card = with_fields(before, fields)
         if card.owns != before.owns and before.began:
             card = _with_new_ownership(workspace, board, before, card)
@@ -105,6 +112,24 @@ def amend(workspace: Workspace, board: Board, card_id: str, fields: Fields) -> C
         return board.card(card_id)
 
 
+def amendment_warnings(workspace: Workspace, before: Card, card: Card, added: tuple[str, ...]) -> list[str]:
+    """Warns of the edited files that an amendment took from the card, and of added paths that it excludes."""
+    found = []
+    if excluded := [path for path in Globs(added).literals() if not Globs(card.owns).matches(path)]:
+        found.append(f"A ! pattern of card {card.id} still excludes {some(excluded)}. Use --owns.")
+    if card.owns == before.owns or not card.working:
+        return found
+    work = work_of(workspace, before._replace(began=card.began), workspace.scanner.scan().content)
+    if dropped := [path for path in work if not card.globs.matches(path)]:
+        flags = [word for path in dropped[:20] for word in ("--add-owns", escape(workspace.typed(path)))]
+        found.append(
+            f"Card {card.id} has edited {some(dropped)}, and no longer owns it. The edit stays in the tree, "
+            "but card.done will not check it, nor commit take it, nor card.undo take it back. To keep it: "
+            + workspace.line("card.amend", card.id, *flags)
+        )
+    return found
+
+
 def _with_new_ownership(workspace: Workspace, board: Board, before: Card, card: Card) -> Card:
     if before.status not in HOLDING:
         raise Refused(
@@ -114,7 +139,8 @@ def _with_new_ownership(workspace: Workspace, board: Board, before: Card, card: 
         )
     present = workspace.scanner.scan().content
     save_work(workspace, board, before, present, "amended")
-    card = card._replace(latest=board.card(card.id).latest, proven=None)
+    saved = board.card(card.id)
+    card = card._replace(began=saved.began, head=saved.head, latest=saved.latest, journaled=True, proven=None)
     return with_gained_files(workspace, board, before, card, present)
 
 

@@ -2,23 +2,34 @@
 
 from epicgate.epic.access import boundary_is_running, refuse_if_blocked, refuse_on_hold, require_active
 from epicgate.epic.conflicts import rulings
+from epicgate.epic.losses.find import loss_warnings
 from epicgate.epic.ownership import overlap, refuse_overlap, shared_folder_warnings
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.shared.paths import look_at_shared
-from epicgate.epic.work import card_digest, changed_before_claim, save_work, updated_start, work_of
+from epicgate.epic.versions import journal_of, note_claim, note_older_cards, note_release
+from epicgate.epic.work import (
+    card_digest,
+    changed_before_claim,
+    save_work,
+    start_snapshot,
+    updated_start,
+    work_of,
+)
 from epicgate.errors import Incomplete, Invalid, Refused, some
+from epicgate.state.journal import How
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
+from epicgate.tree.listing import ignores_case
 
 
 def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, take_over: bool) -> Card:
     """Makes the card active for this worker, and records the snapshot where its work begins."""
     if take_over and not worker:
         raise Invalid("--take-over needs the new holder's name.", "Add: --worker NAME")
+    note_older_cards(workspace, board)
     while True:
         card = board.card(card_id)
         _refuse_claim(workspace, board, card, take_over)
-        newest = workspace.events.newest()
+        newest, head = workspace.events.newest(), workspace.repo.head()
         # Outside the transaction, which would otherwise hold up every sibling for as long as git takes.
         began = _start_snapshot(workspace, board, card)
         with workspace.db.transaction():
@@ -32,6 +43,10 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
                 "card.claim", f"{worker or 'a worker'}; {how}", card.id, worker=worker, owns=card.owns
             )
             claimed = card.claimed if taken else event
+            note_claim(workspace, board, card)
+            if card.status == CardStatus.DROPPED:  # nobody answered for its work meanwhile
+                journal = journal_of(workspace, board)
+                journal.mark(card.globs.select(journal.paths(card.id)), How.FORGOTTEN, card.id)
             return board.save(
                 card._replace(
                     status=CardStatus.ACTIVE,
@@ -39,7 +54,10 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
                     taken_over=taken,
                     began=began,
                     claimed=claimed,
-                    undone=None,
+                    undone=card.undone if card.undoing else None,
+                    head=card.head if card.began else head,
+                    journaled=True,
+                    any_case=ignores_case(workspace.repo),
                 )
             )
 
@@ -47,6 +65,8 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
 def claim_warnings(workspace: Workspace, board: Board, card: Card) -> list[str]:
     """Returns what the worker of a card that was just claimed should know."""
     found = shared_folder_warnings(board, card)
+    if card.latest:
+        found += loss_warnings(workspace, board, card, workspace.scanner.scan().content)
     if earlier := changed_before_claim(workspace, board, card):
         check = workspace.line("narrow", *workspace.path_flags(earlier[:20]))
         found.append(
@@ -73,8 +93,11 @@ def close(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
         card = board.card(card_id)
         require_active(workspace, board, card, worker)
         event = workspace.events.record("card.done", card.title, card.id, snapshot=latest)
+        note_release(workspace, board, card)
         # An undo ends here: taking it back later would put unchecked bytes in a done card.
-        return board.save(card._replace(status=CardStatus.DONE, closed=event, latest=latest, undone=None))
+        return board.save(
+            card._replace(status=CardStatus.DONE, closed=event, latest=latest, undone=None, undoing=False)
+        )
 
 
 def drop(workspace: Workspace, board: Board, card_id: str) -> Card:
@@ -87,11 +110,13 @@ def drop(workspace: Workspace, board: Board, card_id: str) -> Card:
         present = workspace.scanner.scan().content
         save_work(workspace, board, card, present, "dropped")
         look_at_shared(workspace, card, present)
-        if work_of(workspace, card, present):  # new since the undo, and so itself to be undone
+        # Work that is new since the undo is itself to be undone.
+        if not card.undoing and work_of(workspace, board.card(card_id), present):
             undone = None
     with workspace.db.transaction():
         card = board.card(card_id)
         event = workspace.events.record("card.drop", f"was {card.status}", card.id, snapshot=card.latest)
+        note_release(workspace, board, card)
         closed = card.closed if CardStatus.DONE in (card.status, card.blocked_from) else event
         card = board.save(
             card._replace(status=CardStatus.DROPPED, blocked_from=None, closed=closed, undone=undone)
@@ -127,7 +152,7 @@ def _refuse_claim(workspace: Workspace, board: Board, card: Card, take_over: boo
             f"Wait until that is done, or clear the order: {unordered}",
             card=card.id,
         )
-    refuse_overlap(workspace, board, card)
+    refuse_overlap(workspace, board, card._replace(any_case=ignores_case(workspace.repo)))
     if card.needs:
         from epicgate.epic.waves.resources import refuse_contention
 
@@ -141,9 +166,8 @@ def _start_snapshot(workspace: Workspace, board: Board, card: Card) -> str | Non
         return updated_start(workspace, board, card, present, card.closed)
     if card.status == CardStatus.ACTIVE:
         save_work(workspace, board, card, present, "abandoned")
-        return card.began
-    # The whole tree, since an amendment may give the card more files.
-    return snapshots.take(workspace.repo, present, board.epic.refs("cards"), f"Card {card.id}: began").commit
+        return board.card(card.id).began
+    return start_snapshot(workspace, board, card, present)
 
 
 def _closed_in_its_files(workspace: Workspace, board: Board, card: Card, since: int) -> bool:

@@ -10,6 +10,7 @@ from epicgate.checks.slots import installing
 from epicgate.checks.toolchain import Toolchain
 from epicgate.errors import Invalid
 from epicgate.state.workspace import Workspace
+from epicgate.state.writes import writing
 
 # Package managers write one of these on every install that does anything.
 _MARKS = (".modules.yaml", ".pnpm/lock.yaml", ".package-lock.json", ".yarn-integrity", ".yarn-state.yml")
@@ -46,7 +47,8 @@ def install(workspace: Workspace, reason: str) -> Installed:
     log = logs.new_log(workspace, "install", command.line)
     with installing(workspace) as keep:
         workspace.events.record("install.start", reason, installed=install_marks(workspace))
-        result = command.execute("install", log, Permit(keep))
+        with writing(workspace, lambda _: True):
+            result = command.execute("install", log, Permit(keep))
         workspace.events.record(
             "install",
             reason,

@@ -84,6 +84,10 @@ class Card(NamedTuple):
     claimed: int = 0  # event ids, which order cards even if the clock jumps
     closed: int = 0
     undone: str | None = None  # snapshot of what card.undo replaced
+    undoing: bool = False  # an undo or a redo has begun, and has not ended
+    head: str | None = None  # the commit up to which `began` holds what was pulled
+    journaled: bool = False  # false if a release that kept no journal claimed it
+    any_case: bool = False  # the file system ignores letter case, so its patterns do too
     shared: tuple[str, ...] = ()  # the epic's shared paths, which the board fills in
 
     @property
@@ -94,7 +98,12 @@ class Card(NamedTuple):
     @property
     def globs(self) -> Globs:
         """Returns the paths that are this card's alone: what it owns, less what is shared."""
-        return _globs(self.owns, self.shared)
+        return _globs(self.owns, self.shared, self.any_case)
+
+    @property
+    def folded_globs(self) -> Globs:
+        """Returns its paths for comparing with another card's: in lower case, where case is ignored."""
+        return _globs(tuple(map(str.lower, self.globs.patterns))) if self.any_case else self.globs
 
 
 class Escalation(NamedTuple):
@@ -254,5 +263,5 @@ def _tuples(fields: dict[str, object]) -> dict[str, object]:
 
 
 @lru_cache(maxsize=4096)
-def _globs(owns: tuple[str, ...], shared: tuple[str, ...] = ()) -> Globs:
-    return Globs(excluding(owns, _globs(shared)) if shared else owns)
+def _globs(owns: tuple[str, ...], shared: tuple[str, ...] = (), any_case: bool = False) -> Globs:
+    return Globs(excluding(owns, _globs(shared)) if shared else owns, any_case)

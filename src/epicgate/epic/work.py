@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 
 from epicgate.config.globs import Globs
+from epicgate.epic.pulls import follow_pulls
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.shared.paths import look_at_shared
+from epicgate.epic.versions import note_claim, note_older_cards, note_snapshot
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
@@ -16,10 +18,10 @@ def owned(card: Card, content: Content) -> Content:
 
 
 def card_digest(workspace: Workspace, card: Card, present: Content) -> str:
-    """Returns a digest of all that a narrow of this card depends on: its files, its start and epic.toml."""
+    """Returns a digest of all that a narrow of this card depends on: its files, its claim and epic.toml."""
     shared = look_at_shared(workspace, card, present)
     edits = shared.edits_by(card.id) if shared else {}
-    return digest({**owned(card, present), **edits, "": (card.began, workspace.config_source)})
+    return digest({**owned(card, present), **edits, "": (card.claimed, card.owns, workspace.config_source)})
 
 
 def work_of(workspace: Workspace, card: Card, present: Content | None = None) -> Changes:
@@ -34,8 +36,11 @@ def work_of(workspace: Workspace, card: Card, present: Content | None = None) ->
 
 def save_work(workspace: Workspace, board: Board, card: Card, present: Content, occasion: str) -> str:
     """Snapshots the card's files, untracked ones too, unless its last snapshot already holds these bytes."""
-    files = owned(card, present)
-    if card.latest and content_at(workspace.repo, card.latest) == files:
+    if not card.journaled:
+        note_older_cards(workspace, board)
+    card = follow_pulls(workspace, board, card)
+    files, last = owned(card, present), content_at(workspace.repo, card.latest or card.began)
+    if card.latest and last == files:
         return card.latest
     saved = snapshots.take(workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: {occasion}")
     with workspace.db.transaction():
@@ -45,6 +50,8 @@ def save_work(workspace: Workspace, board: Board, card: Card, present: Content, 
             workspace.events.record(
                 "card.snapshot", f"{occasion}: {saved.commit}", card.id, commit=saved.commit
             )
+    if card.working:
+        note_snapshot(workspace, board, card, owned(card, last), saved.content)
     return saved.commit
 
 
@@ -55,9 +62,12 @@ def with_gained_files(workspace: Workspace, board: Board, before: Card, card: Ca
     card = card._replace(began=updated_start(workspace, board, card, present, card.claimed, before.globs))
     began = owned(card, content_at(workspace.repo, card.began))
     gained = {path: entry for path, entry in began.items() if not before.globs.matches(path)}
-    if card.latest is None or not gained:
+    if card.working:
+        note_claim(workspace, board, card, before)
+    if not gained:
         return card
-    files = overlay(content_at(workspace.repo, card.latest), gained)  # left out, they would look deleted
+    # Left out, they would look deleted. This also copies the big ones, which the claim did not.
+    files = overlay(content_at(workspace.repo, card.latest) if card.latest else began, gained)
     saved = snapshots.take(workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: widened")
     return card._replace(latest=saved.commit)
 
@@ -101,4 +111,10 @@ def updated_start(
     if not theirs:
         return card.began
     content = overlay(content_at(workspace.repo, card.began), theirs)
-    return snapshots.take(workspace.repo, content, board.epic.refs("cards"), f"Card {card.id}: began").commit
+    return start_snapshot(workspace, board, card, content)
+
+
+def start_snapshot(workspace: Workspace, board: Board, card: Card, content: Content) -> str:
+    """Snapshots the whole tree as the card's start, since an amendment may give it more files."""
+    folder, message = board.epic.refs("cards"), f"Card {card.id}: began"
+    return snapshots.take(workspace.repo, content, folder, message, card.globs.matches).commit

@@ -9,11 +9,15 @@ import time
 from contextlib import suppress
 
 from epicgate.checks.views.pool import remove_copies
-from epicgate.epic.records import Epic, all_epics
+from epicgate.epic.records import Epic, EpicOutcome, all_epics
 from epicgate.epic.restore.proofs import watched
 from epicgate.errors import Unavailable
+from epicgate.state.journal import Journal
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
+from epicgate.tree.content import blob_of
+from epicgate.tree.filters import NOTE
+from epicgate.tree.shelf import Shelf
 
 KEPT_DAYS = 30
 KEPT_EPICS = 5  # the last to finish, however old
@@ -55,6 +59,7 @@ def _prune(workspace: Workspace) -> None:
     _prune_refs(workspace, old, cutoff, needed)
     _prune_rows(workspace, old, cutoff, min((seal["id"] for seal in seals), default=0))
     _prune_files(workspace, cutoff)
+    _prune_shelves(workspace, kept, cutoff)
     remove_copies(workspace)
 
 
@@ -98,3 +103,21 @@ def _prune_files(workspace: Workspace, cutoff: float) -> None:
             with suppress(FileNotFoundError):
                 if os.lstat(path).st_mtime < cutoff:
                     os.unlink(path)
+
+
+def _prune_shelves(workspace: Workspace, kept: list[Epic], cutoff: float) -> None:
+    """Removes the edits of sealed epics, which may be secret, and the old bytes that no snapshot names."""
+    repo, unused = workspace.repo, []
+    if all(epic.outcome for epic in kept):
+        journals = (Journal(repo, workspace.db, e.id) for e in kept if e.outcome == EpicOutcome.ABANDONED)
+        versions = (
+            version for journal in journals for each in journal.histories().values() for version in each
+        )
+        edits = {blob_of(version.entry) for version in versions if version.entry}
+        unused += [file for file in Shelf.of_edits(repo).blobs() if file.name not in edits]
+    if old := [file for file in Shelf.of_snapshots(repo).blobs() if file.stat().st_mtime < cutoff]:
+        named = snapshots.stood_in_for(repo)
+        unused += [file for file in old if file.name.removesuffix(NOTE) not in named]
+    for file in unused:
+        with suppress(FileNotFoundError):
+            os.unlink(file)

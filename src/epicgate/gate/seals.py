@@ -9,6 +9,8 @@ from epicgate.checks.history import newest_run, standing_failures
 from epicgate.checks.inputs import Inputs, find_inputs
 from epicgate.checks.packages import installed_digest
 from epicgate.config.source import FILE_NAME
+from epicgate.epic.access import open_board
+from epicgate.epic.losses.find import lost_work
 from epicgate.gate.change import uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.state.workspace import Workspace
@@ -112,6 +114,8 @@ def _withdrawn(workspace: Workspace, record: BoundaryRecord, scan: Scan) -> str:
             return (
                 f"{failure.check} has since failed on these very bytes, in {failure.purpose} ({failure.log})"
             )
+    if lost := lost_work(workspace, open_board(workspace), scan.content):
+        return f"card {lost[0].card}'s work in {lost[0].path} is lost"
     if record.event is not None and workspace.events.read(kind="install.start", after=record.event):
         return "the install has run since the boundary"
     if record.packages not in (None, installed_digest(workspace)):

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from epicgate.checks.receipts import Receipts, Run
 from epicgate.epic.access import boundary_is_running, open_board, settle_hint
+from epicgate.epic.losses.find import find_losses
+from epicgate.epic.losses.judge import Loss, LossKind
 from epicgate.epic.records import OPEN, Card, CardStatus, Epic, Escalation, hold_reason
 from epicgate.gate.blame.faults import Fault, FaultStore
 from epicgate.gate.change import uncommitted
@@ -29,6 +31,7 @@ class EpicOverview(NamedTuple):
     locks: Overview
     incidents: list[Event]
     faults: list[Fault]
+    losses: list[Loss]
     next: str = ""
 
 
@@ -59,6 +62,7 @@ def status(workspace: Workspace) -> EpicOverview:
         overview(workspace),
         incidents[-3:],
         FaultStore(workspace).standing(scan.content),
+        find_losses(workspace, board, scan.content) if board else [],
     )
     return found._replace(next=_next_step(workspace, found))
 
@@ -73,6 +77,9 @@ def _next_step(workspace: Workspace, now: EpicOverview) -> str:
         return "wait for the boundary, and edit nothing"
     for escalation in now.escalations:
         return settle_hint(workspace, escalation.id, escalation.cards, escalation.loser)
+    for loss in now.losses:
+        if loss.kind == LossKind.LOST:
+            return line("card.recover", loss.card)
     if waiting := [card for card in now.cards if card.status in OPEN]:
         done = {card.id for card in now.cards if card.status == CardStatus.DONE}
         active = [card for card in waiting if card.status == CardStatus.ACTIVE]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from epicgate.checks.outcomes import Source, Status
 from epicgate.epic.conflicts.escalations import EscalationFacts, Party
 from epicgate.epic.conflicts.quotes import Decision
-from epicgate.epic.conflicts.versions import Version
+from epicgate.epic.conflicts.versions import CardVersion
 from epicgate.epic.records import Board, Card, CardStatus, Epic, EpicOutcome, Escalation
 from epicgate.epic.restore.proofs import Proof
 from epicgate.gate.audit.run import Assertion, audit
@@ -120,7 +120,7 @@ def _facts(event: Event) -> EscalationFacts:
     return facts._replace(
         cards=[Party(each["id"], CardStatus(each["status"])) for each in event.data["cards"]],
         decisions=[Decision(**each) for each in event.data["decisions"]],
-        versions=[Version(**each) for each in event.data["versions"]],
+        versions=[CardVersion(**each) for each in event.data["versions"]],
     )
 
 

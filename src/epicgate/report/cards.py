@@ -10,7 +10,7 @@ from epicgate.report.reply import Cell, Line, Reply, next_line, status, table, w
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
-    from epicgate.api.cards import AddAnswer, CardAnswer, CardListAnswer, ClaimAnswer, DropAnswer
+    from epicgate.api.cards import AddAnswer, AmendAnswer, CardListAnswer, ClaimAnswer, DropAnswer
     from epicgate.api.narrow import DoneAnswer
 
 
@@ -39,10 +39,10 @@ def added_reply(answer: AddAnswer) -> Reply:
     return Reply(answer, lines)
 
 
-def amended_reply(answer: CardAnswer) -> Reply:
+def amended_reply(answer: AmendAnswer) -> Reply:
     card = answer.card
     line = f"Amended card {card.id}. It is {card.status}, and owns {some(card.owns) or 'no files'}."
-    return Reply(answer, [line])
+    return Reply(answer, [line, *warnings(answer.warnings)])
 
 
 def claimed_reply(workspace: Workspace, answer: ClaimAnswer) -> Reply:
@@ -71,7 +71,12 @@ def done_reply(workspace: Workspace, answer: DoneAnswer) -> Reply:
         lines = narrow_reply(workspace, narrowed).lines
     else:
         deferred = deferred_lines(workspace, answer.deferred)
-        lines = ["narrow has already passed on these bytes.", *deferred, NOT_VALIDATED]
+        lines = [
+            "narrow has already passed on these bytes.",
+            *warnings(answer.warnings),
+            *deferred,
+            NOT_VALIDATED,
+        ]
     verdict = f"Card {card.id} is done."
     if card.status != CardStatus.DONE:
         flags = (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from epicgate.documents.escalation import facts_markdown
 from epicgate.epic.access import settle_hint
-from epicgate.epic.conflicts.versions import Version
+from epicgate.epic.conflicts.versions import CardVersion
 from epicgate.errors import some
 from epicgate.report.reply import Line, Reply, next_line
 from epicgate.state.workspace import Workspace
@@ -34,7 +34,7 @@ def ruling_reply(workspace: Workspace, ruling: ResolveAnswer) -> Reply:
     return Reply(ruling, lines)
 
 
-def _displaced_lines(workspace: Workspace, ruling: ResolveAnswer, displaced: list[Version]) -> list[Line]:
+def _displaced_lines(workspace: Workspace, ruling: ResolveAnswer, displaced: list[CardVersion]) -> list[Line]:
     if not displaced:
         return []
     lines: list[Line] = [f"{ruling.loser}'s version is still in {some(each.path for each in displaced)}."]

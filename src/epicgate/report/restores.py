@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from epicgate.epic.restore.proofs import RestoreOrigin
 from epicgate.errors import count, some
-from epicgate.report.reply import Line, Reply, dim, status, table
+from epicgate.report.reply import Line, Reply, dim, status, table, warnings
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import LINK
 
 if TYPE_CHECKING:
-    from epicgate.api.restores import RestoreAnswer, UndoAnswer
+    from epicgate.api.restores import RecoverAnswer, RestoreAnswer, UndoAnswer
     from epicgate.epic.restore.proofs import Proof
 
 _MOST_PROOFS = 20
@@ -54,6 +54,17 @@ def undone_reply(workspace: Workspace, answer: UndoAnswer, redo: bool) -> Reply:
     if redo or card.undone:
         lines.append(f"Card {card.id} is {card.status}. To take this back: {answer.undo}")
     return Reply(answer, lines)
+
+
+def recovered_reply(workspace: Workspace, answer: RecoverAnswer) -> Reply:
+    lines: list[Line] = [f"Card {answer.card.id} has lost no work."]
+    if answer.forgotten:
+        lines = [f"Accepted the loss of card {answer.card.id}'s work in {some(answer.forgotten)}."]
+    elif answer.restores:
+        lines = _counted_proofs(workspace, answer.restores, "Recovered")
+    if answer.undo:
+        lines.append(f"What it replaced is saved. To get that back: {answer.undo}")
+    return Reply(answer, [*lines, *warnings(answer.warnings)])
 
 
 def _counted_proofs(workspace: Workspace, proofs: list[Proof], verb: str) -> list[Line]:

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from epicgate.epic.losses.find import describe
 from epicgate.epic.records import CardStatus
 from epicgate.errors import count, some
 from epicgate.gate.blame.faults import notice_of
@@ -69,6 +70,7 @@ def status_reply(workspace: Workspace, answer: StatusAnswer) -> Reply:
         )
     lines += warnings([*now.locks.notices, *(event.message for event in now.incidents)])
     lines += warnings(list(map(notice_of, now.faults)))
+    lines += capped(warnings(describe(workspace, now.losses)))
     if now.unowned:
         lines.append([heading("Changed, and owned by no card: "), some(now.unowned)])
     lines += [*standing_lines(workspace, now.standing), next_line(now.next)]

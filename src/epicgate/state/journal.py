@@ -20,14 +20,15 @@ class How(StrEnum):
     FOUND = "found"  # it was there when someone looked, and nobody answers for the change
     CLAIMED = "claimed"  # it was found as the card took the file
     OPENED = "opened"  # it was found just before the card's agent edited the file
-    FORGOTTEN = "forgotten"  # it was found as the card's losses in this file were accepted
+    RELEASED = "released"  # it is unchanged, and the card has stopped working on the file
+    FORGOTTEN = "forgotten"  # it is unchanged, and the card's losses in the file are settled
     EDITED = "edited"  # the hook saw the card's agent make the change
     SAVED = "saved"  # it is in the card's files, and is the card's as far as anyone can tell
     RESTORED = "restored"  # one of our commands put it there, for the card if one is named
     GENERATED = "generated"  # the install wrote it, or a check that declares the write
 
 
-LOOKS = (How.FOUND, How.CLAIMED, How.OPENED, How.FORGOTTEN)
+LOOKS = (How.FOUND, How.CLAIMED, How.OPENED, How.RELEASED, How.FORGOTTEN)
 _ONLY_IF_CHANGED = (How.FOUND, How.SAVED, How.GENERATED)
 
 
@@ -76,13 +77,22 @@ class Journal:
     def add(self, path: str, version: Version) -> None:
         """Adds a version whose bytes are already kept."""
         last = self._last(path) if version.how in _ONLY_IF_CHANGED else None
-        if last is None or last.entry != version.entry:
+        # What a card's own command found is not settled until the hook has spoken, or has missed its turn.
+        unsettled = last and last.how == How.FOUND and last.card and (version.how, version.card) != last[1:3]
+        if last is None or last.entry != version.entry or unsettled:
             self._db.write(
                 "INSERT INTO journal SELECT ?7, ?1, ?2, ?3, ?4, ?5, ?6, coalesce(max(id), 0) FROM events",
                 self._epic,
                 json.dumps(path),
                 *version[:-1],
             )
+
+    def mark(self, paths: Iterable[str], how: How, card: str) -> None:
+        """Repeats the last version of each file that has one, to record something that changed no file."""
+        with self._db.transaction():
+            for path in paths:
+                if last := self._last(path):
+                    self.add(path, Version(last.entry, how, card))
 
     def paths(self, card: str | None = None) -> list[str]:
         """Returns the files that have a history, or only those in whose history the card appears."""
@@ -110,9 +120,9 @@ class Journal:
         return row is not None and row["how"] == How.EDITED
 
     def _last(self, path: str) -> Version | None:
-        sql = "SELECT entry, how FROM journal WHERE epic = ? AND path = ? ORDER BY id DESC LIMIT 1"
+        sql = "SELECT entry, how, card FROM journal WHERE epic = ? AND path = ? ORDER BY id DESC LIMIT 1"
         row = self._db.row(sql, self._epic, json.dumps(path))
-        return Version(row["entry"], How(row["how"])) if row else None
+        return Version(row["entry"], How(row["how"]), row["card"]) if row else None
 
     def _keep(self, path: str, stored: Entry | None) -> Entry | None:
         """Returns the file's entry, and shelves its bytes if they are new."""

@@ -58,3 +58,12 @@ def remove_tree(path: str) -> None:
         for name in os.listdir(path):
             remove_tree(os.path.join(path, name))
         os.rmdir(path)
+
+
+def is_spelled_so(root: str, path: str) -> bool:
+    """Says whether an existing path has on disk exactly this letter case."""
+    import unicodedata
+
+    folder, name = os.path.split(path)
+    names = {unicodedata.normalize("NFC", each) for each in os.listdir(os.path.join(root, folder))}
+    return unicodedata.normalize("NFC", name) in names and (not folder or is_spelled_so(root, folder))

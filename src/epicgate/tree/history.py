@@ -1,10 +1,12 @@
 """Lists the commits between two points, and the files that each changed."""
 
+import re
 from typing import NamedTuple
 
 from epicgate.tree.repo import Repo
 
 _FORMAT = "%H%x00%ct%x00%(trailers:key=Epic-Card,valueonly,unfold)%x00%s"
+_MADE = re.compile(r"commit|revert|(rebase|pull)[^:]*\((pick|reword|edit|squash|fixup|continue)\)")
 
 
 class Commit(NamedTuple):
@@ -39,6 +41,13 @@ def commits_between(repo: Repo, base: str | None, tip: str) -> list[Commit]:
             at, cards, subject = int(next(words)), next(words).split(), next(words)
             commits.append(Commit(word, at, cards[-1] if cards else None, subject, {}))
     return commits
+
+
+def made_here(repo: Repo) -> set[str]:
+    """Returns the commits that HEAD's reflog shows to have been made in this worktree, and not fetched."""
+    answer = repo.attempt("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
+    entries = (line.partition(" ") for line in answer.stdout.decode(errors="replace").splitlines())
+    return {commit for commit, _, action in entries if _MADE.match(action)}
 
 
 def deletes_files(repo: Repo, parent: str, commit: str) -> bool:

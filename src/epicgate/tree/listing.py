@@ -1,6 +1,7 @@
 """Lists the working tree's files as git sees them: tracked, untracked or ignored."""
 
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from epicgate.errors import Unavailable
@@ -63,12 +64,16 @@ def ignored(repo: Repo, paths: list[str]) -> set[str]:
     return {path.decode(errors="surrogateescape").removeprefix("./") for path in answer.split(b"\0") if path}
 
 
-def ignored_on_disk(repo: Repo) -> list[str]:
-    """Returns the untracked files that git ignores.
+def ignored_on_disk(repo: Repo, roots: Sequence[str] = ()) -> list[str]:
+    """Returns the untracked files that git ignores, in the whole tree or at and below `roots`.
 
     A folder that is ignored whole is one entry, which ends in a slash.
     """
-    return repo.records("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    # By their top folders, since git cannot look for a path below one that is ignored whole.
+    within = [] if "" in roots else {f":(literal){root.partition('/')[0]}" for root in roots}
+    return repo.records(
+        "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--", *within
+    )
 
 
 def ignoring_file(repo: Repo, path: str) -> str | None:
@@ -97,6 +102,11 @@ def _is_other_worktree(repo: Repo, listed: str) -> bool:
         return False
 
 
+def ignores_case(repo: Repo) -> bool:
+    """Returns whether the working tree's file system ignores letter case, as macOS's does by default."""
+    return os.path.exists(repo.absolute(".GIT"))
+
+
 def _parse(answer: str) -> tuple[Content, list[str], list[str]]:
     """Splits the output of `git ls-files` into the staged entries, the untracked paths and the sparse ones.
 
@@ -120,7 +130,7 @@ def _wrongly_folds_case(repo: Repo) -> bool:
 
     A repository copied from a Mac keeps core.ignorecase, so git takes a new `A` for the tracked `a`.
     """
-    return b"ignorecase = true" in raw_config(repo).lower() and not os.path.exists(repo.absolute(".GIT"))
+    return b"ignorecase = true" in raw_config(repo).lower() and not ignores_case(repo)
 
 
 def _hidden_by_case(repo: Repo, staged: Content) -> list[str]:

@@ -11,6 +11,7 @@ from epicgate.system.names import unique_name
 from epicgate.tree.blobs import is_partial_clone
 from epicgate.tree.blobs import read_blobs as read_blobs
 from epicgate.tree.content import (
+    STAND_INS,
     Content,
     algorithm_of,
     blob_id,
@@ -102,6 +103,15 @@ def older(repo: Repo, folders: Iterable[str], cutoff: float) -> list[tuple[str, 
     listed = repo.git("for-each-ref", shape, *(f"{ref_folder(repo, folder)}/" for folder in folders))
     found = (line.split(" ") for line in listed.splitlines())
     return [(ref, commit) for ref, commit, made in found if made and int(made) < cutoff]
+
+
+def stood_in_for(repo: Repo) -> set[str]:
+    """Returns the blobs that any worktree's snapshots name without holding them."""
+    commits = repo.git("for-each-ref", "--format=%(objectname)", "refs/epicgate/").encode()
+    flags = ("--stdin", "-r", "--root", "--no-commit-id", "--ignore-submodules=none")
+    return {
+        line.split()[3] for line in repo.git("diff-tree", *flags, "--", STAND_INS, stdin=commits).splitlines()
+    }
 
 
 def ref_folder(repo: Repo, folder: str) -> str:

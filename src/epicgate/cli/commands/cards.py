@@ -27,7 +27,13 @@ def add(workspace: Workspace, **flags: Any) -> Reply:
     return added_reply(card_add(workspace, **flags))
 
 
-@command("card.amend", HelpGroup.COORDINATOR, CARD_ID, *FIELDS)
+@command(
+    "card.amend",
+    HelpGroup.COORDINATOR,
+    CARD_ID,
+    *FIELDS,
+    Flag("--add-owns", "GLOB", "More files to own, keeping the rest.", "src/feed.py", repeats=True),
+)
 def amend(workspace: Workspace, **flags: Any) -> Reply:
     """Replace the fields given, and check overlap again.
 
@@ -94,6 +100,25 @@ def undo(workspace: Workspace, **flags: Any) -> Reply:
     from epicgate.report.restores import undone_reply
 
     return undone_reply(workspace, card_undo(workspace, **flags), "redo" in flags)
+
+
+@command(
+    "card.recover",
+    HelpGroup.WORKER,
+    CARD_ID,
+    Flag("--path", "P", "Only this file or folder.", "src/parser.py", repeats=True),
+    Flag("--forget", None, "Accept the loss, and change no file."),
+    Flag("--reason", "TEXT", "Why the loss is accepted.", "replaced by the new parser"),
+)
+def recover(workspace: Workspace, **flags: Any) -> Reply:
+    """Put a card's lost work back, or accept the loss.
+
+    What is replaced is saved first. A hand fix is taken back only if --path names it.
+    """
+    from epicgate.api.restores import card_recover
+    from epicgate.report.restores import recovered_reply
+
+    return recovered_reply(workspace, card_recover(workspace, **flags))
 
 
 @command("card.list", HelpGroup.COORDINATOR)

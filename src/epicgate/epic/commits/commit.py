@@ -15,6 +15,7 @@ from epicgate.epic.commits.plan import (
 )
 from epicgate.epic.commits.recovery import record_commit
 from epicgate.epic.commits.repair import rebuild_if_damaged
+from epicgate.epic.losses.warnings import work_warnings
 from epicgate.epic.ownership import holders
 from epicgate.epic.work import save_work
 from epicgate.errors import Failed, GateError, Invalid, Refused, Unavailable, some
@@ -247,6 +248,8 @@ def _save(workspace: Workspace, plan: CommitPlan) -> snapshots.Snapshot:
     """Snapshots the files to be committed, before any hook can rewrite them."""
     if plan.board and plan.card:
         save_work(workspace, plan.board, plan.card, plan.present, "commit")
+        for warning in work_warnings(workspace, plan.board, plan.card, plan.present):
+            workspace.progress.note(warning)
     repo, folder = workspace.repo, _snapshot_folder(plan)
     if not plan.board and (old := snapshots.refs_in(repo, folder)[: 1 - _SNAPSHOTS_WITHOUT_EPIC]):
         snapshots.release(repo, old)

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from epicgate.epic.conflicts.quotes import Decision, decision_of
-from epicgate.epic.conflicts.versions import Version, VersionFinder
+from epicgate.epic.conflicts.versions import CardVersion, VersionFinder
 from epicgate.epic.ownership import overlap
 from epicgate.epic.records import Board, Card, CardStatus, Escalation, EscalationStatus
 from epicgate.errors import Invalid, Refused, did_you_mean, some
@@ -35,7 +35,7 @@ class EscalationFacts(NamedTuple):
     cards: list[Party]
     files: list[str]
     decisions: list[Decision]
-    versions: list[Version]
+    versions: list[CardVersion]
     working_copy: str  # a snapshot of the contested files as they are on disk
 
 

@@ -15,7 +15,7 @@ _COMMIT, _SNAPSHOT = "its last commit", "its last snapshot"
 _NOTHING = "it has written nothing; the epic's base"
 
 
-class Version(NamedTuple):
+class CardVersion(NamedTuple):
     """A version is one card's content for one contested file. `origin` tells the user where it was found."""
 
     card: str
@@ -35,7 +35,7 @@ class VersionFinder:
         self._content = cache(lambda commit: content_at(workspace.repo, commit))
         self._snapshots = cache(self._snapshots_of)
 
-    def of(self, card: Card, path: str) -> Version:
+    def of(self, card: Card, path: str) -> CardVersion:
         """Returns the file as the card last wrote it, or as in the epic's base if the card never did."""
         began = self._content(card.began).get(path)
         if card.working and card.globs.matches(path):
@@ -57,7 +57,7 @@ class VersionFinder:
         base = epic.base if epic.base and path in self._content(epic.base) else epic.snapshot
         return self._version(card, path, base, _NOTHING)
 
-    def given(self, card: Card, paths: list[str], flag: str, value: str) -> list[Version]:
+    def given(self, card: Card, paths: list[str], flag: str, value: str) -> list[CardVersion]:
         """Returns the versions that --ours or --theirs names: a commit, a blob or a file."""
         repo = self._workspace.repo
         file, found = os.path.join(self._workspace.cwd, value), repo.resolve(value)
@@ -83,20 +83,20 @@ class VersionFinder:
             raise Invalid(f"{flag} {value} is neither a revision nor a file.", "See: git log --all --oneline")
         return [self._version(card, path, commit, f"{flag} {value}") for path in paths]
 
-    def _version(self, card: Card, path: str, commit: str, origin: str) -> Version:
+    def _version(self, card: Card, path: str, commit: str, origin: str) -> CardVersion:
         content: Content = self._content(commit)
-        return Version(card.id, path, blob_of(content[path]) if path in content else None, commit, origin)
+        return CardVersion(card.id, path, blob_of(content[path]) if path in content else None, commit, origin)
 
     def _snapshots_of(self, card_id: str) -> list[str]:
         events = self._workspace.events.read(epic=self._board.epic.id, kind="card.snapshot", card=card_id)
         return [event.data["commit"] for event in reversed(events)]
 
 
-def versions_to_restore(workspace: Workspace, board: Board, ruling: Escalation) -> list[Version]:
+def versions_to_restore(workspace: Workspace, board: Board, ruling: Escalation) -> list[CardVersion]:
     """Returns the version to put back for each contested file that still holds the losing card's."""
     opened = workspace.events.read(epic=board.epic.id, kind="escalation.open")
     facts = next((event.data for event in opened if event.data["id"] == ruling.id), None)
-    versions = [Version(**each) for each in facts["versions"]] if facts else []
+    versions = [CardVersion(**each) for each in facts["versions"]] if facts else []
     now = workspace.scanner.entries(workspace.scanner.stamps(ruling.files))
     losing = {
         each.path: each.blob

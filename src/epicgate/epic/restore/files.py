@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 from epicgate.epic.restore.proofs import Original, Proof, RestoreOrigin, prove, watch
 from epicgate.errors import Incomplete, Invalid, did_you_mean, some
+from epicgate.state.journal import How
 from epicgate.state.workspace import Workspace
+from epicgate.state.writes import writing
 from epicgate.tree import snapshots
 from epicgate.tree.checkout import checked_out, object_type, raw_files
 from epicgate.tree.content import FILE, LINK, SUBMODULE, blob_id, blob_of, content_at, mode_of, only, read_raw
 from epicgate.tree.files import remove_file, replace_file
+from epicgate.tree.shelf import Shelf
+from epicgate.tree.stamps import Stamps
 
 
 class FileToRestore(NamedTuple):
@@ -109,10 +113,16 @@ def put_back(workspace: Workspace, wanted: list[FileToRestore], card: str | None
     """Snapshots what will be replaced, writes the files, and proves that each matches its original."""
     repo, scanner = workspace.repo, workspace.scanner
     originals = [each.original for each in wanted]
-    _refuse_obstacles(workspace, originals)
+    refuse_obstacles(workspace, originals)
     stamps = scanner.stamps(each.path for each in originals)
     present = scanner.entries(stamps)
-    differing = [each for each in wanted if present.get(each.original.path) != each.original.raw]
+    # Where letter case is ignored, removing one spelling of a name removes the file under the other too.
+    removed = {each.path.casefold() for each in originals if each.raw is None and each.path in present}
+    differing = [
+        each
+        for each in wanted
+        if present.get(each.original.path) != each.original.raw or each.original.path.casefold() in removed
+    ]
     replaced = only(present, (each.original.path for each in differing))
     saved = snapshots.take(repo, replaced, "replaced", "What a restore replaced") if differing else None
     for commit in {each.commit for each in originals}:
@@ -128,9 +138,18 @@ def put_back(workspace: Workspace, wanted: list[FileToRestore], card: str | None
             originals=originals,
             saved=saved and saved.commit,
         )
-    for original, data in sorted(differing, key=lambda each: each.original.raw is not None):
+    with writing(workspace, {each.path for each in originals}.__contains__, How.RESTORED, card):
+        _write(workspace, differing, stamps)
+    return RestoreResult(prove(workspace, originals), saved.commit if saved else None, list(replaced))
+
+
+def _write(workspace: Workspace, files: list[FileToRestore], stamps: Stamps) -> None:
+    """Removes and then writes the files, unless one has moved since it had its stamp."""
+    repo = workspace.repo
+    for original, data in sorted(files, key=lambda each: each.original.raw is not None):
         path = original.path
-        if scanner.stamps([path]).get(path) != stamps.get(path):
+        # A file that has gone has nothing to lose. It may have gone under a name in another letter case.
+        if workspace.scanner.stamps([path]).get(path) not in (None, stamps.get(path)):
             raise Incomplete(
                 f"Someone changed {path} just now, so it was left as it is.",
                 "Run the command again once they stop.",
@@ -139,10 +158,9 @@ def put_back(workspace: Workspace, wanted: list[FileToRestore], card: str | None
             remove_file(repo.root, path)
         else:
             replace_file(repo.absolute(path), mode_of(original.raw), data, via=repo.git_dir)
-    return RestoreResult(prove(workspace, originals), saved.commit if saved else None, list(replaced))
 
 
-def _refuse_obstacles(workspace: Workspace, originals: Iterable[Original]) -> None:
+def refuse_obstacles(workspace: Workspace, originals: Iterable[Original]) -> None:
     """Raises Invalid if a folder stands where a file must go, or a file where a folder must."""
     listed = list(originals)
     removed = {each.path for each in listed if each.raw is None}
@@ -176,7 +194,7 @@ def _mode_for(workspace: Workspace, path: str, blob: str, revision: str) -> str:
 
 def _preserved(workspace: Workspace, path: str, source: str, mode: str, data: bytes) -> FileToRestore:
     """Stores the bytes in a snapshot, so that the original has a commit to refer to."""
-    blob = snapshots.store(workspace.repo, data)
+    blob = Shelf.of_edits(workspace.repo).put(data)
     saved = snapshots.take(workspace.repo, {path: f"{mode} {blob}"}, "restored", f"Preserved from {source}")
     return FileToRestore(Original(path, source, saved.commit, blob, f"{mode} {blob}"), data)
 

@@ -3,13 +3,17 @@
 import json
 from collections.abc import Iterable
 from enum import StrEnum
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from epicgate.epic.records import Card
 from epicgate.errors import Invalid, some
+from epicgate.state.journal import How
 from epicgate.state.workspace import Workspace
+from epicgate.state.writes import open_journal
 from epicgate.tree.checkout import hash_objects
 from epicgate.tree.content import EXECUTABLE, FILE, LINK, Changes, blob_of, mode_of
+from epicgate.tree.files import is_spelled_so
 
 _KINDS = {FILE: "a file", EXECUTABLE: "an executable file", LINK: "a link"}
 
@@ -19,6 +23,7 @@ class RestoreOrigin(StrEnum):
 
     RESTORE = "restore"  # the restore command put it back
     UNDO = "undo"  # card.undo put it back, or took that undo back
+    RECOVER = "recover"  # card.recover brought it back
     CHECK = "check"  # restore --check compared it, and stored nothing
     STEP = "step"  # a boundary step overwrote it without declaring the write
 
@@ -55,6 +60,9 @@ def prove(workspace: Workspace, originals: list[Original]) -> list[Proof]:
     """Compares each original with the file on disk, by type, mode and raw bytes."""
     scanner = workspace.scanner
     now = scanner.entries(scanner.stamps(each.path for each in originals))
+    for each in originals:  # where letter case is ignored, a removed name finds the file that was renamed
+        if each.raw is None and each.path in now and not is_spelled_so(workspace.repo.root, each.path):
+            del now[each.path]
     through_git = [
         each.path for each in originals if each.filtered and mode_of(now.get(each.path, LINK)) != LINK
     ]
@@ -87,9 +95,19 @@ def _still_matters(workspace: Workspace, original: Original) -> bool:
 
     When a step overwrote it, declaring the write in epic.toml also mends that, unless it spoiled storage.
     """
+    if original.origin == RestoreOrigin.RECOVER:
+        return not _worked_on_since(workspace, original.path)
     config, path = workspace.config, original.path
     declared = config.written.matches(path) and not (original.raw and config.storage.paths.matches(path))
     return original.origin != RestoreOrigin.STEP or (config.protected.matches(path) and not declared)
+
+
+def _worked_on_since(workspace: Workspace, path: str) -> bool:
+    """Says whether a card, or a check that declares the write, has changed the file since it was put back."""
+    journal = open_journal(workspace)
+    history = journal.histories([path]).get(path, []) if journal else []
+    since = takewhile(lambda pair: pair[1].how != How.RESTORED, reversed(list(pairwise(history))))
+    return any(new.entry != old.entry and (new.card or new.how == How.GENERATED) for old, new in since)
 
 
 def watched(workspace: Workspace) -> list[Original]:
@@ -141,14 +159,21 @@ def forget(workspace: Workspace, paths: list[str], reason: str | None) -> list[s
 
 
 def release_undone(workspace: Workspace, card: Card) -> None:
-    """Stops watching the files that an undo put back, and that this card has since changed and checked."""
+    """Stops watching the files put back by an undo or a recovery that this card has since changed."""
     undone = [
         each
         for each in watched(workspace)
-        if each.origin == RestoreOrigin.UNDO and card.globs.matches(each.path)
+        if each.origin in (RestoreOrigin.UNDO, RestoreOrigin.RECOVER) and card.globs.matches(each.path)
     ]
     if paths := [proof.path for proof in prove(workspace, undone) if not proof.ok]:
-        _release(workspace, paths, f"card {card.id} worked on it after the undo")
+        _release(workspace, paths, f"card {card.id} worked on it after it was put back")
+
+
+def release_recovered(workspace: Workspace, paths: list[str], reason: str) -> None:
+    """Stops watching those of the files that card.recover put back."""
+    recovered = {each.path for each in watched(workspace) if each.origin == RestoreOrigin.RECOVER}
+    if released := sorted(recovered.intersection(paths)):
+        _release(workspace, released, reason)
 
 
 def release_all(workspace: Workspace) -> None:

@@ -5,78 +5,139 @@ import os
 from epicgate.epic.access import refuse_if_blocked
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import Board, Card, CardStatus
-from epicgate.epic.restore.files import RestoreResult, from_commit, put_back
+from epicgate.epic.restore.files import RestoreResult, from_commit, put_back, refuse_obstacles
+from epicgate.epic.restore.own_work import without_work
 from epicgate.epic.restore.proofs import RestoreOrigin
+from epicgate.epic.versions import journal_of
 from epicgate.epic.work import owned, save_work, work_of
 from epicgate.errors import Invalid, Refused, some
+from epicgate.state.events import Event
+from epicgate.state.journal import How
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import SUBMODULE, Content, content_at, differing
+from epicgate.tree import snapshots
+from epicgate.tree.content import SUBMODULE, Content, content_at, differing, overlay
 
 
 def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, RestoreResult]:
-    """Restores the files that the card changed, after saving its work. A done card becomes dropped."""
+    """Takes the card's own work out of its files, after saving it. A done card becomes dropped."""
     card = board.card(card_id)
     refuse_if_blocked(workspace, board, card)
     present = workspace.scanner.scan().content
-    latest = (
+    if card.status == CardStatus.ACTIVE:
         save_work(workspace, board, card, present, "undo")
-        if card.status == CardStatus.ACTIVE
-        else card.latest
-    )
+        card = board.card(card_id)
+    latest = _whole_work(workspace, board, card)
     work = work_of(workspace, card._replace(latest=latest))
     paths = [
         path for path, entry in work.items() if not (entry or present.get(path, "")).startswith(SUBMODULE)
     ]
     unignored = _newly_unignored(workspace, board, card, paths, present)
     paths = [path for path in paths if path not in unignored]
-    if card.began is None or not paths or (card.undone and card.status != CardStatus.ACTIVE):
+    if card.began is None or not paths or (card.undone and not card.undoing and not card.working):
         return card, RestoreResult([], None, [])
     _refuse_if_built_on(workspace, board, card, paths)
-    _refuse_if_edited(workspace, card, paths, present, content_at(workspace.repo, latest), card.began)
-    wanted = from_commit(workspace, card.began, f"where {card.id} began", paths, origin=RestoreOrigin.UNDO)
-    restored = put_back(workspace, wanted, card.id)
+    target, paths = _target(workspace, board, card, paths, present)
+    if not paths:
+        return card, RestoreResult([], None, [])
+    _refuse_if_edited(workspace, card, paths, present, content_at(workspace.repo, latest), target)
+    wanted = from_commit(workspace, target, f"where {card.id} began", paths, origin=RestoreOrigin.UNDO)
+    refuse_obstacles(workspace, [each.original for each in wanted])
+    # Recorded before any file changes, so that after a kill it can be run again, or redone, whole.
     with workspace.db.transaction():
         card = board.card(card_id)
+        was = _last_undo(workspace, board, card).data["was"] if card.undoing else card.status
         # With its work gone, it is not done, and the cards that come after it must not start.
         status = CardStatus.DROPPED if card.status == CardStatus.DONE else card.status
         workspace.events.record(
-            "card.undo", some(paths), card.id, files=paths, was=card.status, snapshot=latest
+            "card.undo", some(paths), card.id, files=paths, was=was, snapshot=latest, target=target
         )
-        return board.save(card._replace(status=status, undone=latest)), restored
+        board.save(card._replace(status=status, undone=latest, undoing=True))
+    restored = put_back(workspace, wanted, card.id)
+    with workspace.db.transaction():
+        journal = journal_of(workspace, board)
+        journal.mark(paths, How.FORGOTTEN, card.id)
+        return board.save(board.card(card_id)._replace(undoing=False)), restored
 
 
 def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, RestoreResult]:
-    """Takes back the card's last undo."""
+    """Takes back the card's last undo, even one that was cut short."""
     card = board.card(card_id)
-    undos = workspace.events.read(epic=board.epic.id, kind="card.undo", card=card.id)
-    if card.undone is None or card.began is None or not undos:
+    if card.undone is None or card.began is None:
         raise Invalid(
             f"Card {card.id} has no undo to take back.", f"See: {workspace.line('log', '--card', card.id)}"
         )
     refuse_if_blocked(workspace, board, card)
-    paths = card.globs.select(undos[-1].data["files"])  # it may have been amended since
+    undone = _last_undo(workspace, board, card).data
+    paths = card.globs.select(undone["files"])  # it may have been amended since
     if not paths:
         raise Invalid(
             f"Card {card.id} no longer owns the files that were undone.",
             f"Their snapshot is named in: {workspace.line('log', '--card', card.id, '--json')}",
         )
     _refuse_if_built_on(workspace, board, card, paths)
-    present = workspace.scanner.scan().content
-    _refuse_if_edited(workspace, card, paths, present, content_at(workspace.repo, card.began), card.undone)
-    restored = put_back(
-        workspace,
-        from_commit(workspace, card.undone, f"{card.id}'s work", paths, RestoreOrigin.UNDO),
-        card.id,
+    present, left = (
+        workspace.scanner.scan().content,
+        content_at(workspace.repo, undone.get("target", card.began)),
     )
+    _refuse_if_edited(workspace, card, paths, present, left, card.undone)
+    wanted = from_commit(workspace, card.undone, f"{card.id}'s work", paths, RestoreOrigin.UNDO)
+    with workspace.db.transaction():
+        board.save(board.card(card_id)._replace(undoing=True))
+    restored = put_back(workspace, wanted, card.id)
     with workspace.db.transaction():
         card = board.card(card_id)
-        status = (
-            CardStatus.DONE
-            if (card.status, undos[-1].data["was"]) == (CardStatus.DROPPED, CardStatus.DONE)
-            else card.status
-        )
+        was_done = (card.status, undone["was"]) == (CardStatus.DROPPED, CardStatus.DONE)
+        status = CardStatus.DONE if was_done else card.status
         workspace.events.record("card.redo", some(paths), card.id, files=paths)
-        return board.save(card._replace(status=status, latest=card.undone, undone=None)), restored
+        return board.save(
+            card._replace(status=status, latest=card.undone, undone=None, undoing=False)
+        ), restored
+
+
+def _last_undo(workspace: Workspace, board: Board, card: Card) -> Event:
+    return workspace.events.read(epic=board.epic.id, kind="card.undo", card=card.id)[-1]
+
+
+def _whole_work(workspace: Workspace, board: Board, card: Card) -> str | None:
+    """Returns a snapshot of the card's work, with the part that an unfinished undo has already taken out."""
+    if not card.undoing or card.undone == card.latest:
+        return card.latest
+    repo, unfinished = workspace.repo, _last_undo(workspace, board, card).data
+    latest, target, undone = (
+        content_at(repo, each) for each in (card.latest, unfinished["target"], card.undone)
+    )
+    taken_out = {
+        path: undone.get(path) for path in unfinished["files"] if latest.get(path) == target.get(path)
+    }
+    whole = overlay(latest, taken_out)
+    return snapshots.take(repo, whole, board.epic.refs("cards"), f"Card {card.id}: undo").commit
+
+
+def _target(
+    workspace: Workspace, board: Board, card: Card, paths: list[str], present: Content
+) -> tuple[str, list[str]]:
+    """Returns a snapshot of the files without the card's work, and those of the paths that it answers for."""
+    assert card.began
+    files, entangled, unsaved = without_work(workspace, board, card, paths, present)
+    began = content_at(workspace.repo, card.began)
+    if card.undoing:  # what the unfinished undo wrote is nobody's edit
+        unfinished = _last_undo(workspace, board, card).data
+        target = content_at(workspace.repo, unfinished["target"])
+        files |= {path: target.get(path) for path in set(paths).intersection(unfinished["files"])}
+    # Once a file is as it began, whoever put it so has chosen to give up the other edit.
+    files |= {path: began.get(path) for path in entangled if present.get(path) == began.get(path)}
+    if entangled := [path for path in entangled if path not in files]:
+        raise _edited(workspace, card, entangled, card.began, began)
+    if unsaved:
+        workspace.progress.note(
+            f"Left alone, since no copy from before card {card.id} exists: {some(unsaved)}"
+        )
+    if all(entry == began.get(path) for path, entry in files.items()):
+        return card.began, sorted(files)
+    message = f"Card {card.id}: began, with others' edits"
+    return snapshots.take(
+        workspace.repo, overlay({}, files), board.epic.refs("cards"), message
+    ).commit, sorted(files)
 
 
 def _newly_unignored(
@@ -128,12 +189,14 @@ def _refuse_if_edited(
     wanted = content_at(workspace.repo, target)
     changed = set(differing(owned(card, left), owned(card, present)))
     if edited := [path for path in paths if path in changed and present.get(path) != wanted.get(path)]:
-        there = [path for path in edited if path in wanted]
-        line = workspace.line("restore", "--source", target[:12], *workspace.path_flags(there))
-        raise Refused(
-            f"{some(edited)} changed after card {card.id} left it, and that edit is not the card's.",
-            f"To replace it anyway, keeping a copy: {line}"
-            if there
-            else "Move that file aside, then try again.",
-            card=card.id,
-        )
+        raise _edited(workspace, card, edited, target, wanted)
+
+
+def _edited(workspace: Workspace, card: Card, edited: list[str], target: str, wanted: Content) -> Refused:
+    there = [path for path in edited if path in wanted]
+    line = workspace.line("restore", "--source", target[:12], *workspace.path_flags(there))
+    return Refused(
+        f"{some(edited)} changed after card {card.id} left it, and that edit is not the card's.",
+        f"To replace it anyway, keeping a copy: {line}" if there else "Move that file aside, then try again.",
+        card=card.id,
+    )

@@ -99,7 +99,7 @@ def arrange(
     after = [jobs(card.after) for card in cards]
     everything, running = jobs(number), jobs(card.id for card in cards if card.status in HOLDING)
     watched = [inputs.get(shared.name, ()) if shared.dump_readers else () for shared in resources]
-    overlaps = overlapping([*(card.globs.patterns for card in cards), *watched], is_folder)
+    overlaps = overlapping([*(card.folded_globs.patterns for card in cards), *watched], is_folder)
     clashes = [others & everything for others in overlaps[: len(cards)]]
     dumps = []
     for shared, editors in zip(resources, overlaps[len(cards) :], strict=True):

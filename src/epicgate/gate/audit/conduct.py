@@ -3,6 +3,8 @@
 from itertools import pairwise
 
 from epicgate.epic.installs import install_marks
+from epicgate.epic.losses.find import describe, find_losses
+from epicgate.epic.losses.judge import LossKind
 from epicgate.epic.moves.renames import half_applied, half_applied_in, split_across
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import HOLDING
@@ -95,3 +97,19 @@ def one_lock_holder(evidence: Evidence) -> AuditFindings:
         grants += sum(event.kind in BEGINS for event in events[earlier:])
     support = f"Replayed {count(grants, 'grant')}: none overlaps another." if grants else "No lock was taken."
     return AuditFindings(problems, doubts, [support])
+
+
+def no_work_lost(evidence: Evidence) -> AuditFindings:
+    """Tests that each card's saved work is in the tree, or that its loss was accepted."""
+    workspace = evidence.workspace
+    losses = find_losses(workspace, evidence.board, evidence.scan.content)
+    problems, doubts, altered = (
+        describe(workspace, [loss for loss in losses if loss.kind == kind])
+        for kind in (LossKind.LOST, LossKind.UNSURE, LossKind.ALTERED)
+    )
+    accepted = [
+        f"Card {each.card}'s loss was accepted: {each.message}" for each in evidence.of_kind("card.forget")
+    ]
+    return AuditFindings(
+        problems, doubts, [*altered, *accepted] or ["All the work that cards saved is in the tree."]
+    )

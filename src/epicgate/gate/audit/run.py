@@ -19,6 +19,7 @@ _ASSERTIONS: dict[str, tuple[str, Callable[[Evidence], AuditFindings]]] = {
     "storage-untouched": ("Code-only cards left storage untouched", files.storage_untouched),
     "ownership-disjoint": ("Ownership was disjoint", ownership.ownership_disjoint),
     "restores-original": ("Every restore is the original", conduct.restores_original),
+    "no-work-lost": ("No card's work was lost", conduct.no_work_lost),
     "generated-untouched": ("Generated files are untouched", files.generated_untouched),
     "ignore-list-anchored": ("The ignore list is anchored", files.ignore_list_anchored),
     "no-install": ("No install ran inside the epic", conduct.no_install),
@@ -61,7 +62,7 @@ def audit(workspace: Workspace) -> Audit:
     """Audits the open epic as it stands, or else returns the audit recorded when the last epic finished."""
     epic = latest_epic(workspace.db, workspace.repo.worktree) or require_board(workspace).epic
     if epic.outcome is None:
-        workspace.config  # noqa: B018  # a bad epic.toml is an error to mend, not ten unknowns
+        workspace.config  # noqa: B018  # a bad epic.toml is an error to mend, not a list of unknowns
         return examine(workspace, require_board(workspace), workspace.scanner.scan())
     for event in workspace.events.read(epic=epic.id, kind="audit"):
         return Audit(

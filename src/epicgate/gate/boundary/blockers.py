@@ -1,6 +1,8 @@
 """Finds what stops a seal, whatever the steps say. Each blocker raises an error with the next step."""
 
 from epicgate.checks.packages import behind_lockfiles
+from epicgate.epic.access import open_board
+from epicgate.epic.losses.find import describe, lost_work
 from epicgate.errors import Refused, Unavailable, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.drafts import unfinished_operation
@@ -9,7 +11,10 @@ from epicgate.tree.scan import Scan
 
 def require_sealable(workspace: Workspace, scan: Scan) -> None:
     """Raises unless this tree may be sealed. The boundary asks before and after its steps; so does finish."""
-    for blocker in (_unfinished_merge,):
+    for blocker in (
+        _unfinished_merge,
+        _lost_work,
+    ):
         blocker(workspace, scan)
 
 
@@ -35,3 +40,13 @@ def _unfinished_merge(workspace: Workspace, scan: Scan) -> None:
         )
     if unmerged:
         raise Refused(f"git has a conflict in {some(unmerged)} that nobody has resolved.", f"{conflicts}.")
+
+
+def _lost_work(workspace: Workspace, scan: Scan) -> None:
+    if lost := lost_work(workspace, open_board(workspace), scan.content):
+        forget = workspace.line("card.recover", lost[0].card, "--forget", "--reason", "TEXT")
+        raise Refused(
+            "\n".join(describe(workspace, lost)),
+            f"Recover it, or accept the loss: {forget}",
+            fields={"sealed": False, "losses": lost},
+        )

@@ -10,6 +10,7 @@ from epicgate.checks.jobs import PreparedJob, without_tools
 from epicgate.checks.outcomes import Outcome, Purpose, Source, Status, Verdict, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import chosen_card, open_board, require_board
+from epicgate.epic.losses.warnings import work_warnings
 from epicgate.epic.work import card_digest, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate.blame.entry import is_judged, obtain_judged, past_broken_needs, untold_faults
@@ -89,6 +90,10 @@ def narrow(
             break
     if strict and result.exit == Exit.OK and any(file.status == FileStatus.UNMAPPED for file in result.files):
         result = result._replace(exit=Exit.INCOMPLETE)
+    if scope.card:
+        result.warnings.extend(
+            work_warnings(workspace, require_board(workspace), scope.card, change.scan.content)
+        )
     if not plan:
         _record(workspace, result)
     return result
@@ -104,10 +109,13 @@ def _attempt(
 ) -> tuple[NarrowResult, WorkerFiles]:
     workspace, asked_at = runner.workspace, time.time_ns()
     scan = runner.view.scan()
+    if scope.card and not plan_only and scope.card.working:
+        board = require_board(workspace)
+        save_work(workspace, board, scope.card, scan.content, "narrow")
+        # Its start has moved if commits were pulled.
+        scope = scope._replace(card=scope.card._replace(began=board.card(scope.card.id).began))
     changed = find_change(workspace, scope, scan, head)
     change = WorkerFiles(workspace, scan, asked_at, changed, scope.card and scope.card.globs, scope.paths)
-    if scope.card and not plan_only and scope.card.working:
-        save_work(workspace, require_board(workspace), scope.card, scan.content, "narrow")
     plan = plan_for(runner.toolchain, scan, changed, defer, also)
     prepared = list(map(runner.prepare, plan.jobs))
     missing = next((each for each in prepared if isinstance(each, Unavailable)), None)

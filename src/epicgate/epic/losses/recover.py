@@ -1,0 +1,133 @@
+"""This module puts a card's lost work back, or accepts that it is gone."""
+
+from typing import NamedTuple
+
+from epicgate.epic.access import refuse_if_blocked
+from epicgate.epic.losses.find import find_losses, loss_warnings
+from epicgate.epic.losses.judge import Loss, LossKind
+from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.restore.files import RestoreResult, from_commit, put_back
+from epicgate.epic.restore.proofs import RestoreOrigin, release_recovered
+from epicgate.epic.versions import journal_of
+from epicgate.epic.work import save_work
+from epicgate.errors import Invalid, some
+from epicgate.state.journal import How
+from epicgate.state.workspace import Workspace
+from epicgate.tree import snapshots
+from epicgate.tree.content import Changes, Content, content_at, overlay
+from epicgate.tree.merge import merged_entry
+from epicgate.tree.shelf import Shelf
+
+
+class Recovery(NamedTuple):
+    """Holds the proofs of a recovery, and what the user should look at."""
+
+    restored: RestoreResult
+    warnings: list[str]
+
+
+def recover(workspace: Workspace, board: Board, card_id: str, paths: list[str]) -> Recovery:
+    """Restores the card's lost files, after saving what they replace. Later edits of them are kept."""
+    card, present = board.card(card_id), workspace.scanner.scan().content
+    refuse_if_blocked(workspace, board, card)
+    losses = _chosen(workspace, board, card, present, paths)
+    if not paths:
+        # A hand fix is undone only by name, and so is what a finished worker may have taken back itself.
+        certain = [loss for loss in losses if loss.kind == LossKind.LOST]
+        losses = certain or [loss for loss in losses if loss.kind == LossKind.UNSURE]
+    if not losses:
+        return Recovery(RestoreResult([], None, []), loss_warnings(workspace, board, card, present))
+    wanted, clashes = _with_work_back(workspace, losses)
+    source = snapshots.take(workspace.repo, overlay({}, wanted), "restored", f"Card {card.id}: recovered")
+    files = from_commit(workspace, source.commit, f"{card.id}'s saved work", [*wanted], RestoreOrigin.RECOVER)
+    restored = put_back(workspace, files, card.id)
+    if all(proof.ok for proof in restored.proofs):
+        journal_of(workspace, board).mark(wanted, How.FORGOTTEN, card.id)
+    _save_recovered(workspace, board, card, {loss.path: loss.saved for loss in losses}, wanted)
+    workspace.events.record("card.recover", some(wanted), card.id, files=[*wanted], saved=restored.saved)
+    clash = (
+        f"{some(clashes)} was edited in the same place after the loss. A text file now has the lines of "
+        "both, and any other is as the card saved it: look at it."
+    )
+    return Recovery(restored, [clash] * bool(clashes) + loss_warnings(workspace, board, card, present))
+
+
+def forget(
+    workspace: Workspace, board: Board, card_id: str, paths: list[str], reason: str | None
+) -> list[str]:
+    """Accepts the card's losses in these files, or in all, and returns the files."""
+    if not (reason and reason.strip()):
+        raise Invalid("--forget needs a reason.", "Add: --reason 'why the work is no longer wanted'")
+    card = board.card(card_id)
+    losses = _chosen(workspace, board, card, workspace.scanner.scan().content, paths)
+    if files := list(dict.fromkeys(loss.path for loss in losses)):
+        journal = journal_of(workspace, board)
+        journal.note(files, How.FOUND)
+        with workspace.db.transaction():
+            journal.mark(files, How.FORGOTTEN, card.id)
+            release_recovered(workspace, files, reason)
+            workspace.events.record(
+                "card.forget", f"{some(files)}: {reason}", card.id, files=files, reason=reason
+            )
+    return files
+
+
+def _chosen(workspace: Workspace, board: Board, card: Card, present: Content, paths: list[str]) -> list[Loss]:
+    """Returns the card's losses at or below these paths, or all of them if none is given."""
+    if card.status == CardStatus.DROPPED:
+        raise Invalid(
+            f"Card {card.id} is dropped, so its work is not missed.",
+            f"To take back an undo: {workspace.line('card.undo', card.id, '--redo')}"
+            if card.undone
+            else f"Its last snapshot is named in: {workspace.line('log', '--card', card.id)}",
+        )
+    losses = find_losses(workspace, board, present, card.id, past=True)
+    below = {
+        path: [each for each in losses if not path or f"{each.path}/".startswith(f"{path}/")]
+        for path in paths
+    }
+    if unknown := [path or "." for path, found in below.items() if not found]:
+        known = some(dict.fromkeys(loss.path for loss in losses))
+        raise Invalid(
+            f"Card {card.id} has lost no work in {some(unknown)}.", f"It has lost: {known or 'nothing'}"
+        )
+    chosen = {loss.path for found in below.values() for loss in found}
+    return [loss for loss in losses if not paths or loss.path in chosen]
+
+
+def _with_work_back(workspace: Workspace, losses: list[Loss]) -> tuple[Changes, list[str]]:
+    """Returns what each file should hold, and the files in which a later edit clashes with the lost work."""
+    paths = [loss.path for loss in losses]
+    later = {loss.path for loss in losses if loss.built_on}
+    now = {
+        path: Shelf.of_edits(workspace.repo).put_file(workspace.repo.absolute(path))
+        for path in workspace.scanner.stamps(later)
+    }
+    wanted: Changes = {path: now.get(path) for path in paths}
+    clashes = []
+    for loss in reversed(losses):
+        sides = (workspace.repo, loss.found, loss.saved, wanted[loss.path])
+        clean, entry = merged_entry(*sides) if loss.built_on else (True, loss.saved)
+        if not clean:
+            clashes.append(loss.path)
+            united, entry = merged_entry(*sides, union=True)
+            entry = entry if united else loss.saved
+        wanted[loss.path] = entry
+    return wanted, clashes
+
+
+def _save_recovered(workspace: Workspace, board: Board, card: Card, saved: Changes, wanted: Changes) -> None:
+    """Puts the recovered work in the card's last snapshot, which may have been taken without it."""
+    if card.working:
+        save_work(workspace, board, card, workspace.scanner.scan().content, "recovered")
+        return
+    latest = content_at(workspace.repo, card.latest)
+    # A merged file may hold a later card's work, which must not pass for this one's.
+    later = [other for other in board.cards() if other.claimed > card.closed]
+    own = {
+        path: saved[path] if any(c.globs.matches(path) for c in later) else wanted[path] for path in wanted
+    }
+    if (files := overlay(latest, own)) != latest:
+        taken = snapshots.take(workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: recovered")
+        with workspace.db.transaction():
+            board.save(board.card(card.id)._replace(latest=taken.commit))
