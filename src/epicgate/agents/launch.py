@@ -53,7 +53,7 @@ def headless(workspace: Workspace, agent: str, prompt: str, folder: str, flags: 
     if switch := switched_off(PROFILES[agent], workspace.repo.root):
         raise Invalid(f"{switch[0]} Workers are not started without the guard.", switch[1])
     launch = _LAUNCHERS[agent](workspace, PROFILES[agent], folder, tuple(flags))
-    return launch._replace(stdin=prompt, env={**_path_with_epicgate(), **launch.env})
+    return launch._replace(stdin=prompt, env={**path_with_epicgate(), **launch.env})
 
 
 def _claude(workspace: Workspace, profile: Profile, folder: str, flags: tuple[str, ...]) -> Launch:
@@ -140,7 +140,7 @@ def _refuse_flags(flags: Sequence[str], unguarded: Sequence[str], agent: str, fi
             raise Invalid(f"With {flag}, {agent} would run without the guard.", way_on)
 
 
-def _path_with_epicgate() -> dict[str, str]:
+def path_with_epicgate() -> dict[str, str]:
     """Returns a PATH on which the worker finds epicgate. It comes last, to hide no other tool."""
     installed = installed_program()
     if shutil.which("epicgate") or not installed:

@@ -16,6 +16,7 @@ from epicgate.api.boundary import blame, boundary, verify
 from epicgate.api.cards import card_add, card_amend, card_claim, card_drop, card_list
 from epicgate.api.commits import commit, hold, repair
 from epicgate.api.conflicts import escalate, resolve
+from epicgate.api.dispatch import dispatch
 from epicgate.api.epics import finish, install, log, start
 from epicgate.api.failures import as_gate_errors
 from epicgate.api.imports import card_import
@@ -139,6 +140,7 @@ class Gate:
     brief = _method(brief)
     dump = _method(dump)
     waves = _method(waves)
+    dispatch = _method(dispatch)
 
     status = _method(status)
     audit = _method(audit)

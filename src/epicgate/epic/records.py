@@ -44,6 +44,7 @@ HOLDING = (CardStatus.ACTIVE, CardStatus.BLOCKED)  # no other card may write the
 OPEN = (CardStatus.TODO, *HOLDING)
 SHARING = "epic.shared"  # the event that lists an epic's shared paths
 BOUNDARY_LOCK = "boundary.lock"  # held, in the worktree's state folder, while a boundary runs
+DISPATCH_LOCK = "dispatch.lock"  # likewise, while a dispatch runs
 
 
 class Epic(NamedTuple):

@@ -77,7 +77,7 @@ def summarise(workspace: Workspace) -> Summary:
     else:
         now = standing(workspace)
         sealed, deferred = now.sealed, now.deferred
-    facts = {event.data["id"]: _facts(event) for event in events if event.kind == "escalation.open"}
+    facts = {event.data["id"]: escalation_facts(event) for event in events if event.kind == "escalation.open"}
     until = epic.finished_at or time.time()
     return Summary(
         epic,
@@ -115,7 +115,7 @@ def _step(stored: dict[str, Any]) -> StepSummary:
     return step._replace(status=Status(step.status), source=Source(step.source) if step.source else None)
 
 
-def _facts(event: Event) -> EscalationFacts:
+def escalation_facts(event: Event) -> EscalationFacts:
     facts = EscalationFacts(**event.data)
     return facts._replace(
         cards=[Party(each["id"], CardStatus(each["status"])) for each in event.data["cards"]],

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 
 def boundary_reply(workspace: Workspace, answer: BoundaryAnswer, plan: bool) -> Reply:
-    result = answer.detail
+    return Reply(answer, boundary_lines(workspace, answer.detail, plan))
+
+
+def boundary_lines(workspace: Workspace, result: BoundaryResult, plan: bool) -> list[Line]:
     bases = " and ".join(map(str, result.bases))
     recorded = f", with {result.from_deferred} that narrow recorded as owed" if result.from_deferred else ""
     lines: list[Line] = [
@@ -44,7 +47,7 @@ def boundary_reply(workspace: Workspace, answer: BoundaryAnswer, plan: bool) -> 
             Styled(f"Not sealed: {result.unsealed_because}.", "bold yellow"),
             *_way_on(workspace, result, plan),
         ]
-    return Reply(answer, lines)
+    return lines
 
 
 def standing_lines(workspace: Workspace, standing: SealStatus) -> list[Line]:

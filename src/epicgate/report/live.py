@@ -67,7 +67,7 @@ class LiveProgress(PlainProgress):
                     "  ",
                     status("running"),
                     f"  {label}  {time.monotonic() - began:.0f}s  ",
-                    Styled(_last_line(log), "dim"),
+                    Styled(last_line(log), "dim"),
                 ]
             )
             for label, log, began in list(self._running)
@@ -75,7 +75,7 @@ class LiveProgress(PlainProgress):
         return Text("\n", no_wrap=True, overflow="ellipsis").join(rows)
 
 
-def _last_line(log: str | None) -> str:
+def last_line(log: str | None) -> str:
     try:
         with open(log or "", "rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - 400))

@@ -37,6 +37,7 @@ def supervise(
     keep: Sequence[int] = (),
     cancelled: Callable[[], bool] = lambda: False,
     stdout: int | None = None,
+    stdin: int | None = None,
 ) -> ProcessResult:
     """Returns, or raises, only once the command and all of its descendants are gone.
 
@@ -44,6 +45,7 @@ def supervise(
     keep: locks' descriptors, held until the descendants are gone even if we are killed first.
     cancelled: asked ten times a second; true stops the command, which then has not passed.
     stdout: with no log, another descriptor for the command's standard output.
+    stdin: a descriptor for the command to read, even with a log.
     """
     marker = os.urandom(8).hex()
     lifeline_end, lifeline = os.pipe()
@@ -64,7 +66,7 @@ def supervise(
                 [sys.executable, "-I", "-S", "-c", _START, str(lifeline_end), *filter(None, sys.path)],
                 pass_fds=(lifeline_end, answer_end, *keep),
                 start_new_session=True,
-                stdin=subprocess.DEVNULL if log else None,
+                stdin=subprocess.DEVNULL if log and stdin is None else stdin,
                 stdout=subprocess.DEVNULL if log else stdout,
                 stderr=subprocess.DEVNULL if log else None,
             )

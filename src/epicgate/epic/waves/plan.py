@@ -47,7 +47,7 @@ def plan(workspace: Workspace, board: Board) -> WavePlan:
     names = dict.fromkeys(name for card in cards for name in needed(card))
     resources = [sharing(workspace, name, every) for name in names]
     inputs = {
-        name: _watched(workspace, each.inputs)
+        name: watched_patterns(workspace, each.inputs)
         for name, each in workspace.config.resources.items()
         if each.inputs
     }
@@ -75,7 +75,7 @@ def plan(workspace: Workspace, board: Board) -> WavePlan:
     return WavePlan(waves, {card.id: card for card in cards}, resources, warnings)
 
 
-def _watched(workspace: Workspace, inputs: Globs) -> list[str]:
+def watched_patterns(workspace: Workspace, inputs: Globs) -> list[str]:
     """Returns a resource's input patterns, with an exclusion that marks each plain file as no folder.
 
     Otherwise `bin/app` could be a folder, which `**/*.md` would overlap.

@@ -1,0 +1,102 @@
+"""Keeps each card's attempts in the event log, which is all that a dispatch needs to go on after a kill."""
+
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.state.events import Event
+from epicgate.state.workspace import Workspace
+
+WORKER = "dispatch"  # the name under which cards are claimed
+_BEGAN, _ENDED, _DISPATCH_ENDED = "dispatch.attempt", "dispatch.ending", "dispatch.end"
+
+
+class Ending(StrEnum):
+    """Says how an attempt at a card ended."""
+
+    CLOSED = "closed"
+    STOPPED = "stopped"  # the card was blocked, dropped or taken over meanwhile
+    INTERRUPTED = "interrupted"  # dispatch itself was stopped
+    FAILED = "failed"  # card.done did not pass
+    IDLE = "idle"  # an agent changed nothing, and left the card open
+    DIED = "died"
+    TIMEOUT = "timeout"
+    SENT_BACK = "sent-back"  # the card had closed, and blame named it for a failure at the boundary
+    UNAVAILABLE = "unavailable"  # a check lacks a tool, which no further attempt would mend
+
+
+SETBACKS = (Ending.FAILED, Ending.IDLE, Ending.DIED, Ending.TIMEOUT, Ending.SENT_BACK, Ending.UNAVAILABLE)
+
+
+class AttemptReport(NamedTuple):
+    """Says what became of one attempt, for the user and for the next worker."""
+
+    ending: Ending
+    reason: str
+    output: Sequence[str] = ()  # the lines that show what went wrong
+    log: str | None = None  # where the rest of them is
+
+
+class AttemptHistory(NamedTuple):
+    """Sums up a card's attempts. The counts start afresh once a dispatch has run to its end."""
+
+    started: int = 0
+    setbacks: int = 0
+    reports: tuple[AttemptReport, ...] = ()  # since the card last closed
+    sent_back: int = 0  # the event that sent it back, or 0
+    hopeless: bool = False
+    log: str | None = None  # the last worker's
+
+    def is_spent(self, limit: int) -> bool:
+        """Says whether the card may have no further attempt."""
+        return self.hopeless or self.setbacks >= limit
+
+    def reopens(self, card: Card) -> bool:
+        """Says whether the card was sent back, and has yet to be claimed again."""
+        return card.status == CardStatus.DONE and self.sent_back > card.closed
+
+
+def histories(events: Iterable[Event]) -> dict[str, AttemptHistory]:
+    """Replays dispatch's events. An attempt with no ending counts as interrupted, which is no setback."""
+    found: dict[str, AttemptHistory] = {}
+    interrupted = AttemptReport(Ending.INTERRUPTED, "the worker was stopped, because dispatch was")
+    for event in events:
+        card = event.card or ""
+        past = found.get(card, AttemptHistory())
+        earlier = tuple(report for report in past.reports if report != interrupted)
+        if event.kind == _DISPATCH_ENDED:
+            found = {name: AttemptHistory(reports=each.reports, log=each.log) for name, each in found.items()}
+        elif event.kind == _BEGAN:
+            reports = (*earlier, interrupted)
+            found[card] = past._replace(started=past.started + 1, reports=reports, log=event.data["log"])
+        elif event.kind == _ENDED:
+            ending = Ending(event.data["ending"])
+            report = AttemptReport(ending, event.message, event.data["output"], event.data["log"])
+            found[card] = past._replace(
+                setbacks=past.setbacks + (ending in SETBACKS),
+                reports=() if ending == Ending.CLOSED else (*earlier, report),
+                sent_back=event.id if ending == Ending.SENT_BACK else past.sent_back,
+                hopeless=ending == Ending.UNAVAILABLE,
+            )
+    return found
+
+
+def read_histories(workspace: Workspace, board: Board) -> dict[str, AttemptHistory]:
+    """Returns the history of each of the board's cards."""
+    found = histories(workspace.events.read(epic=board.epic.id, kind="dispatch.*"))
+    return {card.id: found.get(card.id, AttemptHistory()) for card in board.cards()}
+
+
+def record_attempt(workspace: Workspace, card_id: str, number: int, log: str) -> None:
+    workspace.events.record(_BEGAN, f"attempt {number}", card_id, log=log)
+
+
+def record_ending(workspace: Workspace, card_id: str, report: AttemptReport) -> None:
+    workspace.events.record(
+        _ENDED, report.reason, card_id, ending=report.ending, output=report.output, log=report.log
+    )
+
+
+def record_end_of_dispatch(workspace: Workspace, message: str) -> None:
+    workspace.events.record(_DISPATCH_ENDED, message)

@@ -1,0 +1,152 @@
+"""Keeps workers and pre-dumps running until nothing more can start."""
+
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from functools import partial
+from threading import Event
+from typing import Any, TypeVar
+
+from epicgate.checks import logs
+from epicgate.dispatch import attempts, launcher, worker
+from epicgate.dispatch.attempts import WORKER, AttemptHistory, AttemptReport, Ending
+from epicgate.dispatch.launcher import Assignment, DispatchOptions
+from epicgate.dispatch.progress import show_board
+from epicgate.dispatch.schedule import Moves, next_moves
+from epicgate.dispatch.situation import Lookout
+from epicgate.epic import claims
+from epicgate.epic.access import require_board
+from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.waves.dump import dump
+from epicgate.errors import GateError, Refused
+from epicgate.overview.brief import brief
+from epicgate.state.workspace import Workspace
+
+_LOOK_SECONDS = 1.0  # how soon a card that the coordinator adds or unblocks is seen
+
+T = TypeVar("T")
+
+
+class Crew:
+    """A crew acts on the schedule. Leaving its block stops every worker, and waits until they are gone."""
+
+    def __init__(self, workspace: Workspace, options: DispatchOptions, lookout: Lookout, keep: int) -> None:
+        self._workspace, self._options, self._lookout, self._keep = workspace, options, lookout, keep
+        self._pool = ThreadPoolExecutor(options.jobs + len(workspace.config.resources))
+        self._workers: dict[str, Future[AttemptReport]] = {}
+        self._dumps: dict[str, Future[object]] = {}
+        self._stops: list[Event] = []
+        self._failed_dumps: dict[str, str] = {}
+        self._unread_dumps: set[str] = set()  # made since a worker last started
+
+    def __enter__(self) -> "Crew":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for stop in self._stops:
+            stop.set()
+        self._pool.shutdown()
+
+    def work(self) -> dict[str, str]:
+        """Returns once nothing runs and nothing can start, with the reason why each open card is left."""
+        while True:
+            seen = self._workspace.events.newest()
+            waiting = self._start_what_is_ready()
+            futures: list[Future[Any]] = [*self._workers.values(), *self._dumps.values()]
+            if not futures:
+                return waiting
+            while not wait(futures, _LOOK_SECONDS, FIRST_COMPLETED).done:
+                if self._workspace.events.newest() != seen:
+                    break
+            self._collect()
+
+    def _start_what_is_ready(self) -> dict[str, str]:
+        board = require_board(self._workspace)
+        pasts = attempts.read_histories(self._workspace, board)
+        refused: dict[str, str] = {}
+        claimed: list[str] = []
+        # Again after each refusal, since another card may take the place.
+        while True:
+            moves = self._moves(board, pasts, claimed, refused)
+            if not moves.start:
+                break
+            for card in moves.start:
+                try:
+                    self._claim(board, card)
+                    claimed.append(card.id)
+                except Refused as refusal:
+                    refused[card.id] = refusal.message
+        # Only now, since a worker's first edit could make the dump stale that the next claim rests on.
+        for card_id in claimed:
+            self._start_worker(board, card_id, pasts.get(card_id, AttemptHistory()))
+        for name in moves.dump:
+            self._start_dump(name)
+        show_board(self._workspace, board, self._workers, moves.waiting)
+        return moves.waiting
+
+    def _moves(
+        self, board: Board, pasts: dict[str, AttemptHistory], claimed: list[str], refused: dict[str, str]
+    ) -> Moves:
+        now = self._lookout.situation(board, pasts, {*self._workers, *claimed})
+        now = now._replace(excluded={**now.excluded, **refused}, dumping=set(self._dumps))
+        moves = next_moves(now._replace(failed_dumps=self._failed_dumps))
+        if claimed or moves.start or not (futile := self._unread_dumps.intersection(moves.dump)):
+            return moves
+        self._failed_dumps |= {
+            name: f"the dump of {name} was stale as soon as it was made" for name in futile
+        }
+        return next_moves(now._replace(failed_dumps=self._failed_dumps))
+
+    def _claim(self, board: Board, card: Card) -> None:
+        if card.status != CardStatus.ACTIVE:  # else it is ours from an earlier attempt
+            claims.claim(self._workspace, board, card.id, WORKER, take_over=False)
+
+    def _start_worker(self, board: Board, card_id: str, past: AttemptHistory) -> None:
+        workspace, options, number = self._workspace, self._options, past.setbacks + 1
+        rulings = [each for each in board.escalations() if card_id in each.cards and each.kept]
+        # A worker is allowed `epicgate`, even if dispatch was started through Invoke.
+        with closing(Workspace(workspace.repo.root)) as at_root:
+            told = Assignment(brief(at_root, board, card_id), number, options.attempts, past.reports, rulings)
+        launch = launcher.launch_for(workspace, options, card_id, options.prompt(told))
+        launcher.prepare(launch)
+        log = logs.new_log(workspace, f"worker-{card_id}", launcher.shell_line(launch))
+        attempts.record_attempt(workspace, card_id, number, log)
+        workspace.progress.note(
+            f"{card_id}: attempt {number} of {options.attempts} began. Log: {logs.shown(workspace, log)}"
+        )
+        run = partial(
+            worker.attempt, options=options, card_id=card_id, launch=launch, log=log, keep=self._keep
+        )
+        self._workers[card_id] = self._in_thread(run)
+        self._unread_dumps.clear()
+
+    def _start_dump(self, name: str) -> None:
+        self._workspace.progress.note(f"The dump of {name} began.")
+        self._unread_dumps.add(name)
+        self._dumps[name] = self._in_thread(partial(dump, name=name, force=False, wait=None))
+
+    def _in_thread(self, act: Callable[[Workspace], T]) -> Future[T]:
+        """Gives `act` a workspace of its own, which reads epic.toml afresh and can be stopped alone."""
+
+        def run() -> T:
+            with closing(workspace):
+                return act(workspace)
+
+        workspace = Workspace(self._workspace.repo.root)
+        self._stops.append(workspace.stopping)
+        return self._pool.submit(run)
+
+    def _collect(self) -> None:
+        note = self._workspace.progress.note
+        for card_id in [name for name, future in self._workers.items() if future.done()]:
+            report = self._workers.pop(card_id).result()
+            attempts.record_ending(self._workspace, card_id, report)
+            kept = "" if report.ending == Ending.CLOSED else " Its work is kept."
+            note("\n    | ".join([f"{card_id}: {report.reason.rstrip('.')}.{kept}", *report.output]))
+        for name in [name for name, future in self._dumps.items() if future.done()]:
+            try:
+                self._dumps.pop(name).result()
+                note(f"The dump of {name} is made.")
+            except GateError as error:
+                self._failed_dumps[name] = f"{error.message} {error.next_step}"
+                note(error.message)

@@ -1,0 +1,45 @@
+"""Runs the boundary for a dispatch, and sends back the cards that blame names for a failure."""
+
+from contextlib import closing
+from typing import NamedTuple
+
+from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict
+from epicgate.dispatch.attempts import AttemptReport, Ending, record_ending
+from epicgate.dispatch.worker import failure_lines
+from epicgate.gate.blame.bisect import blame_check
+from epicgate.gate.boundary.plan import BoundaryOptions
+from epicgate.gate.boundary.run import BoundaryResult, boundary
+from epicgate.state.workspace import Workspace
+
+
+class BoundaryRound(NamedTuple):
+    """Holds one run of the boundary, and what blame made of its failure."""
+
+    result: BoundaryResult
+    blame: Blame | None = None
+    sent_back: tuple[str, ...] = ()
+
+
+def try_to_seal(outer: Workspace) -> BoundaryRound:
+    """Runs the boundary once. It sends no card back unless blame is sure of it."""
+    note = outer.progress.note
+    # A card may have changed epic.toml.
+    with closing(Workspace(outer.cwd, outer.program, outer.progress)) as workspace:
+        note("Every card is closed. The boundary began.")
+        result = boundary(workspace, BoundaryOptions())
+        failed = next((each for each in result.checks if each.status == Status.FAILED), None)
+        if failed is None:
+            return BoundaryRound(result)
+        note(f"The boundary failed at {failed.label}. Blame is looking for the card.")
+        blame = blame_check(workspace, failed.name).blame
+        cards = blame.cards if blame.verdict in (Verdict.YOURS, Verdict.INTERACTION) else ()
+        for card_id in cards:
+            report = _sent_back(workspace, failed, blame)
+            record_ending(workspace, card_id, report)
+            note("\n    | ".join([f"{card_id}: {report.reason}.", *report.output]))
+        return BoundaryRound(result, blame, tuple(cards))
+
+
+def _sent_back(workspace: Workspace, failed: Outcome, blame: Blame) -> AttemptReport:
+    reason = f"it was sent back, since {failed.label} failed at the boundary, and {blame.reason}"
+    return AttemptReport(Ending.SENT_BACK, reason, failure_lines(workspace, failed), failed.log)
