@@ -20,6 +20,7 @@ class RealAgent:
     def __init__(self, name, project):
         self.name, self.project = name, project
         self.home = os.environ["HOME"]
+        self.more_settings = ""  # for Codex's config.toml
         folders = [TOOLS / each / "node_modules/.bin" for each in ("agents", "more-agents", "node")]
         if not shutil.which(name, path=os.pathsep.join(map(str, folders))):
             how = (
@@ -99,6 +100,7 @@ class RealAgent:
             base_url = "{url}/v1"
             env_key = "MOCK_KEY"
             wire_api = "responses"
+            {self.more_settings}
             """,
         )
         return {"MOCK_KEY": KEY}

@@ -153,4 +153,4 @@ def _gemini(model, request):
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
 
 
-_APIS = {"/v1/messages": _anthropic, "/v1/responses": _responses, ":streamGenerateContent": _gemini}
+_APIS = {"/v1/messages": _anthropic, "/responses": _responses, ":streamGenerateContent": _gemini}
