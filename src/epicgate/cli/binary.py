@@ -17,7 +17,7 @@ def main() -> None:
     if words[:1] == ["guard"]:
         from epicgate.cli.guard import main as guard
 
-        sys.exit(guard(words[1:]))
+        guard(words[1:])
 
     from epicgate.cli.argv import run
 

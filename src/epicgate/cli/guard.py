@@ -1,9 +1,10 @@
 """Runs the hook `epicgate guard AGENT`. It shares nothing with other commands, so that it starts fast."""
 
-import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
+from typing import NoReturn
 
 from epicgate.agents.profiles import AGENTS
 from epicgate.errors import Exit, GateError, Refused, did_you_mean
@@ -31,7 +32,16 @@ Try it:     echo '{"tool_name":"Bash","tool_input":{"command":"git stash"}}' |
               epicgate guard claude"""
 
 
-def main(words: list[str]) -> int:
+def main(words: list[str]) -> NoReturn:
+    """Answers the event, and ends the process without taking the interpreter apart, which is slow."""
+    code = _run(words)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)
+
+
+def _run(words: list[str]) -> int:
     if "--help" in words or "-h" in words:
         print(HELP)
         return Exit.OK
@@ -42,9 +52,8 @@ def main(words: list[str]) -> int:
     if sys.stdin is None or sys.stdin.isatty():
         _complain("An agent's event must come on standard input.", "See: epicgate guard --help")
         return Exit.INVALID
-    # The process ends in a moment. Looking for garbage, now or on the way out, is a tenth of its time.
+    # The process ends in a moment. Looking for garbage would only slow it.
     gc.disable()
-    atexit.register(gc.freeze)
     try:
         return _answer(words[0], read_event(sys.stdin.buffer.read()))
     except GateError as error:

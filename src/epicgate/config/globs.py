@@ -13,8 +13,7 @@ LONGEST_PATTERN = 4096
 
 # A parsed segment is a string in which these private characters stand for the wildcards.
 STAR, ANY, GLOBSTAR = "\0", "\udbff", "\0\0"
-_QUOTED = re.compile(r"\{([*?{}!\\,\s])\}")
-_TOKEN = re.compile(rf"{_QUOTED.pattern}|.", re.DOTALL)
+_TOKEN = re.compile(r"\{([*?{}!\\,\s])\}|.", re.DOTALL)  # a quoted character, or any other
 
 Segments = tuple[str, ...]
 
@@ -150,14 +149,14 @@ def _expand(pattern: str) -> list[str]:
 
 def _split(alternative: str, pattern: str) -> Segments:
     parts = [part for part in alternative.split("/") if part not in ("", ".")]
-    if ".." in parts or re.match(r"[A-Za-z]:/", alternative):
+    if ".." in parts or (":" in alternative and re.match(r"[A-Za-z]:/", alternative)):
         raise BadGlob(f"'{pattern}' leaves the repository; patterns start at its root")
     if alternative.endswith("/") or not parts:
         parts.append(GLOBSTAR)
     segments: list[str] = []
     for part in parts:
         if part != GLOBSTAR:
-            segments.append(re.sub(f"{STAR}+", STAR, part))
+            segments.append(re.sub(f"{STAR}+", STAR, part) if GLOBSTAR in part else part)
         elif segments[-1:] != [GLOBSTAR]:
             segments.append(part)
     return tuple(segments)

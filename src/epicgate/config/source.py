@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import takewhile
 
 from epicgate.config.text import decode, read_bytes
 
@@ -18,6 +19,9 @@ def state_setting(source: bytes | None) -> str | None:
     """Finds the top-level `state`, even while another part of the file is half written."""
     if source is None or b"state" not in source.replace(b"\0", b""):
         return None
-    top_level = re.split(r"(?m)^[ \t]*\[", decode(source, FILE_NAME), maxsplit=1)[0]
+    lines = decode(source, FILE_NAME).split("\n")
+    top_level = "\n".join(takewhile(lambda line: not line.lstrip(" \t").startswith("["), lines))
+    if "state" not in top_level:  # compiling the pattern would slow the guard
+        return None
     found = re.search(r"""(?m)^[ \t]*["']?state["']?[ \t]*=[ \t]*("{3}|'{3}|["'])(?!\1)(.+?)\1""", top_level)
     return re.sub(r"\\+", "/", found[2]) if found else None

@@ -1,7 +1,5 @@
 """This module reads and stores epics, cards and escalations. It imports little, since the guard loads it."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterable

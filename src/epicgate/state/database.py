@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import os
-import sqlite3
 from _thread import _local
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +15,12 @@ from contextlib import contextmanager, suppress
 from epicgate.errors import Unavailable
 from epicgate.state.folder import StateFolder
 from epicgate.system.names import unique_name
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import sqlite3
+else:  # the package around it adds adapters for dates, which we never store, and a twentieth to the guard
+    import _sqlite3 as sqlite3
 
 # Format N is reached from N-1 by every file in migrations/N/. A released migration never changes.
 FORMAT = 2
