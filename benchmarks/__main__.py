@@ -15,7 +15,19 @@ import psutil
 from benchmarks import peers
 from benchmarks.table import markdown
 
-NAMES = ("burst", "epic", "overhead", "large", "scaling", "guard", "commits", "locks", "waves", "soak")
+NAMES = (
+    "busy",
+    "burst",
+    "epic",
+    "overhead",
+    "large",
+    "scaling",
+    "guard",
+    "commits",
+    "locks",
+    "waves",
+    "soak",
+)
 
 
 def main() -> int:

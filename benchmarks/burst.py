@@ -36,7 +36,7 @@ class Burst(NamedTuple):
 def measure(quick: bool) -> list[Row]:
     with sandbox() as site:
         copy_site(site.root, NODE_BIN)
-        modules, alone = _enough_modules(site)
+        modules, alone = enough_modules(site)
         sides = {name: side for name, side in SIDES.items() if not quick or name not in ("nx", "wireit")}
         bursts = {name: _burst(site, modules, side) for name, side in sides.items()}
     ours = bursts.pop("epicgate")
@@ -56,19 +56,19 @@ def measure(quick: bool) -> list[Row]:
     ]
 
 
-def _fill(box: Sandbox, site: Sandbox, modules: int) -> None:
+def fill(box: Sandbox, site: Sandbox, modules: int) -> None:
     box.write({f"src/module{n}.ts": MODULE.replace("#", str(n)) for n in range(modules)})
     box.write({"tsconfig.json": TSCONFIG, ".gitignore": f"node_modules/\n__pycache__/\n{peers.CACHES}"})
     (box.root / "node_modules").mkdir()
     (box.root / "node_modules/typescript").symlink_to(site.root / "node_modules/typescript")
 
 
-def _enough_modules(site: Sandbox) -> tuple[int, float]:
+def enough_modules(site: Sandbox) -> tuple[int, float]:
     """A project that takes tsc long enough on this machine, and how long."""
     modules = 150
     while True:
         with sandbox() as box:
-            _fill(box, site, modules)
+            fill(box, site, modules)
             seconds = box.cost("node", TSC).wall
         if seconds >= LEAST_SECONDS:
             return modules, seconds
@@ -77,7 +77,7 @@ def _enough_modules(site: Sandbox) -> tuple[int, float]:
 
 def _burst(site: Sandbox, modules: int, side: Callable[[Sandbox, peers.Task], Ask]) -> Burst:
     with sandbox() as box:
-        _fill(box, site, modules)
+        fill(box, site, modules)
         tally = box.outside / "runs"
         counted = f"echo run >>{shlex.quote(str(tally))} && node {TSC}"
         ask = side(box, peers.Task(counted, ("src/**", "tsconfig.json")))

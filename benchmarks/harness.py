@@ -97,6 +97,15 @@ class Sandbox:
             report.seek(0)
             return Cost(*map(float, report.read().split()))
 
+    def cost_and_code(self, *command: str) -> tuple[Cost, int]:
+        """Measures a command whose exit code is itself a result."""
+        with tempfile.TemporaryFile() as report:
+            meter = (sys.executable, "-IS", str(ROOT / "benchmarks/meter.py"), str(report.fileno()))
+            streams = {"stdin": subprocess.DEVNULL, "capture_output": True, "pass_fds": [report.fileno()]}
+            done = subprocess.run([*meter, *command], cwd=self.root, env=self.env, **streams)
+            report.seek(0)
+            return Cost(*map(float, report.read().split())), done.returncode
+
 
 @contextmanager
 def sandbox() -> Iterator[Sandbox]:

@@ -2,8 +2,9 @@
 
 The search is written as if every result were at hand. The first one that is not ends it, as the experiment
 to run next. It sets aside each change that fails by itself until the rest passes, which answers everyone in
-that rest at once. Then it adds each change back. So a change is named only after a failure, a pass without
-it, and a second failure, in that order. One flaky run, or a change outside the tree, cannot give all three.
+that rest at once. Then it adds each change back, to clear one that only lacked another's work. A change is
+named after it has failed alone, the rest has passed, and it has failed alone again, in that order. One flaky
+run, or one change outside the tree, cannot give all three.
 """
 
 from bisect import bisect_left
@@ -105,8 +106,16 @@ class _Reasoning:
         question = self._question
         aside = [bad for bad in question.known_bad if self._fails(bad)]
         alone = [frozenset([change]) for change in question.changes if not any(change in a for a in aside)]
-        aside += [each for each in alone if each in self._history and self._fails(each)]
+        aside += [each for each in alone if each in self._history and self._was_never_cleared(each)]
         return aside or [each for each in alone[:1] if self._fails(each)]
+
+    def _was_never_cleared(self, suspect: Members) -> bool:
+        """Says whether it has failed alone, and has not been in a passing set since."""
+        failed = self._history[suspect][-1]
+        passes = (
+            each[-1] for members, each in self._history.items() if suspect <= members and each[-1].passed
+        )
+        return all(trial.id < failed.id for trial in passes)
 
     def _fails_without(self, aside: list[Members]) -> bool:
         rest = frozenset(self._question.changes).difference(*aside)
@@ -139,13 +148,17 @@ class _Reasoning:
         return found
 
     def _breaks_the_rest(self, suspect: Members, aside: list[Members]) -> bool:
+        """Says whether it fails with the changes that passed, and then once more by itself."""
         everything = frozenset(self._question.changes)
-        rest = everything.difference(*aside)
-        if self._question.failed_whole and rest | suspect == everything and self._never_passed(everything):
-            return True
-        failed_by = self._all_failed_by(aside)
+        rest, failed_by = everything.difference(*aside), self._all_failed_by(aside)
+        self._fails(rest, after=failed_by)  # it passed, but that has to be after the failures
         passed_at = next(trial.id for trial in self._streak(rest) if trial.id > failed_by)
-        return self._fails(rest | suspect, after=passed_at)
+        seen_live = (
+            self._question.failed_whole and rest | suspect == everything and self._never_passed(everything)
+        )
+        if seen_live and not rest:
+            return True
+        return (seen_live or self._fails(rest | suspect)) and self._fails(suspect, after=passed_at)
 
     def _never_passed(self, members: Members) -> bool:
         return not any(trial.passed for trial in self._history.get(members, ()))
