@@ -19,8 +19,9 @@ from epicgate.ecosystems import tools
 from epicgate.ecosystems.related import Inquiry, Related, Untrusted
 from epicgate.errors import Unavailable
 from epicgate.system.filelock import FileLock
-from epicgate.tree.content import digest
+from epicgate.tree.content import blob_of, digest
 from epicgate.tree.scan import Scan
+from epicgate.tree.snapshots import read_blobs
 
 _REMEMBERED = 64
 _SETTINGS = (".json", ".toml")
@@ -59,7 +60,11 @@ class Inquirer:
         if key not in answers:
             memory = self._load("imports")
             before = set(memory)
-            askers = partial(self._run, name, check), partial(self._about_layout, name, check)
+            askers = (
+                partial(self._run, name, check),
+                partial(self._about_layout, name, check),
+                self._committed,
+            )
             inquiry = Inquiry(self._workspace.repo.root, check, self._scan.content, files, *askers, memory)
             try:
                 answers[key] = ask(inquiry)
@@ -105,6 +110,10 @@ class Inquirer:
         except (Unavailable, OSError, subprocess.SubprocessError) as error:
             raise Untrusted(f"{check.select or argv[0]} could not say what the change affects") from error
         return done.stdout.decode(errors="surrogateescape")
+
+    def _committed(self, path: str) -> bytes:
+        entry = self._workspace.committed().get(path)
+        return b"".join(read_blobs(self._workspace.repo, [blob_of(entry)])) if entry else b""
 
     def _keep_imports(self, memory: dict[str, Any], before: set[str]) -> None:
         """Leaves out a file that has moved since the scan, since other bytes were read than its id names."""

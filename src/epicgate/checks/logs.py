@@ -14,8 +14,8 @@ _DIAGNOSTIC = (
     r"(?m)^(E {2,}\S|\s*(--- FAIL|FAIL\s|● (?!Console))|(\w*Error|error|panic)(\[\w+\])?:|thread .* panicked"
     r"|\s*\S+[:(]\d+([:,]\d+)?\)?:?( -)? error\b)"
 )
-# Tests that passed, and what a package manager adds to a script's failure.
-_NOISE = r"(?m)^(\s*✓ |test .* \.\.\. ok$|\W*ELIFECYCLE).*"
+# Tests that passed, and what Node and package managers add to a script's output.
+_NOISE = r"(?m)^(\s*✓ |test .* \.\.\. ok$|\W*ELIFECYCLE|\((node:\d+\) |Use `node )).*"
 _TROUBLE = r"(?i)\berror\b|\bfail(ed|ure|s)?\b|\[warn\]|\bpanic|\bexception\b|not found|^E\s"
 
 

@@ -22,16 +22,32 @@ class ImportGraph:
         self._parsed = {} if parsed is None else parsed
         self._languages = (PythonModules(root, known), NodeModules(root, known))
 
-    def imported_by(self, path: str, mentions: bool = False) -> set[str]:
+    def imported_by(self, path: str, mentions: bool = False, forwarded: bool = True) -> set[str]:
         """Returns the files that this one imports, and if asked, those that its strings name."""
         found: set[str] = set()
         if language := self._language_of(path):
             imports = self._imports_in(path)
-            for module in imports.modules:
+            for module in (*imports.modules, *(each[0] for each in imports.forwards if forwarded)):
                 found.update(language.resolve(path, module))
             for text in imports.mentions if mentions else ():
                 found.update(language.mentioned(path, text, imports.opaque))
         return found - {path}
+
+    def forwards(self, path: str, used: str) -> list[tuple[str, str]]:
+        """Returns the name and alias of all that the file takes from `used`, if it only passes them on."""
+        language, forwards = self._language_of(path), self._imports_in(path).forwards
+        if not (language and forwards) or used in self.imported_by(path, mentions=True, forwarded=False):
+            return []
+        return [(name, alias) for module, name, alias in forwards if used in language.resolve(path, module)]
+
+    def exports(self, path: str, earlier: bytes) -> set[str]:
+        """Returns the names that the file exports or that its `earlier` bytes did, if all are known."""
+        language = self._language_of(path)
+        versions = [self._imports_in(path), *([language.read(path, earlier)] if language and earlier else [])]
+        names = {
+            name for each in versions for name in (*each.exports, *(alias for *_, alias in each.forwards))
+        }
+        return set() if "*" in names else names
 
     def is_opaque(self, path: str) -> bool:
         """Says whether the file starts programs or computes imports, and so may use any other."""

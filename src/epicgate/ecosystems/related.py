@@ -24,6 +24,7 @@ class Inquiry(NamedTuple):
     changed: Sequence[str]  # deleted ones too
     ask: Callable[[Sequence[str]], str]  # runs a program as the check would, and returns what it prints
     ask_about_layout: Callable[[Sequence[str]], str]  # the same, if only files' names and settings decide it
+    committed: Callable[[str], bytes]  # a file's bytes at HEAD, or none
     memory: dict[str, Any]  # kept for the next inquiry, by the ids in `files`
 
     def command(self, program: str) -> tuple[list[str], list[str]]:

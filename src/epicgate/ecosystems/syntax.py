@@ -1,6 +1,6 @@
 """Searches source code with tree-sitter, which reads any version of a language, and half-written files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -13,6 +13,9 @@ class Imports(NamedTuple):
     modules: list[str]  # as they are written
     mentions: list[str]  # strings, which may name a module or a script
     opaque: bool  # it starts programs or computes imports, so it may use more than it names
+    # The (module, name, alias) of each name that it only passes on. "*" stands for all of a module's.
+    forwards: Sequence[tuple[str, str, str]] = ()
+    exports: Sequence[str] = ()  # the names that `export * from` it would pass on
 
 
 def matches(grammar: Callable[[], object], query: str, source: bytes) -> list[dict[str, Node]]:

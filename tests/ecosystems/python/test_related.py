@@ -26,7 +26,7 @@ def ask(tmp_path):
             (tmp_path / path).write_text(text)
         check = Check(run=run, select="pytest")
         return related(
-            Inquiry(str(tmp_path), check, {path: path for path in files}, [changed], None, None, {})
+            Inquiry(str(tmp_path), check, {path: path for path in files}, [changed], None, None, None, {})
         )
 
     return answer

@@ -15,7 +15,13 @@ from epicgate.ecosystems.syntax import Imports, matches, text_in
 
 _QUERY = """
 (import_statement source: (string (string_fragment) @module))
-(export_statement source: (string (string_fragment) @module))
+(export_statement "*" source: (string (string_fragment) @source))
+(export_statement (namespace_export (_) @alias) source: (string (string_fragment) @source))
+(export_statement (export_clause (export_specifier name: (_) @name alias: (_)? @alias))
+  source: (string (string_fragment) @source))
+(export_statement (export_clause (export_specifier) @export) !source)
+(export_statement declaration: (_ name: (_) @export))
+(export_statement declaration: (_ (variable_declarator name: (_) @export)))
 (import_require_clause source: (string (string_fragment) @module))
 (call_expression function: (import) arguments: (arguments . (string (string_fragment) @module)))
 (call_expression function: (identifier) @_callee (#eq? @_callee "require")
@@ -40,8 +46,19 @@ class NodeModules:
     def read(self, path: str, source: bytes) -> Imports:
         plain = path.endswith("ts")  # only there is `<T>x` a cast
         grammar = tree_sitter_typescript.language_typescript if plain else tree_sitter_typescript.language_tsx
-        modules = {text_in(found["module"]) for found in matches(grammar, _QUERY, source)}
-        return Imports(sorted(modules), [], bool(_OPAQUE.search(source)))
+        modules, forwards, exports = set(), [], []
+        for found in matches(grammar, _QUERY, source):
+            words = {name: text_in(node) for name, node in found.items()}
+            if "module" in words:
+                modules.add(words["module"])
+            elif "source" in words:
+                name = words.get("name", "*")
+                forwards.append((words["source"], name, words.get("alias", name)))
+            else:
+                exports += re.findall(r"[\w$]+", words["export"])
+        # An importer gives a default export any name that it likes.
+        modules.update(module for module, _, alias in forwards if alias == "default")
+        return Imports(sorted(modules), [], bool(_OPAQUE.search(source)), forwards, exports)
 
     def resolve(self, importer: str, module: str) -> list[str]:
         folder, module = posixpath.dirname(importer), module.partition("?")[0]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from epicgate.ecosystems.barrels import spared_tests
 from epicgate.ecosystems.imports import ImportGraph
 from epicgate.ecosystems.node.dependents import PackageGraph
 from epicgate.ecosystems.node.imports import NodeModules
@@ -66,6 +67,7 @@ def _related(inquiry: Inquiry, ask: Callable[[Inquiry, list[str]], TestSuite]) -
         hidden = packages.dependents(subject).difference(map(packages.package_of, found))
         found |= {test for test in tests if packages.package_of(test) in hidden}
         if subject in sources and subject not in tests:
+            found = found - spared_tests(inquiry, graph, importers, tests, subject) or found
             if not found and (inquiry.check.needs or is_test_support(subject)):
                 raise Untrusted(f"no test imports {subject}, which may be read or built")
             selected |= blind_tests(importers, opaque, tests, None if found else subject)

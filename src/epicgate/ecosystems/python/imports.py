@@ -11,10 +11,11 @@ from epicgate.ecosystems.syntax import Imports, matches, text_in
 _QUERY = """
 (import_statement name: [(dotted_name) @module (aliased_import name: (dotted_name) @module)])
 (import_from_statement module_name: (_) @source
-  name: [(dotted_name) @name (aliased_import name: (dotted_name) @name)])
+  name: [(dotted_name) @name (aliased_import name: (dotted_name) @name alias: (_) @alias)])
 (import_from_statement module_name: (_) @source (wildcard_import))
 (string_content) @string
 """
+_NAMES = "(identifier) @name"
 _OPAQUE = re.compile(
     rb"\b(subprocess|pexpect|runpy|pytester|testdir|script_runner|os\.(system|popen)|import_module|__import__"
     rb"|spec_from_file_location|iter_modules|walk_packages|entry_points)\b"
@@ -39,17 +40,23 @@ class PythonModules:
     def read(self, path: str, source: bytes) -> Imports:
         modules: set[str] = set()
         mentions: set[str] = set()
+        forwards = []
+        used = _used_names(source) if path.endswith("__init__.py") else None
         for found in matches(tree_sitter_python.language, _QUERY, source):
             words = {name: text_in(node) for name, node in found.items()}
             if "module" in words:  # `import a.b` binds `a` too
                 modules.update(_prefixes(words["module"]))
             elif "name" in words:
-                modules.add(f"{words['source'].removesuffix('.')}.{words['name']}")
+                module = f"{words['source'].removesuffix('.')}.{words['name']}"
+                if used is None or (alias := words.get("alias", words["name"])) in used:
+                    modules.add(module)
+                else:
+                    forwards.append((module, words["name"], alias))
             elif "source" in words:
                 modules.add(words["source"])
             elif _MENTION.fullmatch(words["string"]):
                 mentions.add(words["string"])
-        return Imports(sorted(modules), sorted(mentions), bool(_OPAQUE.search(source)))
+        return Imports(sorted(modules), sorted(mentions), bool(_OPAQUE.search(source)), forwards)
 
     def resolve(self, importer: str, module: str) -> list[str]:
         """Returns the files for the longest part of a dotted name that is a module."""
@@ -74,6 +81,16 @@ class PythonModules:
         return next(
             (self._named[each] for each in _prefixes(name) if "." in each and each in self._named), []
         )
+
+
+def _used_names(source: bytes) -> set[str]:
+    """Returns the names that stand anywhere but in an import."""
+    nodes = (found["name"] for found in matches(tree_sitter_python.language, _NAMES, source))
+    return {
+        text_in(each)
+        for each in nodes
+        if each.parent and each.parent.type not in ("dotted_name", "aliased_import")
+    }
 
 
 def _prefixes(name: str) -> Iterator[str]:

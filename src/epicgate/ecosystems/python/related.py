@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from epicgate.config.commands import simple_commands
+from epicgate.ecosystems.barrels import spared_tests
 from epicgate.ecosystems.imports import ImportGraph
 from epicgate.ecosystems.node.calls import option_values
 from epicgate.ecosystems.python.settings import first_section
@@ -56,7 +57,9 @@ def pytest(inquiry: Inquiry) -> Related:
     selected: set[str] = set()
     unreached = {}
     for path in inquiry.changed:
-        found = reachable(importers, _loaded_with(path, importers)) & tests
+        found = reachable(importers, loaded := _loaded_with(path, importers)) & tests
+        if loaded == [path]:
+            found -= spared_tests(inquiry, graph, importers, tests, path)
         if not found and path in inquiry.files and path.endswith(".py"):
             if is_test_data(path) or (_may_serve_tests(inquiry, path) and not _is_named_as_test(path)):
                 raise Untrusted(f"no test imports {path}, which may be data or a plugin")

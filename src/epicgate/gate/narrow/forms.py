@@ -79,7 +79,8 @@ class FormChooser:
             return Form([], f"the change affects no {related.unit}", left_out, partial=True)
         # One run of the whole serves every worker who waits, and the boundary too.
         if 6 * size > 5 * related.total:
-            note = f"all of it, since the change affects {size} of {count(related.total, related.unit)}"
+            most = "every" if size >= related.total else "nearly every"
+            note = f"all of it, since the change affects {most} {related.unit}"
             return Form([Job(name, check, (), tuple(files))], note, left_out)
         job = Job(name, small, tuple(related.arguments), tuple(files), related.arguments)
         return Form(
