@@ -93,7 +93,7 @@ def test_cards_start_as_they_become_ready_and_the_tree_is_sealed(fleet, project)
 def test_each_setback_keeps_the_work_and_is_told_to_the_next_attempt(fleet, project):
     fleet.card("fails", "if test $n = 1; then echo broken > $f; else grep broken $f && echo mended > $f; fi")
     fleet.card("dies", "echo $n >> $f; test $n = 2 || { echo 'out of credit'; kill -9 $$; }")
-    fleet.card("sly", "echo fine > $f; test $n = 2 || { epicgate card.done $c; echo broken > $f; }")
+    fleet.card("sly", "echo fine > $f; test $n = 2 || { epicgate card.done $c; echo broken >> $f; }")
     assert set(standing(fleet.dispatch()).values()) == {("done", 2)}
     assert (project.read("src/fails"), project.read("src/dies")) == ("mended\n", "1\n2\n")
     assert "card.done did not pass" in fleet.prompt("fails", 2) and "\nbroken\n" in fleet.prompt("fails", 2)
@@ -125,6 +125,19 @@ def test_blame_sends_a_card_back_with_the_failing_output(fleet, env):
     fleet.card("bad", "if test $n = 1; then echo subtle > $f; else echo fine > $f; fi")
     assert standing(fleet.dispatch(env=env)) == {"good": ("done", 1), "bad": ("done", 2)}
     assert "sent back" in fleet.prompt("bad", 2) and "src/bad:subtle" in fleet.prompt("bad", 2)
+
+
+def test_two_cards_that_break_one_step_are_each_sent_back_once(fleet):
+    for name in "ab":
+        fleet.card(name, "if test $n = 1; then echo subtle; else echo fine; fi > $f; epicgate commit -m $n")
+    assert standing(fleet.dispatch("--jobs", 1)) == {"a": ("done", 2), "b": ("done", 2)}
+
+
+def test_work_that_is_lost_before_its_worker_exits_is_not_closed_over(fleet, project):
+    fleet.card("a", "echo fine > $f; epicgate card.done $c; git clean -qf src")
+    assert "card.recover a" in fleet.dispatch(code=4)["error"]["message"]
+    fleet.gate.card_recover("a")
+    assert fleet.dispatch()["sealed"] and project.read("src/a") == "fine\n"
 
 
 def test_being_sent_back_uses_an_attempt(fleet):
@@ -184,7 +197,7 @@ def test_another_workers_card_is_left_alone_until_it_is_handed_over(fleet, proje
     fleet.card("idle", "true")
     fleet.gate.card_claim("theirs", worker="ann")
     answer = fleet.dispatch(code=5)
-    assert fleet.order() == ["idle"] and answer["warnings"] == ["These cards closed with no change: idle."]
+    assert fleet.order() == ["idle"] and "Card idle changed no file" in answer["warnings"][0]
     project.shell(answer["next"].partition("hand it over: ")[2].partition(". Then")[0])
     assert fleet.dispatch()["sealed"]
 

@@ -42,6 +42,7 @@ class BlameAnswer(Answer):
     blame: Blame
     files: list[str]
     log: str | None
+    named: tuple[str, ...]  # every card that now owes the check
 
 
 def boundary(

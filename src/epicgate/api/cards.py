@@ -14,6 +14,7 @@ from epicgate.epic.lifecycle import ensure_board
 from epicgate.epic.ownership import owned_pattern
 from epicgate.epic.records import Card
 from epicgate.errors import Invalid
+from epicgate.gate.narrow.news import card_news
 from epicgate.state.workspace import Workspace
 
 
@@ -109,7 +110,7 @@ def card_claim(
     """Takes a card, and with it the files that it owns. Of any number of racing claims, one wins."""
     board = require_board(workspace)
     card = claims.claim(workspace, board, id, worker, take_over)
-    warnings = claims.claim_warnings(workspace, board, card)
+    warnings = [*claims.claim_warnings(workspace, board, card), *card_news(workspace, board, card)]
     if unseen := unguarded(workspace, board.epic.id, "claim", card.id):
         warnings.append(" ".join(unseen))
     return ClaimAnswer(card=card_info(card), warnings=warnings, detail=card)

@@ -44,6 +44,7 @@ def commit(
     """Commits exactly these paths, or the card's. What others have staged or edited stays as it is."""
     from epicgate.epic.commits.commit import commit_paths
     from epicgate.epic.commits.plan import CommitRequest
+    from epicgate.gate.narrow.news import import_notices
 
     # A variable left over from a finished epic must not stop a plain commit.
     card = chosen_card(workspace, card) if card or open_board(workspace) else None
@@ -55,7 +56,10 @@ def commit(
             f"Name your files: {workspace.line('commit', '--message', message, '--path', 'FILE')}",
         )
     request = CommitRequest(message, card, worker, list(map(workspace.path, path)), wait, allow_split)
-    return CommitAnswer(**commit_paths(workspace, request)._asdict())
+    made = commit_paths(workspace, request)
+    if card and (board := open_board(workspace)):
+        made.warnings.extend(import_notices(workspace, board, board.card(card)))
+    return CommitAnswer(**made._asdict())
 
 
 def repair(workspace: Workspace, *, state: bool = False, wait: float | None = None) -> RepairAnswer:

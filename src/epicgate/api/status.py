@@ -4,13 +4,31 @@ from typing import NamedTuple
 
 import epicgate.overview.status
 from epicgate.api.answer import Answer, values_of
-from epicgate.api.card_info import CardInfo, card_info
+from epicgate.api.card_info import card_info
 from epicgate.epic.losses.judge import Loss
 from epicgate.epic.records import Epic, Escalation
 from epicgate.gate.deferred import Deferred
 from epicgate.locks.model import Lease, Waiter
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
+
+
+class TimedCard(NamedTuple):
+    """This is a `CardInfo` with its times, in seconds since 1970."""
+
+    id: str
+    title: str
+    status: str
+    worker: str | None
+    owns: tuple[str, ...]
+    after: tuple[str, ...]
+    needs: tuple[str, ...]
+    records: tuple[str, ...]
+    began: str | None
+    latest: str | None
+    added_at: float
+    claimed_at: float | None
+    last_activity_at: float
 
 
 class RunningCheck(NamedTuple):
@@ -31,7 +49,7 @@ class CardFault(NamedTuple):
 
 class StatusAnswer(Answer):
     epic: Epic | None
-    cards: list[CardInfo]
+    cards: list[TimedCard]
     escalations: list[Escalation]
     sealed: bool
     deferred: list[Deferred]
@@ -47,6 +65,7 @@ class StatusAnswer(Answer):
     incidents: list[Event]
     faults: list[CardFault]
     losses: list[Loss]
+    warnings: list[str]
     next: str
     detail: epicgate.overview.status.EpicOverview
 
@@ -55,12 +74,13 @@ def status(workspace: Workspace) -> StatusAnswer:
     """Returns the cards, the deferred checks, and the next thing to do."""
     now = epicgate.overview.status.status(workspace)
     return StatusAnswer(
-        cards=list(map(card_info, now.cards)),
+        cards=[TimedCard(*card_info(card), *now.activity[card.id]) for card in now.cards],
         running=[RunningCheck(**values_of(run, RunningCheck._fields)) for run in now.running],
         faults=[CardFault(**values_of(fault, CardFault._fields)) for fault in now.faults],
         **values_of(now, ("epic", "escalations", "unowned", "boundary_running", "hold", "incidents", "next")),
         **values_of(now.standing, ("sealed", "deferred", "uncommitted", "edited")),
         **now.locks._asdict(),
         losses=now.losses,
+        warnings=now.news,
         detail=now,
     )

@@ -34,7 +34,7 @@ class AttemptReport(NamedTuple):
 
     ending: Ending
     reason: str
-    output: Sequence[str] = ()  # the lines that show what went wrong
+    output: Sequence[str] = ()  # the lines that show what went wrong, or a closed card's warnings
     log: str | None = None  # where the rest of them is
 
 

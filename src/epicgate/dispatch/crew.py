@@ -1,6 +1,6 @@
 """Keeps workers and pre-dumps running until nothing more can start."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
@@ -35,6 +35,7 @@ class Crew:
         self._pool = ThreadPoolExecutor(options.jobs + len(workspace.config.resources))
         self._workers: dict[str, Future[AttemptReport]] = {}
         self._dumps: dict[str, Future[object]] = {}
+        self.warnings: dict[str, Sequence[str]] = {}  # of each card's last closing
         self._stops: list[Event] = []
         self._failed_dumps: dict[str, str] = {}
         self._unread_dumps: set[str] = set()  # made since a worker last started
@@ -141,7 +142,9 @@ class Crew:
         for card_id in [name for name, future in self._workers.items() if future.done()]:
             report = self._workers.pop(card_id).result()
             attempts.record_ending(self._workspace, card_id, report)
-            kept = "" if report.ending == Ending.CLOSED else " Its work is kept."
+            closed = report.ending == Ending.CLOSED
+            self.warnings[card_id] = report.output if closed else ()
+            kept = "" if closed else " Its work is kept."
             note("\n    | ".join([f"{card_id}: {report.reason.rstrip('.')}.{kept}", *report.output]))
         for name in [name for name, future in self._dumps.items() if future.done()]:
             try:

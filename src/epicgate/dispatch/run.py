@@ -12,11 +12,10 @@ from epicgate.dispatch.progress import DispatchedCard, dispatched_cards
 from epicgate.dispatch.schedule import next_moves
 from epicgate.dispatch.sealing import BoundaryRound, try_to_seal
 from epicgate.dispatch.situation import Lookout
-from epicgate.dispatch.worker import NO_CHANGE
 from epicgate.epic.access import refuse_on_hold, require_board, settle_hint
 from epicgate.epic.conflicts.escalations import EscalationFacts
 from epicgate.epic.records import DISPATCH_LOCK, Board, CardStatus, hold_reason
-from epicgate.errors import Exit, Invalid, Refused, some
+from epicgate.errors import Exit, Invalid, Refused
 from epicgate.overview.summary import escalation_facts
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
@@ -68,7 +67,7 @@ def dispatch(workspace: Workspace, options: DispatchOptions) -> DispatchResult:
     last_round = None
     with _sole_dispatch(workspace) as keep, Crew(workspace, options, lookout, keep) as crew:
         launcher.prepare(launcher.launch_for(workspace, options, "", ""))  # before any card is claimed
-        began = workspace.events.record("dispatch.start", options.agent or options.command or "")
+        workspace.events.record("dispatch.start", options.agent or options.command or "")
         workspace.progress.note("\n  - ".join(["Each worker may, without asking:", *grants]))
         with workspace.progress.running("dispatch"):
             while not (waiting := crew.work()) and not board.escalations(unsettled=True):
@@ -77,14 +76,8 @@ def dispatch(workspace: Workspace, options: DispatchOptions) -> DispatchResult:
                     break
         exit_code, next_step = _outcome(workspace, board, options, waiting, last_round)
         cards = dispatched_cards(workspace, board, (), waiting)
+        warnings = [*lookout.plan.warnings, *(text for each in crew.warnings.values() for text in each)]
         record_end_of_dispatch(workspace, "sealed" if exit_code == Exit.OK else "not sealed")
-    events = workspace.events.read(kind="dispatch.ending", after=began)
-    unchanged = {event.card or "": event.message == NO_CHANGE for event in events}
-    idle = [card for card, same in unchanged.items() if same]
-    warnings = [
-        *lookout.plan.warnings,
-        *[f"These cards closed with no change: {some(idle, 20)}."] * bool(idle),
-    ]
     return DispatchResult(
         exit_code, cards, grants, warnings, next_step, _conflicts(workspace, board), last_round
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict
 from epicgate.dispatch.attempts import AttemptReport, Ending, record_ending
 from epicgate.dispatch.worker import failure_lines
+from epicgate.errors import GateError
 from epicgate.gate.blame.bisect import blame_check
 from epicgate.gate.boundary.plan import BoundaryOptions
 from epicgate.gate.boundary.run import BoundaryResult, boundary
@@ -31,15 +32,19 @@ def try_to_seal(outer: Workspace) -> BoundaryRound:
         if failed is None:
             return BoundaryRound(result)
         note(f"The boundary failed at {failed.label}. Blame is looking for the card.")
-        blame = blame_check(workspace, failed.name).blame
-        cards = blame.cards if blame.verdict in (Verdict.YOURS, Verdict.INTERACTION) else ()
-        for card_id in cards:
-            report = _sent_back(workspace, failed, blame)
+        try:
+            found = blame_check(workspace, failed.name)
+        except GateError as error:  # the boundary's failure is still the thing to report
+            reason = f"blame could not run: {error.message.rstrip('.')}"
+            return BoundaryRound(result, Blame(Verdict.UNKNOWN, reason=reason))
+        for card_id in found.named:
+            report = _sent_back(workspace, failed, card_id, found.blame)
             record_ending(workspace, card_id, report)
             note("\n    | ".join([f"{card_id}: {report.reason}.", *report.output]))
-        return BoundaryRound(result, blame, tuple(cards))
+        return BoundaryRound(result, found.blame, found.named)
 
 
-def _sent_back(workspace: Workspace, failed: Outcome, blame: Blame) -> AttemptReport:
-    reason = f"it was sent back, since {failed.label} failed at the boundary, and {blame.reason}"
+def _sent_back(workspace: Workspace, failed: Outcome, card_id: str, blame: Blame) -> AttemptReport:
+    finding = blame.reason if card_id in blame.cards else f"it also fails with card {card_id}"
+    reason = f"it was sent back, since {failed.label} failed at the boundary, and {finding}"
     return AttemptReport(Ending.SENT_BACK, reason, failure_lines(workspace, failed), failed.log)

@@ -10,14 +10,16 @@ from epicgate.dispatch.attempts import WORKER, AttemptReport, Ending
 from epicgate.dispatch.launcher import DispatchOptions
 from epicgate.epic import claims
 from epicgate.epic.access import require_board
-from epicgate.epic.records import Card, CardStatus
+from epicgate.epic.losses.find import lost_work
+from epicgate.epic.losses.warnings import closing_warnings
+from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.work import save_work, work_of
 from epicgate.errors import Exit, GateError, some
+from epicgate.gate.change import Scope, find_change
 from epicgate.gate.narrow.card_done import finish_card
 from epicgate.state.workspace import Workspace
 from epicgate.system.process import ProcessResult, supervise
-
-NO_CHANGE = "it is done, though it changed none of its files"
+from epicgate.tree.content import Content
 
 
 def attempt(
@@ -40,17 +42,17 @@ def attempt(
             stdin=prompt.fileno(),
         )
     board = require_board(workspace)
-    card, present = board.card(card_id), workspace.scanner.scan().content
+    card, scan = board.card(card_id), workspace.scanner.scan()
     if card.working:
-        save_work(workspace, board, card, present, "its worker ended")
+        save_work(workspace, board, card, scan.content, "its worker ended")
     workspace.pause(0)  # raises if we were interrupted
-    changed = work_of(workspace, card, present)
-    if card.status == CardStatus.DONE and changed == work_of(workspace, card):
-        return _closed(bool(changed))
+    if card.status == CardStatus.DONE and not _edited_since(workspace, board, card, scan.content):
+        return _closed(workspace, card)
+    changed = bool(find_change(workspace, Scope(card), scan, {}))
     try:
-        if card.status == CardStatus.DONE:  # and edited since, so its checks have not seen these bytes
+        if card.status == CardStatus.DONE:  # its checks have not seen these bytes
             card = claims.claim(workspace, board, card_id, WORKER, take_over=False)
-        return _unfinished(options, card, ended, bool(changed), log) or _close(workspace, card, bool(changed))
+        return _unfinished(options, card, ended, changed, log) or _close(workspace, card)
     except GateError as error:
         stopped = _taken_away(board.card(card_id))
         return stopped or AttemptReport(Ending.FAILED, f"card.done said: {error.message}", [error.next_step])
@@ -60,6 +62,13 @@ def failure_lines(workspace: Workspace, outcome: Outcome) -> list[str]:
     """Returns a failed check's command, and the telling lines of its output."""
     said = logs.failing_lines(os.path.join(workspace.repo.root, outcome.log)) if outcome.log else []
     return [f"$ {outcome.command[:600]}", *said, f"({outcome.label}: {outcome.status}, {outcome.reason})"]
+
+
+def _edited_since(workspace: Workspace, board: Board, card: Card, present: Content) -> bool:
+    """Says whether a done card's files were edited since. Lost work is left for card.recover."""
+    if work_of(workspace, card, present) == work_of(workspace, card):
+        return False
+    return not any(loss.card == card.id for loss in lost_work(workspace, board, present))
 
 
 def _unfinished(
@@ -87,17 +96,17 @@ def _taken_away(card: Card) -> AttemptReport | None:
     return None
 
 
-def _close(workspace: Workspace, card: Card, changed: bool) -> AttemptReport:
+def _close(workspace: Workspace, card: Card) -> AttemptReport:
     card, result = finish_card(workspace, card.id, WORKER, [], None)
     if result is None or card.status == CardStatus.DONE:
-        return _closed(changed)
+        return _closed(workspace, card)
     if result.missing:
         return AttemptReport(Ending.UNAVAILABLE, result.missing.message, [result.missing.next_step])
     return _failed(workspace, [each for each in result.checks if exit_for([each]) != Exit.OK])
 
 
-def _closed(changed: bool) -> AttemptReport:
-    return AttemptReport(Ending.CLOSED, "it is done" if changed else NO_CHANGE)
+def _closed(workspace: Workspace, card: Card) -> AttemptReport:
+    return AttemptReport(Ending.CLOSED, "it is done", closing_warnings(workspace, card, narrowed=False))
 
 
 def _failed(workspace: Workspace, bad: Sequence[Outcome]) -> AttemptReport:

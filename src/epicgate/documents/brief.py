@@ -23,6 +23,7 @@ def brief_markdown(brief: Brief) -> str:
     )
     steps = [f"{label}: {brief.commands[step]}" for step, label in _STEPS.items() if step in brief.commands]
     sections: dict[str, list[str]] = {
+        "News": _bullets(tuple(brief.news)),
         "Decision records": _bullets(card.records),
         "Your paths": [
             *(_bullets(card.owns) or ["None yet. Ask the coordinator before you edit anything."]),

@@ -44,5 +44,14 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
+def ago(at: float) -> str:
+    """Says roughly how long ago a moment was."""
+    seconds = max(time.time() - at, 0)
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit} ago"
+    return f"{seconds:.0f} s ago"
+
+
 def colour(status: str) -> str:
     return next((style for style, words in _STYLES.items() if status in words), "")

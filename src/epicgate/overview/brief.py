@@ -6,6 +6,7 @@ from typing import NamedTuple
 from epicgate.config.commands import display
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.waves.resources import dump_line, needed, sharing
+from epicgate.gate.narrow.news import card_news
 from epicgate.state.workspace import Workspace
 
 
@@ -35,6 +36,7 @@ class Brief(NamedTuple):
     uses: list[ResourceUse]
     forbidden: list[str]  # commands
     protected: list[str]  # patterns
+    news: list[str]
 
 
 def brief(workspace: Workspace, board: Board, card_id: str) -> Brief:
@@ -57,6 +59,7 @@ def brief(workspace: Workspace, board: Board, card_id: str) -> Brief:
         uses,
         list(dict.fromkeys(forbidden)),
         [*config.protected.patterns],
+        card_news(workspace, board, card),
     )
 
 

@@ -3,15 +3,17 @@
 from typing import NamedTuple
 
 from epicgate.checks.receipts import Receipts, Run
-from epicgate.epic.access import boundary_is_running, open_board, settle_hint
+from epicgate.epic.access import boundary_is_running, chosen_card, open_board, settle_hint
 from epicgate.epic.losses.find import find_losses
 from epicgate.epic.losses.judge import Loss, LossKind
 from epicgate.epic.records import OPEN, Card, CardStatus, Epic, Escalation, hold_reason
 from epicgate.gate.blame.faults import Fault, FaultStore
 from epicgate.gate.change import uncommitted
+from epicgate.gate.narrow.news import import_notices
 from epicgate.gate.seals import SealStatus, TreeVerdict, standing
 from epicgate.locks.model import Overview
 from epicgate.locks.overview import overview
+from epicgate.overview.activity import Activity, activities
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import content_at, differing
@@ -32,6 +34,8 @@ class EpicOverview(NamedTuple):
     incidents: list[Event]
     faults: list[Fault]
     losses: list[Loss]
+    activity: dict[str, Activity]
+    news: list[str]  # for the worker who asks
     next: str = ""
 
 
@@ -43,6 +47,8 @@ def status(workspace: Workspace) -> EpicOverview:
         changed = set(differing(content_at(workspace.repo, board.epic.snapshot), scan.content))
     else:
         changed = set(uncommitted(workspace, scan))
+    activity = activities(workspace, board, cards, changed) if board else {}
+    mine = board.find(chosen_card(workspace, None) or "") if board else None
     for globs in (
         workspace.config.written,
         *([board.shared] if board else []),
@@ -63,6 +69,8 @@ def status(workspace: Workspace) -> EpicOverview:
         incidents[-3:],
         FaultStore(workspace).standing(scan.content),
         find_losses(workspace, board, scan.content) if board else [],
+        activity,
+        import_notices(workspace, board, mine, scan.content) if board and mine else [],
     )
     return found._replace(next=_next_step(workspace, found))
 

@@ -79,6 +79,8 @@ def blame_reply(workspace: Workspace, found: BlameAnswer) -> Reply:
     lines: list[Line] = [[heading(f"{found.check}: "), f"{blame.reason}."]]
     if found.files:
         lines.append(f"  files: {some(found.files, 10)}")
+    if others := [card for card in found.named if card not in blame.cards]:
+        lines.append(f"  it also fails with: {some(others, 10)}")
     if found.log:
         lines.append(f"  log: {found.log}")
     lines += [next_line(_mend(workspace, require_board(workspace).card(card))) for card in blame.cards]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from epicgate.epic.records import Card, CardStatus
+from epicgate.epic.records import CardStatus
 from epicgate.errors import some
 from epicgate.report.reply import Cell, Line, Reply, next_line, status, table, warnings
 from epicgate.state.workspace import Workspace
@@ -12,10 +12,6 @@ from epicgate.state.workspace import Workspace
 if TYPE_CHECKING:
     from epicgate.api.cards import AddAnswer, AmendAnswer, CardListAnswer, ClaimAnswer, DropAnswer
     from epicgate.api.narrow import DoneAnswer
-
-
-def card_table(cards: list[Card]) -> list[Line]:
-    return table([[card.id, status(card.status), card.worker or "-", some(card.owns, 3)] for card in cards])
 
 
 def list_reply(workspace: Workspace, answer: CardListAnswer) -> Reply:

@@ -6,12 +6,12 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from epicgate.documents.words import ago
 from epicgate.epic.losses.find import describe
 from epicgate.epic.records import CardStatus
 from epicgate.errors import count, some
 from epicgate.gate.blame.faults import notice_of
 from epicgate.report.boundary import standing_lines
-from epicgate.report.cards import card_table
 from epicgate.report.locks import held_until
 from epicgate.report.reply import (
     Cell,
@@ -19,15 +19,17 @@ from epicgate.report.reply import (
     Reply,
     Styled,
     capped,
+    dim,
     heading,
     next_line,
+    status,
     table,
     warnings,
 )
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
-    from epicgate.api.status import StatusAnswer
+    from epicgate.api.status import StatusAnswer, TimedCard
 
 _MOST_URGENT_FIRST = (
     CardStatus.BLOCKED,
@@ -47,7 +49,11 @@ def status_reply(workspace: Workspace, answer: StatusAnswer) -> Reply:
     ]
     if now.hold:
         lines.append(Styled(f"On hold: {now.hold}", "bold red"))
-    lines += capped(card_table(sorted(now.cards, key=lambda card: _MOST_URGENT_FIRST.index(card.status))))
+    # The quietest first, so that a stalled card is not among the rows that are cut.
+    cards = sorted(
+        answer.cards, key=lambda card: (_MOST_URGENT_FIRST.index(card.status), card.last_activity_at)
+    )
+    lines += capped(table(list(map(_card_row, cards))))
     for each in now.escalations:
         lines.append(
             [
@@ -70,8 +76,15 @@ def status_reply(workspace: Workspace, answer: StatusAnswer) -> Reply:
         )
     lines += warnings([*now.locks.notices, *(event.message for event in now.incidents)])
     lines += warnings(list(map(notice_of, now.faults)))
+    lines += warnings(now.news)
     lines += capped(warnings(describe(workspace, now.losses)))
     if now.unowned:
         lines.append([heading("Changed, and owned by no card: "), some(now.unowned)])
     lines += [*standing_lines(workspace, now.standing), next_line(now.next)]
     return Reply(answer, lines)
+
+
+def _card_row(card: TimedCard) -> list[Cell]:
+    age = f"claimed {ago(card.claimed_at)}" if card.claimed_at else f"added {ago(card.added_at)}"
+    last = f"last active {ago(card.last_activity_at)}" if card.claimed_at else ""
+    return [card.id, status(card.status), card.worker or "-", some(card.owns, 3), dim(age), dim(last)]

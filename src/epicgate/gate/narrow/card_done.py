@@ -1,12 +1,15 @@
-"""Closes a card, but only on bytes that its narrow checks passed."""
+"""Closes a card, but only on bytes that its narrow checks passed, with any check that it owes."""
 
+from epicgate.checks.outcomes import Status
 from epicgate.epic import claims
 from epicgate.epic.access import require_active, require_board
 from epicgate.epic.records import Card
 from epicgate.epic.restore.proofs import release_undone
 from epicgate.epic.work import card_digest
-from epicgate.errors import Exit, Invalid
+from epicgate.errors import Exit, Invalid, some
+from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.change import Scope
+from epicgate.gate.narrow.news import import_notices, owed_checks, owed_notices
 from epicgate.gate.narrow.run import NarrowResult, narrow
 from epicgate.gate.selection import known_checks
 from epicgate.state.workspace import Workspace
@@ -23,11 +26,37 @@ def finish_card(
     if defer and not (reason and reason.strip()):
         raise Invalid("--defer needs a reason.", "Add: --reason 'why it cannot pass here'")
     result = None
-    checked: str | None = card_digest(workspace, card, workspace.scanner.scan().content)
-    if checked != card.proven or defer:
-        result = narrow(workspace, Scope(card), defer=dict.fromkeys(defer, f"card {card.id}: {reason}"))
+    present, owed = workspace.scanner.scan().content, owed_checks(workspace, card)
+    checked: str | None = card_digest(workspace, card, present)
+    if checked != card.proven or defer or owed or import_notices(workspace, board, card, present):
+        deferrals = dict.fromkeys(defer, f"card {card.id}: {reason}")
+        result = narrow(workspace, Scope(card), defer=deferrals, also=owed)
+        if excused := _others_failures(workspace, card, owed, result):
+            result = narrow(workspace, Scope(card), defer=deferrals | excused, also=owed)
         checked = result.card_digest if result.exit == Exit.OK else None
+        if not checked:
+            result.warnings.extend(owed_notices(card, owed))
     if checked:
         card = claims.close(workspace, board, card_id, worker, checked)
+        for name in owed:
+            FaultStore(workspace).clear(card_id, name)
         release_undone(workspace, card)
     return card, result
+
+
+def _others_failures(
+    workspace: Workspace, card: Card, owed: tuple[str, ...], result: NarrowResult
+) -> dict[str, str]:
+    """Returns a reason for each owed check that now fails only through other cards, which then owe it.
+
+    Otherwise two cards that broke one check would each have to wait for the other to close.
+    """
+    reasons = {}
+    failed = [each for each in result.checks if each.name in owed and each.status == Status.FAILED]
+    for name in dict.fromkeys(each.name for each in failed if not (each.blame and each.blame.cards)):
+        from epicgate.gate.blame.bisect import blame_check
+
+        named = blame_check(workspace, name).named
+        if named and card.id not in named:
+            reasons[name] = f"card {card.id} has mended its part, and it still fails with {some(named)}"
+    return reasons

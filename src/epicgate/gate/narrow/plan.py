@@ -55,7 +55,7 @@ def plan_for(
     unrun_checks = []
     for name in (each for each in config.checks if each in selecting or each in also):
         check, files = config.checks[name], selecting.get(name, [])
-        if name in also:
+        if name in also and name not in defer:
             form = chooser.asked_for(name, files, changed)
         elif reason := _why_deferred(workspace, name, defer):
             unrun_checks.append(unrun(Job(name, check), Status.DEFERRED, reason))

@@ -16,6 +16,7 @@ from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate.blame.entry import is_judged, obtain_judged, past_broken_needs, untold_faults
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.deferred import Deferred, DeferredStore
+from epicgate.gate.narrow.news import import_notices
 from epicgate.gate.narrow.plan import (
     FileAccount,
     FileStatus,
@@ -91,9 +92,9 @@ def narrow(
     if strict and result.exit == Exit.OK and any(file.status == FileStatus.UNMAPPED for file in result.files):
         result = result._replace(exit=Exit.INCOMPLETE)
     if scope.card:
-        result.warnings.extend(
-            work_warnings(workspace, require_board(workspace), scope.card, change.scan.content)
-        )
+        board, present = require_board(workspace), change.scan.content
+        result.warnings.extend(work_warnings(workspace, board, scope.card, present))
+        result.warnings.extend(import_notices(workspace, board, scope.card, present))
     if not plan:
         _record(workspace, result)
     return result

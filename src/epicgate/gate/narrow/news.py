@@ -1,0 +1,74 @@
+"""Tells a worker what has happened to its card behind its back."""
+
+from collections.abc import Iterable
+
+from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.shared.paths import look_at_shared
+from epicgate.epic.work import owned, work_of
+from epicgate.errors import some
+from epicgate.gate.blame.faults import FaultStore
+from epicgate.state.workspace import Workspace
+from epicgate.tree.content import Content
+
+_CLOSED_SINCE_LAST_PASS = """
+SELECT DISTINCT card FROM events WHERE epic = ?1 AND kind = 'card.done' AND card != ?2 AND id > (
+    SELECT coalesce(max(id), ?3) FROM events
+    WHERE id > ?3 AND epic = ?1 AND card = ?2 AND kind = 'narrow' AND json_extract(data, '$.status') = 'ok'
+)
+"""
+
+
+def card_news(workspace: Workspace, board: Board, card: Card) -> list[str]:
+    """Returns all that the card's worker should know before it goes on."""
+    return [*owed_notices(card, owed_checks(workspace, card)), *import_notices(workspace, board, card)]
+
+
+def owed_checks(workspace: Workspace, card: Card) -> tuple[str, ...]:
+    """Returns the checks for which blame named the card, and which have not passed since."""
+    named = FaultStore(workspace).named(card.id)
+    return tuple(fault.check for fault in named if fault.check in workspace.config.checks)
+
+
+def owed_notices(card: Card, owed: Iterable[str]) -> list[str]:
+    """Returns a sentence for each check that the card owes."""
+    return [
+        f"Blame named card {card.id} for {name}, so card.done runs that check, and needs it to pass."
+        for name in owed
+    ]
+
+
+def import_notices(
+    workspace: Workspace, board: Board, card: Card, present: Content | None = None
+) -> list[str]:
+    """Returns a sentence for each file that the card's files import, and that another card has changed.
+
+    Only cards that closed since this one's last pass count, or since its claim if it has had none.
+    """
+    rows = (
+        workspace.db.rows(_CLOSED_SINCE_LAST_PASS, board.epic.id, card.id, card.claimed)
+        if card.working
+        else []
+    )
+    closed = [other for row in rows if (other := board.card(row["card"])).status == CardStatus.DONE]
+    if not closed:
+        return []
+    from epicgate.ecosystems.imports import imported_by
+
+    present = workspace.scanner.scan().content if present is None else present
+    shared = look_at_shared(workspace, card, present)
+    changer = {
+        path: other.id
+        for other in closed
+        for path in (*work_of(workspace, other), *(shared.changed_by(other.id) if shared else ()))
+    }
+    # With the deleted files, whose importers most need to know.
+    imports = imported_by(workspace.repo.root, owned(card, present), {*present, *changer})
+    notices = [
+        f"Card {other} has {'changed' if path in present else 'deleted'} {path}, and closed. "
+        f"Read that again, since it is imported by {some(importers, 3)}."
+        for path, other in sorted(changer.items())
+        if (importers := sorted(mine for mine, used in imports.items() if path in used))
+    ]
+    return (
+        notices if len(notices) <= 10 else [*notices[:9], f"{len(notices) - 9} more imported files changed."]
+    )
