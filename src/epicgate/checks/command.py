@@ -11,6 +11,7 @@ from epicgate.checks.toolchain import Toolchain
 from epicgate.config import commands
 from epicgate.config.commands import Run
 from epicgate.errors import Exit, Failed, GateError, TimedOut
+from epicgate.system.reads.trace import Trace
 
 # This is under Linux's 128 KiB for one argument, since package managers join the files into one shell line.
 _BATCH_BYTES = 60_000
@@ -85,8 +86,13 @@ class ConfiguredCommand:
         tools = self.tools._replace(variables={**self._defaults, **self.tools.variables})
         return tools.environment(self._toolchain.workspace)
 
-    def execute(self, label: str, log: str, permit: Permit, root: str | None = None) -> CommandResult:
-        """Runs it under a supervisor, in the tree at `root`. All of its batches share the time limit."""
+    def execute(
+        self, label: str, log: str, permit: Permit, root: str | None = None, trace: Trace | None = None
+    ) -> CommandResult:
+        """Runs it under a supervisor, in the tree at `root`. All of its batches share the time limit.
+
+        With a `trace`, it is observed, and that is filled with what it touched.
+        """
         from epicgate.system.process import ProcessResult, supervise
 
         workspace = self._toolchain.workspace
@@ -105,6 +111,7 @@ class ConfiguredCommand:
                     fail_on=self._fail_on,
                     keep=permit.keep,
                     cancelled=lambda: workspace.stopping.is_set() or permit.lost(),
+                    trace=trace,
                 )
                 spent += last.seconds
                 workspace.pause(0)  # raises if we were interrupted

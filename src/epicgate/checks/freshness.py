@@ -186,10 +186,12 @@ class WholeTree(Subject):
             if inputs_of_job(self._workspace, prepared.job, self.scan).content != inputs
         ]
 
-    def never_settled(self, prepared: PreparedJob) -> Outcome:
+    def never_settled(self, prepared: PreparedJob, why: str = "") -> Outcome:
         """Returns the outcome of a step that is outdated again each time that it has run."""
         reason = "later steps keep writing its inputs; narrow its `inputs`, or reorder the steps"
-        return prepared.unrun(Status.STALE, reason)
+        return prepared.unrun(
+            Status.STALE, f"{why}; stop what writes it, or order the steps with `needs`" if why else reason
+        )
 
 
 def rewritten_sources(workspace: Workspace, job: Job, before: Inputs, after: Inputs) -> list[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from epicgate.checks.command import ConfiguredCommand
 from epicgate.checks.outcomes import Outcome, Status
+from epicgate.checks.reads.environment import counted_by_narrow
 from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain
 from epicgate.config import commands
 from epicgate.config.globs import Globs
@@ -107,7 +108,8 @@ def prepare(toolchain: Toolchain, job: Job) -> PreparedJob:
     )
     config = toolchain.workspace.config
     needed = config.needed_by([job.name]) if check.needs else []
-    values = {name: check.env.get(name, os.environ.get(name)) for name in check.key_env}
+    counted = [*check.key_env, *counted_by_narrow(commands.display(check.run), os.environ)]
+    values = {name: check.env.get(name, os.environ.get(name)) for name in counted}
     context = {
         "its definition": _definition(check),
         **{f"the definition of {name}": _definition(config.checks[name]) for name in needed},

@@ -28,6 +28,15 @@ def new_log(workspace: Workspace, name: str, line: str) -> str:
     return path
 
 
+def begin_again(log: str, why: str) -> None:
+    """Drops the output of an attempt that does not count, and notes why beside the command line."""
+    with open(log, "r+", errors="backslashreplace") as file:
+        line = file.readline().rstrip("\n")
+        file.seek(0)
+        file.truncate()
+        file.write(f"{line}  # {why.replace(chr(10), ' ')}\n")
+
+
 def shown(workspace: Workspace, log: str) -> str:
     """Spells a log's path from the repository root, if it is inside."""
     return log.removeprefix(workspace.repo.root + os.sep)

@@ -4,6 +4,7 @@ This is the only path by which a check runs, whoever asks and on whichever view.
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 from epicgate.checks import logs
 from epicgate.checks.command import Permit
@@ -12,6 +13,10 @@ from epicgate.checks.history import note_tree
 from epicgate.checks.inputs import Inputs, inputs_of_job
 from epicgate.checks.jobs import Job, PreparedJob, prepare
 from epicgate.checks.outcomes import Outcome, Purpose, Source, Status
+from epicgate.checks.reads import rule
+from epicgate.checks.reads.environment import fingerprint
+from epicgate.checks.reads.reading import Reading
+from epicgate.checks.reads.store import ReadingStore
 from epicgate.checks.receipts import Manifest, Receipts, Run
 from epicgate.checks.toolchain import Toolchain
 from epicgate.checks.views.live import LiveView
@@ -39,6 +44,8 @@ class Runner:
         self.view: View = view or LiveView(workspace)
         self.toolchain = Toolchain(workspace)
         self.receipts = Receipts(workspace)
+        self.readings: dict[str, Reading] = {}  # by call, of each run or receipt that has answered
+        self._stored = ReadingStore(workspace.state)
         self._purpose = purpose
         self._card = card
         self._force = force
@@ -74,12 +81,18 @@ class Runner:
         if self.cached(prepared, scan):
             reason = "will not run: it has passed on these inputs"
             return prepared.unrun(Status.PLANNED, reason)._replace(source=Source.CACHED)
-        why = "--force" if self._force else self.receipts.why_not(prepared, self.inputs(prepared.job, scan))
+        inputs = self.inputs(prepared.job, scan)
+        if self._force:
+            why = "--force"
+        elif run := self.receipts.find(prepared, inputs):
+            why = self._why_void(prepared, self._stored.load(prepared.call, run.id), scan)
+        else:
+            why = self.receipts.why_not(prepared, inputs)
         return prepared.unrun(Status.PLANNED, f"will run: {why}")
 
     def cached(self, prepared: PreparedJob, scan: Scan) -> Outcome | None:
         """Returns the outcome that a receipt gives for `scan`, without waiting for anyone."""
-        return self._from_receipt(prepared, self.inputs(prepared.job, scan))
+        return self._from_receipt(prepared, self.inputs(prepared.job, scan), scan)
 
     def obtain(self, prepared: PreparedJob, subject: Subject) -> Outcome:
         """Joins a run that saw the subject, or else makes the next run, which serves all who wait."""
@@ -93,7 +106,7 @@ class Runner:
             for run in self.receipts.finished_after(prepared, considered):
                 considered = run.id
                 if (seen := self.receipts.manifest(run)) and subject.can_share(job, seen):
-                    joined = run
+                    joined = run if self._saw_hidden_files(prepared, run) else joined
             return ours or joined is not None
 
         with FileLock(self.receipts.turn_path(prepared.identity)) as turn:
@@ -125,9 +138,35 @@ class Runner:
                 raise
         return [future.result() for future in futures]
 
-    def _from_receipt(self, prepared: PreparedJob, inputs: Inputs) -> Outcome | None:
+    def _from_receipt(self, prepared: PreparedJob, inputs: Inputs, scan: Scan) -> Outcome | None:
         run = None if self._force else self.receipts.find(prepared, inputs)
-        return run.outcome(prepared, Source.CACHED) if run else None
+        reading = self._stored.load(prepared.call, run.id) if run else None
+        if not run or not reading or self._why_void(prepared, reading, scan):
+            return None
+        self.readings[prepared.call] = reading
+        outcome = run.outcome(prepared, Source.CACHED)
+        on_trust = self._purpose == Purpose.BOUNDARY and prepared.job.check.when is not None
+        return outcome._replace(reason=rule.RESTS_ON_INPUTS) if on_trust else outcome
+
+    def _why_void(self, prepared: PreparedJob, reading: Reading | None, scan: Scan) -> str:
+        """Says why a pass on the same declared inputs does not count. It is empty if it does."""
+        if reading is None:
+            return "the record of what it read is gone"
+        if self._purpose == Purpose.BOUNDARY and (
+            why := rule.why_no_seal(prepared.job.check, reading, self._fingerprint(prepared))
+        ):
+            return why
+        return rule.why_outdated(reading, reading.changes(self.workspace.repo.root, scan))
+
+    def _saw_hidden_files(self, prepared: PreparedJob, run: Run) -> bool:
+        """Says whether a sibling's run read the files that no scan shows, such as .env, as they are now."""
+        reading = self._stored.load(prepared.call, run.id)
+        if reading is None or reading.opened.keys() & reading.moved:
+            return False
+        return reading.outputs.issuperset(reading.reopened(self.workspace.repo.root))
+
+    def _fingerprint(self, prepared: PreparedJob) -> dict[str, str]:
+        return fingerprint(prepared.command.environment(), self.workspace.config.epic.card_env)
 
     def _take_turn(self, prepared: PreparedJob, subject: Subject, permit: Permit) -> Outcome:
         """Looks at the view again after the wait, and runs the job if that is still of use."""
@@ -137,31 +176,39 @@ class Runner:
         if stale := subject.too_late(prepared, start.stamps):
             return stale
         inputs = self.inputs(job, before)
-        if cached := self._from_receipt(prepared, inputs):
+        if cached := self._from_receipt(prepared, inputs, before):
             return cached
+
+        from epicgate.checks.reads.observation import Observation
 
         label = self.view.label(job)
         with self.view.checkout() as checkout:
             log = logs.new_log(self.workspace, label, prepared.line)
             run = self.receipts.begin(prepared, inputs, self._purpose, self._card, log)
+            observation = Observation(self.workspace, prepared, before, log)
             stop_watching = self.view.watch(job, inputs)
             permit = permit._replace(keep=[*permit.keep, *checkout.keep], enter=checkout.enter)
+            execute = partial(prepared.command.execute, label, log, permit, checkout.root)
             with declared_writes(self.workspace, None if self.view.private else job.check.writes):
-                result = prepared.command.execute(label, log, permit, checkout.root)
+                result = observation.execute(execute, checkout.root)
 
         after = self.view.scan()
         inputs_after, disturbance = self.inputs(job, after), stop_watching()
+        reading = observation.reading(after)._replace(environment=self._fingerprint(prepared))
+        self.readings[prepared.call] = reading
+        self._stored.save(prepared.call, run.id, reading, private=prepared.private)
         moved_inputs = differing(inputs.stamps, inputs_after.stamps)
         run = run._replace(**result._asdict())
         if result.passed:
             doubts = [
                 *moved_inputs,
+                *reading.moved,
                 *disturbance.folders,
                 *(write.path for write in disturbance.undeclared_writes),
                 *self._replaced_tools(prepared),
                 *rewritten_sources(self.workspace, job, inputs, inputs_after),
             ]
-            reason = f"{some(doubts)} moved while it ran" if doubts else ""
+            reason = f"{some(dict.fromkeys(doubts))} moved while it ran" if doubts else ""
             run = run._replace(reusable=not doubts, reason=reason)
         moved = [*differing(before.stamps, after.stamps), *moved_inputs]
         seen = Manifest(start.stamps | inputs.stamps, moved, inputs.content, prepared.context)

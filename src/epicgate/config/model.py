@@ -82,6 +82,8 @@ class Check(Table):
     """Environment variables whose values a pass depends on."""
     cache: bool = True
     """false: never reuse a pass."""
+    observe: bool = True
+    """false: never watch what this check reads. Each boundary then runs it."""
 
 
 @dataclass(eq=False, repr=False)

@@ -97,7 +97,7 @@ def _prune_rows(workspace: Workspace, old: list[Epic], cutoff: float, first_seal
 
 def _prune_files(workspace: Workspace, cutoff: float) -> None:
     shared, local = glob.escape(workspace.state.path), glob.escape(workspace.state.peek())
-    patterns = [f"{local}/{folder}/*" for folder in ("logs", "outputs", "manifests/*")]
+    patterns = [f"{local}/{folder}/*" for folder in ("logs", "outputs", "manifests/*", "readings/*")]
     for pattern in (*patterns, f"{shared}/leases/*.log", f"{shared}/state-*.partial*"):
         for path in glob.glob(pattern, include_hidden=True):
             with suppress(FileNotFoundError):

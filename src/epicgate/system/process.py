@@ -7,10 +7,13 @@ import select
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from epicgate.errors import Unavailable
 from epicgate.system.marker import MARKER
+
+if TYPE_CHECKING:
+    from epicgate.system.reads.trace import Trace
 
 _START = "import sys; sys.path += sys.argv[2:]; from epicgate.system.supervisor import main; main()"
 
@@ -38,6 +41,7 @@ def supervise(
     cancelled: Callable[[], bool] = lambda: False,
     stdout: int | None = None,
     stdin: int | None = None,
+    trace: "Trace | None" = None,
 ) -> ProcessResult:
     """Returns, or raises, only once the command and all of its descendants are gone.
 
@@ -46,6 +50,7 @@ def supervise(
     cancelled: asked ten times a second; true stops the command, which then has not passed.
     stdout: with no log, another descriptor for the command's standard output.
     stdin: a descriptor for the command to read, even with a log.
+    trace: with a log, this is filled with what the command touched.
     """
     marker = os.urandom(8).hex()
     lifeline_end, lifeline = os.pipe()
@@ -59,6 +64,7 @@ def supervise(
         "fail_on": list(fail_on),
         "keep": list(keep),
         "answer": answer_end,
+        "observe": trace and trace.root,
     }
     with open(answer, "rb") as answers, open(lifeline, "wb") as orders:
         try:
@@ -92,4 +98,7 @@ def supervise(
         raise Unavailable(
             f"The process that supervised {argv[0]} died, so its result is unknown.", "Run it again."
         )
-    return ProcessResult(**marshal.loads(said))
+    result = marshal.loads(said)
+    if trace:
+        trace.add(result.pop("trace", {"gap": "seccomp gave no listener, as under another tracer"}))
+    return ProcessResult(**result)

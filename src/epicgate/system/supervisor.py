@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from psutil import Process
+
+    from epicgate.system.reads.listener import Listener
 else:
     import _signal as signal  # the same, less the enums that would be a third of our start
 
@@ -34,7 +36,8 @@ def main() -> None:
         os.set_inheritable(fd, False)
     answer = _supervise(order, lifeline)
     try:
-        os.write(order["answer"], marshal.dumps(answer))
+        with open(order["answer"], "wb") as pipe:
+            pipe.write(marshal.dumps(answer))
     finally:  # epicgate may be gone
         os._exit(0)
 
@@ -45,7 +48,7 @@ def _supervise(order: "dict[str, Any]", lifeline: int) -> "dict[str, Any]":
     capture = Capture(order["log"], order["fail_on"], order["env"]) if order["log"] else None
     began = time.monotonic()
     try:
-        child, output = _spawn(order, captured=capture is not None)
+        child, output, listener = _spawn(order, captured=capture is not None)
     except OSError as error:
         if capture:
             capture.feed(f"{error.filename or order['argv'][0]}: {error.strerror}\n".encode(errors="replace"))
@@ -78,10 +81,11 @@ def _supervise(order: "dict[str, Any]", lifeline: int) -> "dict[str, Any]":
         "seconds": seconds,
         "timed_out": timed_out,
         "matched": capture.matched if capture else None,
+        **({"trace": vars(listener.finish())} if listener else {}),
     }
 
 
-def _spawn(order: "dict[str, Any]", captured: bool) -> tuple[int, int]:
+def _spawn(order: "dict[str, Any]", captured: bool) -> "tuple[int, int, Listener | None]":
     actions: list[Any] = []
     output = sink = -1
     if captured:
@@ -91,10 +95,27 @@ def _spawn(order: "dict[str, Any]", captured: bool) -> tuple[int, int]:
     os.environ["PATH"] = order["env"].get("PATH", os.defpath)
     restored = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT)
     argv = order["argv"]
-    child = os.posix_spawnp(argv[0], argv, order["env"], file_actions=actions, setsigdef=restored)
+    observed = _spawn_observed(order, sink, restored) if captured and order["observe"] else None
+    child, listener = observed or (
+        os.posix_spawnp(argv[0], argv, order["env"], file_actions=actions, setsigdef=restored),
+        None,
+    )
     if captured:
         os.close(sink)
-    return child, output
+    return child, output, listener
+
+
+def _spawn_observed(
+    order: "dict[str, Any]", sink: int, restored: "tuple[int, ...]"
+) -> "tuple[int, Listener] | None":
+    """Starts the command under a listener. It starts nothing where there can be none."""
+    try:
+        from epicgate.system.reads.listener import Listener
+        from epicgate.system.reads.start import can_listen, start_filtered
+    except ImportError:  # this Python has no ctypes
+        return None
+    started = start_filtered(order["argv"], order["env"], sink, restored) if can_listen() else None
+    return started and (started[0], Listener(started[1], order["observe"]))
 
 
 class Family:

@@ -9,6 +9,7 @@ from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.runner import Runner
 from epicgate.gate.boundary.plan import BoundaryPlan, Step, called_for, name_of
 from epicgate.gate.boundary.protected_backup import ProtectedBackup
+from epicgate.gate.boundary.reruns import Reruns
 from epicgate.gate.needs import unmet_need
 from epicgate.gate.seals import sealable
 
@@ -26,6 +27,7 @@ class StepRunner:
         self._plan = plan
         self._has_run = False  # whether any step so far was not cached
         self._backup = ProtectedBackup(workspace)
+        self._reruns = Reruns(workspace, self.tree)
 
     def run(self, steps: Sequence[Step]) -> None:
         from epicgate.checks.formatters import ignore_list_fault
@@ -41,15 +43,23 @@ class StepRunner:
             else:
                 self._step(step)
         self._check_what_was_written()
-        for prepared in [] if self._stopped_by() else self.tree.outdated():
-            if not self._stopped_by():
-                self._step(prepared, "again, since a later step wrote its inputs")
-        self._check_what_was_written()
+        settled = any(not self._run_again(first=number == 0) for number in range(_ROUNDS))
         if not self._stopped_by():
-            for step in (*self.tree.outdated(), *self._called_for()):
-                stale = self.tree.never_settled(step) if isinstance(step, PreparedJob) else step
+            unsettled = [] if settled else self._reruns.unsettled()
+            for step, why in (*unsettled, *((step, "") for step in self._called_for())):
+                stale = self.tree.never_settled(step, why) if isinstance(step, PreparedJob) else step
                 self.outcomes += [stale] * (stale not in self.outcomes)
         self.tree.look()
+
+    def _run_again(self, first: bool) -> bool:
+        """Runs the steps whose pass no longer holds, and says whether there were any."""
+        due = [] if self._stopped_by() else self._reruns.due(first=first)
+        for prepared, why in due:
+            if not self._stopped_by():
+                self._step(prepared, f"again, since {why}")
+        if due:
+            self._check_what_was_written()
+        return bool(due)
 
     def _check_what_was_written(self) -> None:
         for _ in range(_ROUNDS):
@@ -87,13 +97,14 @@ class StepRunner:
             outcome = without_tools(planned.job, prepared)
         if outcome.status == Status.PASSED:
             self.tree.step_passed(planned)
+            self._reruns.passed(planned, self._runner.readings[planned.call])
             outcome = outcome._replace(reason=why or outcome.reason)
         self.outcomes.append(outcome)
         self._workspace.progress.step(f"{outcome.label}: {outcome.status}")
 
     def _execute(self, prepared: PreparedJob) -> Outcome:
         self._has_run = True
-        with self._backup.around_step(self.tree.scan.content):
+        with self._reruns.around(prepared), self._backup.around_step(self.tree.scan.content):
             outcome = self._runner.obtain(prepared, self.tree)
             if outcome.trespasses:
                 reason = self._backup.demand_back(outcome.trespasses, self.tree.scan.content)

@@ -1,0 +1,194 @@
+"""Turns a run's trace into its reading: it sorts what the run depends on from what it only made."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from epicgate.checks.reads.places import PlaceKind, Places
+from epicgate.checks.reads.reading import Reading, ctime_of, listing_digest
+from epicgate.config.globs import Globs
+from epicgate.system.reads import trace as traces
+from epicgate.system.reads.trace import ABSENT, LOOKED, OPENED, RENAMED, REPLACED, STARTED, WROTE, Trace
+from epicgate.tree.scan import Scan
+
+_TICK_NS = 20_000_000  # a folder changed as lately as this may change again and keep its time
+_LARGEST_HASHED = 32 << 20
+
+
+class Touch(NamedTuple):
+    """This is what a run did to one path."""
+
+    path: str  # as the run spelled it, so that a link that is moved later shows
+    real: str
+    kind: PlaceKind
+    how: int
+    before: bytes
+    now: bytes
+
+
+class Distiller:
+    """Makes the reading of one run on the live tree. `scan` is from just after the run."""
+
+    def __init__(self, trace: Trace, places: Places, scan: Scan, writes: Globs) -> None:
+        self._trace = trace
+        self._places = places
+        self._scan = scan
+        self._writes = writes
+        self._reading = Reading.blank(trace.gap)
+        self._outputs: set[str] = set()
+        self._consumed: list[str] = []
+        self._moved: list[str] = []
+        self._written: set[str] = set()
+        self._own_entries: dict[str, set[str]] = defaultdict(set)  # of each folder
+        renamed = []
+        for raw, how in trace.touches.items():
+            if how & WROTE:
+                self._written.add(real := places.real(os.fsdecode(raw)))
+                renamed += [f"{real}/"] * bool(how & RENAMED)
+                folder, _, name = real.rpartition("/")
+                self._own_entries[folder] |= {name, f"{name}/"}
+        self._renamed = tuple(renamed)
+
+    def reading(self, inherited: Reading | None = None) -> Reading:
+        """`inherited` is what an earlier run read, on which a tool's cache let this one rely."""
+        for touch in touches_of(self._trace, self._places):
+            self._sort(touch)
+        if inherited:
+            self._inherit(inherited)
+        return self._reading._replace(
+            outputs=frozenset(self._outputs), consumed=tuple(self._consumed), moved=tuple(self._moved)
+        )
+
+    def _sort(self, touch: Touch) -> None:
+        name = self._places.shown(touch.path)
+        if touch.before != touch.now or touch.how & REPLACED:
+            if self._is_own(touch):
+                self._sort_own(name, touch)
+                return
+            # A run that waits for an outside file to come or go has seen how that ended.
+            awaited = touch.how == LOOKED and self._trace.polled.get(os.fsencode(touch.path)) == touch.now
+            # A build's hard links change the times of files in its own cache that it never names.
+            relinked = touch.kind == PlaceKind.TAGGED and _same_but_ctime(touch.before, touch.now)
+            self._moved += [name] * bool(touch.how & (LOOKED | OPENED) and not awaited and not relinked)
+        if touch.how & OPENED and traces.is_special(touch.now) and not self._is_own(touch):
+            self._reading = self._reading._replace(gap=f"it read from {name}, which is no file")
+        if touch.how & (LOOKED | OPENED):
+            self._record(name, touch.path, touch.real, opened=bool(touch.how & OPENED), mark=touch.now)
+        if touch.how & OPENED and traces.is_folder(touch.now):
+            self._list(name, touch)
+
+    def _is_own(self, touch: Touch) -> bool:
+        if touch.real in self._written or touch.real.startswith(self._renamed):
+            return True
+        return os.path.realpath(touch.real) in self._written
+
+    def _sort_own(self, name: str, touch: Touch) -> None:
+        """Forgives what a tool keeps for itself. In the tree, a run must find again what it found before."""
+        if touch.kind != PlaceKind.TREE:
+            return
+        declared = self._writes.matches(self._places.shown(touch.real))
+        if traces.is_file(touch.before) and touch.how & OPENED:
+            before = self._trace.hashes.get(os.fsencode(touch.path))
+            # A build that clears its old output away has not used it.
+            cleared = declared and (touch.how & RENAMED or touch.now == ABSENT or before is None)
+            consumed = not cleared and before != traces.hash_of(touch.path)
+        else:
+            came_or_went = traces.is_file(touch.before) != traces.is_file(touch.now)
+            consumed = bool(touch.how & (LOOKED | OPENED)) and came_or_went and not declared
+        self._consumed += [name] * consumed
+        # The receipt itself watches declared outputs, and a log that is only added to is nobody's input.
+        if touch.how != WROTE and (touch.now or touch.before) and (touch.how & OPENED or not declared):
+            self._outputs.add(name)
+            self._record(name, touch.path, touch.real, opened=True, mark=touch.now)
+
+    def _record(self, name: str, path: str, real: str, *, opened: bool, mark: bytes) -> None:
+        reading, scan = self._reading, self._scan
+        if name in scan.stamps and traces.is_file(mark) and not os.path.islink(path):
+            if opened and name in scan.content:
+                reading.entries[name] = scan.content[name]
+            else:
+                reading.stamps[name] = scan.stamps[name]
+        elif opened:
+            reading.opened[name] = mark
+            small = traces.is_file(mark) and traces.times_of(mark)[2] <= _LARGEST_HASHED
+            if small and self._places.kind(real) == PlaceKind.TREE:
+                reading.hashes[name] = traces.hash_of(path)
+                self._moved += [name] * (traces.mark_of(path) != mark)
+        else:
+            reading.looked[name] = mark
+
+    def _list(self, name: str, touch: Touch) -> None:
+        own = self._own_entries.get(os.path.realpath(touch.real), set())
+        if own and touch.kind != PlaceKind.TREE:
+            return
+        ctime, names = ctime_of(touch.path), traces.names_in(touch.path)
+        before = self._trace.listings.get(os.fsencode(touch.path), names)
+        if listing_digest(set(before) - own) != listing_digest(set(names) - own):
+            self._moved.append(f"{name}/")
+        settled = time.time_ns() - ctime > _TICK_NS
+        self._reading.listings[name] = (ctime if settled else 0, listing_digest(names))
+
+    def _inherit(self, earlier: Reading) -> None:
+        """Adds the paths that this run skipped, as they are now. A change to one has cleared the cache."""
+        places, root = self._places, self._places.root
+        for name in earlier.paths() - self._reading.paths() - earlier.outputs:
+            real = places.real(path := os.path.join(root, name))
+            if real not in self._written:
+                opened, mark = name in earlier.entries or name in earlier.opened, traces.mark_of(path)
+                self._record(name, path, real, opened=opened, mark=mark)
+                if traces.is_file(mark) and traces.times_of(mark)[0] >= self._trace.began_ns:
+                    self._moved.append(name)
+        for name in earlier.listings.keys() - self._reading.listings.keys():
+            self._reading.listings[name] = (0, listing_digest(traces.names_in(os.path.join(root, name))))
+
+
+def beside_view(trace: Trace, places: Places, checkout: str, in_view: Callable[[str], bool]) -> Reading:
+    """Returns what a run in a private view read from the live disk: ignored files, and those outside."""
+    reading, moved = Reading.blank(trace.gap), []
+    written = {places.real(os.fsdecode(raw)) for raw, how in trace.touches.items() if how & WROTE}
+    for raw, how in trace.touches.items():
+        path = os.fsdecode(raw)
+        if how & WROTE or places.real(path) in written:
+            continue
+        if f"{path}/".startswith(f"{checkout}/"):
+            path = places.root + path[len(checkout) :]
+        kind = places.kind(real := places.real(path))
+        if kind == PlaceKind.SCRATCH or (kind != PlaceKind.OUTSIDE and in_view(places.shown(real))):
+            continue
+        name, mark = places.shown(path), traces.mark_of(path)
+        (reading.opened if how & OPENED else reading.looked)[name] = mark
+        if how & OPENED and traces.is_file(mark) and traces.times_of(mark)[0] >= trace.began_ns:
+            moved.append(name)
+    return reading._replace(moved=tuple(moved))
+
+
+def touches_of(trace: Trace, places: Places) -> Iterator[Touch]:
+    """Yields what the run did outside scratch folders, with the interpreter of each script it started."""
+    for raw, how in trace.touches.items():
+        real = places.real(path := os.fsdecode(raw))
+        if (kind := places.kind(real)) == PlaceKind.SCRATCH:
+            continue
+        yield Touch(path, real, kind, how, trace.marks[raw], now := traces.mark_of(raw))
+        if how & STARTED and traces.is_file(now) and (interpreter := _interpreter_of(path)):
+            real, mark = places.real(interpreter), traces.mark_of(interpreter)
+            yield Touch(interpreter, real, places.kind(real), OPENED, mark, mark)
+
+
+def _interpreter_of(program: str) -> str:
+    try:
+        with open(program, "rb", buffering=0) as file:
+            start = file.read(256)
+    except OSError:
+        return ""
+    words = start[2:].partition(b"\n")[0].split() if start.startswith(b"#!") else []
+    return os.fsdecode(words[0]) if words and words[0].startswith(b"/") and b"\0" not in words[0] else ""
+
+
+def _same_but_ctime(before: bytes, now: bytes) -> bool:
+    return (
+        traces.is_file(before)
+        and traces.is_file(now)
+        and traces.times_of(before)[1:] == traces.times_of(now)[1:]
+    )

@@ -1,0 +1,136 @@
+"""Runs a job's command so that its result can be believed, and says what it read.
+
+It runs the command a second time if observing may have caused its failure, or if a tool's cache let it skip
+a file that has changed.
+"""
+
+import os
+import re
+from collections.abc import Callable
+
+from epicgate.checks import logs
+from epicgate.checks.command import CommandResult
+from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.outcomes import Status
+from epicgate.checks.reads.distil import Distiller, beside_view
+from epicgate.checks.reads.places import Places
+from epicgate.checks.reads.reading import Reading
+from epicgate.checks.reads.rule import why_unobserved
+from epicgate.checks.reads.store import ReadingStore
+from epicgate.checks.tool_caches import CacheKeeper
+from epicgate.state.workspace import Workspace
+from epicgate.system.reads.trace import OPENED, Trace, is_file
+from epicgate.tree.scan import Scan
+
+Execute = Callable[[Trace | None], CommandResult]  # fills the trace, if it is given one
+
+# A signal that arrives while a call waits for the listener can end it, and Node is refused io_uring.
+_CAUSED_BY_FILTER = r"EINTR|[Ii]nterrupted system call|io_uring|no.new.privileges"
+_SLOWED = 0.05  # of the time limit
+
+
+class Observation:
+    """Stands around one run, from before its command starts until its reading is made."""
+
+    def __init__(self, workspace: Workspace, prepared: PreparedJob, before: Scan, log: str) -> None:
+        self._workspace = workspace
+        self._prepared = prepared
+        self._before = before
+        self._log = log
+        self._root = workspace.repo.root
+        self._gap = why_unobserved(prepared.job.check) or self._learned_gap()
+        self._trace: Trace | None = None
+        self._inherited: Reading | None = None
+        self._caches: CacheKeeper | None = None
+        self._last: Reading | None = None
+        if not prepared.private:
+            self._last = ReadingStore(workspace.state).newest(prepared.call)
+            observed = not (self._gap or (self._last.gap if self._last else prepared.job.files))
+            self._caches = CacheKeeper(workspace, prepared, before, observed=observed)
+            self._caches.before_run(self._last)
+
+    def execute(self, execute: Execute, root: str) -> CommandResult:
+        """Runs the command in the tree at `root`."""
+        self._root = root
+        if self._gap:
+            return execute(None)
+        result = execute(trace := Trace(root))
+        if self._must_go_cold(trace, result):
+            logs.begin_again(self._log, "a tool's cache may have hidden a change, so it ran without that")
+            result = execute(trace := Trace(root))
+        if not (cause := self._interference(trace, result)):
+            self._trace = trace
+            return result
+        logs.begin_again(self._log, f"it ran again unobserved, since {cause}")
+        self._gap, plain = cause, execute(None)
+        if trace.altered or (plain.passed and trace.interference):
+            self._workspace.state.cache(self._gap_file(), os.fsencode(cause))
+        return plain
+
+    def reading(self, after: Scan) -> Reading:
+        """Returns what the run read. `after` is a scan of its view, made once it had ended."""
+        workspace, check = self._workspace, self._prepared.job.check
+        if self._caches:
+            self._caches.after_run(after)
+        if self._trace is None:
+            return Reading.blank(self._gap)
+        if not self._prepared.private:
+            places = Places(workspace.repo.root, [workspace.state.path])
+            reading = Distiller(self._trace, places, after, check.writes).reading(self._inherited)
+            return reading._replace(gap=reading.gap or self._gap)
+        # The view's own files are in the key of its receipt, and so is all that its builds are made from.
+        own = {*after.content, *workspace.scanner.scan().content}
+        written = workspace.config.written
+        places = Places(workspace.repo.root, [workspace.state.path, workspace.scratch()])
+        return beside_view(self._trace, places, self._root, lambda path: path in own or written.matches(path))
+
+    def _must_go_cold(self, trace: Trace, result: CommandResult) -> bool:
+        """A warm run's reads add to the last cold run's. If that cannot be, this clears the caches."""
+        if not self._caches or trace.gap or result.status not in (Status.PASSED, Status.FAILED):
+            return False
+        found = [
+            os.fsdecode(path)
+            for path, how in trace.touches.items()
+            if how & OPENED and is_file(trace.marks[path])
+        ]
+        if not (caches := self._caches.relied_on(found, self._log)):
+            return False
+        if self._last and not self._last.gap:
+            if not self._skipped_a_change(self._last, trace):
+                self._inherited = self._last
+                return False
+        elif self._prepared.job.files or not result.passed:  # each choice of files would be a rebuild
+            self._gap = "a tool's cache, made out of sight, stood in for some of them"
+            return False
+        for clearing in caches:
+            self._caches.clear(clearing)
+        return True
+
+    def _skipped_a_change(self, last: Reading, trace: Trace) -> bool:
+        places = Places(self._root)
+        touched = {places.shown(os.fsdecode(path)) for path in trace.touches}
+        changed = {*last.changes(self._root, self._before, times=False), *last.moved} - last.outputs
+        # A tool that lists a folder finds for itself that a file has gone.
+        return any(
+            path.rstrip("/") not in touched and (path not in last.entries or path in self._before.content)
+            for path in changed
+        )
+
+    def _interference(self, trace: Trace, result: CommandResult) -> str:
+        """Says how observing may have changed the result. It is empty if it cannot have."""
+        if trace.altered or (result.status == Status.FAILED and trace.interference):
+            return trace.interference
+        if result.status == Status.TIMEOUT and trace.seconds > _SLOWED * self._prepared.job.check.timeout:
+            return "observing took much of its time"
+        if result.status == Status.FAILED and trace.touches:
+            with open(self._log, errors="replace") as log:
+                if found := re.search(_CAUSED_BY_FILTER, log.read().partition("\n")[2]):
+                    return f"it printed '{found[0]}'"
+        return ""
+
+    def _learned_gap(self) -> str:
+        return os.fsdecode(self._workspace.state.cached(self._gap_file()) or b"")
+
+    def _gap_file(self) -> str:
+        """Names the note that observing once changed this check's result. A new definition starts afresh."""
+        return f"unobserved-{self._prepared.context['its definition']}"

@@ -1,0 +1,73 @@
+"""Says what kind of place a path lies in, which decides how a read or a write of it counts."""
+
+import os
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+
+from epicgate.checks.reads.reading import CACHE_NAMES
+
+# Every run of these tools changes what the next one finds here, and none of it decides a result.
+_SCRATCH = re.compile(
+    "|".join(re.escape(name.rstrip("/")) + "(/|$)" for name in CACHE_NAMES)
+    + r"|/(pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|jest_\w+|\.npm/_logs|go/telemetry"
+    r"|\.cache/go-build|node_modules/\.(vite/vitest|vite-temp|vitest))(/|$)"
+    r"|/(_update-notifier-last-checked|\.global-cache)$"
+)
+_INSTALLED = re.compile(r"/(node_modules|site-packages|\.git)(/|$)")
+
+
+class PlaceKind(StrEnum):
+    SCRATCH = "scratch"  # nothing here is an input
+    OUTSIDE = "outside"
+    MANAGED = "managed"  # in the tree, but a tool's own: installed packages, git's folder
+    TAGGED = "tagged"  # under a CACHEDIR.TAG
+    TREE = "tree"
+
+
+class Places:
+    def __init__(self, root: str, ours: Sequence[str] = ()) -> None:
+        """`ours` are epicgate's own folders."""
+        self.root = root
+        self._inside = f"{root}/"
+        self._above = [self._inside[: slash.end()] for slash in re.finditer("/", self._inside)][::-1]
+        self._ours = tuple(f"{folder}/" for folder in ours)
+        self._real: dict[str, str] = {"": ""}
+        self._tagged: dict[str, bool] = {root: False}
+
+    def real(self, path: str) -> str:
+        """Returns one spelling for a path. A link in its last name is not followed."""
+        folder, _, name = path.rpartition("/")
+        if name in ("", ".", ".."):
+            return os.path.realpath(path)
+        if (real := self._real.get(folder)) is None:
+            real = self.real(folder)
+            real = self._real[folder] = (os.path.realpath(real) if os.path.islink(real) else real).rstrip("/")
+        return f"{real}/{name}"
+
+    def kind(self, real: str) -> PlaceKind:
+        # Only the part that it does not share with the root, which may itself lie in a scratch folder.
+        shared = next(folder for folder in self._above if f"{real}/".startswith(folder))
+        tail = real[len(shared) - 1 :]
+        if _SCRATCH.search(tail) or f"{real}/".startswith(self._ours):
+            return PlaceKind.SCRATCH
+        if shared != self._inside:
+            return PlaceKind.OUTSIDE
+        if _INSTALLED.search(tail):
+            return PlaceKind.MANAGED
+        return PlaceKind.TAGGED if tail and self._is_tagged(real.rpartition("/")[0]) else PlaceKind.TREE
+
+    def shown(self, path: str) -> str:
+        """Spells a path from the repository root, if it is inside."""
+        path = path.replace("/./", "/").removesuffix("/.")
+        return (
+            (path[len(self._inside) :].lstrip("/") or ".")
+            if f"{path}/".startswith(self._inside)
+            else path or "/"
+        )
+
+    def _is_tagged(self, folder: str) -> bool:
+        if folder not in self._tagged:
+            above = self._is_tagged(folder.rpartition("/")[0])
+            self._tagged[folder] = above or os.path.exists(f"{folder}/CACHEDIR.TAG")
+        return self._tagged[folder]

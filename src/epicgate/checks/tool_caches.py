@@ -1,0 +1,109 @@
+"""Clears a tool's own cache when it would miss a change, so that a run that passes has read today's bytes.
+
+A ledger for each tool holds the files' stamps as of the last time that its caches were looked over. Only
+caches are ever removed: no source is touched.
+"""
+
+import contextlib
+import marshal
+import os
+import subprocess
+import time
+from collections.abc import Collection, Iterator
+
+from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.reads.reading import Reading
+from epicgate.config import commands
+from epicgate.ecosystems.caches import Clearing, FileChange, FileTimes, Sweep, ToolCache
+from epicgate.ecosystems.known_caches import TOOL_CACHES
+from epicgate.ecosystems.node.calls import calls
+from epicgate.state.workspace import Workspace
+from epicgate.system.reads.trace import is_file, mark_of, times_of
+from epicgate.tree.content import differing
+from epicgate.tree.scan import Scan
+from epicgate.tree.stamps import Stamp, Stamps, unpack
+
+_TICK_NS = 20_000_000  # files' times lag the clock
+
+
+class CacheKeeper:
+    """Looks after the caches of the tools that one run on the live tree may start."""
+
+    def __init__(self, workspace: Workspace, prepared: PreparedJob, scan: Scan, *, observed: bool) -> None:
+        root, check = workspace.repo.root, prepared.job.check
+        started = [call.words for call in calls(root, check.cwd, check.run)]
+        self._tools = [tool for tool in TOOL_CACHES if tool.may_serve(started)]
+        self._workspace = workspace
+        self._writes = check.writes
+        self._scan = scan
+        self._began_ns = time.time_ns() - _TICK_NS
+        cwd, line = os.path.normpath(workspace.repo.absolute(check.cwd)), commands.display(check.run)
+        self._sweep = Sweep(
+            root, scan.content, (), 0, False, observed, cwd, line, prepared.command.environment()
+        )
+
+    def before_run(self, last: Reading | None) -> None:
+        """`last` is what the job read when it last ran, which names the ignored and outside files."""
+        state = self._workspace.state
+        hidden = list(self._hidden_changes(last)) if last else []
+        for tool in self._tools:
+            stamps = {path: stamp for path, stamp in self._scan.stamps.items() if path.endswith(tool.sources)}
+            ledger = f"ledger-{tool.name}-{'observed' if self._sweep.observed else 'plain'}"
+            try:
+                since_ns, known = marshal.loads(state.cached(ledger) or b"")
+            except (EOFError, ValueError, TypeError):  # then every file counts as changed
+                since_ns, known = 0, {}
+            if stamps or known:
+                self._look_over(tool, [*self._changes(known, stamps), *hidden], since_ns, during_run=False)
+                state.cache(ledger, marshal.dumps((self._began_ns, stamps)))
+
+    def after_run(self, after: Scan) -> None:
+        """A file that was saved during the run looks older than the record that the run then made."""
+        edits = [
+            change
+            for change in self._changes(self._scan.stamps, after.stamps)
+            if not self._writes.matches(os.path.relpath(change.path, self._sweep.root))
+        ]
+        for tool in self._tools if edits else ():
+            self._look_over(tool, edits, self._began_ns, during_run=True)
+
+    def relied_on(self, opened: Collection[str], log: str) -> list[Clearing]:
+        """Returns the caches that let a run skip files without so much as a look at them."""
+        found = (tool.relied_on(self._sweep, opened, log) for tool in TOOL_CACHES if tool.relied_on)
+        return [clearing for clearing in found if clearing]
+
+    def clear(self, clearing: Clearing) -> None:
+        for path in clearing.files:
+            name = os.path.relpath(path, self._sweep.root)
+            if name not in self._scan.content or self._writes.matches(name):
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(path)
+        if clearing.command:
+            with contextlib.suppress(FileNotFoundError):  # with no such tool, there is no cache to lie
+                sweep = self._sweep
+                subprocess.run(clearing.command, cwd=sweep.cwd, env=sweep.environment, capture_output=True)
+
+    def _look_over(self, tool: ToolCache, changes: list[FileChange], since_ns: int, during_run: bool) -> None:
+        own = [change for change in changes if change.path.endswith(tool.sources)]
+        if own or not during_run:
+            self.clear(
+                tool.stale(self._sweep._replace(changes=own, since_ns=since_ns, during_run=during_run))
+            )
+
+    def _changes(self, before: Stamps, now: Stamps) -> list[FileChange]:
+        return [
+            FileChange(self._workspace.repo.absolute(path), _times(before.get(path)), _times(now.get(path)))
+            for path in differing(before, now)
+        ]
+
+    def _hidden_changes(self, last: Reading) -> Iterator[FileChange]:
+        for name, mark in (last.looked | last.opened).items():
+            path = os.path.join(self._sweep.root, name)
+            if is_file(mark) and (now := mark_of(path)) != mark and is_file(now):
+                yield FileChange(
+                    os.path.realpath(path), FileTimes(*times_of(mark)), FileTimes(*times_of(now))
+                )
+
+
+def _times(stamp: Stamp | None) -> FileTimes | None:
+    return FileTimes(*unpack(stamp)[:3]) if stamp else None

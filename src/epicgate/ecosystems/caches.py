@@ -1,0 +1,112 @@
+"""Describes how a tool's own cache can pass bytes that the tool never read, and how to do without it.
+
+Each ecosystem's caches.py holds what is known of its tools.
+"""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
+
+_SAVING_SECONDS = 0.05  # an editor writes a new file and then renames it, which moves only its ctime
+# What these start cannot be told from the command line.
+_WRAPPERS = (
+    r"(ba|z|da)?sh|g?make|just|task|mise|turbo|nx|lerna|wireit|tox|nox|inv|npm|pnpm|yarn|bun|node|python.*"
+)
+
+
+class FileTimes(NamedTuple):
+    ctime_ns: int
+    mtime: float
+    size: int
+
+
+class FileChange(NamedTuple):
+    """A file is not as it was when the tool's caches were last looked over."""
+
+    path: str  # absolute
+    before: FileTimes | None  # None: it is new
+    now: FileTimes | None  # None: it is gone
+
+    @property
+    def looks_unchanged(self) -> bool:
+        """Says whether a tool that goes by time and size could take it for a file that it has seen."""
+        if self.now is None:
+            return False
+        # Someone may have run the tool by hand, so any time that was set back is suspect.
+        if self.now.ctime_ns / 1e9 - self.now.mtime > _SAVING_SECONDS:
+            return True
+        if self.before is None:
+            return False
+        same_second = int(self.now.mtime) == int(self.before.mtime) and self.now.size == self.before.size
+        return same_second or self.now.mtime <= self.before.mtime
+
+
+class Sweep(NamedTuple):
+    """This is all that is known when a tool's caches are looked over."""
+
+    root: str
+    files: Collection[str]  # all that git lists, from the root
+    changes: Sequence[FileChange]
+    since_ns: int  # when they were last looked over; 0 if never
+    during_run: bool  # whether the changes came while the tool may have been reading
+    observed: bool  # whether changes to ignored and outside files are known
+    cwd: str
+    line: str
+    environment: dict[str, str]
+
+    def folders_with(self, *names: str) -> list[str]:
+        """Returns the absolute folders in which git lists a file with one of these names."""
+        found = (path for path in self.files if path.endswith(names) and os.path.basename(path) in names)
+        return sorted({os.path.dirname(os.path.join(self.root, path)) for path in found})
+
+
+class Clearing(NamedTuple):
+    """This makes a tool's next run go without a cache."""
+
+    files: Sequence[str] = ()  # to remove
+    command: Sequence[str] = ()  # to run
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.command)
+
+
+class ToolCache(NamedTuple):
+    name: str
+    sources: tuple[str, ...]  # the endings of the files that it trusts by their times
+    # Returns what must be cleared, lest the cache miss one of the changes.
+    stale: Callable[[Sweep], Clearing]
+    # Says whether a command, as a list of words, starts the tool. None stands for any command.
+    started_by: Callable[[list[str]], bool] | None = None
+    # For a tool that, when warm, does not even look at some of its inputs: takes the files that a run
+    # found and opened, and its log, and returns what would make that run a cold one.
+    relied_on: Callable[[Sweep, Collection[str], str], Clearing] | None = None
+
+    def may_serve(self, commands: Sequence[list[str]]) -> bool:
+        return self.started_by is None or any(
+            self.started_by(words) or _is_wrapper(words) for words in commands
+        )
+
+
+def names_program(words: list[str], *programs: str) -> bool:
+    return any(os.path.basename(word) in programs for word in words)
+
+
+def files_under(*folders: str) -> Iterator[str]:
+    for top in folders:
+        for folder, _, names in os.walk(top):
+            yield from (os.path.join(folder, name) for name in names)
+
+
+def text_of(path: str) -> str:
+    """Returns a file's text, which is empty if there is no such file."""
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def _is_wrapper(words: list[str]) -> bool:
+    script = "/" in words[0] and "bin/" not in words[0]
+    return script or re.fullmatch(_WRAPPERS, os.path.basename(words[0])) is not None

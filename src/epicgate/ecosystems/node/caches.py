@@ -1,0 +1,131 @@
+"""`tsc --build` skips a project whose own files look older than its build info, whatever else has changed.
+
+`eslint --cache` goes by time and size.
+"""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from hashlib import sha256
+from typing import Any
+
+from epicgate.ecosystems.caches import Clearing, Sweep, ToolCache, files_under, names_program, text_of
+
+_SOURCES = (
+    ".ts",
+    ".tsx",
+    ".mts",
+    ".cts",
+    ".js",
+    ".jsx",
+    ".mjs",
+    ".cjs",
+    ".json",
+    ".vue",
+    ".svelte",
+    ".astro",
+)
+_RESOLUTION = r"/(package|[tj]sconfig[^/]*)\.json$"  # these decide what an import means
+_BUILD_INFO = ".tsbuildinfo"
+_OUTPUT_SETTING = r'"(?:outDir|tsBuildInfoFile)"\s*:\s*"(?:\$\{configDir\}/)?([^"]+)"'
+
+
+def _builds(words: list[str]) -> bool:
+    return names_program(words, "tsc", "vue-tsc", "tsgo") and not {"-b", "--build"}.isdisjoint(words)
+
+
+def _stale_build_info(sweep: Sweep) -> Clearing:
+    return Clearing([path for path in _build_infos(sweep) if _would_miss(path, sweep)])
+
+
+def _build_info_read(sweep: Sweep, opened: Collection[str], log: str) -> Clearing:
+    return Clearing([path for path in opened if path.endswith(_BUILD_INFO)])
+
+
+def _build_infos(sweep: Sweep) -> set[str]:
+    """Finds the build info beside each tsconfig, and in the output folders that any of them names."""
+    configs = [path for path in sweep.files if path.endswith(".json") and "tsconfig" in path]
+    settings = {
+        name for path in configs for name in re.findall(_OUTPUT_SETTING, text_of(f"{sweep.root}/{path}"))
+    }
+    places = {".", *settings, *(os.path.dirname(name) for name in settings)}
+    folders = {
+        os.path.normpath(os.path.join(sweep.root, os.path.dirname(c), p)) for c in configs for p in places
+    }
+    return {
+        f"{folder}/{name}"
+        for folder in folders
+        if os.path.isdir(folder) and os.access(folder, os.R_OK)
+        for name in os.listdir(folder)
+        if name.endswith(_BUILD_INFO)
+    }
+
+
+def _would_miss(build_info: str, sweep: Sweep) -> bool:
+    import json
+
+    try:
+        built_at, info = os.stat(build_info).st_mtime, json.loads(text_of(build_info))
+        versions, roots = _files_of(info.get("program", info), os.path.dirname(build_info))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # a format that we do not know
+        return bool(sweep.changes)
+    changed = {change.path: change.now for change in sweep.changes}
+    if any(re.search(_RESOLUTION, path) for path in changed):
+        return True
+    noticed = {path for path, now in changed.items() if path in roots and (not now or now.mtime > built_at)}
+    if not versions:  # it is not incremental, and has kept only the names of its own files
+        return bool(changed.keys() - noticed) or (not sweep.observed and _packages_changed(sweep))
+    suspects = (path for path in versions if path in changed or _changed_since(path, sweep.since_ns))
+    return any(
+        sha256(text_of(path).encode()).hexdigest() != versions[path]
+        for path in suspects
+        if path not in noticed
+    )
+
+
+def _files_of(info: Any, folder: str) -> tuple[dict[str, str], set[str]]:
+    """Returns the hash of each file that the build read, and the project's own files."""
+    names = info.get("fileNames", [])
+    paths = [os.path.normpath(os.path.join(folder, name)) for name in names]
+    versions = {
+        path: each if isinstance(each, str) else each["version"]
+        for name, path, each in zip(names, paths, info.get("fileInfos", []), strict=True)
+        if name.startswith(".")  # the others are the compiler's own
+    }
+    roots = set()
+    for root in info.get("root", []):  # a name, a file's number, or a range of numbers
+        if isinstance(root, str):
+            roots.add(os.path.normpath(os.path.join(folder, root)))
+        else:
+            first, last = root if isinstance(root, list) else (root, root)
+            roots.update(paths[first - 1 : last])
+    return versions, roots
+
+
+def _changed_since(path: str, since_ns: int) -> bool:
+    try:
+        return os.stat(path).st_ctime_ns >= since_ns
+    except OSError:
+        return True
+
+
+def _packages_changed(sweep: Sweep) -> bool:
+    types = (
+        path for path in _installed_files(sweep) if path.endswith((".ts", ".mts", ".cts", "/package.json"))
+    )
+    return any(_changed_since(path, sweep.since_ns) for path in types)
+
+
+def _installed_files(sweep: Sweep) -> Iterator[str]:
+    return files_under(*(f"{folder}/node_modules" for folder in sweep.folders_with("package.json")))
+
+
+def _stale_eslint_cache(sweep: Sweep) -> Clearing:
+    if not any(change.looks_unchanged for change in sweep.changes):
+        return Clearing()
+    folders = {sweep.cwd, *sweep.folders_with("package.json")}
+    return Clearing([path for folder in folders if os.path.exists(path := f"{folder}/.eslintcache")])
+
+
+TSC = ToolCache("tsc", _SOURCES, _stale_build_info, _builds, _build_info_read)
+ESLINT = ToolCache("eslint", _SOURCES, _stale_eslint_cache)

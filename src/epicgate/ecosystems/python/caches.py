@@ -1,0 +1,59 @@
+"""Python's bytecode, mypy and ruff take a file for unchanged if its time, and perhaps its size, are."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from epicgate.ecosystems.caches import Clearing, Sweep, ToolCache, files_under, text_of
+
+_SETTINGS = ("pyproject.toml", "setup.cfg", "mypy.ini", ".mypy.ini", "ruff.toml", ".ruff.toml")
+_CACHE_FOLDER = r"""cache[-_]dir\s*[= ]\s*["']?([^\s"']+)"""
+# A configured folder may be shared with other tools, so only these files in it are the tool's.
+_OWN_FILES = {"mypy": r"/\d+\.\d+/(.*\.meta\.\w+|cache[.\w]*\.db[-\w]*)$", "ruff": r"/\d+\.\d+\.\d+/\d+$"}
+
+
+def _stale_bytecode(sweep: Sweep) -> Clearing:
+    """Returns the bytecode of each changed source, pytest's too, unless it was compiled after the change."""
+    prefix = sweep.environment.get("PYTHONPYCACHEPREFIX")
+    changed: dict[str, dict[str, int]] = defaultdict(dict)
+    for path, before, now in sweep.changes:
+        folder, name = os.path.split(path)
+        if now:
+            # A file that arrived with its folder keeps an old ctime.
+            unknown = sweep.during_run or (before is not None and now.ctime_ns < sweep.since_ns)
+            caches = os.path.join(sweep.cwd, prefix + folder) if prefix else f"{folder}/__pycache__"
+            changed[caches][name.partition(".")[0]] = 2**63 if unknown else now.ctime_ns
+    stale = []
+    for folder, ctimes in changed.items():
+        with suppress(OSError), os.scandir(folder) as entries:
+            compiled = ((entry, ctimes.get(entry.name.partition(".")[0])) for entry in entries)
+            stale += [
+                e.path for e, at in compiled if at and e.name.endswith(".pyc") and e.stat().st_mtime_ns <= at
+            ]
+    return Clearing(stale)
+
+
+def _stale_cache(tool: str, sweep: Sweep) -> Clearing:
+    if not any(change.looks_unchanged for change in sweep.changes):
+        return Clearing()
+    files = files_under(*set(_cache_folders(tool, sweep)))
+    return Clearing([path for path in files if re.search(_OWN_FILES[tool], path)])
+
+
+def _cache_folders(tool: str, sweep: Sweep) -> Iterator[str]:
+    for folder in {sweep.root, sweep.cwd, *sweep.folders_with(*_SETTINGS)}:
+        settings = "\n".join([sweep.line, *(text_of(f"{folder}/{name}") for name in _SETTINGS)])
+        named = [*re.findall(_CACHE_FOLDER, settings), sweep.environment.get(f"{tool.upper()}_CACHE_DIR")]
+        for name in filter(None, named):
+            # Only a folder that its tool has tagged as a cache, whatever the setting was meant for.
+            path = os.path.join(folder, os.path.expanduser(os.path.expandvars(name)))
+            yield from [path] * os.path.exists(f"{path}/CACHEDIR.TAG")
+        yield f"{folder}/.{tool}_cache"
+
+
+BYTECODE = ToolCache("bytecode", (".py",), _stale_bytecode)
+MYPY = ToolCache("mypy", (".py", ".pyi"), partial(_stale_cache, "mypy"))
+RUFF = ToolCache("ruff", (".py", ".pyi", ".ipynb"), partial(_stale_cache, "ruff"))

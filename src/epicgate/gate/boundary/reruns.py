@@ -1,0 +1,85 @@
+"""Finds the steps whose pass no longer holds, since what they read has changed later in the boundary."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from epicgate.checks.freshness import WholeTree
+from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.reads.footprint import Footprints
+from epicgate.checks.reads.reading import Reading
+from epicgate.errors import some
+from epicgate.state.workspace import Workspace
+from epicgate.tree.content import differing
+
+
+class Rerun(NamedTuple):
+    step: PreparedJob
+    why: str
+
+
+class Reruns:
+    """An observed step runs again until its reads stand still. An unobserved one runs once more."""
+
+    def __init__(self, workspace: Workspace, tree: WholeTree) -> None:
+        self._root = workspace.repo.root
+        self._tree = tree
+        self._footprints = Footprints(workspace)
+        self._footprint: dict[str, object] | None = None  # since the last step that ran
+        # Each of these is by the step's call.
+        self._passed: dict[str, tuple[PreparedJob, Reading]] = {}
+        self._written_since: dict[str, list[str]] = {}  # for the unobserved steps
+        self._wrote_nothing: set[str] = set()
+        self._had_its_rerun: set[str] = set()
+
+    @contextmanager
+    def around(self, step: PreparedJob) -> Iterator[None]:
+        """Notes what a step's run changes, if an unobserved step has passed that may have read it."""
+        self._passed.pop(step.call, None)
+        if self._written_since.pop(step.call, None):
+            self._had_its_rerun.add(step.call)
+        readers = [
+            call for call, (_, seen) in self._passed.items() if seen.gap and call not in self._had_its_rerun
+        ]
+        before = (self._footprint or self._footprints.take(self._tree.scan)) if readers else None
+        yield
+        self._footprint = self._footprints.take(self._tree.scan) if readers else None
+        written = differing(before or {}, self._footprint or {})
+        if not written and (readers or not step.job.check.writes):
+            self._wrote_nothing.add(step.call)
+        for call in readers if written else ():
+            self._written_since.setdefault(call, written)
+
+    def passed(self, step: PreparedJob, reading: Reading) -> None:
+        if step.job.check.when is None:  # else it rests on its declared inputs
+            self._passed[step.call] = (step, reading)
+
+    def due(self, *, first: bool) -> list[Rerun]:
+        """Returns the steps to run again. After the `first` round, a file's time alone calls for none."""
+        due = {step.call: Rerun(step, "a later step wrote its inputs") for step in self._tree.outdated()}
+        for call, (step, reading) in self._passed.items() if not self._tree.moved else ():
+            if changed := self._changed(reading, times=first):
+                due.setdefault(call, Rerun(step, f"{some(changed, 3)} changed after it was read"))
+            elif written := self._written_since.get(call):
+                due.setdefault(call, Rerun(step, f"a later step wrote {some(written, 3)}, which it may read"))
+        # An unobserved step has only one more run, so those that only read wait for those that write.
+        readers = [
+            each for call, each in due.items() if call in self._wrote_nothing and call in self._written_since
+        ]
+        return [each for each in due.values() if each not in readers] or readers
+
+    def unsettled(self) -> list[Rerun]:
+        """Returns the steps that no rerun has brought up to date with the tree's files."""
+        found = {step.call: Rerun(step, "") for step in self._tree.outdated()}
+        for call, (step, reading) in self._passed.items() if not self._tree.moved else ():
+            changed = [*self._changed(reading, times=False), *self._written_since.get(call, ())]
+            if files := [path for path in changed if not (os.path.isabs(path) or path.endswith("/"))]:
+                found.setdefault(
+                    call, Rerun(step, f"{some(files, 3)} changed again each time that it had run")
+                )
+        return list(found.values())
+
+    def _changed(self, reading: Reading, times: bool) -> list[str]:
+        changed = reading.changes(self._root, self._tree.scan, times=times)
+        return [*dict.fromkeys([*reading.moved, *(path for path in changed if path not in reading.outputs)])]
