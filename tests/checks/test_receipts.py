@@ -48,7 +48,7 @@ def test_any_change_runs_it_again_and_the_plan_names_it(project, name):
 
 
 def test_a_deletion_that_selects_a_check_is_among_its_inputs(project):
-    Probe(project, "inputs = ['README.md']")
+    Probe(project, "inputs = ['README.md']\nobserve = false")
     for path in ("src/a.txt", "src/b.txt"):
         (project / path).unlink()
         assert project.ask("narrow", path)["checks"][0]["source"] == "ran"
