@@ -44,6 +44,7 @@ def commit(
     """Commits exactly these paths, or the card's. What others have staged or edited stays as it is."""
     from epicgate.epic.commits.commit import commit_paths
     from epicgate.epic.commits.plan import CommitRequest
+    from epicgate.gate.blame.faults import fault_notices
     from epicgate.gate.narrow.news import import_notices
 
     # A variable left over from a finished epic must not stop a plain commit.
@@ -59,6 +60,7 @@ def commit(
     made = commit_paths(workspace, request)
     if card and (board := open_board(workspace)):
         made.warnings.extend(import_notices(workspace, board, board.card(card)))
+        made.warnings.extend(fault_notices(workspace, card))
     return CommitAnswer(**made._asdict())
 
 

@@ -9,6 +9,7 @@ from epicgate.api.answer import Answer, values_of
 from epicgate.checks.outcomes import Outcome
 from epicgate.epic.losses.warnings import closing_warnings
 from epicgate.epic.records import Card
+from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.narrow import run
 from epicgate.gate.narrow.plan import FileAccount
@@ -80,7 +81,7 @@ def card_done(
             files=[],
             checks=[],
             deferred=DeferredStore(workspace).checks(),
-            warnings=warnings,
+            warnings=[*warnings, *fault_notices(workspace, card.id)],
             absent=("files",),
             detail=(card, None),
         )

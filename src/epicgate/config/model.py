@@ -69,7 +69,7 @@ class Check(Table):
     timeout: Seconds = 300
     """Seconds, or a duration such as "5m"."""
     isolate: bool = False
-    """On a failure, run again in a private copy to find out whose it is."""
+    """On a failure, run again in private views to find out whose it is."""
     lock: str | None = None
     """Checks with the same lock never overlap."""
     warm: Place | None = None

@@ -85,6 +85,7 @@ def _prune_rows(workspace: Workspace, old: list[Epic], cutoff: float, first_seal
             *(worktree, cutoff),
         )
         db.write("DELETE FROM trials WHERE worktree = ?", worktree)
+        db.write("DELETE FROM faults WHERE worktree = ? AND epic IS NULL", worktree)
         # Only from the beginning: without a later failure, the pass that it withdrew would count again.
         for table, at, below in (("runs", "started_at", 2**62), ("passes", "at", first_seal)):
             first_kept = f"SELECT min(id) FROM {table} WHERE worktree = ?1 AND {at} >= ?2"

@@ -23,10 +23,13 @@ def entering(live: str, copy: str, layers: str, lent: "list[str]", cwd: str) -> 
 
 def can_mount(live: str, scratch: str) -> bool:
     """Tries it, with `scratch` as an empty folder. Containers and some distributions refuse namespaces."""
-    if sys.platform != "linux" or os.environ.get("EPICGATE_PORTABLE"):
+    if sys.platform != "linux" or os.environ.get("EPICGATE_PORTABLE") or not os.path.exists("/proc/self"):
         return False
     import subprocess
 
+    with open("/proc/self/mounts", "rb") as file:  # an overlay would not show what is mounted inside the tree
+        if b" %s/" % os.fsencode(live).replace(b" ", rb"\040") in file.read():
+            return False
     trial = entering(live, scratch, os.path.join(scratch, "layers"), [], live)
     return subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
 

@@ -58,6 +58,8 @@ def test_one_search_serves_all_and_the_card_at_fault_is_told(team):
     assert [(f["card"], f["check"]) for f in team.ask("status")["faults"]] == [("e", "c")]
     assert "Card e breaks c" in team.run("status").out
     assert "Card e breaks c" in team.run("alone", "--card", "e", "--", "true").err
+    assert "Card e breaks c" in team.run("commit", "--card", "e", "-m", "Half of it").text
+    team.git("reset", "-q", "HEAD~")
     assert blame_of(team, "e", code=1)["verdict"] == "yours"
     assert runs_since_last_time(team) >= 2, "no remembered failure stands for its own run"
 

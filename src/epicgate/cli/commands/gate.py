@@ -88,7 +88,7 @@ def verify(workspace: Workspace, **flags: Any) -> Reply:
 def blame(workspace: Workspace, **flags: Any) -> Reply:
     """Find the first card with which a check fails.
 
-    Bisects the cards' changes in private copies. The working tree is not touched.
+    Tries the cards' changes in private views. The working tree is not touched.
     """
     from epicgate.api.boundary import blame
     from epicgate.report.boundary import blame_reply
