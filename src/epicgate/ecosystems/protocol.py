@@ -45,6 +45,7 @@ class ToolUse(NamedTuple):
     keys: Mapping[str, Any] = {}  # more keys of the check, such as `narrow` and `writes`
     mend: str = ""  # makes {files} pass, where the tool can
     amended: bool = False  # the project's own spelling will not do, and so neither will a script around it
+    mendable: str = "**"  # the files that `mend` may be given
     name: str = ""  # the check's name, if not its purpose
 
 

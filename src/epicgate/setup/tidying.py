@@ -15,13 +15,11 @@ _SECONDS = 60
 
 def tidy(workspace: Workspace, recipe: Recipe, created: list[str]) -> None:
     """Leaves a file as it is if its formatter is missing or fails. The boundary will then say so."""
-    # doctor compares the instructions with what init would write, word for word.
-    files = [path for path in created if not path.endswith(".md")]
     uses = {use.mend: use for each in recipe.uses.values() for use in each if use.mend and not use.call.cwd}
     toolchain = Toolchain(Workspace(workspace.cwd, workspace.program))
     # A linter's own comments go in first, since they can make a line too long.
     for line, use in sorted(uses.items(), key=lambda pair: pair[1].purpose == "format"):
-        if chosen := Globs(use.paths).select(files):
+        if chosen := Globs([use.mendable]).select(created):
             with suppress(GateError, OSError, subprocess.TimeoutExpired):
                 subprocess.run(
                     toolchain.argv(line, [posixpath.join(".", path) for path in chosen]),

@@ -103,7 +103,9 @@ def _on_files(project: ProjectFiles, call: Call, start: list[str], name: str, re
         keys["isolate"] = True
     mend = "" if tool.mending is None else with_placeholder([*start, *tool.mending.split()])
     whole = _spelled(call, [*start, *rest])
-    return ToolUse(name, tool.purpose, whole, paths or [below(call.cwd, tool.sources)], keys, mend)
+    return ToolUse(
+        name, tool.purpose, whole, paths or [below(call.cwd, tool.sources)], keys, mend, mendable=SOURCES
+    )
 
 
 def _own_settings(project: ProjectFiles, call: Call, name: str, tool: FileTool) -> str:

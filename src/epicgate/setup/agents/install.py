@@ -55,7 +55,9 @@ def set_up_problems(workspace: Workspace, profile: Profile) -> list[Problem]:
         return [(problem, f"Put it on PATH, or point the hook at this epicgate: {again}")]
     if switch := switched_off(profile, workspace.repo.root):
         return [switch]
-    stale = [path for path, text in _wanted(workspace, profile).items() if text != _read(workspace, path)]
+    stale = [
+        path for path, text in _wanted(workspace, profile).items() if not _same(text, _read(workspace, path))
+    ]
     return (
         [(f"The set-up for {profile.name} is out of date: {some(stale)}.", f"Run: {again}")] if stale else []
     )
@@ -148,12 +150,17 @@ def _read(workspace: Workspace, path: str) -> str:
     return decode(_bytes(workspace, path) or b"", path)
 
 
+def _same(one: str, other: str) -> bool:
+    """The project's formatter may have spaced or wrapped a file in its own way."""
+    return one.split() == other.split()
+
+
 def _write(workspace: Workspace, path: str, text: str) -> WrittenStatus:
     old, real = _bytes(workspace, path), _real(workspace, path)
     if old is None:
         replace_file(real, FILE, text.encode())
         return WrittenStatus.CREATED
-    if decode(old, path) == text:
+    if _same(decode(old, path), text):
         return WrittenStatus.UNCHANGED
     mark = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
     mode = os.stat(real).st_mode
