@@ -19,7 +19,8 @@ from typing import Any, NamedTuple
 from benchmarks.mutants import SOURCE, Mutant, mutants
 
 HEADER = (
-    "| Repository, commit | Seals | False reds | narrow finds | The boundary finds | Boundary | Median narrow | Ratio |\n"
+    "| Repository, commit | Seals | False reds | narrow finds | The boundary finds | Boundary "
+    "| Median narrow | Ratio |\n"
     "| --- | --- | --- | --- | --- | --- | --- | --- |"
 )
 # These stay as they are at the checkout's own commit, so that one install serves every replayed commit.
@@ -93,7 +94,7 @@ class Clone:
 
 
 def replay(clone: Clone, wanted: int) -> Iterator[tuple[Verdict, bool]]:
-    """Yields narrow's verdict on each of the newest commits that changes a source, and whether it was wrong."""
+    """Yields narrow's verdict on each of the newest commits that change a source, and if it was wrong."""
     history = clone.run("git", "rev-list", "--first-parent", "--min-parents=1", clone.head).split()
     changing = (
         commit
@@ -116,7 +117,7 @@ def replay(clone: Clone, wanted: int) -> Iterator[tuple[Verdict, bool]]:
 def seed_bugs(
     clone: Clone, wanted: int, seed: int, judge: str | None
 ) -> Iterator[tuple[Mutant, Verdict, bool]]:
-    """Yields each bug that the project's checks catch, narrow's verdict, and whether the boundary found it."""
+    """Yields each bug that the project's checks catch, with narrow's verdict and the boundary's."""
     for mutant in mutants(clone.root, clone.files, seed)[: wanted * _TRIES_FOR_EACH_BUG]:
         _say(f"bug {mutant.path}:{mutant.number}: {mutant.line.strip()}")
         file = clone.root / mutant.path
@@ -149,6 +150,7 @@ def measure(clone: Clone, given: argparse.Namespace) -> tuple[str, bool]:
     commits = list(replay(clone, given.commits))
     bugs = list(seed_bugs(clone, given.bugs, given.seed, given.judge))
     false_reds = sum(is_wrong for _, is_wrong in commits)
+    true_reds = sum(each.exit_code != 0 for each, _ in commits) - false_reds
     missed = [f"{mutant.path}:{mutant.number}" for mutant, narrow, _ in bugs if not narrow.failed]
     at_boundary = sum(found for *_, found in bugs)
     median = statistics.median([*(each.cpu for each, _ in commits), *(each.cpu for _, each, _ in bugs)])
@@ -156,7 +158,7 @@ def measure(clone: Clone, given: argparse.Namespace) -> tuple[str, bool]:
     cells = [
         name,
         "yes",
-        f"{false_reds} of {len(commits)}",
+        f"{false_reds} of {len(commits)}" + (f" ({true_reds} rightly red)" if true_reds else ""),
         f"{len(bugs) - len(missed)} of {len(bugs)}" + (f" (missed {', '.join(missed)})" if missed else ""),
         f"{at_boundary} of {len(bugs)}",
         f"{boundary.cpu:.1f} s",

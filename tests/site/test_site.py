@@ -59,6 +59,13 @@ def test_a_page_with_a_type_error_builds_and_is_not_sealed(site):
     assert (site / "Target/index.html").exists()
 
 
+def test_a_type_error_that_was_committed_before_is_not_sealed(site):
+    edit(site, "Source/pages/index.astro", "count: number", "count: string")
+    site.commit()  # so that no change selects the check
+    deferred = [word for name in ("types", "module", "format", "site") for word in ("--defer", name)]
+    assert ("site-types", "failed") in statuses(site.ask("boundary", *deferred, code=1))
+
+
 def test_a_siblings_syntax_error_that_hides_my_type_error_is_mine(site):
     site.claim("mine", EXCERPT)
     site.claim("sibling", SLUG)

@@ -57,12 +57,15 @@ class Recipe:
     def in_narrow(self, check: str) -> bool:
         return any(check in keys["run"] for keys in self.changes.values())
 
-    def leave_to_boundary(self, check: str) -> None:
-        """Takes a check out of narrow. One that is only part of a step goes altogether."""
+    def unselect(self, check: str) -> None:
         for name, keys in list(self.changes.items()):
             if keys["run"] == [check]:
                 del self.changes[name]
             keys["run"] = [each for each in keys["run"] if each != check]
+
+    def leave_to_boundary(self, check: str) -> None:
+        """Takes a check out of narrow. One that is only part of a step goes altogether."""
+        self.unselect(check)
         for key in ("narrow", "select", "config"):
             self.keys(check).pop(key, None)
         if check not in self.steps:

@@ -6,7 +6,6 @@ import shlex
 import shutil
 from collections.abc import Iterator
 
-from epicgate.config.arguments import Arguments
 from epicgate.ecosystems.lines import Call, without
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse, Unfolded
@@ -60,8 +59,8 @@ def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | 
 
 def _verb(project: ProjectFiles, call: Call, verb: str) -> ToolUse:
     words = call.words
-    output = Arguments(words[2:], "-o -coverprofile").value("-o -coverprofile")
-    output = output or next((w.partition("=")[2] for w in words if w.startswith("-coverprofile=")), "")
+    named = re.search(r" -(?:o|coverprofile)[= ](\S+)", " ".join(words))
+    output = named[1] if named else ""
     amended = verb == "build" and not output and "./..." not in words
     if amended:  # it would leave a binary in the tree
         call = call.running(*words[:2], "-o", "/dev/null", *words[2:])

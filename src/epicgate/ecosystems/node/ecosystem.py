@@ -138,7 +138,7 @@ def _complete(project: ProjectFiles, top: str, recipe: Recipe) -> None:
 
 
 def _check_types_once(project: ProjectFiles, top: str, recipe: Recipe) -> None:
-    """Leaves a tsc to the boundary if narrow's other ones check all of its files."""
+    """Leaves a tsc to the boundary for the files that narrow's other ones check."""
     checks = {
         name: tsconfig.named_files(project, tsconfig_of(project, uses[0].call))
         for name, uses in recipe.uses.items()
@@ -147,11 +147,19 @@ def _check_types_once(project: ProjectFiles, top: str, recipe: Recipe) -> None:
         and is_inside(uses[0].call.cwd, top)
     }
     covered: set[str] = set()
+    kept: list[str] = []
     # A step of its own goes before part of a build, and a small one before a large one.
     for name in sorted(checks, key=lambda name: (name not in recipe.steps, len(checks[name]))):
         if checks[name] and checks[name] <= covered:
             recipe.leave_to_boundary(name)
+            continue
+        own = recipe.uses[name][0]
+        inner = [recipe.keys(other).get("cwd", "") for other in kept if checks[other] & checks[name]]
+        if inner := [below(cwd, "!") for cwd in inner if not is_inside(own.call.cwd, cwd)]:
+            recipe.unselect(name)
+            recipe.change(name, [*own.paths, *inner], name)
         covered |= checks[name]
+        kept.append(name)
     tools = {use.tool for uses in recipe.uses.values() for use in uses if use.purpose == Purpose.TYPES}
     outside = sorted({*project.matching(below(top, tsconfig.TYPED))} - covered)
     if checks and all(checks.values()) and tools == {"tsc"} and outside:

@@ -117,10 +117,11 @@ def whole_use(project: ProjectFiles, call: Call, tool: str, purpose: Purpose) ->
     """Describes a command that cannot be given part of its work."""
     if purpose == Purpose.BUILD:
         is_site = project.depends_on("astro", call.cwd)
-        keys = {"writes": builds.outputs(project, call.cwd), "timeout": 900, "isolate": True}
+        keys: Keys = {"writes": builds.outputs(project, call.cwd), "timeout": 900, "isolate": True}
         return ToolUse(tool, purpose, call, (), keys | {"lock": "astro" * is_site}, name="site" * is_site)
     if purpose == Purpose.OTHER:
-        return ToolUse(tool, purpose, call, keys={"timeout": 900} if "test" in call.name else {})
+        keys = {"timeout": 900} if "test" in call.name else {}
+        return ToolUse(tool, purpose, call, keys=keys, name=tool if tool == "knip" else "")
     paths = [below(call.cwd, each) for each in (SOURCES, *[_TEST_DATA] * (purpose == Purpose.TEST))]
     keys = {"config": _manifests(project, call.cwd), "isolate": True} | _in_member(project, call.cwd)
     return ToolUse(tool, purpose, call, paths, keys | ({"timeout": 900} if purpose == Purpose.TEST else {}))

@@ -71,7 +71,7 @@ def _read_workflow(
     for name, job in _in_order(mapping(workflow.get("jobs"))):
         used = str(job.get("uses", ""))
         actions = " ".join(str(mapping(step).get("uses", "")) for step in items(job.get("steps")))
-        publishes = _PUBLISHING.search(f"{name} {used} {actions}") or "environment" in job
+        publishes = _PUBLISHING.search(f"{path * strict} {name} {used} {actions}") or "environment" in job
         if (publishes and (strict or used)) or _NEVER.search(_condition(job)):
             if publishes:
                 listing.left_out.append(LeftOut(f"job {name} of {posixpath.basename(path)}", "it publishes"))
@@ -132,6 +132,10 @@ def _why_not(job: dict[str, Any], values: dict[str, str]) -> str:
 
 
 def _read_steps(project: ProjectFiles, listing: CiListing, job: _Job, steps: object, depth: int = 0) -> None:
+    is_near_release = bool(
+        _PUBLISHING.search(f"{job.source} {job.keys.get('name')}") or _SECRET.search(str(job.keys))
+    )
+    is_near_release |= bool(re.search(r"\b(deploy|publish|git push|gh release)\b", str(job.keys)))
     for step in map(mapping, items(steps)):
         condition = _condition(step)
         if _NEVER.search(condition):
@@ -161,7 +165,9 @@ def _read_steps(project: ProjectFiles, listing: CiListing, job: _Job, steps: obj
             call = Call(_filled(script, values), env=known, spare="matrix." in condition)
             # A folder that the repository lacks is where the job checked it out.
             is_ours = not folder.startswith(("/", "..")) and project.has(folder)
-            listing.add(call.within(folder if is_ours else "."), job.source, why_not)
+            listing.add(
+                call.within(folder if is_ours else "."), job.source, why_not, is_near_release=is_near_release
+            )
 
 
 def _read_remote(

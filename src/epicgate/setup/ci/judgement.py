@@ -13,7 +13,7 @@ from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse, U
 from epicgate.ecosystems.recipe import below, is_inside
 from epicgate.setup.ci.make import unfold_make
 
-_PUBLISHING = re.compile(
+PUBLISHING = re.compile(
     r"(?<![a-z])(deploy|publish|release|upload|push|login|twine|goreleaser|codecov|coveralls|pkg-pr-new|"
     r"gh-pages|changeset|vercel|netlify|wrangler|firebase|flyctl|heroku|chromatic)(?![a-z])"
 )
@@ -91,6 +91,8 @@ class Judge:
         steps = [step for part in parts for step in part.steps]
         left_out = [each for part in parts for each in part.left_out]
         if not (found.usable and all(part.is_whole for part in parts)):
+            if any(each.why == "it publishes" for each in left_out):
+                steps = list(filter(is_known, steps))
             # A line with the script's variables or arguments means something else outside it.
             lost = [LeftOut(s.call.text, "it works only inside its script") for s in steps if _is_bound(s)]
             return Judgement([step for step in steps if not _is_bound(step)], [*left_out, *lost], False)
@@ -160,7 +162,7 @@ def _refusal(call: Call) -> Judgement | None:
     # Only a verb or a script's name says what a command does: `cargo build --release` publishes nothing.
     leading = [word for word in rest[:3] if not word.startswith("-") and not re.search(r"test|spec", word)]
     verbs = [word for word in leading if "/" not in word or re.search(r"\.(sh|py|[cm]?[jt]s)$", word)]
-    if _PUBLISHING.search(" ".join(map(posixpath.basename, [program, *verbs]))):
+    if PUBLISHING.search(" ".join(map(posixpath.basename, [program, *verbs]))):
         return _without(call, "it publishes")
     if _REMOTE.fullmatch(program):
         return _without(call, "it needs the network or a container")
@@ -171,6 +173,11 @@ def _refusal(call: Call) -> Judgement | None:
     if program == "git" or _SETTING_UP.fullmatch(program) or rest[:1] == ["install"]:
         return Judgement(is_whole=False)
     return None
+
+
+def is_known(step: Candidate) -> bool:
+    """Says whether init knows what each of a step's tools is for. Near a release, nothing else is safe."""
+    return all(use.purpose != Purpose.OTHER or use.name for use in step.uses)
 
 
 def _is_bound(step: Candidate) -> bool:

@@ -10,6 +10,7 @@ from epicgate.ecosystems.protocol import LeftOut
 class Sourced(NamedTuple):
     call: Call
     source: str  # the file that has it
+    is_near_release: bool = False  # its job also publishes, or holds secrets
 
 
 @dataclass
@@ -19,12 +20,12 @@ class CiListing:
     refused: list[tuple[Call, str]] = field(default_factory=list)  # each with the reason
     is_partial: bool = False  # CI runs something that init cannot read
 
-    def add(self, script: Call, source: str, why_not: str = "") -> None:
+    def add(self, script: Call, source: str, why_not: str = "", *, is_near_release: bool = False) -> None:
         for call in commands_in(script):
             if why_not:
                 self.refused.append((call, why_not))
             else:
-                self.calls.append(Sourced(call, source))
+                self.calls.append(Sourced(call, source, is_near_release))
 
 
 def mapping(value: object) -> dict[str, Any]:

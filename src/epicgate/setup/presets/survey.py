@@ -8,7 +8,7 @@ from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse
 from epicgate.ecosystems.recipe import is_inside
 from epicgate.setup.ci import github, others
-from epicgate.setup.ci.judgement import Candidate, Judge
+from epicgate.setup.ci.judgement import Candidate, Judge, is_known
 from epicgate.setup.ci.listing import CiListing
 from epicgate.setup.ci.make import targets_of
 
@@ -33,8 +33,11 @@ class Survey:
         listing = CiListing()
         github.read_workflows(self._project, listing)
         others.read_gitlab(self._project, listing)
-        for call, source in listing.calls:
-            self.take(call, source)
+        for call, source, is_near_release in sorted(listing.calls, key=lambda each: each.call.spare):
+            if is_near_release and not all(map(is_known, self._judge.judge(call).steps)):
+                self.left_out.append(LeftOut(call.text, "it may be part of a release"))
+            else:
+                self.take(call, source)
         for call, why in listing.refused:
             self._refuse(call, why)
         self.left_out += listing.left_out
@@ -48,7 +51,7 @@ class Survey:
             targets = targets_of(self._project, "")
             for name in filter(targets.__contains__, _MAKE_TARGETS):
                 self.take(Call(f"make {name}", spare=True), "Makefile", is_guess=True)
-        for call, source in hooks.calls:
+        for call, source, _ in hooks.calls:
             self.take(call, source)
         earlier = [use for each in self.chosen for use in each.step.uses]
         for ecosystem, folder in unchecked:

@@ -1,0 +1,19 @@
+from support.drafts import drafted, in_narrow, steps, workflow
+
+WORKSPACE = {"Cargo.toml": "[workspace]\nmembers = ['a']\n", "a/Cargo.toml": "", "a/src/lib.rs": ""}
+
+
+def test_cis_flags_are_kept_and_narrow_takes_the_affected_crates(tmp_path):
+    lines = ["cargo build", "cargo clippy --workspace --all-targets -- -D warnings", "cargo test"]
+    others = ["cargo +nightly udeps", "cargo check --target wasm32-unknown-unknown", "cargo publish"]
+    config = drafted(tmp_path, WORKSPACE | workflow(*lines, *others, env={"RUSTFLAGS": "-Dwarnings"}))
+    assert steps(config) == lines
+    narrowed = ["cargo clippy --all-targets {selected} -- -D warnings", "cargo test {selected}"]
+    assert in_narrow(config, "a/src/lib.rs") == narrowed
+    assert config.checks["test"].env == {"RUSTFLAGS": "-Dwarnings"}
+
+
+def test_other_features_are_left_to_the_boundary(tmp_path):
+    lines = ["cargo test", "cargo test --features extra", "cargo build --release"]
+    config = drafted(tmp_path, WORKSPACE | workflow(*lines))
+    assert (steps(config), in_narrow(config, "a/src/lib.rs")) == (lines, ["cargo test {selected}"])

@@ -1,0 +1,113 @@
+import pytest
+
+from epicgate.config.validate import validate
+from support.drafts import draft_text, drafted, in_narrow, left_out, steps, workflow
+
+RUN = "uv run --no-sync"
+LOCK = "".join(f'[[package]]\nname = "{name}"\n' for name in ("ruff", "mypy", "pytest", "pyright", "sphinx"))
+PACKAGE = {"pyproject.toml": "", "uv.lock": LOCK, "src/shop/a.py": "", "tests/test_a.py": ""}
+
+TOX_INI = """
+[tox]
+envlist = py{311,312}, typing
+[testenv]
+commands =
+    pytest -v --basetemp={envtmpdir} {posargs:tests}
+    docs: sphinx-build docs out
+[testenv:typing]
+commands = mypy --strict src
+[testenv:release]
+commands = twine upload dist/*
+"""
+TOX_TOML = """
+[tool.tox]
+env_list = ["py3.12", "typing"]
+[tool.tox.env_run_base]
+commands = [["pytest", "-v", {replace = "posargs", default = ["tests"], extend = true}]]
+[tool.tox.env.typing]
+commands = [["mypy", "--strict", "src"]]
+"""
+NOXFILE = """
+import nox
+nox.options.sessions = ["tests", "typing"]
+@nox.session(python=["3.12"])
+def tests(session):
+    session.install(".")
+    session.run("pytest", "-v", "tests", *session.posargs)
+@nox.session(name="typing")
+def types(session):
+    session.run("mypy", "--strict", "src")
+@nox.session
+def release(session):
+    session.run("twine", "upload")
+"""
+MAKEFILE = "RUN := uv run\nall: test typing\n"
+MAKEFILE += "test:\n\t@$(RUN) pytest -v \\\n tests\ntyping:\n\t$(RUN) mypy --strict src\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "line"),
+    [
+        ({"tox.ini": TOX_INI}, "python -m tox"),
+        ({"tox.ini": TOX_INI}, "uv run --locked tox run -e ${{ format('py{0}', 3) }},typing"),
+        ({"pyproject.toml": TOX_TOML}, "uvx tox"),
+        ({"noxfile.py": NOXFILE}, "nox"),
+        ({"noxfile.py": NOXFILE}, "pipx run nox -s tests-3.12 typing"),
+        ({"Makefile": MAKEFILE}, "make"),
+    ],
+)
+def test_an_entry_point_is_followed_to_its_tools_with_their_flags(tmp_path, files, line):
+    config = drafted(tmp_path, PACKAGE | files | workflow(line))
+    assert steps(config) == [f"{RUN} pytest -v tests", f"{RUN} mypy --strict src"]
+    assert in_narrow(config, "src/shop/a.py")[:2] == [
+        f"{RUN} pytest -q {{selected}}",
+        f"{RUN} mypy --strict src",
+    ]
+    assert config.checks["test"].isolate and config.checks["types"].isolate
+
+
+def test_hooks_become_checks_that_rewrite_nothing(tmp_path):
+    hooks = [{"id": "ruff-check", "args": ["--fix", "--select=E"]}, {"id": "ruff-format"}, {"id": "fix-eof"}]
+    files = {".pre-commit-config.yaml": {"repos": [{"repo": "elsewhere", "hooks": hooks}]}}
+    text = draft_text(tmp_path, PACKAGE | files | workflow("pytest", "uv run pre-commit run --all-files"))
+    assert steps(validate(text))[1:] == [
+        f"{RUN} ruff check --no-fix --select=E .",
+        f"{RUN} ruff format --check .",
+    ]
+    assert f"{RUN} ruff format --check --force-exclude {{files}}" in in_narrow(validate(text), "a.py")
+    assert "fix-eof" in left_out(text)
+
+
+def test_narrow_has_one_type_checker_and_no_floor_for_coverage(tmp_path):
+    config = drafted(tmp_path, PACKAGE | workflow("mypy", "pyright", "pytest --cov src --cov-fail-under 90"))
+    assert len(steps(config)) == 3
+    assert in_narrow(config, "src/shop/a.py")[:2] == [f"{RUN} mypy", f"{RUN} pytest -q {{selected}}"]
+
+
+def test_a_tool_that_would_check_an_excluded_file_by_name_is_given_none(tmp_path):
+    files = PACKAGE | {".flake8": "[flake8]\nexclude = src/old\n"} | workflow("flake8")
+    assert in_narrow(drafted(tmp_path, files), "src/shop/a.py")[0] == f"{RUN} flake8"
+
+
+def test_sphinx_is_a_step_unless_it_needs_the_network(tmp_path):
+    files = PACKAGE | {".readthedocs.yaml": "sphinx: {fail_on_warning: true}", "docs/conf.py": ""}
+    assert f"{RUN} sphinx-build -W docs docs/_build/html" in steps(drafted(tmp_path, files))
+    assert "intersphinx" in left_out(draft_text(tmp_path, {"docs/conf.py": "intersphinx_mapping = {}"}))
+
+
+def test_the_install_removes_nothing_and_brings_the_tools(tmp_path):
+    manifest = "[project.optional-dependencies]\ntest = ['pytest']\nfast = ['x']\n"
+    manifest += "[dependency-groups]\ntyping = ['mypy']\n"
+    install = drafted(tmp_path, PACKAGE | {"pyproject.toml": manifest}).epic.install
+    assert install == "uv sync --locked --inexact --group typing --extra test"
+
+
+def test_the_tasks_file_passes_the_projects_own_linters(project):
+    (project / "tasks.py").unlink()
+    style = "[tool.ruff.format]\nquote-style = 'single'\n"
+    style += "[tool.ruff.lint]\nselect = ['D', 'I', 'CPY']\npreview = true\n"
+    project.write("pyproject.toml", f"{style}[tool.mypy]\nstrict = true\nno_site_packages = true\n")
+    project.run("init")
+    assert [check["status"] for check in project.ask("boundary")["checks"]] == ["passed"] * 3
+    assert "narrow" in project.inv("--list").out
+    assert "does not load" not in project.run("doctor").out

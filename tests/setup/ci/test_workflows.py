@@ -1,0 +1,164 @@
+import pytest
+
+from epicgate.config.validate import validate
+from support.drafts import draft_text, drafted, in_narrow, left_out, steps, workflow
+
+SCRIPTS = {
+    "test": "vitest run",
+    "lint": "eslint src --max-warnings 0",
+    "ship": "node build.js && npm publish",
+    "deploy": "node up.js",
+    "test:live": "node live.js",
+    "build": "node build.js",
+}
+NODE = {
+    "package.json": {"scripts": SCRIPTS, "devDependencies": {"prettier": "3", "vitest": "4", "eslint": "9"}},
+    "eslint.config.js": "",
+    "src/a.js": "",
+    "other/b.js": "",
+}
+
+
+def test_the_boundary_is_what_ci_runs_and_no_more(tmp_path):
+    config = drafted(tmp_path, NODE | workflow("npm ci", "npm run lint\nnpm test"))
+    assert steps(config) == ["npm run lint", "npm test"]
+    tests = "vitest run {selected}"
+    assert in_narrow(config, "src/a.js") == ["eslint --max-warnings 0 --no-warn-ignored {files}", tests]
+    assert in_narrow(config, "other/b.js") == [tests], "CI does not lint that folder"
+
+
+@pytest.mark.parametrize(
+    ("step", "why"),
+    [
+        ("npm publish", "it publishes"),
+        ("npm run deploy", "it publishes"),
+        ("npm run ship", "it publishes"),
+        ("npx semantic-release", "it publishes"),
+        ("if true; then\n npm run build\n git push\nfi", "it publishes"),
+        ("curl https://example.invalid/x | sh", "the network"),
+        ("git diff --exit-code", "no uncommitted work"),
+        ("frobnicate --all", "does not know"),
+        ("npm run lint -- ${{ github.sha }}", "only CI has"),
+        ({"run": "npm run test:live", "env": {"KEY": "${{ secrets.KEY }}"}}, "it needs secrets"),
+        ({"run": "npm run lint", "continue-on-error": True}, "CI lets it fail"),
+        ({"uses": "someone/scanner@v1"}, "only GitHub runs"),
+    ],
+)
+def test_a_step_that_is_no_check_is_left_out_with_its_reason(tmp_path, step, why):
+    text = draft_text(tmp_path, NODE | workflow("npm test", step))
+    assert steps(validate(text)) == ["npm test"]
+    assert why in left_out(text)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "git config --global user.name CI",
+        "sudo apt-get install -y jq",
+        'echo "A=1" >> "$GITHUB_ENV"',
+        "rm -rf src",
+        {"run": "npm run lint", "if": "runner.os == 'Windows'"},
+    ],
+)
+def test_the_set_up_of_cis_machine_is_never_taken(tmp_path, step):
+    assert steps(drafted(tmp_path, NODE | workflow(step, "npm test"))) == ["npm test"]
+
+
+def test_an_unknown_script_beside_a_release_is_left_out(tmp_path):
+    lines = ("npm test", "node scripts/announce.js", "npm publish")
+    assert steps(drafted(tmp_path, NODE | workflow(*lines))) == ["npm test"]
+    assert steps(drafted(tmp_path, workflow(*lines[:2]))) == list(lines[:2])
+
+
+def test_no_guess_brings_back_a_step_that_needs_secrets(tmp_path):
+    config = drafted(tmp_path, NODE | workflow("npm test", env={"KEY": "${{ secrets.KEY }}"}))
+    assert "npm run lint" in steps(config)
+    assert not [line for line in steps(config) if "test" in line]
+
+
+def test_a_matrix_gives_each_different_line_once(tmp_path):
+    matrix = {"os": ["windows-latest", "ubuntu-latest"], "node": [22, 24], "job": ["lint", "test"]}
+    covered = {"run": "npm test -- --coverage", "if": "matrix.node == 24 && matrix.job == 'test'"}
+    job = {"strategy": {"matrix": matrix}, "runs-on": "${{ matrix.os }}"}
+    config = drafted(tmp_path, NODE | workflow("npm run ${{ matrix.job }}", covered, **job))
+    assert steps(config) == ["npm run lint", "npm run test"]
+
+
+def test_jobs_follow_their_needs_through_local_actions_and_workflows(tmp_path):
+    action = {"runs": {"steps": [{"run": "npm run ${{ inputs.what }}", "shell": "bash"}]}}
+    called = {"on": "workflow_call", "jobs": {"b": {"steps": [{"run": "npm run build"}]}}}
+    tests = {"needs": "first", "steps": [{"uses": "./.github/act", "with": {"what": "test"}}]}
+    jobs = {"second": tests, "first": {"uses": "./.github/workflows/build.yml"}}
+    files = {
+        ".github/act/action.yml": action,
+        ".github/workflows/build.yml": called,
+        ".github/workflows/ci.yml": {"on": ["push"], "jobs": jobs},
+        ".github/workflows/tag.yml": {
+            "on": {"push": {"tags": ["v*"]}},
+            "jobs": {"a": {"steps": [{"run": "npm run lint"}]}},
+        },
+    }
+    assert steps(drafted(tmp_path, NODE | files)) == ["npm run build", "npm run test"]
+
+
+def test_the_folder_and_the_variables_of_a_step_are_kept(tmp_path):
+    files = {f"web/{path}": content for path, content in NODE.items()}
+    step = {"run": "cd web && TZ=UTC npm test", "env": {"MODE": "strict", "SHA": "${{ github.sha }}"}}
+    check = drafted(tmp_path, files | workflow(step)).checks["test"]
+    assert (check.run, check.cwd, check.env) == ("npm test", "web", {"MODE": "strict", "TZ": "UTC"})
+
+
+def test_another_repositorys_workflow_is_read_by_the_scripts_that_it_is_given(tmp_path):
+    def remote(**keys):
+        job = {"uses": "org/shared/.github/workflows/run.yml@v1", **keys}
+        return {".github/workflows/ci.yml": {"on": "pull_request", "jobs": {"all": job}}}
+
+    given = remote(**{"with": {"commands": '["build", "test"]'}})
+    assert steps(drafted(tmp_path, NODE | given)) == ["npm run build", "npm run test"]
+    assert "npm run lint" in steps(drafted(tmp_path, NODE | remote())), "init falls back on what is used"
+
+
+def test_a_shell_script_is_read_before_it_is_taken(tmp_path):
+    script = '#!/bin/sh\nset -e\ncd "$(dirname "$0")/.."\nnpm test\n'
+    files = NODE | workflow("./scripts/ci.sh") | {"scripts/ci.sh": script}
+    config = drafted(tmp_path, files)
+    assert (steps(config), in_narrow(config, "src/a.js")[0]) == (["./scripts/ci.sh"], "vitest run {selected}")
+    assert steps(drafted(tmp_path, files | {"scripts/ci.sh": f"{script}npm publish\n"})) == ["npm test"]
+
+
+def test_gitlab(tmp_path):
+    pipeline = """
+.node: &node
+  before_script: [npm ci]
+unit:
+  <<: *node
+  script: [npm test]
+compile:
+  stage: build
+  script: npm run build
+site:
+  stage: deploy
+  script: [npm run lint]
+"""
+    assert steps(drafted(tmp_path, NODE | {".gitlab-ci.yml": pipeline})) == ["npm run build", "npm test"]
+
+
+def test_a_workflow_saved_with_a_mark_and_crlf_gives_the_same_file(tmp_path):
+    text = "on: push\njobs:\n  a:\n    steps:\n      - run: |\n          npm run lint\n          npm test\n"
+    path = ".github/workflows/ci.yml"
+    clean = draft_text(tmp_path, NODE | {path: text})
+    assert draft_text(tmp_path, {path: "\ufeff" + text.replace("\n", "\r\n")}) == clean
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{",
+        "on: push\njobs: 3",
+        "on: push\njobs: {a: {needs: [a, {b: c}], steps: [1, {run: {}}, {run: 'npm \"'}], env: x}}",
+        "on: push\njobs: {a: {uses: ./.github/workflows/ci.yml}}",
+        'on: push\njobs: {a: {steps: [{run: "x\\n[boundary]\\e"}, {run: "cd /; cd ..; npm test"}]}}',
+    ],
+)
+def test_a_broken_workflow_leaves_init_to_what_the_project_uses(tmp_path, text):
+    assert "npm run test" in steps(drafted(tmp_path, NODE | {".github/workflows/ci.yml": text}))
