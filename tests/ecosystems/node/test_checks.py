@@ -105,6 +105,7 @@ def test_the_agents_files_pass_the_projects_formatter(project, lend):
     lend("prettier3")
     project.write("package.json", '{ "devDependencies": { "prettier": "^3" } }\n')
     project.write(".prettierrc", '{ "useTabs": true, "proseWrap": "always" }\n')
+    project.write(".prettierignore", "package.json\n")
     project.run("init", "--agent", "claude")
     assert project.ask("boundary")["sealed"]
     assert "out of date" not in project.run("doctor").out
