@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -146,6 +147,7 @@ class Hunks:
         chosen = {0}
         missing = Counter(head)
         missing.subtract(line.text for line in self._lines if _state(line.changes, chosen))
+        copies = Counter(line.text for line in self._lines)  # a rare line says more than a bracket does
         improved = True
         while improved:
             improved = False
@@ -153,7 +155,8 @@ class Hunks:
                 other, gain = chosen ^ {number}, Counter[bytes]()
                 for line in touched[number]:
                     gain[line.text] += _state(line.changes, other) - _state(line.changes, chosen)
-                if sum(abs(missing[text] - more) - abs(missing[text]) for text, more in gain.items()) < 0:
+                nearer = {text: abs(missing[text]) - abs(missing[text] - more) for text, more in gain.items()}
+                if sum(Fraction(by, copies[text] ** 2) for text, by in nearer.items()) > 0:
                     missing.subtract(gain)
                     chosen, improved = other, True
         # An edit whose lines a committed edit has replaced leaves no trace, but it is behind HEAD too.
