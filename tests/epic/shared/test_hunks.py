@@ -8,7 +8,7 @@ import pytest
 from epicgate.epic.shared.authorship import traced
 from epicgate.epic.shared.edits import SharedEdit
 from epicgate.epic.shared.hunks import Hunks
-from epicgate.epic.shared.weave import weave_in
+from epicgate.epic.shared.weave import weave_in, with_choice
 from epicgate.state.journal import How
 from epicgate.tree.diff import common_lines, lines_of
 from epicgate.tree.repo import Repo
@@ -24,10 +24,10 @@ class History:
         self._weave, self._edits = [], []
         self.edit("", text)
 
-    def edit(self, card, text, working=CARDS, how=How.EDITED):
+    def edit(self, card, text, working=CARDS):
         self.text = text
         self._weave = weave_in(self._weave, len(self._edits), lines_of(text.encode()), self._align)
-        self._edits.append(SharedEdit(text, frozenset(working if card == "?" else card), card != "?", how))
+        self._edits.append(SharedEdit(text, frozenset(working if card == "?" else card), card != "?"))
         return self
 
     @property
@@ -35,10 +35,14 @@ class History:
         return Hunks(traced(self._weave, self._edits, self._hooked), self._edits)
 
     def without(self, cards):
-        return self.hunks.without(set(cards)).decode()
+        return self.hunks.text(self.hunks.without(set(cards))).decode()
 
     def recover(self, card):
-        return self.edit(card, self.hunks.recovered(card).decode(), how=How.RESTORED)
+        choice = self.hunks.recovered(card)
+        self.text = self.hunks.text(choice).decode()
+        self._weave = with_choice(self._weave, len(self._edits), choice)
+        self._edits.append(SharedEdit(self.text, frozenset(card), how=How.RESTORED))
+        return self
 
 
 @pytest.fixture
@@ -86,11 +90,12 @@ def test_any_choice_of_cards_gives_their_blocks_and_a_wipe_is_recovered_exactly(
         assert (sides.without.decode(), sides.built_on) == (head, False)
         head = sides.with_card.decode()
     assert head == whole
-    made.edit("?", random.choice([text_of(blocks, ""), "rubbish\n", ""]))
+    made.edit("?", random.choice([text_of(blocks, ""), text_of(blocks, "b"), "rubbish\n", ""]))
     assert set(made.hunks.harms().values()) == {"lost"}
-    while harmed := sorted(made.hunks.harms()):
-        made.recover(random.choice(harmed))
-    assert made.text == whole
+    for card in random.sample(CARDS, 3):
+        if card in made.hunks.harms():
+            made.recover(card)
+    assert (made.text, made.hunks.harms()) == (whole, {})
     assert same_blocks(made.without("a"), text_of(blocks, "bc"))
 
 
@@ -142,7 +147,11 @@ def test_a_hunk_stays_while_another_card_may_have_written_it_or_has_built_on_it(
     made = history("top\n").edit("?", "top\nwhose\n", working="ab")
     assert (made.without("a"), made.without("ab")) == ("top\nwhose\n", "top\n")
     made = history("use()\n").edit("a", "use(a)\n").edit("b", "use(a, b)\n")
-    assert (made.without("a"), made.without("b"), made.hunks.builders("a")) == ("use(a, b)\n", "use(a)\n", {"b"})
+    assert (made.without("a"), made.without("b"), made.hunks.builders("a")) == (
+        "use(a, b)\n",
+        "use(a)\n",
+        {"b"},
+    )
 
 
 def test_a_file_with_no_last_line_ending_comes_back_without_one(history):

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from enum import StrEnum
-from functools import cache
 from typing import NamedTuple
 
 from epicgate.epic.shared.edits import Cards, SharedEdit
@@ -90,7 +89,7 @@ class _EditReader:
         self._edit = edits[number]
         self._places = places
         self._hooked = hooked
-        self._overwrote = cache(lambda n: not edits[n].seen and replaced_everything(lines, n))
+        self._edits = edits
         self._inherited: dict[int, Holders] = defaultdict(frozenset)
         self._added: dict[tuple[bytes, ...], list[int]] = defaultdict(list)
         for place in filter(self._is_new, places):
@@ -111,8 +110,8 @@ class _EditReader:
     def _record(self, line: Line, holders: Holders) -> None:
         if self._edit.how == How.RESTORED and line.changes:
             holders = line.changes[-2].holders if len(line.changes) > 1 else frozenset()
-            # Taking back an overwrite is no change by the card that it was done for.
-            if not line.holders and self._overwrote(line.changes[-1].edit):
+            # Taking back a stranger's change is no work of the card that it was done for.
+            if not line.holders and not self._edits[line.changes[-1].edit].seen:
                 line.changes.pop()
                 return
         line.changes.append(LineChange(self._number, line.woven.is_in(self._number), holders))
@@ -120,7 +119,7 @@ class _EditReader:
     def _holders(self) -> Holders:
         """Returns whose work this edit is. What the hook did not see is not that of a card that has it."""
         edit = self._edit
-        if edit.from_head or self._overwrote(self._number):
+        if not edit.seen and (edit.from_head or replaced_everything(self._lines, self._number)):
             return frozenset()
         cards = edit.cards if edit.seen else edit.cards - self._hooked
         return frozenset([cards] if cards else [])

@@ -1,23 +1,32 @@
 """This module notes the present version of each shared file, and loads who wrote what in it."""
 
-import hashlib
 import marshal
-import os
 from bisect import bisect_right
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property, partial
+from itertools import compress
 
 from epicgate.epic.records import Board
 from epicgate.epic.shared.authorship import traced
 from epicgate.epic.shared.edits import Cards, SharedEdit, edits_of
-from epicgate.epic.shared.hunks import Hunks
-from epicgate.epic.shared.weave import WovenLine, weave_in
+from epicgate.epic.shared.hunks import Choice, Hunks
+from epicgate.epic.shared.weave import WovenLine, weave_in, with_choice
 from epicgate.state.journal import How, Journal
 from epicgate.state.turns import await_turn
 from epicgate.state.workspace import Workspace
 from epicgate.tree.blobs import read_blobs
-from epicgate.tree.content import SUBMODULE, Changes, Content, Entry, blob_of, content_at, mode_of, only
+from epicgate.tree.content import (
+    SUBMODULE,
+    Changes,
+    Content,
+    Entry,
+    blob_of,
+    content_at,
+    digest,
+    mode_of,
+    only,
+)
 from epicgate.tree.diff import common_lines, lines_of
 from epicgate.tree.shelf import Shelf
 
@@ -64,7 +73,7 @@ class SharedFiles:
     def without(self, cards: Collection[str], paths: Iterable[str] | None = None) -> Changes:
         """Returns the shared files without these cards' hunks. Their bytes are kept, for any view to read."""
         return {
-            path: self.keep(path, self.hunks(path).without(cards))
+            path: self.keep(path, self.hunks(path).text(self.hunks(path).without(cards)))
             for path in (self.edits if paths is None else paths)
         }
 
@@ -75,6 +84,13 @@ class SharedFiles:
             return None
         mode = mode_of([entry for entry in entries if entry][-1])
         return f"{mode} {Shelf.of_edits(self._workspace.repo).put(data)}"
+
+    def prepare(self, path: str, choice: Choice) -> Entry | None:
+        """Stores the version that we are about to write, and which lines it has, so that no diff must guess."""
+        entry = self.keep(path, self.hunks(path).text(choice))
+        entries = [*(edit.entry for edit in self.edits[path]), entry]
+        self._workspace.state.cache(_cache_name("choice", path, entries), bytes(choice))
+        return entry
 
     def _look(self) -> dict[str, list[SharedEdit]]:
         workspace, shared = self._workspace, self._board.shared
@@ -114,7 +130,7 @@ class SharedFiles:
         """Weaves the file's versions, going on from a cache, since each costs a run of git."""
         repo, state = self._workspace.repo, self._workspace.state
         entries = [edit.entry for edit in self.edits[path]]
-        name = f"weave-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}"
+        name = _cache_name("weave", path)
         done, weave = 0, []
         with suppress(EOFError, ValueError, TypeError):  # a damaged cache is only a slower start
             woven, lines = marshal.loads(state.cached(name) or b"")
@@ -123,7 +139,19 @@ class SharedFiles:
         if done < len(entries):
             blobs = read_blobs(repo, [blob_of(entry) for entry in entries[done:] if entry])
             for number in range(done, len(entries)):
-                lines = lines_of(next(blobs)) if entries[number] else []
-                weave = weave_in(weave, number, lines, partial(common_lines, repo))
+                data = next(blobs) if entries[number] else b""
+                choice = list(
+                    map(bool, state.cached(_cache_name("choice", path, entries[: number + 1])) or b"")
+                )
+                if len(choice) == len(weave) and lines_of(data) == [
+                    line.text for line in compress(weave, choice)
+                ]:
+                    weave = with_choice(weave, number, choice)
+                else:
+                    weave = weave_in(weave, number, lines_of(data), partial(common_lines, repo))
             state.cache(name, marshal.dumps((entries, list(map(tuple, weave)))))
         return weave
+
+
+def _cache_name(kind: str, path: str, entries: object = None) -> str:
+    return f"shared/{kind}-{digest({path: entries})[:32]}"

@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from fractions import Fraction
-from itertools import pairwise
+from itertools import compress, groupby, pairwise
 from typing import NamedTuple
 
 from epicgate.epic.shared.authorship import Harm, Line, LineChange, replaced_everything
 from epicgate.epic.shared.edits import SharedEdit
+from epicgate.epic.shared.subsets import Steps, edits_in, is_made_by
 from epicgate.epic.shared.weave import joined, words_of
+
+Choice = list[bool]  # for each line that the file ever had, whether it is in
 
 
 class Pending(NamedTuple):
@@ -40,17 +42,23 @@ class Hunks:
         edits = (self.edits[change.edit] for changes in self._net.values() for change in changes)
         return any(card in edit.cards and certain in (None, edit.certain) for edit in edits)
 
-    def without(self, cards: Collection[str], certain_only: bool = False) -> bytes:
-        """Returns the file without these cards' hunks.
+    def text(self, choice: Choice) -> bytes:
+        return joined(line.text for line in compress(self._lines, choice))
+
+    def without(self, cards: Collection[str], certain_only: bool = False) -> Choice:
+        """Chooses the lines of the file without these cards' hunks.
 
         A hunk stays if another card may have written it, or has changed its lines since.
         """
         kept = self._kept(cards, certain_only)
-        return joined(
-            line.text
+        return [
+            line.present if line.lost or line not in self._net else _state(self._net[line], kept)
             for line in self._lines
-            if (line.present if line.lost or line not in self._net else _state(self._net[line], kept))
-        )
+        ]
+
+    def reversing(self, number: int) -> Choice:
+        """Chooses the lines of the file with one edit taken back, where no later edit has changed them."""
+        return [line.present != (line.woven.flips[-1] == number) for line in self._lines]
 
     def builders(self, card: str) -> set[str] | None:
         """Returns the cards whose changes hold this card's hunks in place, or None if none is held."""
@@ -61,7 +69,8 @@ class Hunks:
 
     def pending(self, head: Sequence[bytes]) -> Pending:
         """Works out which edits are still to be committed, given the file's lines in HEAD."""
-        committed = self._committed(head)
+        # It goes by HEAD's lines and not by a record, since anyone may commit, amend or reset.
+        committed = edits_in([(line.text, _steps(line.changes)) for line in self._lines], head)
         surplus = Counter(line.text for line in self._lines if line.present)
         surplus.subtract(head)
         numbers = {
@@ -93,16 +102,28 @@ class Hunks:
         worst_last = sorted(found, key=lambda damage: -list(Harm).index(damage.harm))
         return {card: damage.harm for damage in worst_last for card in sorted(damage.cards)}
 
-    def recovered(self, card: str) -> bytes:
-        """Returns the file with the card's lost work back. An overwrite that lost it is taken back whole."""
-        damages = {
-            line: line.damage for line in self._changed if line.damage and line.damage.harm != Harm.ALTERED
+    def recovered(self, card: str) -> Choice:
+        """Chooses the lines with the card's lost work back. An overwrite that lost it is taken back whole."""
+        flipped = {
+            line
+            for line in self._changed
+            if line.damage and line.damage.harm != Harm.ALTERED and card in line.damage.cards
         }
-        flipped = {line for line, damage in damages.items() if card in damage.cards}
-        for number in {damages[line].edit for line in flipped}:
+        for number in {line.woven.flips[-1] for line in flipped}:
             if not self.edits[number].seen and replaced_everything(self._lines, number):
                 flipped.update(line for line in self._changed if line.woven.flips[-1] == number)
-        return joined(line.text for line in self._lines if line.present != (line in flipped))
+            elif not self.edits[number].seen:
+                flipped.update(self._brackets_beside(flipped, number))
+        return [line.present != (line in flipped) for line in self._lines]
+
+    def _brackets_beside(self, lost: set[Line], number: int) -> list[Line]:
+        """Returns the wordless lines that an edit removed with these: a diff cannot tell like ones apart."""
+        before = (line for line in self._lines if line.woven.is_in(number - 1))
+        runs = [
+            list(run) for gone, run in groupby(before, lambda line: line.woven.flips[-1] == number) if gone
+        ]
+        beside = (line for run in runs if not lost.isdisjoint(run) for line in run)
+        return [line for line in beside if not words_of(line.text) and not line.damage]
 
     def _edits_of(self, card: str) -> set[int]:
         return {number for number, edit in enumerate(self.edits) if edit.certain and edit.cards == {card}}
@@ -138,37 +159,10 @@ class Hunks:
                 left.append(change)
         return left
 
-    def _committed(self, head: Sequence[bytes]) -> set[int]:
-        """Returns the edits that HEAD holds, judged by its lines, since anyone may commit, amend or reset."""
-        touched: dict[int, list[Line]] = defaultdict(list)
-        for line in self._changed:
-            for change in line.changes:
-                touched[change.edit].append(line)
-        chosen = {0}
-        missing = Counter(head)
-        missing.subtract(line.text for line in self._lines if _state(line.changes, chosen))
-        copies = Counter(line.text for line in self._lines)  # a rare line says more than a bracket does
-        improved = True
-        while improved:
-            improved = False
-            for number in sorted(touched.keys() - {0}):
-                other, gain = chosen ^ {number}, Counter[bytes]()
-                for line in touched[number]:
-                    gain[line.text] += _state(line.changes, other) - _state(line.changes, chosen)
-                nearer = {text: abs(missing[text]) - abs(missing[text] - more) for text, more in gain.items()}
-                if sum(Fraction(by, copies[text] ** 2) for text, by in nearer.items()) > 0:
-                    missing.subtract(gain)
-                    chosen, improved = other, True
-        # An edit whose lines a committed edit has replaced leaves no trace, but it is behind HEAD too.
-        for number in sorted(touched, reverse=True):
-            later = [
-                [change.edit for change in line.changes if change.edit > number] for line in touched[number]
-            ]
-            if all(chosen.intersection(edits) for edits in later):
-                chosen.add(number)
-        return chosen
-
 
 def _state(changes: Sequence[LineChange], edits: Collection[int]) -> bool:
-    """Says whether a line is in the file that these edits make."""
-    return next((change.present for change in reversed(changes) if change.edit in edits), False)
+    return is_made_by(_steps(changes), edits)
+
+
+def _steps(changes: Sequence[LineChange]) -> Steps:
+    return [(change.edit, change.present) for change in changes]

@@ -8,7 +8,10 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from difflib import SequenceMatcher
+from itertools import compress
 from typing import NamedTuple
+
+from epicgate.epic.shared.subsets import edits_in, is_made_by
 
 Align = Callable[[Sequence[bytes], Sequence[bytes]], dict[int, int]]  # as tree.diff.common_lines
 
@@ -44,6 +47,8 @@ def weave_in(weave: list[WovenLine], version: int, new: list[bytes], align: Alig
     """Returns the weave with one more version, whose lines are `new`."""
     source = _source(weave, version, new)
     places = [place for place, line in enumerate(weave) if line.is_in(source)]
+    if new != [weave[place].text for place in places] and (choice := _mixture(weave, new)):
+        return with_choice(weave, version, choice)
     kept = {here: places[there] for here, there in align([weave[p].text for p in places], new).items()}
     woven: list[WovenLine] = []
     last_here = last_place = -1
@@ -56,6 +61,11 @@ def weave_in(weave: list[WovenLine], version: int, new: list[bytes], align: Alig
     return woven
 
 
+def with_choice(weave: list[WovenLine], version: int, choice: Sequence[bool]) -> list[WovenLine]:
+    """Returns the weave with one more version, which has just the chosen ones among its lines."""
+    return [_with_state(line, chosen, version) for line, chosen in zip(weave, choice, strict=True)]
+
+
 def _source(weave: list[WovenLine], version: int, new: list[bytes]) -> int:
     """Returns the version that `new` was most likely made from, which after a stale read is not the last."""
     steady = {line.text for line in weave if line.flips == [0]}
@@ -65,7 +75,17 @@ def _source(weave: list[WovenLine], version: int, new: list[bytes]) -> int:
     def distance(earlier: int) -> int:
         return len(wanted ^ {line.text for line in moving if line.is_in(earlier)} - steady)
 
-    return min(range(version - 1, max(version - 1 - _STALE_VERSIONS, -1), -1), key=distance, default=-1)
+    return min([*reversed(range(version)[-_STALE_VERSIONS:]), 0], key=distance) if version else -1
+
+
+def _mixture(weave: list[WovenLine], new: list[bytes]) -> list[bool] | None:
+    """Chooses the lines of `new` if some of the earlier edits make it, as they make a checkout of HEAD."""
+    if not {line.text for line in weave}.issuperset(new):
+        return None
+    lines = [(line.text, [(flip, at % 2 == 0) for at, flip in enumerate(line.flips)]) for line in weave]
+    edits = edits_in(lines, new)
+    choice = [is_made_by(steps, edits) for _, steps in lines]
+    return choice if [line.text for line in compress(weave, choice)] == new else None
 
 
 def _fill_gap(gone: list[WovenLine], added: list[bytes], version: int) -> list[WovenLine]:
