@@ -90,7 +90,7 @@ def test_any_choice_of_cards_gives_their_blocks_and_a_wipe_is_recovered_exactly(
         assert (sides.without.decode(), sides.built_on) == (head, False)
         head = sides.with_card.decode()
     assert head == whole
-    made.edit("?", random.choice([text_of(blocks, ""), text_of(blocks, "b"), "rubbish\n", ""]))
+    made.edit("?", random.choice([text_of(blocks, ""), made.without("ac"), "rubbish\n", ""]))
     assert set(made.hunks.harms().values()) == {"lost"}
     for card in random.sample(CARDS, 3):
         if card in made.hunks.harms():
