@@ -34,6 +34,10 @@ class History:
     def hunks(self):
         return Hunks(traced(self._weave, self._edits, self._hooked), self._edits)
 
+    @property
+    def harms(self):
+        return {card: damage.harm for card, damage in self.hunks.harms().items()}
+
     def without(self, cards):
         return self.hunks.text(self.hunks.without(set(cards))).decode()
 
@@ -81,7 +85,7 @@ def test_any_choice_of_cards_gives_their_blocks_and_a_wipe_is_recovered_exactly(
     random = Random(seed)
     made, blocks = random_history(history, random, block)
     whole = made.text
-    assert made.hunks.harms() == {}
+    assert made.harms == {}
     for out in ("", "a", "b", "ac", "abc"):
         assert same_blocks(made.without(out), text_of(blocks, "".join(set(CARDS) - set(out))))
     head = text_of(blocks, "")
@@ -91,19 +95,19 @@ def test_any_choice_of_cards_gives_their_blocks_and_a_wipe_is_recovered_exactly(
         head = sides.with_card.decode()
     assert head == whole
     made.edit("?", random.choice([text_of(blocks, ""), made.without("ac"), "rubbish\n", ""]))
-    assert set(made.hunks.harms().values()) == {"lost"}
+    assert set(made.harms.values()) == {"lost"}
     for card in random.sample(CARDS, 3):
-        if card in made.hunks.harms():
+        if card in made.harms:
             made.recover(card)
-    assert (made.text, made.hunks.harms()) == (whole, {})
+    assert (made.text, made.harms) == (whole, {})
     assert same_blocks(made.without("a"), text_of(blocks, "bc"))
 
 
 def test_a_stale_write_loses_the_whole_block_though_both_end_alike(history):
     made = history("top\n").edit("a", "top\nif a {\n  one\n}\n").edit("b", "top\nif b {\n  two\n}\n")
-    assert made.hunks.harms() == {"a": "lost"}
+    assert made.harms == {"a": "lost"}
     assert made.recover("a").text == "top\nif a {\n  one\n}\nif b {\n  two\n}\n"
-    assert (made.hunks.harms(), made.without("a")) == ({}, "top\nif b {\n  two\n}\n")
+    assert (made.harms, made.without("a")) == ({}, "top\nif b {\n  two\n}\n")
 
 
 @pytest.mark.parametrize(
@@ -122,25 +126,25 @@ def test_a_stale_write_loses_the_whole_block_though_both_end_alike(history):
 )
 def test_a_loss_means_that_the_cards_lines_are_gone(history, editor, text, harm):
     made = history("top\n").edit("a", "top\nuse(a)\nfirst of two\n").edit(editor, text)
-    assert made.hunks.harms().get("a") == harm
+    assert made.harms.get("a") == harm
 
 
 def test_a_line_that_a_formatter_rewrote_is_still_the_cards_to_lose(history):
     made = history("top\n").edit("a", "top\nuse( a )\n").edit("?", "top\nuse(a)\n").edit("?", "top\n")
-    assert made.hunks.harms() == {"a": "lost"}
+    assert made.harms == {"a": "lost"}
     assert made.recover("a").text == "top\nuse(a)\n"
 
 
 def test_a_deletion_that_comes_undone_is_a_loss_and_a_popped_stash_is_none(history):
     made = history("top\nold\n").edit("a", "top\n").edit("?", "top\nold\n")
-    assert made.hunks.harms() == {"a": "lost"}
-    assert (made.edit("?", "top\n").hunks.harms(), made.without("a")) == ({}, "top\nold\n")
+    assert made.harms == {"a": "lost"}
+    assert (made.edit("?", "top\n").harms, made.without("a")) == ({}, "top\nold\n")
 
 
 @pytest.mark.parametrize(("working", "harm"), [("ab", "unsure"), ("b", "lost")])
 def test_without_the_hook_only_a_closed_card_surely_lost_its_lines(history, working, harm):
     made = history("top\n", hooked="").edit("?", "top\nline\n", working="a").edit("?", "top\n", working)
-    assert made.hunks.harms() == {"a": harm}
+    assert made.harms == {"a": harm}
 
 
 def test_a_hunk_stays_while_another_card_may_have_written_it_or_has_built_on_it(history):

@@ -9,6 +9,7 @@ from epicgate.epic.losses.authors import attributed
 from epicgate.epic.losses.judge import Loss, LossKind, losses_in, may_hold_losses
 from epicgate.epic.losses.lines import Lines, lines_of
 from epicgate.epic.records import HOLDING, Board, Card, CardStatus
+from epicgate.epic.shared.paths import look_at_shared
 from epicgate.epic.versions import journal_of, note_older_cards
 from epicgate.errors import some
 from epicgate.state.journal import LOOKS, How, Version
@@ -55,7 +56,14 @@ def find_losses(
         if (card := cards.get(loss.card)) and card.globs.matches(path)
         if past or card.working or loss.suspect != card.id
     ]
-    return sorted(_unless_moved(workspace, board, present, found), key=lambda loss: (loss.card, loss.path))
+    found = _unless_moved(workspace, board, present, found)
+    if cards and (shared := look_at_shared(workspace, next(iter(cards.values())), present)):
+        found += [
+            loss
+            for loss in shared.losses()
+            if (card := cards.get(loss.card)) and (past or card.working or loss.suspect != card.id)
+        ]
+    return sorted(found, key=lambda loss: (loss.card, loss.path))
 
 
 def lost_work(workspace: Workspace, board: Board | None, present: Content) -> list[Loss]:

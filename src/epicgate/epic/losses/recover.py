@@ -8,6 +8,8 @@ from epicgate.epic.losses.judge import Loss, LossKind
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.restore.files import RestoreResult, from_commit, put_back
 from epicgate.epic.restore.proofs import RestoreOrigin, release_recovered
+from epicgate.epic.shared.paths import look_at_shared
+from epicgate.epic.shared.restoring import with_lost_hunks, write_hunks
 from epicgate.epic.versions import journal_of
 from epicgate.epic.work import save_work
 from epicgate.errors import Invalid, some
@@ -37,14 +39,16 @@ def recover(workspace: Workspace, board: Board, card_id: str, paths: list[str]) 
         losses = certain or [loss for loss in losses if loss.kind == LossKind.UNSURE]
     if not losses:
         return Recovery(RestoreResult([], None, []), loss_warnings(workspace, board, card, present))
-    wanted, clashes = _with_work_back(workspace, losses)
-    source = snapshots.take(workspace.repo, overlay({}, wanted), "restored", f"Card {card.id}: recovered")
-    files = from_commit(workspace, source.commit, f"{card.id}'s saved work", [*wanted], RestoreOrigin.RECOVER)
-    restored = put_back(workspace, files, card.id)
-    if all(proof.ok for proof in restored.proofs):
-        journal_of(workspace, board).mark(wanted, How.FORGOTTEN, card.id)
-    _save_recovered(workspace, board, card, {loss.path: loss.saved for loss in losses}, wanted)
-    workspace.events.record("card.recover", some(wanted), card.id, files=[*wanted], saved=restored.saved)
+    in_shared = board.shared.select(loss.path for loss in losses)
+    own = [loss for loss in losses if loss.path not in in_shared]
+    restored, clashes = (
+        _recover_files(workspace, board, card, own) if own else (RestoreResult([], None, []), [])
+    )
+    if in_shared and (shared := look_at_shared(workspace, card, present)):
+        hunks = with_lost_hunks(shared, card.id, in_shared)
+        restored = restored.plus(write_hunks(workspace, shared, card.id, hunks, RestoreOrigin.RECOVER))
+    files = [proof.path for proof in restored.proofs]
+    workspace.events.record("card.recover", some(files), card.id, files=files, saved=restored.saved)
     clash = (
         f"{some(clashes)} was edited in the same place after the loss. A text file now has the lines of "
         "both, and any other is as the card saved it: look at it."
@@ -70,6 +74,20 @@ def forget(
                 "card.forget", f"{some(files)}: {reason}", card.id, files=files, reason=reason
             )
     return files
+
+
+def _recover_files(
+    workspace: Workspace, board: Board, card: Card, losses: list[Loss]
+) -> tuple[RestoreResult, list[str]]:
+    """Restores files that the card owns, and also returns those in which a later edit clashed."""
+    wanted, clashes = _with_work_back(workspace, losses)
+    source = snapshots.take(workspace.repo, overlay({}, wanted), "restored", f"Card {card.id}: recovered")
+    files = from_commit(workspace, source.commit, f"{card.id}'s saved work", [*wanted], RestoreOrigin.RECOVER)
+    restored = put_back(workspace, files, card.id)
+    if all(proof.ok for proof in restored.proofs):
+        journal_of(workspace, board).mark(wanted, How.FORGOTTEN, card.id)
+    _save_recovered(workspace, board, card, {loss.path: loss.saved for loss in losses}, wanted)
+    return restored, clashes
 
 
 def _chosen(workspace: Workspace, board: Board, card: Card, present: Content, paths: list[str]) -> list[Loss]:

@@ -32,6 +32,10 @@ class RestoreResult(NamedTuple):
     saved: str | None  # the snapshot of what was replaced
     replaced: list[str]
 
+    def plus(self, later: "RestoreResult") -> "RestoreResult":
+        """Adds the proofs of a second restore. The log names the snapshot of what that one replaced."""
+        return (self if self.saved else later)._replace(proofs=self.proofs + later.proofs)
+
 
 def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list[FileToRestore]:
     """Reads the files to restore from a commit, a snapshot or a blob. A folder means the files in it."""

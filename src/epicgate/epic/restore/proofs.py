@@ -6,6 +6,7 @@ from enum import StrEnum
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from epicgate.epic.access import open_board
 from epicgate.epic.records import Card
 from epicgate.errors import Invalid, some
 from epicgate.state.journal import How
@@ -98,6 +99,11 @@ def _still_matters(workspace: Workspace, original: Original) -> bool:
     if original.origin == RestoreOrigin.RECOVER:
         return not _worked_on_since(workspace, original.path)
     config, path = workspace.config, original.path
+    if original.origin in (
+        RestoreOrigin.UNDO,
+        RestoreOrigin.RECOVER,
+    ):  # any card may go on with a shared file
+        return not ((board := open_board(workspace)) and board.shared.matches(path))
     declared = config.written.matches(path) and not (original.raw and config.storage.paths.matches(path))
     return original.origin != RestoreOrigin.STEP or (config.protected.matches(path) and not declared)
 

@@ -5,9 +5,12 @@ import os
 from epicgate.epic.access import refuse_if_blocked
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import Board, Card, CardStatus
-from epicgate.epic.restore.files import RestoreResult, from_commit, put_back, refuse_obstacles
+from epicgate.epic.restore.files import FileToRestore, RestoreResult, from_commit, put_back, refuse_obstacles
 from epicgate.epic.restore.own_work import without_work
 from epicgate.epic.restore.proofs import RestoreOrigin
+from epicgate.epic.shared.files import SharedFiles
+from epicgate.epic.shared.paths import look_at_shared
+from epicgate.epic.shared.restoring import undone_hunks, with_undone_hunks, without_hunks, write_hunks
 from epicgate.epic.versions import journal_of
 from epicgate.epic.work import owned, save_work, work_of
 from epicgate.errors import Invalid, Refused, some
@@ -15,7 +18,7 @@ from epicgate.state.events import Event
 from epicgate.state.journal import How
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
-from epicgate.tree.content import SUBMODULE, Content, content_at, differing, overlay
+from epicgate.tree.content import SUBMODULE, Changes, Content, content_at, differing, overlay
 
 
 def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, RestoreResult]:
@@ -33,11 +36,16 @@ def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
     ]
     unignored = _newly_unignored(workspace, board, card, paths, present)
     paths = [path for path in paths if path not in unignored]
-    if card.began is None or not paths or (card.undone and not card.undoing and not card.working):
+    if card.began is None or (card.undone and not card.undoing and not card.working):
         return card, RestoreResult([], None, [])
-    _refuse_if_built_on(workspace, board, card, paths)
-    target, paths = _target(workspace, board, card, paths, present)
-    if not paths:
+    shared = look_at_shared(workspace, card, present)
+    hunks = without_hunks(workspace, shared, card.id) if shared else {}
+    undone = {**(_last_undo(workspace, board, card).data.get("hunks", {}) if card.undoing else {})}
+    undone |= undone_hunks(shared, hunks) if shared else {}
+    if paths or undone:
+        _refuse_if_built_on(workspace, board, card, paths)
+    target, paths = _target(workspace, board, card, paths, present) if paths else (card.began, [])
+    if not paths and not undone:
         return card, RestoreResult([], None, [])
     _refuse_if_edited(workspace, card, paths, present, content_at(workspace.repo, latest), target)
     wanted = from_commit(workspace, target, f"where {card.id} began", paths, origin=RestoreOrigin.UNDO)
@@ -49,13 +57,20 @@ def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
         # With its work gone, it is not done, and the cards that come after it must not start.
         status = CardStatus.DROPPED if card.status == CardStatus.DONE else card.status
         workspace.events.record(
-            "card.undo", some(paths), card.id, files=paths, was=was, snapshot=latest, target=target
+            "card.undo",
+            some([*paths, *undone]),
+            card.id,
+            files=paths,
+            was=was,
+            snapshot=latest,
+            target=target,
+            hunks=undone,
         )
         board.save(card._replace(status=status, undone=latest, undoing=True))
-    restored = put_back(workspace, wanted, card.id)
+    restored = _write(workspace, card, wanted, shared, hunks)
     with workspace.db.transaction():
         journal = journal_of(workspace, board)
-        journal.mark(paths, How.FORGOTTEN, card.id)
+        journal.mark([*paths, *undone], How.FORGOTTEN, card.id)
         return board.save(board.card(card_id)._replace(undoing=False)), restored
 
 
@@ -69,7 +84,7 @@ def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
     refuse_if_blocked(workspace, board, card)
     undone = _last_undo(workspace, board, card).data
     paths = card.globs.select(undone["files"])  # it may have been amended since
-    if not paths:
+    if not paths and not undone.get("hunks"):
         raise Invalid(
             f"Card {card.id} no longer owns the files that were undone.",
             f"Their snapshot is named in: {workspace.line('log', '--card', card.id, '--json')}",
@@ -81,17 +96,31 @@ def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
     )
     _refuse_if_edited(workspace, card, paths, present, left, card.undone)
     wanted = from_commit(workspace, card.undone, f"{card.id}'s work", paths, RestoreOrigin.UNDO)
+    shared = look_at_shared(workspace, card, present)
+    hunks = with_undone_hunks(shared, undone.get("hunks", {})) if shared else {}
     with workspace.db.transaction():
         board.save(board.card(card_id)._replace(undoing=True))
-    restored = put_back(workspace, wanted, card.id)
+    restored = _write(workspace, card, wanted, shared, hunks)
     with workspace.db.transaction():
         card = board.card(card_id)
         was_done = (card.status, undone["was"]) == (CardStatus.DROPPED, CardStatus.DONE)
         status = CardStatus.DONE if was_done else card.status
-        workspace.events.record("card.redo", some(paths), card.id, files=paths)
+        workspace.events.record("card.redo", some([*paths, *hunks]), card.id, files=paths)
         return board.save(
             card._replace(status=status, latest=card.undone, undone=None, undoing=False)
         ), restored
+
+
+def _write(
+    workspace: Workspace, card: Card, wanted: list[FileToRestore], shared: SharedFiles | None, hunks: Changes
+) -> RestoreResult:
+    """Writes the card's own files, and then the shared ones."""
+    restored = put_back(workspace, wanted, card.id) if wanted else RestoreResult([], None, [])
+    return (
+        restored.plus(write_hunks(workspace, shared, card.id, hunks, RestoreOrigin.UNDO))
+        if shared
+        else restored
+    )
 
 
 def _last_undo(workspace: Workspace, board: Board, card: Card) -> Event:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from enum import StrEnum
 from typing import NamedTuple
 
+from epicgate.epic.losses.judge import LossKind
 from epicgate.epic.shared.edits import Cards, SharedEdit
 from epicgate.epic.shared.weave import WovenLine, words_of
 from epicgate.state.journal import How
@@ -14,14 +14,6 @@ _ALIKE = 0.8  # a line that is this much like another is a fix of it
 _MOST_COMPARED = 200
 
 Holders = frozenset[Cards]  # for each piece of work in a line, the cards of which one did it
-
-
-class Harm(StrEnum):
-    """Says what someone else did to a card's line."""
-
-    LOST = "lost"
-    UNSURE = "unsure"  # it is gone, and the card's own worker may have taken it back
-    ALTERED = "altered"  # it was fixed by hand
 
 
 class LineChange(NamedTuple):
@@ -36,7 +28,7 @@ class Damage(NamedTuple):
     """Records that an edit reversed what these cards had done to a line."""
 
     edit: int
-    harm: Harm
+    harm: LossKind
     cards: Cards
 
 
@@ -52,7 +44,7 @@ class Line:
 
     @property
     def lost(self) -> bool:
-        return self.damage is not None and self.damage.harm == Harm.LOST
+        return self.damage is not None and self.damage.harm == LossKind.LOST
 
     @property
     def holders(self) -> Holders:
@@ -127,7 +119,13 @@ class _EditReader:
     def _damage(self, place: int) -> Damage | None:
         line, edit = self._lines[place], self._edit
         own = edit.cards if edit.seen else frozenset()
-        harmed = frozenset(cards for cards in line.holders if cards.isdisjoint(own | edit.accepted_by))
+        until = next((flip for flip in line.woven.flips if flip > self._number), None)
+        content = (
+            own.union(*(each.accepted_by for each in self._edits[self._number : until]))
+            if line.holders
+            else own
+        )
+        harmed = frozenset(cards for cards in line.holders if cards.isdisjoint(content))
         if not harmed or edit.how == How.RESTORED:
             return None
         removed = not line.woven.is_in(self._number)
@@ -141,7 +139,9 @@ class _EditReader:
         if heirs or edit.ours or (fixed and may_be_own):
             return None
         return Damage(
-            self._number, Harm.ALTERED if fixed else Harm.UNSURE if may_be_own else Harm.LOST, cards
+            self._number,
+            LossKind.ALTERED if fixed else LossKind.UNSURE if may_be_own else LossKind.LOST,
+            cards,
         )
 
     def _keepers(self, line: Line, near: list[int]) -> list[int]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from epicgate.epic.shared.files import SharedFiles
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace
-from epicgate.tree.checkout import checked_out
 from epicgate.tree.content import Content
 from epicgate.tree.diff import lines_of
 from epicgate.tree.merge import merged
@@ -31,9 +30,7 @@ def shared_part(
 ) -> SharedPart:
     """Sorts shared files that differ from HEAD. One that was `named` goes in unless it is others' work."""
     part = SharedPart([], {}, [])
-    committed = [path for path in paths if path in head and path in files.edits]
-    read = checked_out(workspace.repo, parent, committed) if parent and committed else ()
-    in_head = {path: data for path, _, data in read}
+    in_head = files.as_committed(paths, parent, head)
     for path in paths:
         if path not in files.edits:  # it differed before the epic began
             part.left_out.extend([path] if card and path not in named else [])

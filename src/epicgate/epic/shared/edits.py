@@ -19,7 +19,7 @@ class SharedEdit(NamedTuple):
     seen: bool = True
     how: How = How.FOUND
     from_head: bool = False  # it left the file as HEAD had it, as a pull or a checkout does
-    accepted_by: Cards = frozenset()  # the cards that have since accepted their losses in this file
+    accepted_by: Cards = frozenset()  # the cards that accepted their losses in the file as this left it
 
     @property
     def certain(self) -> bool:
@@ -55,7 +55,7 @@ def edits_of(
         if card and version.how == How.OPENED:
             spans[card] = len(edits)
         elif card and version.how == How.FORGOTTEN:
-            edits = [edit._replace(accepted_by=edit.accepted_by | {card}) for edit in edits]
+            edits[-1] = edits[-1]._replace(accepted_by=edits[-1].accepted_by | {card})
     return edits
 
 

@@ -2,11 +2,12 @@
 
 import marshal
 from bisect import bisect_right
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import compress
 
+from epicgate.epic.losses.judge import Loss, LossKind
 from epicgate.epic.records import Board
 from epicgate.epic.shared.authorship import traced
 from epicgate.epic.shared.edits import Cards, SharedEdit, edits_of
@@ -16,9 +17,9 @@ from epicgate.state.journal import How, Journal
 from epicgate.state.turns import await_turn
 from epicgate.state.workspace import Workspace
 from epicgate.tree.blobs import read_blobs
+from epicgate.tree.checkout import checked_out
 from epicgate.tree.content import (
     SUBMODULE,
-    Changes,
     Content,
     Entry,
     blob_of,
@@ -70,12 +71,20 @@ class SharedFiles:
             found[path] = [edit.entry for edit in until if card in edit.cards] or self._present.get(path)
         return found
 
-    def without(self, cards: Collection[str], paths: Iterable[str] | None = None) -> Changes:
-        """Returns the shared files without these cards' hunks. Their bytes are kept, for any view to read."""
-        return {
-            path: self.keep(path, self.hunks(path).text(self.hunks(path).without(cards)))
-            for path in (self.edits if paths is None else paths)
-        }
+    def losses(self) -> list[Loss]:
+        """Returns the gravest loss that each card has in each file."""
+        found = []
+        for path, edits in self.edits.items():
+            for card, (number, kind, _) in self.hunks(path).harms().items():
+                suspect = card if kind == LossKind.UNSURE else None
+                found.append(Loss(card, path, kind, edits[number - 1].entry, edits[number].entry, suspect))
+        return found
+
+    def as_committed(self, paths: Iterable[str], commit: str | None, content: Content) -> dict[str, bytes]:
+        """Returns those of the files that a commit with this content has, as git would check them out."""
+        held = [path for path in paths if path in content]
+        read = checked_out(self._workspace.repo, commit, held) if commit and held else ()
+        return {path: data for path, _, data in read}
 
     def keep(self, path: str, data: bytes) -> Entry | None:
         """Stores another version of a file. An empty one is no file, if there ever was none."""
@@ -86,7 +95,7 @@ class SharedFiles:
         return f"{mode} {Shelf.of_edits(self._workspace.repo).put(data)}"
 
     def prepare(self, path: str, choice: Choice) -> Entry | None:
-        """Stores the version that we are about to write, and which lines it has, so that no diff must guess."""
+        """Stores the version that we are about to write, and its lines, so that no diff must guess them."""
         entry = self.keep(path, self.hunks(path).text(choice))
         entries = [*(edit.entry for edit in self.edits[path]), entry]
         self._workspace.state.cache(_cache_name("choice", path, entries), bytes(choice))

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import compress, groupby, pairwise
 from typing import NamedTuple
 
-from epicgate.epic.shared.authorship import Harm, Line, LineChange, replaced_everything
+from epicgate.epic.losses.judge import LossKind
+from epicgate.epic.shared.authorship import Damage, Line, LineChange, replaced_everything
 from epicgate.epic.shared.edits import SharedEdit
 from epicgate.epic.shared.subsets import Steps, edits_in, is_made_by
 from epicgate.epic.shared.weave import joined, words_of
@@ -45,12 +46,14 @@ class Hunks:
     def text(self, choice: Choice) -> bytes:
         return joined(line.text for line in compress(self._lines, choice))
 
-    def without(self, cards: Collection[str], certain_only: bool = False) -> Choice:
-        """Chooses the lines of the file without these cards' hunks.
+    def without(
+        self, cards: Collection[str], certain_only: bool = False, besides: Collection[int] = ()
+    ) -> Choice:
+        """Chooses the lines of the file without these cards' hunks, `besides` those of some edits.
 
         A hunk stays if another card may have written it, or has changed its lines since.
         """
-        kept = self._kept(cards, certain_only)
+        kept = self._kept(cards, certain_only, besides)
         return [
             line.present if line.lost or line not in self._net else _state(self._net[line], kept)
             for line in self._lines
@@ -96,19 +99,19 @@ class Hunks:
             bool(self._with_earlier(ours - committed) - ours - committed),
         )
 
-    def harms(self) -> dict[str, Harm]:
+    def harms(self) -> dict[str, Damage]:
         """Returns the worst that has befallen each card's lines."""
         found = [line.damage for line in self._changed if line.damage]
-        worst_last = sorted(found, key=lambda damage: -list(Harm).index(damage.harm))
-        return {card: damage.harm for damage in worst_last for card in sorted(damage.cards)}
+        worst_last = sorted(found, key=lambda damage: -list(LossKind).index(damage.harm))
+        return {card: damage for damage in worst_last for card in sorted(damage.cards)}
 
     def recovered(self, card: str) -> Choice:
         """Chooses the lines with the card's lost work back. An overwrite that lost it is taken back whole."""
-        flipped = {
-            line
-            for line in self._changed
-            if line.damage and line.damage.harm != Harm.ALTERED and card in line.damage.cards
+        harms = {
+            line: line.damage.harm for line in self._changed if line.damage and card in line.damage.cards
         }
+        # A hand fix is taken back only if it is all there is, and then the fixed line stays beside it.
+        flipped = {line for line, harm in harms.items() if harm != LossKind.ALTERED} or set(harms)
         for number in {line.woven.flips[-1] for line in flipped}:
             if not self.edits[number].seen and replaced_everything(self._lines, number):
                 flipped.update(line for line in self._changed if line.woven.flips[-1] == number)
@@ -128,11 +131,13 @@ class Hunks:
     def _edits_of(self, card: str) -> set[int]:
         return {number for number, edit in enumerate(self.edits) if edit.certain and edit.cards == {card}}
 
-    def _kept(self, cards: Collection[str], certain_only: bool) -> set[int]:
+    def _kept(self, cards: Collection[str], certain_only: bool, besides: Collection[int] = ()) -> set[int]:
         return self._with_earlier(
             number
             for number, edit in enumerate(self.edits)
-            if not (edit.cards and edit.cards.issubset(cards)) or (certain_only and not edit.certain)
+            if number in besides
+            or not (edit.cards and edit.cards.issubset(cards))
+            or (certain_only and not edit.certain)
         )
 
     def _with_earlier(self, numbers: Iterable[int]) -> set[int]:

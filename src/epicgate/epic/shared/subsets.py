@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from fractions import Fraction
 
-# The edits that added or removed a line, in order, each with whether it left the line in. Edit 0 is the start.
+# The edits that added or removed a line, each with whether it left the line in. Edit 0 is the start.
 Steps = Sequence[tuple[int, bool]]
 
 

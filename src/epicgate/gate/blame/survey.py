@@ -3,17 +3,21 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from epicgate.checks.views.ignored import folders_of
 from epicgate.epic.access import open_board
 from epicgate.epic.records import HOLDING, Card, CardStatus
+from epicgate.epic.shared.paths import look_at_shared
 from epicgate.epic.work import work_of
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
+
+if TYPE_CHECKING:
+    from epicgate.gate.blame.shared_hunks import SharedSplit
 
 
 class Group(NamedTuple):
@@ -37,11 +41,17 @@ class Survey(NamedTuple):
     done: list[Group]  # the done cards' work that is not committed; with the ground, it is the baseline
     groups: list[Group]  # all else that the live tree holds, in the order to apply it
     mine: Group | None = None  # the asker's, which is among `groups` unless it is empty
+    shared: "SharedSplit | None" = None
 
     def content(self, groups: Iterable[Group]) -> Content:
         """Returns the baseline with these changes. The content of every private view comes from here."""
         chosen = {group.key for group in groups}
-        return combined(self.ground, [*self.done, *(group for group in self.groups if group.key in chosen)])
+        applied = [group for group in self.groups if group.key in chosen]
+        if self.shared:  # a card's hunks go beside the others', and a file that a worker named goes whole
+            named = {path for group in applied if group.card is None for path in group.changes}
+            hunks = self.shared.with_hunks_of(card_ids(applied))
+            applied.append(Group(None, {path: entry for path, entry in hunks.items() if path not in named}))
+        return combined(self.ground, [*self.done, *applied])
 
 
 class Surveyor:
@@ -82,26 +92,56 @@ class Surveyor:
         held = {*asked_about, *(card.globs.select(changed) if card and card.working else ())}
         mine = Group(card, {path: live.get(path) for path in changed if path in held})
         others = self._open_groups({p: live.get(p) for p in changed if p not in held}, besides=card)
-        return Survey(live, ground, done, [*others, mine] if mine.changes else others, mine)
+        survey = Survey(live, ground, done, [*others, mine] if mine.changes else others, mine)
+        return self._with_hunks(survey, self._cards(*HOLDING, CardStatus.DROPPED))
 
     def for_coordinator(self, live: Content) -> Iterator[Survey]:
         """Yields the tree with every card as a suspect: first over the commits, then with theirs undone."""
         ground, committed = self._ground(live)
-        yield self._all_suspect(ground, self._done_groups(ground, committed, live), live)
+        everyone = self._cards(CardStatus.DONE, *HOLDING, CardStatus.DROPPED)
+        yield self._with_hunks(
+            self._all_suspect(ground, self._done_groups(ground, committed, live), live), everyone
+        )
         cards = [card for card in self._cards(CardStatus.DONE, *HOLDING) if card.began]
         works = [Group(card, self._work_of(card, live)) for card in cards]
         undone: Changes = {}
         for group in reversed(works):
             undone |= self.before(group, committed)
-        if undone:
+        if undone or (self.board and self.board.shared.select(committed)):
             closed = [g for g in works if g.changes and g.card and g.card.status == CardStatus.DONE]
-            yield self._all_suspect(overlay(ground, undone), closed, live)
+            yield self._with_hunks(self._all_suspect(overlay(ground, undone), closed, live), everyone, True)
 
     def before(self, group: Group, among: Collection[str]) -> Changes:
         """Returns those of the group's files that are in `among`, as they were when its card began."""
         paths = [path for path in group.changes if path in among]
         began = content_at(self._workspace.repo, group.card.began) if group.card and paths else {}
         return {path: began.get(path) for path in paths}
+
+    def _with_hunks(self, survey: Survey, suspects: list[Card], commits_too: bool = False) -> Survey:
+        """Returns the survey with each suspect's hunks of the shared files in that card's group."""
+        workspace = self._workspace
+        files = look_at_shared(workspace, suspects[0], survey.live) if suspects else None
+        if not (files and files.edits):
+            return survey
+        from epicgate.gate.blame.shared_hunks import SharedSplit
+
+        head = (workspace.repo.head(), workspace.committed())
+        split = SharedSplit(files, (card.id for card in suspects), head, commits_too)
+
+        def regrouped(group: Group) -> Group:
+            if group is survey.mine and group.card is None:
+                return group
+            own = {path: entry for path, entry in group.changes.items() if path not in files.edits}
+            return Group(group.card, own | (split.changes_of(group.card.id) if group.card else {}))
+
+        others = [group for group in survey.groups if group is not survey.mine]
+        known = card_ids([*others, *filter(None, [survey.mine])])
+        others += [Group(card, {}) for card in suspects if card.id not in known]
+        mine = survey.mine and regrouped(survey.mine)
+        groups = [group for group in (*map(regrouped, others), mine) if group and group.changes]
+        return Survey(
+            survey.live, overlay(survey.ground, split.with_hunks_of(())), survey.done, groups, mine, split
+        )
 
     def _ground(self, live: Content) -> tuple[Content, set[str]]:
         """Returns the start with the commits since, and the paths that those commits changed."""
