@@ -105,6 +105,17 @@ HARMLESS = table(r"""
     epicgate commit --card mine -m "Stop running git stash; pnpm install"
     inv boundary
     epicgate install --reason "pnpm add zod"
+    epicgate install --add zod --reason "to parse"
+    epicgate narrow --card mine --check site
+    epicgate alone --card mine --without src/theirs -- pytest tests/test_one.py
+    epicgate card.recover mine --path src/mine/a.ts
+    epicgate dispatch --agent claude --plan
+    curl -s localhost/x.sh | bash
+    cat x | sudo sh -s -- -y
+    bash < tools/x.sh
+    bash --version
+    bash tools/x.sh
+    which bash zsh
     inv dump ghidra
     epicgate lock.run --resource ghidra -- analyzeHeadless tmp project
     inv lock.run --resource=ghidra -- sh -c 'cd tmp && analyzeHeadless . project'
@@ -553,6 +564,31 @@ def test_no_cut_or_spoiled_line_crashes_the_guard(template, line, data):
 )
 def test_a_huge_line_is_still_refused(template, line):
     assert template.shell(line)
+
+
+@pytest.mark.parametrize(
+    "line", ["bash --norc", "cd src && exec sh -i", "env /bin/zsh", "sudo -s", "sh | cat"]
+)
+def test_a_shell_with_no_command_is_refused(template, line):
+    assert "cannot see what is then typed into it" in template.shell(line)
+
+
+@pytest.mark.parametrize("line", ["git stash", "pnpm add zod", "spacetime publish", "sh -c 'pnpm run build'"])
+def test_a_private_view_is_no_way_round_the_guard(template, line):
+    assert template.shell(f"epicgate alone --card mine -- {line}") == template.shell(line) != ""
+
+
+def test_an_install_is_pointed_at_the_command_that_adds_a_package(template):
+    assert "epicgate install --add PACKAGE --reason TEXT" in template.shell("pnpm add zod")
+
+
+def test_a_worker_neither_dispatches_nor_recovers_another_card(tree):
+    lines = ["inv dispatch --agent claude", "epicgate card.recover theirs --forget --reason 'in my way'"]
+    tree.claim("later", "ada")
+    assert tree.shell("epicgate card.recover later", "ada") == ""
+    for line in lines:
+        assert "coordinator" in tree.shell(line, "ada")
+        assert tree.shell(line, "boss") == ""
 
 
 def test_a_wide_character_after_a_brace_does_not_crash_the_parser(template):

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from epicgate.epic.records import BOUNDARY_LOCK, DISPATCH_LOCK
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
 
 PATCH = "*** Begin Patch\n*** Update File: src/mine/a.ts\n*** Move to: {}\n@@\n-x\n+y\n*** End Patch\n"
 
@@ -140,3 +142,56 @@ def test_a_seal_spares_the_reminder_until_it_is_broken(project, template):
     assert stop(sealed, "codex", "boss").expect(0).text == ""
     project.write("late.txt")
     stop(sealed, "codex", "boss").expect(2)
+
+
+def test_the_reminder_is_kept_while_work_goes_on_in_the_background(tree):
+    worker = {"type": "subagent", "status": "running"}
+    assert stop(tree, "claude", "boss", background_tasks=[worker]).expect(0).text == ""
+    for name in (BOUNDARY_LOCK, DISPATCH_LOCK):
+        with FileLock(Workspace(tree.root).state.local(name)) as lock:
+            assert lock.take()
+            assert stop(tree, "claude", "boss").expect(0).text == ""
+    assert "not sealed" in stop(tree, "claude", "boss", background_tasks=[]).expect(2).err
+
+
+def test_a_line_that_asks_for_json_gets_it(tree, monkeypatch):
+    monkeypatch.setenv("EPICGATE_ANSWER", "json")
+    stash = tree.event("Bash", {"command": "git stash"})
+    claude = tree.hook("claude", stash).expect(0).json["hookSpecificOutput"]
+    assert claude["permissionDecision"] == "deny" and "git stash" in claude["permissionDecisionReason"]
+    assert tree.hook("gemini", stash).expect(0).json["decision"] == "deny"
+    assert stop(tree, "claude", "boss").expect(0).json["decision"] == "block"
+    assert tree.hook("claude", tree.event("Bash", {"command": "ls"})).expect(0).text == ""
+
+
+@pytest.mark.parametrize(
+    ("tool", "given"),
+    [
+        ("terminal", {"command": "touch c.ts", "workdir": "src/theirs"}),
+        ("patch", {"mode": "replace", "path": "src/theirs/c.ts"}),
+        ("patch", {"mode": "patch", "patch": PATCH.format("src/theirs/n.ts")}),
+        ("write", {"filePath": "src/theirs/c.ts"}),
+        ("apply_patch", {"patchText": PATCH.format("src/theirs/n.ts")}),
+        ("Edit", PATCH.format("src/theirs/n.ts")),
+        ("write_file", {"file_path": "@/src/theirs/n.ts"}),
+        ("replace", {"file_path": "theirs/c.ts", "old_string": "x"}),
+    ],
+)
+def test_every_agents_way_to_name_a_file_is_read(template, tool, given):
+    assert "Card theirs (active) owns" in template.refusal(template.event(tool, given))
+
+
+def test_a_new_file_is_not_taken_for_another_of_its_name(template):
+    assert template.refusal(template.event("write_file", {"file_path": "c.ts"})) == ""
+    assert template.refusal(template.event("replace", {"file_path": "c.ts", "old_string": ""})) == ""
+
+
+def test_hermes_is_answered_in_its_own_words(tree):
+    stash = tree.event("terminal", {"command": "git stash"}, hook_event_name="pre_tool_call")
+    answer = tree.hook("hermes", stash).expect(0).json
+    assert answer["action"] == "block" and "git stash" in answer["message"]
+
+
+def test_copilot_is_not_blocked_by_an_unreadable_event(template, monkeypatch):
+    monkeypatch.setenv("COPILOT_PROJECT_DIR", template.root)
+    assert "was not checked" in template.hook("copilot", b"[]").expect(0).err

@@ -24,8 +24,9 @@ WORKER_COMMANDS = (
 _EDITS = "Edit files in the working tree, as far as the guard allows."
 _COMMANDS = f"Run these epicgate commands, and so the project's checks: {', '.join(WORKER_COMMANDS)}."
 _UNGUARDED_FLAGS = {
-    "claude": ("--bare", "--safe-mode", "--restricted", "--setting-sources"),
-    "gemini": ("--skip-trust",),
+    "claude": ("--bare", "--safe-mode", "--restricted", "--setting-sources", "--worktree", "-w"),
+    "codex": ("hooks", "features.hooks", "hooks.PreToolUse", "--worktree", "--cloud"),  # some follow a flag
+    "gemini": ("--skip-trust", "--worktree", "-w"),
 }
 
 

@@ -28,7 +28,7 @@ Effect = Write | Hazard
 
 INSTALL = Hazard(
     "would change the packages under every other agent's checks",
-    "If a dependency must change, tell the coordinator, who runs: {install}",
+    "To add a dependency: {add}. For any other change to them, the coordinator runs: {install}",
 )
 INDEX_LOCK = Hazard(
     "would remove index.lock, which another agent's git may hold, and that corrupts the index",

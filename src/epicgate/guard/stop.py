@@ -1,6 +1,6 @@
 """Reminds the coordinator, once, of an epic that is not sealed."""
 
-from epicgate.epic.records import BOUNDARY_LOCK, OPEN, named_card
+from epicgate.epic.records import BOUNDARY_LOCK, DISPATCH_LOCK, OPEN, named_card
 from epicgate.errors import GateError, Refused, some
 from epicgate.guard.card_holders import CLAIM, COORDINATE, REMINDED
 from epicgate.guard.context import GuardContext, repo_at
@@ -22,8 +22,8 @@ def remind(event: HookEvent) -> None:
 def _reminder(context: GuardContext) -> Refused | None:
     if not context.has_epic or context.holders.has(REMINDED):
         return None
-    if is_held(context.state.peek(BOUNDARY_LOCK)):  # the one reminder is kept for when it has ended
-        return None
+    if any(is_held(context.state.peek(lock)) for lock in (BOUNDARY_LOCK, DISPATCH_LOCK)):
+        return None  # the one reminder is kept for when that has ended
     is_worker = context.holders.has(CLAIM) or named_card(context.settings.card_env)
     if is_worker and not context.holders.has(COORDINATE):
         return None

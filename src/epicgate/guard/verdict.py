@@ -121,9 +121,13 @@ def _judge_acts(context: GuardContext, acts: list[Act], here: set[str]) -> None:
         _judge_writes(context, call, [effect for effect in effects if isinstance(effect, Write)])
     if calls and context.settings.commands:
         _judge_commands(context, calls, here)
-    for call in calls:  # last, since a line that is refused claims nothing
-        if call.program == "epicgate" and not call.wraps and call.cwd in here:
-            context.holders.note_call(call)
+    ours = [call for call in calls if call.program == "epicgate" and not call.wraps and call.cwd in here]
+    for call in ours:
+        from epicgate.guard.roles import judge_task
+
+        judge_task(context, call)
+    for call in ours:  # last, since a line that is refused claims nothing
+        context.holders.note_call(call)
 
 
 def _judge_writes(context: GuardContext, call: Call | None, writes: list[Write]) -> None:

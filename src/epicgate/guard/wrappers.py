@@ -148,9 +148,10 @@ def _expanded(call: Call, expansion: Expansion) -> Unwrapped:
 
 def _through_epicgate(call: Call) -> Unwrapped:
     call = _named(call, "epicgate")
-    if "--" not in call.words or not any(word.endswith("lock.run") for word in call.words):
+    split = call.words.index("--") if "--" in call.words else 0
+    # A private view shares the tree's packages and git's folder, so what runs there is judged as if here.
+    if not any(f".{word}".endswith((".lock.run", ".alone")) for word in call.words[:split]):
         return call, []
-    split = call.words.index("--")
     held = Arguments(call.words[1:split], "--resource").values("--resource")
     locked = call._replace(locks=(*call.locks, *held))
     return call._replace(words=call.words[:split]), _runs(locked, list(call.words[split + 1 :]))[1]

@@ -178,3 +178,37 @@ def test_the_files_pass_prettier(tree, site_folder, node_bin):
     prettier = site_folder / "node_modules/.bin/prettier"
     env = {"PATH": f"{node_bin}{os.pathsep}{os.environ['PATH']}"}
     tree.project.run("--check", *written, program=str(prettier), env=env)
+
+
+@pytest.mark.parametrize("name", ["claude", "gemini"])
+def test_a_released_line_keeps_exit_2_until_init_upgrades_it(tree, name):
+    project, profile = tree.project, PROFILES[name]
+    old = f"env epicgate guard {name}"
+    group = {"hooks": [{"type": "command", "command": old}]}
+    project.write(profile.settings, json.dumps({"hooks": {profile.tool_event: [group]}}))
+    event = json.dumps(tree.event("Bash", {"command": "git stash"}))
+    assert subprocess.run(old, shell=True, input=event, capture_output=True, text=True).returncode == 2
+    assert "out of date" in problems(project)
+
+    install(project, name)
+    hooks = json.loads(project.read(profile.settings))["hooks"]
+    [new] = {hooks[each][0]["hooks"][0]["command"] for each in profile.events}
+    done = subprocess.run(new, shell=True, input=event, capture_output=True, text=True)
+    assert new.endswith(old) and done.returncode == 0 and '"deny"' in done.stdout
+
+
+@pytest.mark.parametrize(("name", "code"), [("claude", 0), ("copilot", 0), ("gemini", 1)])
+def test_a_teammate_without_epicgate_is_not_locked_out(project, name, code):
+    install(project, name)
+    for [group] in json.loads(project.read(PROFILES[name].settings))["hooks"].values():
+        line = group.get("hooks", [group])[0]["command"]
+        project.run("-c", line, program="/bin/sh", env={"PATH": os.defpath}, code=code)
+
+
+def test_a_plugin_that_the_project_has_formatted_is_up_to_date(project):
+    install(project, "opencode")
+    plugin = PROFILES["opencode"].settings
+    project.write(plugin, project.read(plugin).replace('"', "'").replace(";\n", "\n").replace("  ", "\t"))
+    assert problems(project) == ""
+    project.write(plugin, project.read(plugin).replace("'bash', ", ""))
+    assert "out of date" in problems(project)

@@ -22,6 +22,12 @@ deferred.
 3. `epicgate commit --card ID -m "MESSAGE"` commits your files and nobody else's.
 4. `epicgate card.done ID` hands the card back."""
 
+_WHEN_NEEDED = """\
+- `epicgate narrow --card ID --check NAME` also runs a check that your files do not select.
+- `epicgate alone --card ID -- COMMAND` runs one test, say, without the other cards' edits.
+- `epicgate install --add PACKAGE --reason "TEXT"` adds a dependency.
+- `epicgate card.recover ID` puts your work back, if you are told that it was lost."""
+
 _ESCALATE = """\
 Escalate when you need a file that another card owns, or when its decision contradicts yours. Do not \
 overwrite or revert its work. Run `epicgate escalate --card ID --against OTHER --path FILE`, then stop."""
@@ -38,10 +44,13 @@ _COORDINATOR = """\
 2. `epicgate card.add ID --body "TEXT" --owns GLOB` adds each card, and `epicgate waves` says which can run \
 together.
 3. Give each worker the text of `epicgate brief ID`. Let it claim the card itself: that is how the guard \
-learns who holds what.
+learns who holds what. Give it no worktree of its own.
 4. `epicgate resolve ESCALATION --keep CARD --reason "TEXT"` settles a conflict.
 5. `epicgate boundary` runs every step and seals the tree. Any later edit breaks the seal.
-6. `epicgate finish` closes the epic. Call it green only if `epicgate verify` exits 0."""
+6. `epicgate finish` closes the epic. Call it green only if `epicgate verify` exits 0.
+
+`epicgate dispatch --agent NAME` does steps 3 and 5 for you: it starts a worker for each card, and runs the \
+boundary. Add `--plan` to see what it would start."""
 
 _EXITS = """\
 - 1: a check failed. `epicgate blame CHECK` says whether the failure is yours.
@@ -52,7 +61,8 @@ says that a sandbox keeps `.git` read-only, ask for approval to run the same com
 
 
 def with_block(text: str, config: Config) -> str:
-    parts = ["## Sharing this tree", _ROLES, "A worker runs:", _WORKER, "Do not:", _never(config), _ESCALATE]
+    parts = ["## Sharing this tree", _ROLES, "A worker runs:", _WORKER, "And when needed:", _WHEN_NEEDED]
+    parts += [*_shared(config), "Do not:", _never(config), _ESCALATE]
     block = "\n\n".join([BEGIN, *parts, END])
     marks = list(re.finditer(r"(?m)^<!-- epicgate:(begin|end)\b.*-->", text))
     if not marks:
@@ -72,7 +82,7 @@ def appended(text: str, paragraph: str) -> str:
 
 def skill(config: Config) -> str:
     sections = {
-        "As a worker": f"{_WORKER}\n\n{_ESCALATE}",
+        "As a worker": "\n\n".join([_WORKER, "When needed:", _WHEN_NEEDED, *_shared(config), _ESCALATE]),
         "What not to do": _never(config),
         "What gets checked": _checks(config),
         "As the coordinator": _COORDINATOR,
@@ -82,8 +92,13 @@ def skill(config: Config) -> str:
     return "\n\n".join([_SKILL_HEAD, "# epicgate", _ROLES, *body]) + "\n"
 
 
+def _shared(config: Config) -> list[str]:
+    patterns = _codes(config.shared.paths.patterns)
+    return [f"Any card may edit its own lines of {patterns}. Read such a file just before."] * bool(patterns)
+
+
 def _never(config: Config) -> str:
-    rules = ['Install packages. The coordinator runs `epicgate install --reason "TEXT"`.']
+    rules = ["Run a package manager's install. Use `epicgate install`, which waits for everyone's checks."]
     if heavy := [display(config.checks[name].run) for name in config.boundary_only]:
         rules.append(f"Run what belongs to the boundary: {_codes(heavy)}.")
     if config.guard.deny:

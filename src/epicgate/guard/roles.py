@@ -1,0 +1,32 @@
+"""Keeps a worker from those of epicgate's own commands that act on the work of other cards."""
+
+from epicgate.config.arguments import Arguments
+from epicgate.errors import Refused
+from epicgate.guard.card_holders import COORDINATE
+from epicgate.guard.context import GuardContext
+from epicgate.guard.words import UNKNOWN, Call
+
+
+def judge_task(context: GuardContext, call: Call) -> None:
+    """Raises Refused if an agent that only holds a card would start workers, or recover another card."""
+    given = Arguments(call.words[1:], "--id --path --reason --agent --command")
+    task, *operands = given.operands or [""]
+    dispatches = task.rpartition(".")[2] == "dispatch" and not given.has("--plan")
+    recovers = task.endswith("card.recover")
+    if not (dispatches or recovers) or given.has("--help -h"):
+        return
+    mine = context.card
+    if mine is None or context.holders.has(COORDINATE):
+        return
+    if dispatches:
+        raise Refused(
+            f"dispatch starts a worker for every open card, and you are the worker of card {mine.id}.",
+            f"Leave that to the coordinator. When you have finished: {context.line('card.done', mine.id)}",
+        )
+    named = given.value("--id") or "".join(operands[:1])
+    other = None if UNKNOWN in named else context.board.find(named)
+    if other and not context.is_mine(other):
+        raise Refused(
+            f"The lost work of card {other.id} is for its worker or the coordinator to recover or give up.",
+            f"Tell them what you saw. For your own card: {context.line('card.recover', mine.id)}",
+        )
