@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from epicgate.checks.outcomes import Verdict
-from epicgate.gate.blame.planner import Attribution, Experiment, Question, Trial, next_step, pooled_step
+from epicgate.gate.blame.planner import Attribution, BlameQuestion, Experiment, Trial, next_step, pooled_step
 
 
 class Tree:
@@ -62,7 +62,9 @@ class Tree:
         for each in self.known_bad:
             if each.issubset(changes) and all(map(each.isdisjoint, bad)):
                 bad.append(each)
-        question = Question(tuple(changes), frozenset([self.key(card)]), tuple(bad), len(self.trials), quiet)
+        question = BlameQuestion(
+            tuple(changes), frozenset([self.key(card)]), tuple(bad), len(self.trials), quiet
+        )
         return question, self.search(question)
 
     def search(self, question):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from epicgate.checks.views.choice import PrivateViews
 from epicgate.epic.records import Card
 from epicgate.errors import Invalid, did_you_mean
-from epicgate.gate.blame.survey import Group, Survey, Surveyor, combined
+from epicgate.gate.blame.survey import Group, Surveyor, TreeSurvey, combined
 from epicgate.state.workspace import Workspace
 from epicgate.system.foreground import run_in_foreground
 from epicgate.tree.content import Content
@@ -44,7 +44,7 @@ def run_alone(
             return AloneResult(code, views.mounted, kept, _keep(workspace, {p: written[p] for p in kept}))
 
 
-def _content(survey: Survey, card: Card | None, without: Sequence[str]) -> Content:
+def _content(survey: TreeSurvey, card: Card | None, without: Sequence[str]) -> Content:
     base = survey.content([])
     content = survey.content([survey.mine]) if card and survey.mine else survey.live
     known = {*base, *survey.live}

@@ -11,7 +11,7 @@ from epicgate.gate.blame.experiments import Undecided
 from epicgate.gate.blame.faithfulness import doubt_about_baseline
 from epicgate.gate.blame.planner import Attribution, Members, next_step
 from epicgate.gate.blame.search import Search, groups_in
-from epicgate.gate.blame.survey import Survey, Surveyor, card_ids
+from epicgate.gate.blame.survey import Surveyor, TreeSurvey, card_ids
 from epicgate.gate.blame.suspects import likeliest_first
 from epicgate.gate.change import choose_bases, touched_since
 from epicgate.gate.selection import boundary_jobs, known_checks, select
@@ -76,14 +76,14 @@ def _blame_job(search: Search, surveyor: Surveyor, live: Content, began: float) 
     return BisectResult(search.prepared.job.name, Blame(Verdict.BASELINE, reason=reason), [], log)
 
 
-def _first_culprit(search: Search, survey: Survey, found: Attribution) -> BisectResult:
+def _first_culprit(search: Search, survey: TreeSurvey, found: Attribution) -> BisectResult:
     """Names the card that first completed a failing set of changes, and remembers every set's fault."""
     in_order = sorted(found.culprits, key=lambda each: survey.groups.index(groups_in(survey, each)[-1]))
     results = [_culprit(search, survey, members) for members in in_order]
     return results[0]._replace(named=tuple(card for each in results for card in each.blame.cards))
 
 
-def _culprit(search: Search, survey: Survey, members: Members) -> BisectResult:
+def _culprit(search: Search, survey: TreeSurvey, members: Members) -> BisectResult:
     *earlier, first = groups_in(survey, members)
     reason = f"it first fails with {first}" + ", which passes without the earlier cards" * bool(earlier)
     blame = Blame(Verdict.INTERACTION if earlier else Verdict.YOURS, card_ids([first]), reason)

@@ -10,7 +10,7 @@ from epicgate.checks.outcomes import Status
 from epicgate.checks.views.ignored import IgnoredKind
 from epicgate.errors import some
 from epicgate.gate.blame.experiments import Experiments
-from epicgate.gate.blame.survey import Survey
+from epicgate.gate.blame.survey import TreeSurvey
 from epicgate.gate.blame.suspects import first_errors, mentioned, output_of, paths_in
 from epicgate.state.workspace import Workspace
 from epicgate.tree.stamps import unpack
@@ -20,7 +20,7 @@ _SHARE_OF_SAME_LINES = 0.8
 
 def doubt_about_baseline(
     experiments: Experiments,
-    survey: Survey,
+    survey: TreeSurvey,
     began: float | None,
     baseline_log: str | None,
     live_log: str | None,
@@ -49,7 +49,7 @@ def doubt_about_baseline(
 
 
 def _doubt_about_copy(
-    experiments: Experiments, survey: Survey, log: str | None, changed: list[str]
+    experiments: Experiments, survey: TreeSurvey, log: str | None, changed: list[str]
 ) -> str | None:
     workspace = experiments.workspace
     if lacking := [e.path for e in experiments.ignored if e.kind == IgnoredKind.OTHER and e.files is None]:

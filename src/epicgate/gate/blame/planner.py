@@ -25,7 +25,7 @@ class Trial(NamedTuple):
     passed: bool
 
 
-class Question(NamedTuple):
+class BlameQuestion(NamedTuple):
     """A worker, or the coordinator, asks whose failure it is."""
 
     changes: tuple[str, ...]  # all that the tree holds, with the likeliest culprit first
@@ -47,7 +47,7 @@ class Attribution(NamedTuple):
     found: tuple[Members, ...] = ()  # every culprit that this search has proven
 
 
-def next_step(question: Question, trials: Sequence[Trial]) -> Experiment | Attribution:
+def next_step(question: BlameQuestion, trials: Sequence[Trial]) -> Experiment | Attribution:
     """Returns the answer if `trials`, which are in order, give one, and otherwise the experiment to run."""
     try:
         return pooled_step(question, trials) or _Reasoning(question, trials).attribute()
@@ -55,7 +55,7 @@ def next_step(question: Question, trials: Sequence[Trial]) -> Experiment | Attri
         return missing.experiment
 
 
-def pooled_step(question: Question, trials: Sequence[Trial]) -> Experiment | Attribution | None:
+def pooled_step(question: BlameQuestion, trials: Sequence[Trial]) -> Experiment | Attribution | None:
     """Answers an asker by one run without the known culprits. It returns None if that is not enough."""
     bad = frozenset[str]().union(*question.known_bad)
     if not bad or not question.mine or question.mine & bad:
@@ -74,7 +74,7 @@ class _NotKnown(Exception):
 
 
 class _Reasoning:
-    def __init__(self, question: Question, trials: Sequence[Trial]) -> None:
+    def __init__(self, question: BlameQuestion, trials: Sequence[Trial]) -> None:
         self._question = question
         self._history: dict[Members, list[Trial]] = {}
         for trial in trials:

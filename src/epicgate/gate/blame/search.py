@@ -9,12 +9,12 @@ from epicgate.epic.work import card_digest
 from epicgate.errors import some
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.blame.faults import Fault, FaultStore
-from epicgate.gate.blame.planner import Attribution, Experiment, Members, Question, Trial
-from epicgate.gate.blame.survey import Group, Survey
+from epicgate.gate.blame.planner import Attribution, BlameQuestion, Experiment, Members, Trial
+from epicgate.gate.blame.survey import Group, TreeSurvey
 from epicgate.gate.blame.trials import Setting, TrialStore
 from epicgate.tree.content import digest
 
-Planner = Callable[[Question, Sequence[Trial]], Experiment | Attribution | None]
+Planner = Callable[[BlameQuestion, Sequence[Trial]], Experiment | Attribution | None]
 
 
 class Search:
@@ -31,14 +31,14 @@ class Search:
         self._asked = self.trials.newest()
         self._remembers = prepared.job.check.cache and not runner.force
 
-    def question(self, survey: Survey, order: list[Group]) -> Question:
+    def question(self, survey: TreeSurvey, order: list[Group]) -> BlameQuestion:
         changes = tuple(group.key for group in order)
         mine = frozenset([survey.mine.key] if survey.mine and survey.mine.changes else [])
         bad: list[Members] = []
         for members in (frozenset(fault.members) for fault in self.known_faults()):
             if members and members.issubset(changes) and all(members.isdisjoint(each) for each in bad):
                 bad.append(members)
-        return Question(changes, mine, tuple(bad), self._asked)
+        return BlameQuestion(changes, mine, tuple(bad), self._asked)
 
     def known_faults(self) -> list[Fault]:
         """Returns this job's faults. Once it has failed, those of the check on other files count too."""
@@ -49,10 +49,10 @@ class Search:
             or (self.has_failed and fault.check == self.prepared.job.name)
         ]
 
-    def known_trials(self, survey: Survey) -> list[Trial]:
+    def known_trials(self, survey: TreeSurvey) -> list[Trial]:
         return self.trials.read(self._setting(survey), self._asked, remembered=self._remembers)
 
-    def run(self, survey: Survey, question: Question, plan: Planner) -> Attribution | None:
+    def run(self, survey: TreeSurvey, question: BlameQuestion, plan: Planner) -> Attribution | None:
         """Follows the plan to its end. The survey's files must be saved, since siblings go on editing."""
         setting = self._setting(survey)
         for _ in range(20 + 6 * len(question.changes)):
@@ -68,7 +68,7 @@ class Search:
                     self.faults.acquit(self.prepared, step.members)
         raise Undecided("its results in private views contradict each other, so it is flaky")
 
-    def record(self, survey: Survey, culprits: Sequence[Members]) -> None:
+    def record(self, survey: TreeSurvey, culprits: Sequence[Members]) -> None:
         """Remembers that each of these sets of changes breaks the job."""
         with self.workspace.db.transaction():
             for members in culprits:
@@ -77,22 +77,22 @@ class Search:
                 fault = self.fault(survey, groups, reason, self.trials.logs.get(members))
                 self.faults.add(self.prepared, fault._replace(members=sorted(members)))
 
-    def fault(self, survey: Survey, groups: list[Group], reason: str, log: str | None) -> Fault:
+    def fault(self, survey: TreeSurvey, groups: list[Group], reason: str, log: str | None) -> Fault:
         card = groups[0].card if len(groups) == 1 else None
         files = [path for group in groups for path in group.changes]
         named = card_digest(self.workspace, card, survey.live) if card else None
         return Fault(card.id if card else None, self.prepared.job.name, reason, log, files, [], named)
 
-    def _setting(self, survey: Survey) -> Setting:
+    def _setting(self, survey: TreeSurvey) -> Setting:
         done = frozenset(group.key for group in survey.done)
         return Setting(self.prepared.identity, digest(survey.ground), digest(self.experiments.ambient), done)
 
 
-def groups_in(survey: Survey, members: Members) -> list[Group]:
+def groups_in(survey: TreeSurvey, members: Members) -> list[Group]:
     return [group for group in survey.groups if group.key in members]
 
 
-def _label(survey: Survey, groups: list[Group]) -> str:
+def _label(survey: TreeSurvey, groups: list[Group]) -> str:
     left_out = [group for group in survey.groups if group not in groups]
     if not groups:
         return "the baseline"

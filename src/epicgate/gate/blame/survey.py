@@ -35,7 +35,7 @@ class Group(NamedTuple):
         return f"card {self.card.id}" if self.card else f"unowned changes ({some(self.changes, 3)})"
 
 
-class Survey(NamedTuple):
+class TreeSurvey(NamedTuple):
     live: Content
     ground: Content  # the epic's start, with all that was committed since
     done: list[Group]  # the done cards' work that is not committed; with the ground, it is the baseline
@@ -83,7 +83,7 @@ class Surveyor:
         finally:
             snapshots.release(repo, [saved.ref])
 
-    def for_worker(self, live: Content, card: Card | None, asked_about: Collection[str]) -> Survey:
+    def for_worker(self, live: Content, card: Card | None, asked_about: Collection[str]) -> TreeSurvey:
         """All of a card's files are its worker's, even if only some were asked about."""
         ground, committed = self._ground(live)
         done = self._done_groups(ground, committed, live)
@@ -92,10 +92,10 @@ class Surveyor:
         held = {*asked_about, *(card.globs.select(changed) if card and card.working else ())}
         mine = Group(card, {path: live.get(path) for path in changed if path in held})
         others = self._open_groups({p: live.get(p) for p in changed if p not in held}, besides=card)
-        survey = Survey(live, ground, done, [*others, mine] if mine.changes else others, mine)
+        survey = TreeSurvey(live, ground, done, [*others, mine] if mine.changes else others, mine)
         return self._with_hunks(survey, self._cards(*HOLDING, CardStatus.DROPPED))
 
-    def for_coordinator(self, live: Content) -> Iterator[Survey]:
+    def for_coordinator(self, live: Content) -> Iterator[TreeSurvey]:
         """Yields the tree with every card as a suspect: first over the commits, then with theirs undone."""
         ground, committed = self._ground(live)
         everyone = self._cards(CardStatus.DONE, *HOLDING, CardStatus.DROPPED)
@@ -117,7 +117,7 @@ class Surveyor:
         began = content_at(self._workspace.repo, group.card.began) if group.card and paths else {}
         return {path: began.get(path) for path in paths}
 
-    def _with_hunks(self, survey: Survey, suspects: list[Card], commits_too: bool = False) -> Survey:
+    def _with_hunks(self, survey: TreeSurvey, suspects: list[Card], commits_too: bool = False) -> TreeSurvey:
         """Returns the survey with each suspect's hunks of the shared files in that card's group."""
         workspace = self._workspace
         files = look_at_shared(workspace, suspects[0], survey.live) if suspects else None
@@ -139,7 +139,7 @@ class Surveyor:
         others += [Group(card, {}) for card in suspects if card.id not in known]
         mine = survey.mine and regrouped(survey.mine)
         groups = [group for group in (*map(regrouped, others), mine) if group and group.changes]
-        return Survey(
+        return TreeSurvey(
             survey.live, overlay(survey.ground, split.with_hunks_of(())), survey.done, groups, mine, split
         )
 
@@ -183,9 +183,9 @@ class Surveyor:
                 groups.append(Group(card, {path: left.pop(path) for path in paths}))
         return [*groups, Group(None, left)] if left else groups
 
-    def _all_suspect(self, ground: Content, done: list[Group], live: Content) -> Survey:
+    def _all_suspect(self, ground: Content, done: list[Group], live: Content) -> TreeSurvey:
         left = {path: live.get(path) for path in differing(combined(ground, done), live)}
-        return Survey(live, ground, [], [*done, *self._open_groups(left)])
+        return TreeSurvey(live, ground, [], [*done, *self._open_groups(left)])
 
     def _cards(self, *statuses: CardStatus) -> list[Card]:
         """Returns these cards in the order that they closed, with the working ones last."""

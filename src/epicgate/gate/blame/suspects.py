@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from epicgate.checks import logs
 from epicgate.epic.work import card_digest, owned
 from epicgate.gate.blame.faults import FaultStore
-from epicgate.gate.blame.survey import Group, Survey
+from epicgate.gate.blame.survey import Group, TreeSurvey
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import content_at
 
 _MOST_READ = 1_000_000
 
 
-def likeliest_first(workspace: Workspace, survey: Survey, log: str | None) -> list[Group]:
+def likeliest_first(workspace: Workspace, survey: TreeSurvey, log: str | None) -> list[Group]:
     """Orders the changes by the failure's log, and by what is known of their cards."""
     errors, output = paths_in(first_errors(workspace, log)), paths_in(output_of(workspace, log))
     faults = FaultStore(workspace).open()

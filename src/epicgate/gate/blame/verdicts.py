@@ -12,7 +12,7 @@ from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.blame.faithfulness import doubt_about_baseline
 from epicgate.gate.blame.planner import Attribution, Experiment, Members, next_step, pooled_step
 from epicgate.gate.blame.search import Search, groups_in
-from epicgate.gate.blame.survey import Group, Survey, Surveyor, card_ids
+from epicgate.gate.blame.survey import Group, Surveyor, TreeSurvey, card_ids
 from epicgate.gate.blame.suspects import likeliest_first
 from epicgate.gate.selection import jobs_for, select
 from epicgate.system.filelock import FileLock
@@ -90,10 +90,10 @@ class WorkerInquiry:
             turn.release()
             return self._outcome(survey, found, failure) if found else None
 
-    def _survey(self) -> Survey:
+    def _survey(self) -> TreeSurvey:
         return self._surveyor.for_worker(self._surveyor.now(), self._card, self._change.changed)
 
-    def _outcome(self, survey: Survey, found: Attribution, failure: Outcome | None) -> Outcome:
+    def _outcome(self, survey: TreeSurvey, found: Attribution, failure: Outcome | None) -> Outcome:
         logs = self._search.trials.logs
         culprits = groups_in(survey, frozenset[str]().union(*found.culprits))
         others = [group for group in culprits if group is not survey.mine]
@@ -119,7 +119,7 @@ class WorkerInquiry:
             return failure._replace(blame=self._baseline(survey, failure))
         raise Undecided("it passes in a private view of the whole tree, so it is flaky or was just mended")
 
-    def _despite(self, survey: Survey, others: list[Group]) -> Members | None:
+    def _despite(self, survey: TreeSurvey, others: list[Group]) -> Members | None:
         """Returns a passing set with our change, if the others fail the check on their own files.
 
         A job for our files or tests may have nothing to run without our change, and so pass with any other.
@@ -138,7 +138,7 @@ class WorkerInquiry:
                 return frozenset([survey.mine.key]) if alone.status == Status.PASSED else None
         return None
 
-    def _interaction(self, survey: Survey, others: list[Group]) -> Blame:
+    def _interaction(self, survey: TreeSurvey, others: list[Group]) -> Blame:
         other, line = next((group for group in others if group.card), None), None
         if self._card and survey.mine and other and other.card:
             files = [*survey.mine.changes][:10] + [*other.changes][:10]
@@ -146,7 +146,7 @@ class WorkerInquiry:
         reason = f"your change and {some(map(str, others))} each pass alone, and fail together"
         return Blame(Verdict.INTERACTION, card_ids(others), reason, line)
 
-    def _baseline(self, survey: Survey, failure: Outcome) -> Blame:
+    def _baseline(self, survey: TreeSurvey, failure: Outcome) -> Blame:
         experiments, board, base = self._search.experiments, self._surveyor.board, survey.content([])
         if self._card:  # the baseline has what the card has committed
             work = Group(self._card, work_of(self._workspace, self._card, base))
@@ -161,7 +161,7 @@ class WorkerInquiry:
         return Blame(Verdict.BASELINE, reason=reason)
 
 
-def _sibling(survey: Survey, broken: list[Group], passed: Members) -> Blame:
+def _sibling(survey: TreeSurvey, broken: list[Group], passed: Members) -> Blame:
     together = tuple(sorted({key.rpartition(":")[0] for key in passed} - {""}))
     alone = passed <= {survey.mine.key if survey.mine else ""}
     how = "alone" if alone else "together with the rest of the tree"
