@@ -70,7 +70,7 @@ def _compiling(project: ProjectFiles, call: Call, verb: str) -> ToolUse:
     if amended:
         call = call.running(*without(call.words, "--fix|--allow-(dirty|staged)"))
     purpose = _COMPILING[verb]
-    keys = _building(project, call.cwd) | {"isolate": True}
+    keys = _building(project, call.cwd)
     paths = [] if verb == "doc" or "--release" in call.words else [below(call.cwd, _SOURCES)]
     if paths:
         lints = ["{,.}clippy.toml"] * (verb == "clippy")

@@ -42,7 +42,7 @@ def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | 
         if not shutil.which(program):
             return LeftOut(call.text, "its program is not installed here")
         safe = call.running(*without(call.words, "--fix"))
-        keys = {"config": project.settings(call.cwd, ".golangci.*", "staticcheck.conf"), "isolate": True}
+        keys = {"config": project.settings(call.cwd, ".golangci.*", "staticcheck.conf")}
         return [ToolUse(program, Purpose.LINT, safe, _paths(project, call.cwd), keys, amended=safe != call)]
     if program != "go":
         return None
@@ -71,7 +71,6 @@ def _verb(project: ProjectFiles, call: Call, verb: str) -> ToolUse:
         "select": "go",
         "config": project.settings(call.cwd, "go.{mod,sum,work}"),
         "writes": [below(call.cwd, output)] if re.fullmatch(r"\w[\w/-]*(\.\w+)?", output) else [],
-        "isolate": True,
     }
     if verb == "build":  # `go build` of a single main package writes a binary, so narrow takes them all
         del keys["narrow"], keys["select"]

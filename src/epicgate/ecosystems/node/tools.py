@@ -123,7 +123,7 @@ def whole_use(project: ProjectFiles, call: Call, tool: str, purpose: Purpose) ->
         keys = {"timeout": 900} if "test" in call.name else {}
         return ToolUse(tool, purpose, call, keys=keys, name=tool if tool == "knip" else "")
     paths = [below(call.cwd, each) for each in (SOURCES, *[_TEST_DATA] * (purpose == Purpose.TEST))]
-    keys = {"config": _manifests(project, call.cwd), "isolate": True} | _in_member(project, call.cwd)
+    keys = {"config": _manifests(project, call.cwd)} | _in_member(project, call.cwd)
     return ToolUse(tool, purpose, call, paths, keys | ({"timeout": 900} if purpose == Purpose.TEST else {}))
 
 
@@ -145,8 +145,8 @@ def _on_files(project: ProjectFiles, call: Call, start: list[str], name: str, re
     if paths:
         added = [flag for flag in tolerating if flag not in options]
         keys["narrow"] = with_placeholder([*start, *verb, *options, *added])
-    if name == "eslint":  # its rules may read other files
-        keys |= {"isolate": True, "writes": [below(call.cwd, ".eslintcache")] * ("--cache" in rest)}
+    if name == "eslint":
+        keys |= {"writes": [below(call.cwd, ".eslintcache")] * ("--cache" in rest)}
     mend = with_placeholder([*start, *tool.mending.split()]) if tool.mending and verb != ["lint"] else ""
     whole = call if safe == rest else call.running(*start, *safe)
     purpose = Purpose.FORMAT if verb == ["format"] else tool.purpose
@@ -176,7 +176,6 @@ def _types(project: ProjectFiles, call: Call, start: list[str], name: str, rest:
         "config": [*map(escape, settings if len(settings) < 5 else []), *_manifests(project, call.cwd)],
         "writes": ["**/*.tsbuildinfo"]
         * bool(is_solution or options.get("incremental") or options.get("composite")),
-        "isolate": True,
     } | _in_member(project, call.cwd)
     keys["config"] += ["**/tsconfig*.json"] * (len(settings) >= 5)
     written = builds.outputs(project, call.cwd)
@@ -221,7 +220,6 @@ def _astro_check(project: ProjectFiles, call: Call) -> ToolUse:
         "config": project.settings(call.cwd, "{astro.config.*,tsconfig.json,package.json}"),
         "writes": [below(call.cwd, ".astro/")],
         "lock": "astro",
-        "isolate": True,
     }
     paths = [below(call.cwd, "**/*.{astro,ts,tsx}")]
     return ToolUse("astro check", Purpose.TYPES, call, paths, keys, name="site-types")

@@ -148,7 +148,7 @@ def _own_program(call: Call, words: list[str], name: str) -> ToolUse:
     purpose = purpose_of(f"{call.name} {name} {' '.join(words[-1:])}")
     paths = [] if purpose in (Purpose.OTHER, Purpose.BUILD) else [below(call.cwd, SOURCES)]
     tool = posixpath.splitext(posixpath.basename(name))[0]
-    return ToolUse(tool, purpose, call.running(*words), paths, {"isolate": bool(paths)})
+    return ToolUse(tool, purpose, call.running(*words), paths)
 
 
 def _complete(project: ProjectFiles, folder: str, recipe: Recipe) -> None:

@@ -71,7 +71,7 @@ def use_of(
         return _on_files(project, call, start, name, rest)
     ours = _spelled(call, [*start, *rest])
     if name in TYPE_CHECKERS:
-        keys = {"config": _settings(project, call, TYPE_CHECKERS[name]), "isolate": True}
+        keys = {"config": _settings(project, call, TYPE_CHECKERS[name])}
         keys |= {"lock": "mypy"} if name == "mypy" else {}
         return ToolUse(name, Purpose.TYPES, ours, [below(call.cwd, SOURCES)], keys)
     if name in ("pytest", "unittest"):
@@ -99,8 +99,6 @@ def _on_files(project: ProjectFiles, call: Call, start: list[str], name: str, re
     if paths and (tool.excluding or not excludes):
         excluding = [tool.excluding] if tool.excluding and tool.excluding not in options else []
         keys["narrow"] = with_placeholder([*start, *options, *excluding])
-    if name == "pylint" or "narrow" not in keys:  # these can fail on a sibling's file
-        keys["isolate"] = True
     mend = "" if tool.mending is None else with_placeholder([*start, *tool.mending.split()])
     whole = _spelled(call, [*start, *rest])
     return ToolUse(
@@ -125,7 +123,6 @@ def _tests(project: ProjectFiles, call: Call, start: list[str], name: str, rest:
         "config": _settings(project, call, "{,.}pytest.{ini,toml}", "{uv,poetry,pdm}.lock"),
         "writes": [below(cwd, pattern) for pattern in reports],
         "timeout": 900,
-        "isolate": True,
     }
     options = aimed(project, cwd, rest).options
     if name == "unittest":

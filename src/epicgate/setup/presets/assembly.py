@@ -98,6 +98,7 @@ def _select(project: ProjectFiles, recipe: Recipe, check: str, uses: list[ToolUs
     if is_repeat or not project.matching(*paths):
         recipe.leave_to_boundary(check)
         return
+    recipe.keys(check)["isolate"] = True
     extension = posixpath.basename(paths[0]).removeprefix("*.").strip("{").split(",")[0]
     name = _LANGUAGES.get(extension, "everything" if paths == ["**"] else check)
     name = labelled(recipe.keys(check).get("cwd", ""), name)
