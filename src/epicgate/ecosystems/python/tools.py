@@ -71,7 +71,7 @@ def use_of(
         return _on_files(project, call, start, name, rest)
     ours = _spelled(call, [*start, *rest])
     if name in TYPE_CHECKERS:
-        keys = {"config": _settings(project, call, TYPE_CHECKERS[name])}
+        keys: Keys = {"config": _settings(project, call, TYPE_CHECKERS[name])}
         keys |= {"lock": "mypy"} if name == "mypy" else {}
         return ToolUse(name, Purpose.TYPES, ours, [below(call.cwd, SOURCES)], keys)
     if name in ("pytest", "unittest"):
