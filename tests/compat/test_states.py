@@ -1,6 +1,9 @@
 """A state stored by any released version opens, whole, in this one."""
 
+import sqlite3
 import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,12 +12,56 @@ from epicgate.state.database import FORMAT
 from support.cues import owed
 from support.project import Project
 
+# Opens the state, and dies just before the migration's Nth statement.
+KILLED_AT = """
+import os, signal, sys
+from epicgate.state import database
+from epicgate.state.workspace import Workspace
+
+left, migrate = int(sys.argv[1]), database._migrate
+
+def count(statement):
+    global left
+    left -= 1
+    if left < 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def counted(connection):
+    connection.execute("PRAGMA cache_size = 1")  # so that half-made changes reach the file
+    connection.set_trace_callback(count)
+    migrate(connection)
+    connection.set_trace_callback(None)
+
+database._migrate = counted
+Workspace(".").db.rows("SELECT 1")
+"""
+
+
+def stored(tmp_path, version):
+    archive = Path(__file__).with_name(f"format-{version}.tar.gz")
+    subprocess.run(["tar", "-xzf", archive, "--no-same-owner"], cwd=tmp_path, check=True)
+    return Project(tmp_path / "project")
+
+
+def test_a_migration_that_is_killed_at_any_point_changes_nothing(tmp_path):
+    project = stored(tmp_path, 1)
+
+    def everything():
+        with closing(sqlite3.connect(project / ".git/epicgate/state.db")) as db:
+            return db.execute("PRAGMA user_version").fetchone(), list(db.iterdump())
+
+    before, kills = everything(), 0
+    while project.run("-c", KILLED_AT, kills, program=sys.executable, code=None).code == -9:
+        assert everything() == before
+        kills += 1
+    assert kills > 5
+    assert everything()[0] == (FORMAT,)
+    assert len(project.ask("card.list")["cards"]) == 4
+
 
 @pytest.mark.parametrize("version", range(1, FORMAT))
 def test_a_stored_state_opens_whole_and_the_epic_goes_on(tmp_path, version):
-    archive = Path(__file__).with_name(f"format-{version}.tar.gz")
-    subprocess.run(["tar", "-xzf", archive, "--no-same-owner"], cwd=tmp_path, check=True)
-    project = Project(tmp_path / "project")
+    project = stored(tmp_path, version)
 
     now = project.ask("status")
     assert (now["epic"]["name"], now["hold"], owed(now)) == (
