@@ -85,6 +85,14 @@ def test_a_formatter_that_ci_lets_write_only_checks(tmp_path):
     assert (steps(config), in_narrow(config, "b.ts")) == (["prettier --check 'src/**/*.ts'"], [])
 
 
+def test_scripts_chosen_by_a_regex_and_prettiers_short_flag(tmp_path):
+    scripts = {"check": 'pnpm run "/^check:/"', "check:style": "prettier -c src"}
+    files = {"package.json": {"scripts": scripts}, "pnpm-lock.yaml": "", "src/a.js": ""}
+    config = drafted(tmp_path, files | workflow("pnpm check"))
+    assert steps(config) == ["pnpm check"]
+    assert in_narrow(config, "src/a.js")[0] == "prettier --check --ignore-unknown {files}"
+
+
 def test_a_yarn_member_borrows_the_roots_program(tmp_path):
     files = {"package.json": TYPESCRIPT | {"workspaces": ["b"]}, ".yarnrc.yml": "", "yarn.lock": ""}
     files |= {"b/package.json": {}, "b/tsconfig.json": {}, "b/x.ts": ""}

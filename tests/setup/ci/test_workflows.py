@@ -57,6 +57,9 @@ def test_a_step_that_is_no_check_is_left_out_with_its_reason(tmp_path, step, why
         "sudo apt-get install -y jq",
         'echo "A=1" >> "$GITHUB_ENV"',
         "rm -rf src",
+        "poetry run pip uninstall -y shop",
+        "uv run rm -rf src",
+        'echo "v=$(node -p 1)" >> $GITHUB_OUTPUT',
         {"run": "npm run lint", "if": "runner.os == 'Windows'"},
     ],
 )
@@ -68,6 +71,14 @@ def test_an_unknown_script_beside_a_release_is_left_out(tmp_path):
     lines = ("npm test", "node scripts/announce.js", "npm publish")
     assert steps(drafted(tmp_path, NODE | workflow(*lines))) == ["npm test"]
     assert steps(drafted(tmp_path, workflow(*lines[:2]))) == list(lines[:2])
+
+
+@pytest.mark.parametrize(
+    "action",
+    [{"uses": "autofix-ci/action@v1"}, {"uses": "actions/checkout@v4", "with": {"repository": "a/b"}}],
+)
+def test_a_job_that_does_not_judge_this_tree_gives_no_step(tmp_path, action):
+    assert "node other.js" not in steps(drafted(tmp_path, NODE | workflow(action, "node other.js")))
 
 
 def test_no_guess_brings_back_a_step_that_needs_secrets(tmp_path):

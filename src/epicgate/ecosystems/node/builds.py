@@ -26,6 +26,7 @@ def outputs(project: ProjectFiles, cwd: str) -> list[str]:
     for folder in [cwd, *members]:
         declared = options_of(project, posixpath.join(folder, "tsconfig.json")).get("outDir")
         names = _built_folders(project, folder) or [folder_pattern(declared, "dist/")]
+        names += ["dist/"] * project.has(posixpath.join(folder, "dist"))
         parent = posixpath.dirname(folder)
         siblings = [each for each in members if posixpath.dirname(each) == parent]
         for name in names:
@@ -121,14 +122,15 @@ def _imported(
     inside = [member for member in graph if is_inside(member, cwd)]
     owner = project.nearest(cwd, "package.json") or top
     folders = [each for member in inside or [owner] for each in _reached(graph, member)]
+    mapped = section(options_of(project, posixpath.join(cwd, "tsconfig.json")), "paths")
     if purpose == Purpose.TYPES:  # `paths` leads tsc to the sources
-        mapped = section(options_of(project, posixpath.join(cwd, "tsconfig.json")), "paths")
         folders = [each for each in folders if project.package(each).get("name") not in mapped]
     yield from dict.fromkeys(folders)
     if purpose == Purpose.TEST:
         tests = project.matching(below(owner, "**/{test,tests,__tests__,*.test.*,*.spec.*}"))
         own = "|".join(re.escape(folder.rstrip("/")) for folder in _built_folders(project, owner))
-        name = re.escape(str(project.package(owner).get("name")))
+        name = str(project.package(owner).get("name"))
+        name = "(?!)" if name in mapped else re.escape(name)
         pattern = rf"""(from |require\(|import\()["']({name}|\.\.|[./]+/({own})(/[^"']*)?)["']"""
         if own and re.search(pattern, project.text(*tests[:200])):
             yield owner

@@ -129,8 +129,9 @@ def whole_use(project: ProjectFiles, call: Call, tool: str, purpose: Purpose) ->
 
 def _on_files(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> ToolUse:
     tool = STYLE_TOOLS[name]
+    rest = ["--check" if (name, word) == ("prettier", "-c") else word for word in rest]
     safe = without(rest, _REWRITING)
-    if tool.checking and not {tool.checking, "-c", "-l", "--list-different"} & {*safe}:
+    if tool.checking and not {tool.checking, "-l", "--list-different"} & {*safe}:
         safe = [tool.checking, *safe]
     verb = safe[:1] if name == "biome" else []
     options, targets = aimed(

@@ -35,6 +35,8 @@ def unfold(project: ProjectFiles, call: Call) -> Unfolded | LeftOut | None:
     manager = manager_of(project.within(top_of(project, placed.cwd))).name
     if step.words[:2] == RUN_SCRIPT and step.runs and isinstance(step.runs[0], str):
         return _script(project, placed, step.words[2], step.runs[0], manager)
+    if step.words[:2] == RUN_SCRIPT and (names := _matching_scripts(project, placed.cwd, step.words[2])):
+        return Unfolded([placed.running(manager, "run", name) for name in names])
     if step.words[:2] == RUN_SCRIPT and not step.runs:
         missing = LeftOut(call.text, "package.json has no such script")
         return Unfolded([]) if "--if-present" in rest else missing
@@ -44,6 +46,15 @@ def unfold(project: ProjectFiles, call: Call) -> Unfolded | LeftOut | None:
         return Unfolded([placed.running(manager, *run[1:]) for run in step.runs])
     run = step.runs[0]
     return _program(placed, shlex.split(run) if isinstance(run, str) else [w for w in run if w != "-T"])
+
+
+def _matching_scripts(project: ProjectFiles, cwd: str, name: str) -> list[str]:
+    """pnpm takes a /regex/ for the name of a script."""
+    scripts = project.package_table("scripts", folder=cwd) if re.fullmatch("/.+/", name) else {}
+    try:
+        return [script for script in scripts if re.search(name[1:-1], script)]
+    except re.error:
+        return []
 
 
 def _program(call: Call, words: list[str]) -> Unfolded:

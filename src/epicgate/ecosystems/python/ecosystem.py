@@ -18,6 +18,7 @@ _VALUED = (
     "--group --only-group --no-group --extra --with --with-requirements --with-editable --python -p "
     "--package --project --directory --resolution --from --spec --env-file --source --rcfile --include --omit"
 )
+_NO_CHECKS = ("pre-commit", "prek", "pip", "twine")
 # py_compile would write __pycache__ into the tree.
 _COMPILE = "import sys; [compile(open(name, 'rb').read(), name, 'exec') for name in sys.argv[1:]]"
 
@@ -121,10 +122,9 @@ def _through_manager(
     inner = call.within(given.value("--directory") or ".").running(program, *arguments)
     if call.words[0] in ("uvx", "pipx") or given.has("--with"):
         inner = inner._replace(name=inner.name or program)  # the project itself may lack it
-    if _recognise(project, inner) is not None or program in ("pre-commit", "prek", "make", "twine"):
+    is_dependency = environment.is_dependency(project, inner.cwd, program)
+    if _recognise(project, inner) is not None or program in _NO_CHECKS or not is_dependency:
         return Unfolded([inner], usable=False)
-    if not environment.can_run(project, inner.cwd, program):
-        return LeftOut(call.text, "init does not know what it does")
     words = [*environment.launcher(project, inner.cwd, program), *arguments]
     return [_own_program(inner, words, program)._replace(amended=True)]
 

@@ -41,12 +41,16 @@ def settings_text(project: ProjectFiles, cwd: str, *more: str) -> str:
     return re.sub(r"(?m)^\s*#.*", "", project.text(*files))
 
 
-def can_run(project: ProjectFiles, cwd: str, name: str) -> bool:
-    """Says whether the program is here, or will be once the project's own install has run."""
+def is_dependency(project: ProjectFiles, cwd: str, name: str) -> bool:
+    """Says whether the project's environment has the program, or will once its install has run."""
     package = name.removesuffix("-build")
     locked = re.search(rf'(?m)^name = "{re.escape(package)}"', project.text(_lockfile(project, cwd)))
+    return bool(locked or _in_virtual_environment(project, cwd, name))
+
+
+def can_run(project: ProjectFiles, cwd: str, name: str) -> bool:
     path = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
-    return bool(locked or _in_virtual_environment(project, cwd, name) or shutil.which(name, path=path))
+    return is_dependency(project, cwd, name) or bool(shutil.which(name, path=path))
 
 
 def install_line(project: ProjectFiles, folder: str, tools: Collection[str]) -> str:

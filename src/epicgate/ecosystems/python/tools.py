@@ -136,7 +136,10 @@ def _tests(project: ProjectFiles, call: Call, start: list[str], name: str, rest:
         quiet = without(paired, r"-v+|-q|--verbose|--cov.*|-n\w+", valued)
         uncovered = ["--no-cov"] * ("--cov" in settings_text(project, cwd, "*.ini"))
         keys |= {"narrow": with_placeholder([*start, "-q", *quiet, *uncovered], "{selected}"), "select": name}
-    packages = {posixpath.dirname(path) for path in project.matching(below(cwd, "*/__init__.py"))}
+    packages = {
+        posixpath.dirname(path)
+        for path in project.matching(below(cwd, "*/__init__.py"), below(cwd, "!test{,s}/"))
+    }
     folders = [below(cwd, "{src,test,tests}/"), *(below(each, "") for each in sorted(packages))]
     data = [each for each in folders if project.matching(each, f"!{SOURCES}", "!**/py.typed")]
     placed = call._replace(env={**env, **call.env})

@@ -122,6 +122,10 @@ def _why_not(job: dict[str, Any], values: dict[str, str]) -> str:
     toolchains = [step for step in items(job.get("steps")) if "toolchain" in str(mapping(step).get("uses"))]
     if _SECRET.search(str(job["env"])) or "environment" in job:
         return "it needs secrets"
+    if any("repository" in mapping(mapping(step).get("with")) for step in items(job.get("steps"))):
+        return "it works on another repository"
+    if re.search("autofix|auto-commit", str(job.get("steps"))):
+        return "it commits its fixes, and fails no change"
     if job.get("services"):
         return "it needs services that CI starts"
     if job.get("continue-on-error") == "true":

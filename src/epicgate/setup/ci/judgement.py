@@ -25,6 +25,7 @@ _HARMLESS = re.compile(
     r"echo|printf|cat|ls|pwd|which|true|false|exit|set|cd|mkdir|rm|rimraf|cp|mv|touch|chmod|tee|grep|sed|awk|"
     r"sort|head|tail|wc|tr|cut|test|diff|find|dirname|sleep|date|export|fi|done|esac|\[+|[:{}]"
 )
+_INSTALLING = {"install", "uninstall", "pip"}
 _KEYWORDS = ("if", "then", "else", "elif", "do", "while", "!", "time", "exec", "xargs", "{")
 _GENERATING = re.compile(r"(?<![a-z])(generate|codegen|gen|bump|update|fix|migrate|seed|clean)(?![a-z])")
 _LINTERS = ("shellcheck", "actionlint", "yamllint", "typos", "hadolint", "markdownlint", "taplo")
@@ -89,10 +90,17 @@ class Judge:
     def _unfolded(self, call: Call, found: Unfolded, callers: tuple[Call, ...]) -> Judgement:
         parts = [self.judge(inner, callers) for inner in found.calls]
         steps = [step for part in parts for step in part.steps]
-        left_out = [each for part in parts for each in part.left_out]
+        # The name of a script says more than its first lines.
+        left_out = [
+            each._replace(what=call.text) if "\n" in each.what else each
+            for part in parts
+            for each in part.left_out
+        ]
         if not (found.usable and all(part.is_whole for part in parts)):
             if any(each.why == "it publishes" for each in left_out):
                 steps = list(filter(is_known, steps))
+            if left_out and all(re.match("pre|post", step.call.name) for step in steps):
+                steps = []  # they only serve the script that is left out
             # A line with the script's variables or arguments means something else outside it.
             lost = [LeftOut(s.call.text, "it works only inside its script") for s in steps if _is_bound(s)]
             return Judgement([step for step in steps if not _is_bound(step)], [*left_out, *lost], False)
@@ -114,8 +122,11 @@ class Judge:
             while words and (words[0] in _KEYWORDS or re.match(r"-|\w+=", words[0])):
                 words = words[1:]
             if words and words[0] not in ("for", "case", "$"):
-                inner = call.running(*(word.replace("$", "") for word in words))
-                parts.append(self.judge(inner, callers))
+                # A variable before the program, such as ${VENV}/bin/, is the script's own way to find it.
+                program = re.sub(r"^\$\{\w+\}(.*/)?|^\$\w+.*/", "", words[0]) or words[0]
+                part = self.judge(call.running(*(w.replace("$", "") for w in [program, *words[1:]])), callers)
+                is_respelled = program != words[0] and part.steps and not {"--fix", "--write"} & {*words}
+                parts.append(part._replace(is_whole=True) if is_respelled else part)
         uses = [use for part in parts for step in part.steps for use in step.uses]
         left_out = [each for part in parts for each in part.left_out]
         if left_out:
@@ -157,6 +168,8 @@ class Judge:
 def _refusal(call: Call) -> Judgement | None:
     """Judges a command that is no check, whatever the language."""
     program, *rest = call.words or [""]
+    if re.fullmatch(r"echo .*>> *\W*GITHUB_\w+\W*", call.text):
+        return Judgement(is_whole=False)
     if _HARMLESS.fullmatch(program):
         return Judgement()
     # Only a verb or a script's name says what a command does: `cargo build --release` publishes nothing.
@@ -170,7 +183,7 @@ def _refusal(call: Call) -> Judgement | None:
         return _without(call, "it expects a tree with no uncommitted work")
     if program == "git" and rest[:1] in (["ls-files"], ["rev-parse"], ["describe"], ["--version"]):
         return Judgement()
-    if program == "git" or _SETTING_UP.fullmatch(program) or rest[:1] == ["install"]:
+    if program == "git" or _SETTING_UP.fullmatch(program) or _INSTALLING.intersection(rest[:3]):
         return Judgement(is_whole=False)
     return None
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from epicgate.ecosystems.lines import Call
+from epicgate.ecosystems.lines import Call, without
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse
 from epicgate.ecosystems.recipe import is_inside
@@ -73,11 +73,10 @@ class Survey:
         for step in judgement.steps:
             taken = [use for each in self.chosen for use in each.step.uses]
             alike = [*(taken if call.spare else unless), *(self._refused if is_guess else ())]
-            lines = {(use.call.cwd, use.call.text) for use in taken}
+            lines = {_line(use) for use in taken}
             tools = {(use.call.cwd, use.tool, use.purpose) for use in alike}
             if any(
-                (use.call.cwd, use.call.text) not in lines
-                and (use.call.cwd, use.tool, use.purpose) not in tools
+                _line(use) not in lines and (use.call.cwd, use.tool, use.purpose) not in tools
                 for use in step.uses
             ):
                 self.chosen.append(Chosen(step, source))
@@ -85,8 +84,8 @@ class Survey:
     def _refuse(self, call: Call, why: str) -> None:
         judgement = self._judge.judge(call)
         uses = [use for step in judgement.steps for use in step.uses]
-        lines = {(use.call.cwd, use.call.text) for each in self.chosen for use in each.step.uses}
-        if judgement.left_out or any((use.call.cwd, use.call.text) not in lines for use in uses):
+        lines = {_line(use) for each in self.chosen for use in each.step.uses}
+        if judgement.left_out or any(_line(use) not in lines for use in uses):
             self.left_out.append(LeftOut(call.text, why))
         if "secrets" in why or "services" in why:  # no guess may bring it back
             self._refused += uses
@@ -111,3 +110,9 @@ class Survey:
         }
         is_partial |= any(each.why.startswith(("init ", "it depends", "it is for")) for each in self.left_out)
         return Purpose.TEST in purposes if is_partial else bool(purposes)
+
+
+def _line(use: ToolUse) -> tuple[str, ...]:
+    """Returns a tool's line, less what only changes how much it prints."""
+    words = without(use.call.text.split(), "-q+|-v+|--verbose|--quiet")
+    return (use.call.cwd, *(word.rstrip("/") for word in words))
