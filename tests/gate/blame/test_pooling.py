@@ -1,5 +1,7 @@
 """Workers share one search, and the baseline follows the repository."""
 
+import sys
+
 import pytest
 
 from support.cues import statuses
@@ -125,6 +127,17 @@ def test_a_remembered_pass_ends_when_an_ignored_file_changes(project):
     project.write(".env", "BAD")
     blame = project.ask("narrow", "src/a", code=1)["checks"][0]["blame"]
     assert blame["verdict"] == "unknown" and ".env" in blame["reason"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads are observed only on Linux")
+def test_a_remembered_pass_ends_when_an_installed_file_that_it_read_changes(project):
+    config = CONFIG.format(runs="/dev/null").replace("-rn BAD src", "-rnf node_modules/rules src")
+    project.configure(config, {".gitignore": "node_modules/\n", "src/a": ""})
+    for path, text in {"node_modules/rules": "BAD", "src/a": "ok", "src/b": "BAD"}.items():
+        project.write(path, text)
+    assert statuses(project.ask("narrow", "src/a")) == [("c", "passed-alone")]
+    project.write("node_modules/rules", "BAD\nok")
+    assert project.ask("narrow", "src/a", code=1)["checks"][0]["blame"]["verdict"] == "yours"
 
 
 def test_a_new_test_file_is_no_interaction_with_a_sibling_that_is_broken_by_itself(project):

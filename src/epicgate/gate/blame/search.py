@@ -50,7 +50,13 @@ class Search:
         ]
 
     def known_trials(self, survey: TreeSurvey) -> list[Trial]:
-        return self.trials.read(self._setting(survey), self._asked, remembered=self._remembers)
+        """Returns the trials that count. An earlier pass of the asker's change must still be true."""
+        trials = self.trials.read(self._setting(survey), self._asked, remembered=self._remembers)
+        mine = survey.mine.key if survey.mine else None
+        last = next((trial for trial in reversed(trials) if trial.passed and mine in trial.members), None)
+        if last and last.id <= self._asked and self.trials.forget_if_outdated(last):
+            return [trial for trial in trials if trial.id > last.id]
+        return trials
 
     def run(self, survey: TreeSurvey, question: BlameQuestion, plan: Planner) -> Attribution | None:
         """Follows the plan to its end. The survey's files must be saved, since siblings go on editing."""

@@ -3,6 +3,7 @@
 import json
 from typing import NamedTuple
 
+from epicgate.checks.reads.store import ReadingStore
 from epicgate.gate.blame.planner import Members, Trial
 from epicgate.state.workspace import Workspace
 
@@ -48,6 +49,19 @@ class TrialStore:
                 trials.append(Trial(row["id"], members - setting.done, bool(row["passed"])))
                 self.logs[members - setting.done] = fields["log"]
         return trials
+
+    def forget_if_outdated(self, trial: Trial) -> bool:
+        """Forgets a pass, and all before it, if a package or an outside file that it read has changed."""
+        row = self._db.row("SELECT job, fields FROM trials WHERE id = ?", trial.id)
+        sql = "SELECT id, call FROM runs WHERE log = ? ORDER BY id DESC LIMIT 1"
+        run = row and self._db.row(sql, json.loads(row["fields"])["log"])
+        if not (row and run):
+            return False
+        reading = ReadingStore(self._workspace.state).load(run["call"], run["id"])
+        if reading and reading.outputs.issuperset(reading.reopened(self._workspace.repo.root)):
+            return False
+        self._db.write("DELETE FROM trials WHERE job = ? AND id <= ?", row["job"], trial.id)
+        return True
 
     def add(self, setting: Setting, members: Members, passed: bool, log: str | None) -> None:
         fields = json.dumps({"members": sorted(members | setting.done), "log": log})
