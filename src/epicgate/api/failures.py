@@ -24,6 +24,8 @@ def as_gate_errors(workspace: Workspace, command: str) -> Iterator[None]:
                 )
         raise
     except Exception as error:
+        if isinstance(error, PermissionError) and (owner := _other_user(workspace, error)) is not None:
+            raise workspace.state.not_shared(owner) from error
         if isinstance(error, OSError) and error.errno:
             where = f" ({error.filename})" if error.filename else ""
             message = f"{error.strerror}{where}."
@@ -41,6 +43,15 @@ def _way_out_of_sandbox(message: str) -> str | None:
         "If a sandbox keeps .git read-only, as Codex's does, ask for approval to run this command outside "
         "it, or have codex started with --add-dir .git. Otherwise make that file system writable."
     )
+
+
+def _other_user(workspace: Workspace, error: PermissionError) -> int | None:
+    """Returns the other user whose file or folder in the state could not be written, if that is the cause."""
+    with suppress(GateError, OSError):
+        if (path := str(error.filename)).startswith(workspace.state.path + os.sep):
+            owner = os.stat(path if os.path.exists(path) else os.path.dirname(path)).st_uid
+            return None if owner == os.geteuid() else owner
+    return None
 
 
 def _damage(workspace: Workspace) -> GateError | None:

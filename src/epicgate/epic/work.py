@@ -97,7 +97,8 @@ def updated_start(
     """Returns the snapshot to measure a card's work from, once it reopens or comes to own more.
 
     What other cards left in its files after the event `since` is theirs, so this card neither checks nor
-    undoes it. Paths that `besides` matches keep their old start.
+    undoes it. So is any change to a file that it had left alone. Paths that `besides` matches keep their
+    old start.
     """
     theirs: Changes = {}
     later = (other for other in board.cards() if other.id != card.id and other.closed > since)
@@ -108,6 +109,11 @@ def updated_start(
             stands = other.status != CardStatus.DROPPED or work[path] == present.get(path)
             if stands and not (besides and besides.matches(path)):
                 theirs[path] = work[path]
+    if besides is None and card.latest:
+        latest, work = content_at(workspace.repo, card.latest), work_of(workspace, card)
+        theirs |= {
+            p: present.get(p) for p in differing(owned(card, latest), owned(card, present)) if p not in work
+        }
     if not theirs:
         return card.began
     content = overlay(content_at(workspace.repo, card.began), theirs)

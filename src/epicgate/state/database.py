@@ -89,6 +89,7 @@ class Database:
             if connection.in_transaction:
                 yield
                 return
+            self.folder.require_access()
             try:
                 connection.execute("BEGIN IMMEDIATE")  # in here, since a signal may arrive as it returns
                 yield
@@ -145,6 +146,9 @@ class Database:
         """
         partial = self.folder.shared(f"state-{unique_name()}.partial")
         try:
+            os.close(
+                os.open(partial, os.O_CREAT | os.O_WRONLY, 0o666)
+            )  # SQLite's mode would ignore umask 002
             connection = _connect(partial)
             _migrate(connection)
             connection.close()

@@ -30,6 +30,7 @@ class StateFolder:
     def shared(self, *parts: str) -> str:
         """Returns a path that all worktrees share, and makes its folder."""
         path = os.path.join(self.path, *parts)
+        self.require_access()
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
         except OSError as error:
@@ -61,6 +62,30 @@ class StateFolder:
 
         with suppress(OSError):
             replace_file(self.peek("cache", name), FILE, data)
+
+    def require_access(self) -> None:
+        """Raises Unavailable if the state is another user's, unless both can write what the other makes."""
+        try:
+            owner = os.stat(self.path).st_uid
+        except OSError:
+            return
+        if os.geteuid() in (0, owner):
+            return
+        mask = os.umask(0o002)
+        os.umask(mask)
+        there = filter(os.path.exists, (self.path, self.database))
+        if mask & 0o020 or not all(os.access(path, os.W_OK) for path in there):
+            raise self.not_shared(owner)
+
+    def not_shared(self, owner: int) -> Unavailable:
+        """Returns the error that says how two users can work in one epic."""
+        import shlex
+
+        return Unavailable(
+            f"The state in {self.path} holds files of another user (uid {owner}), and is not shared with you.",
+            "To work in one epic, every user sets `umask 002` in a repository made with `git init --shared`, "
+            f"and that user runs: chmod -R g+rwX {shlex.quote(self.path)}\n  Or work in a clone of your own.",
+        )
 
     def unwritable(self, error: OSError) -> Unavailable:
         """Returns the error that says why the state cannot be written, and how to go on."""

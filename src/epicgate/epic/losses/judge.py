@@ -54,7 +54,7 @@ def may_hold_losses(history: list[Version]) -> bool:
     """Says, without reading any version, whether someone else changed the file or it ever went back."""
     seen: set[Entry | None] = set()
     for before, version in pairwise(history):
-        seen |= _known_at(before)
+        seen |= _known_at(before, version)
         if version.entry != before.entry and (version.how in LOOKS or version.entry in seen):
             return True
     return False
@@ -66,7 +66,7 @@ def losses_in(path: str, history: list[Version], lines: Callable[[Entry | None],
     setbacks: list[Setback] = []
     seen: set[Entry | None] = set()
     for before, version in pairwise(history):
-        seen |= _known_at(before)
+        seen |= _known_at(before, version)
         if version.entry != before.entry:
             old, new = lines(before.entry), lines(version.entry)
             mended = [each for each in setbacks if _is_back(each.undone, version.entry, new)]
@@ -89,8 +89,9 @@ def losses_in(path: str, history: list[Version], lines: Callable[[Entry | None],
     return [each.loss for each in setbacks if each.loss]
 
 
-def _known_at(version: Version) -> set[Entry | None]:
-    return {version.entry, version.committed or version.entry}
+def _known_at(before: Version, version: Version) -> set[Entry | None]:
+    """Returns the versions that came before this one: the last in the tree, and the last committed."""
+    return {before.entry, version.committed or before.entry}
 
 
 def _undone(stake: Stake, before: Entry | None, after: Entry | None, old: Lines, new: Lines) -> Stake | None:
