@@ -21,6 +21,7 @@ NAMES = (
     "epic",
     "overhead",
     "large",
+    "snapshots",
     "scaling",
     "guard",
     "commits",

@@ -128,3 +128,8 @@ def test_a_lock_recipe_runs_its_tool_under_a_lease(project, stand_in, heading, t
     project.write("tmp/keep")
     assert "fence 1\n" in run_examples(project, recipe)
     assert project.ask("lock.list")["locks"] == []
+
+
+def test_the_lost_work_page(readme_project):
+    run_examples(readme_project, section("lost-work"))
+    assert readme_project.read("parser.py") == "UTC = True\n"

@@ -82,9 +82,9 @@ class StateFolder:
         import shlex
 
         return Unavailable(
-            f"The state in {self.path} holds files of another user (uid {owner}), and is not shared with you.",
+            f"The state in {self.path} holds files of another user (uid {owner}), and is not shared.",
             "To work in one epic, every user sets `umask 002` in a repository made with `git init --shared`, "
-            f"and that user runs: chmod -R g+rwX {shlex.quote(self.path)}\n  Or work in a clone of your own.",
+            f"and that user runs: chmod -R g+rwX {shlex.quote(self.path)}\n  Or work in your own clone.",
         )
 
     def unwritable(self, error: OSError) -> Unavailable:

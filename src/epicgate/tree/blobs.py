@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator
 
 from epicgate.errors import Unavailable
 from epicgate.tree.content import raw_config
-from epicgate.tree.filters import cleaned_form, smudged
+from epicgate.tree.filters import NOTE, cleaned_form, smudged
 from epicgate.tree.repo import Repo, git_error
-from epicgate.tree.shelf import shelved
+from epicgate.tree.shelf import Shelf, shelved
 
 
 def read_blobs(repo: Repo, blobs: list[str]) -> Iterator[bytes]:
     """Yields the bytes of each blob in order, with only one in memory at a time."""
     # Those that may not be in git are never asked of it, since a partial clone would try to fetch them.
-    elsewhere = {blob for blob in blobs if shelved(repo, blob) or cleaned_form(repo, blob)}
+    elsewhere = _on_shelves(repo).intersection(blobs)
     in_git = _read_from_git(repo, [blob for blob in blobs if blob not in elsewhere])
     for blob in blobs:
         yield _read_elsewhere(repo, blob) if blob in elsewhere else next(in_git)
@@ -55,6 +55,12 @@ def sizes_in_git(repo: Repo, blobs: set[str]) -> dict[str, int]:
 
 def is_partial_clone(repo: Repo) -> bool:
     return b"promisor" in raw_config(repo)
+
+
+def _on_shelves(repo: Repo) -> set[str]:
+    """Returns the blobs whose bytes, or whose cleaned forms, the shelves know."""
+    shelves = (Shelf.of_edits(repo), Shelf.of_snapshots(repo))
+    return {file.name.removesuffix(NOTE) for shelf in shelves for file in shelf.blobs()}
 
 
 def _read_elsewhere(repo: Repo, blob: str) -> bytes:

@@ -95,9 +95,11 @@ def test_what_a_formatter_wrote_stands_for_the_cards_lines():
     assert (loss.kind, loss.saved) == ("lost", BASE + 'x = "a"\n')
 
 
-def test_without_the_hook_a_worker_may_rewrite_freely_and_going_back_is_only_unsure():
+def test_without_the_hook_a_worker_may_rework_its_lines_and_losing_them_all_is_only_unsure():
     steps = [(BASE, "claimed", "a"), (WORK, "saved", "a")]
-    assert kinds(*steps, (JUNK, "found")) == []
+    assert kinds(*steps, (WORK.replace("first", "words"), "found")) == []
+    assert kinds((BASE, "claimed", "a"), ("broken (\n", "saved", "a"), (JUNK, "found")) == []
+    assert kinds(*steps, (JUNK, "found")) == [("a", "unsure")]
     assert kinds(*steps, (BASE, "found")) == [("a", "unsure")]
 
 
@@ -105,7 +107,7 @@ def test_with_the_hook_only_a_change_that_it_did_not_see_is_a_loss():
     steps = [(BASE, "opened", "a"), (WORK, "edited", "a")]
     assert kinds(*steps, (WORK, "opened", "a"), (BASE, "edited", "a")) == []
     assert kinds(*steps, (WORK, "opened", "a"), (JUNK, "found", "a"), (JUNK, "edited", "a")) == []
-    assert kinds(*steps, (JUNK, "found", "a"), (JUNK, "saved", "a")) == []
+    assert kinds(*steps, (JUNK, "found", "a"), (JUNK, "saved", "a")) == [("a", "unsure")]
     (loss,) = judged(*steps, (BASE, "opened", "a"), (BASE + "next = 1\n", "edited", "a"))
     assert (loss.kind, loss.saved, loss.built_on) == ("lost", WORK, True)
 

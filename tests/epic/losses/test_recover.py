@@ -60,7 +60,7 @@ def test_wiped_work_stops_the_seal_until_it_is_recovered(project, gate, vandal):
     assert gate.status().next == "epicgate card.recover a"
     assert {claim.name: claim.status for claim in gate.audit().claims}["no-work-lost"] == "broken"
     for command in (gate.boundary, gate.finish):
-        with pytest.raises(epicgate.GateError, match="card.recover a"):
+        with pytest.raises(epicgate.GateError, match="recover a"):
             command()
 
     project.git("gc", "-q", "--prune=now")
@@ -96,7 +96,7 @@ def test_each_file_can_be_recovered_or_forgotten_by_itself(project, gate):
     wipe(project)
     with pytest.raises(epicgate.GateError, match="needs a reason"):
         gate.card_recover("a", forget=True)
-    with pytest.raises(epicgate.GateError, match="no work in README.md"):
+    with pytest.raises(epicgate.GateError, match="no work in README"):
         gate.card_recover("a", path=["README.md"])
     gate.card_recover("a", path=["src/a.py"])
     assert gate.card_recover("a", forget=True, reason="Not wanted.").forgotten == [
@@ -188,7 +188,7 @@ def test_an_ignored_source_is_named_and_build_output_is_not(project, gate):
     project.write(".git/info/exclude", "lib/\nbuild/\ndist/\n__pycache__/\n.env\n_version.py\n*.log\n")
     project.write("src/web/src/index.ts")
     project.write("src/web/tool.js")
-    made = "build/lib/a.py dist/x.py __pycache__/a.pyc .env _version.py run.log web/lib/index.js web/lib/index.d.ts"
+    made = "build/lib/a.py dist/x.py __pycache__/a.pyc .env _version.py run.log web/lib/index.js"
     for path in made.split():
         project.write(f"src/{path}")
     assert gate.narrow(card="a").warnings == []

@@ -109,7 +109,7 @@ def describe(workspace: Workspace, losses: Iterable[Loss]) -> list[str]:
             {
                 LossKind.LOST: f"Card {card}'s work in {named} is lost. Bring it back: {recover}",
                 LossKind.UNSURE: f"Card {card}'s saved edit of {named} is gone from the tree. "
-                f"Unless it was taken back on purpose: {these}",
+                f"Unless that was meant: {these}",
                 LossKind.ALTERED: f"Someone else changed some of card {card}'s lines in {named}.",
             }[kind]
         )

@@ -10,13 +10,14 @@ from epicgate.state.journal import LOOKS, How, Version
 from epicgate.tree.content import Entry
 
 _SURVIVORS = 1 / 4  # a change that leaves less of a card's lines than this has not fixed them
+_MANY_LINES = 3
 
 
 class LossKind(StrEnum):
     """Says how sure and how grave a loss is."""
 
     LOST = "lost"  # someone else removed the card's lines, which stops the seal
-    UNSURE = "unsure"  # the file went back to an earlier version, and its holder may have meant that
+    UNSURE = "unsure"  # they are gone, and whoever held the file may have meant that
     ALTERED = "altered"  # someone else changed some of the card's lines
 
 
@@ -51,12 +52,15 @@ class Setback(NamedTuple):
 
 
 def may_hold_losses(history: list[Version]) -> bool:
-    """Says, without reading any version, whether someone else changed the file or it ever went back."""
+    """Says, without reading any version, whether any change to the file could be a loss."""
     seen: set[Entry | None] = set()
+    changed = False
     for before, version in pairwise(history):
         seen |= _known_at(before, version)
-        if version.entry != before.entry and (version.how in LOOKS or version.entry in seen):
-            return True
+        if version.entry != before.entry:
+            if changed and (version.how in (*LOOKS, How.SAVED) or version.entry in seen):
+                return True
+            changed = True
     return False
 
 
@@ -73,7 +77,9 @@ def losses_in(path: str, history: list[Version], lines: Callable[[Entry | None],
             setbacks = [_after(each, version) for each in setbacks if each not in mended]
             for card, stake in stakes.items():
                 undone = _undone(stake, before.entry, version.entry, old, new)
-                kind = _kind(stake, undone, version, new - old, bool(mended)) if undone else None
+                kind = _kind(card, stake, undone, version, old, new) if undone else None
+                if mended and kind == LossKind.UNSURE:  # the holder has put earlier work back
+                    kind = None
                 if undone and (kind or version.card != card):
                     suspect = version.card if kind == LossKind.UNSURE else None
                     loss = Loss(card, path, kind, stake.whole, version.entry, suspect) if kind else None
@@ -102,21 +108,26 @@ def _undone(stake: Stake, before: Entry | None, after: Entry | None, old: Lines,
     return undone if undone.added or undone.removed or wiped else None
 
 
-def _kind(stake: Stake, undone: Stake, by: Version, gained: Lines, mends: bool) -> LossKind | None:
-    """Returns the kind of loss that the change `by` is to the stake, or None if it was meant."""
-    goes_back = by.entry in stake.outdated
-    if by.how in (How.SAVED, How.GENERATED):
-        return LossKind.UNSURE if goes_back and not mends else None
-    if by.how not in LOOKS:
+def _kind(card: str, stake: Stake, undone: Stake, by: Version, old: Lines, new: Lines) -> LossKind | None:
+    """Returns the kind of loss that the change `by` is to the card, or None if it was meant."""
+    if by.how in LOOKS:
+        return LossKind.LOST if _is_wiped(stake, undone, by.entry, new - old) else LossKind.ALTERED
+    if by.how not in (How.SAVED, How.GENERATED):
         return None
-    if goes_back or by.entry is None:
-        return LossKind.LOST
+    # Workers rewrite a line or two all the time. That alone is no reason to think of someone else.
+    suspicious = by.card == card and (undone.removed or len(old - new) >= _MANY_LINES)
+    unsure = by.entry in stake.outdated or (suspicious and _is_wiped(stake, undone, by.entry, new - old))
+    return LossKind.UNSURE if unsure else None
+
+
+def _is_wiped(stake: Stake, undone: Stake, entry: Entry | None, gained: Lines) -> bool:
+    """Says whether a change went back to an older version, or left next to none of the card's lines."""
+    if entry is None or entry in stake.outdated:
+        return True
     if stake.added:
         gone = undone.added - touched_up(undone.added, gained, stake.removed)
-        left = 1 - len(gone) / len(stake.added)
-    else:
-        left = 1 - len(undone.removed) / len(stake.removed)
-    return LossKind.LOST if left < _SURVIVORS else LossKind.ALTERED
+        return 1 - len(gone) / len(stake.added) < _SURVIVORS
+    return 1 - len(undone.removed) / len(stake.removed) < _SURVIVORS
 
 
 def _left_of(stake: Stake, undone: Stake | None, before: Version, by: Version, gained: Lines) -> Stake:

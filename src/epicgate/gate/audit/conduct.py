@@ -101,6 +101,8 @@ def one_lock_holder(evidence: Evidence) -> AuditFindings:
 
 def no_work_lost(evidence: Evidence) -> AuditFindings:
     """Tests that each card's saved work is in the tree, or that its loss was accepted."""
+    if not evidence.cards:
+        return AuditFindings(doubts=["No card was claimed, so no work was saved."])
     workspace = evidence.workspace
     losses = find_losses(workspace, evidence.board, evidence.scan.content)
     problems, doubts, altered = (
