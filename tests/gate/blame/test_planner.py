@@ -73,7 +73,8 @@ class Tree:
             if isinstance(step, Attribution):
                 self.known_bad += [each for each in step.found if each not in self.known_bad]
                 return step
-            self.trials.append(Trial(len(self.trials) + 1, step.members, self.run(step.members)))
+            whole = step.members == frozenset(question.changes)
+            self.trials.append(Trial(len(self.trials) + 1, step.members, self.run(step.members), whole))
             if self.trials[-1].passed:
                 self.known_bad = [each for each in self.known_bad if not each <= step.members]
             if self.random.random() < self.edit_rate:
@@ -150,3 +151,20 @@ def test_no_remembered_failure_counts_against_the_asker():
     question, answer = tree.ask(0, tree.present())
     again = question._replace(known_bad=answer.found, asked=len(tree.trials))
     assert next_step(again, tree.trials) == Experiment(question.mine, afresh=True)
+
+
+def test_a_tree_that_was_mended_meanwhile_is_tried_once_for_all_who_wait():
+    tree = Tree(4)
+    first = BlameQuestion(tuple(tree.present()), frozenset(["0:0"]))
+    assert tree.search(first).verdict == Verdict.UNKNOWN
+    later = BlameQuestion(("3:1", "2:0", "1:0", "0:0"), frozenset(["1:0"]))
+    assert next_step(later, tree.trials).verdict == Verdict.UNKNOWN
+
+
+def test_a_broken_baseline_costs_each_later_asker_two_runs():
+    tree = Tree(8)
+    tree.clashes.append(frozenset())
+    assert tree.ask(0)[1].verdict == Verdict.BASELINE
+    known, tree.versions[5] = len(tree.trials), 1
+    assert tree.ask(1)[1].verdict == Verdict.BASELINE
+    assert [trial.members for trial in tree.trials[known:]] == [frozenset(), {"1:0"}]

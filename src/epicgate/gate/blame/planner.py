@@ -23,6 +23,7 @@ class Trial(NamedTuple):
     id: int
     members: Members
     passed: bool
+    whole: bool = False  # it held every change that the tree had then
 
 
 class BlameQuestion(NamedTuple):
@@ -56,8 +57,11 @@ def next_step(question: BlameQuestion, trials: Sequence[Trial]) -> Experiment | 
 
 
 def pooled_step(question: BlameQuestion, trials: Sequence[Trial]) -> Experiment | Attribution | None:
-    """Answers an asker by one run without the known culprits. It returns None if that is not enough."""
+    """Answers an asker by one run that serves all, without the known culprits. None asks for a search."""
     bad = frozenset[str]().union(*question.known_bad)
+    recent = (trial for trial in trials if trial.id > question.asked and question.mine <= trial.members)
+    if not bad and any(trial.whole and trial.passed for trial in recent):
+        return Attribution(Verdict.UNKNOWN)  # it was mended meanwhile, so nobody need search for a culprit
     if not bad or not question.mine or question.mine & bad:
         return None
     passed = {trial.members: trial.passed for trial in trials}
@@ -82,6 +86,8 @@ class _Reasoning:
 
     def attribute(self) -> Attribution:
         question, everything = self._question, frozenset(self._question.changes)
+        if self._baseline_seems_broken() and self._floor(everything) is None:
+            return Attribution(Verdict.BASELINE)
         aside = self._first_suspects()
         while self._fails_without(aside):
             rest = everything.difference(*aside)
@@ -100,6 +106,10 @@ class _Reasoning:
                 verdict = Verdict.YOURS if culprit == question.mine else Verdict.INTERACTION
                 return Attribution(verdict, (culprit,), rest, tuple(aside))
         return Attribution(Verdict.SIBLING, tuple(aside), rest, tuple(aside))
+
+    def _baseline_seems_broken(self) -> bool:
+        """Says whether the baseline has failed, and nothing has passed since."""
+        return frozenset() in self._history and self._was_never_cleared(frozenset())
 
     def _first_suspects(self) -> list[Members]:
         """Returns the changes that are known to fail alone, or else the likeliest one if it does."""
@@ -130,7 +140,7 @@ class _Reasoning:
             return frozenset()
         if self._fails(mine) and self._fails(mine, after=asked):
             return None
-        return mine if mine < rest else None
+        return mine if mine <= rest else None
 
     def _smallest_failing(self, fixed: Members, order: list[str]) -> Members:
         """Returns `fixed` and as few of `order` as fail with it, given that all of them do."""

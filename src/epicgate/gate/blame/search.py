@@ -68,9 +68,10 @@ class Search:
             groups = groups_in(survey, step.members)
             outcome = self.experiments.run(survey.content(groups), _label(survey, groups), afresh=step.afresh)
             self.ran[step.members] = outcome
+            passed = outcome.status != Status.FAILED
             with self.workspace.db.transaction():
-                self.trials.add(setting, step.members, outcome.status != Status.FAILED, outcome.log)
-                if outcome.status != Status.FAILED:
+                self.trials.add(setting, step.members, passed, groups == survey.groups, outcome.log)
+                if passed:
                     self.faults.acquit(self.prepared, step.members)
         raise Undecided("its results in private views contradict each other, so it is flaky")
 

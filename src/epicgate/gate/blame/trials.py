@@ -46,7 +46,7 @@ class TrialStore:
             fields = json.loads(row["fields"])
             # A card that has closed since is part of the baseline now, so trials that held it still count.
             if setting.done <= (members := frozenset(fields["members"])):
-                trials.append(Trial(row["id"], members - setting.done, bool(row["passed"])))
+                trials.append(Trial(row["id"], members - setting.done, bool(row["passed"]), fields["whole"]))
                 self.logs[members - setting.done] = fields["log"]
         return trials
 
@@ -63,8 +63,8 @@ class TrialStore:
         self._db.write("DELETE FROM trials WHERE job = ? AND id <= ?", row["job"], trial.id)
         return True
 
-    def add(self, setting: Setting, members: Members, passed: bool, log: str | None) -> None:
-        fields = json.dumps({"members": sorted(members | setting.done), "log": log})
+    def add(self, setting: Setting, members: Members, passed: bool, whole: bool, log: str | None) -> None:
+        fields = json.dumps({"members": sorted(members | setting.done), "whole": whole, "log": log})
         with self._db.transaction():
             added = self._db.write(
                 "INSERT INTO trials (worktree, job, ground, ambient, passed, fields) "
