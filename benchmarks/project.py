@@ -5,6 +5,7 @@ It runs the project's own install and checks, so give it only a project that you
 
 import argparse
 import json
+import os
 import re
 import resource
 import statistics
@@ -47,11 +48,17 @@ class Clone:
         self.head = self.run("git", "rev-parse", "HEAD").strip()
         self.run("git", "checkout", "-qf", "--detach", self.head)
         self.run("epicgate", "init")
-        self.start = self.commit()
-        self.config = tomllib.loads((self.root / "epic.toml").read_text())
-        self.files = self.run("git", "ls-files", "-z").split("\0")[:-1]
-        if install := self.config.get("epic", {}).get("install"):
+        if install := self._read_config().get("epic", {}).get("install"):
             self.run("bash", "-c", install)
+            # A user runs init where the tools are installed, and it looks for them.
+            self.run("git", "clean", "-qf", "epic.toml", "tasks.py")
+            self.run("epicgate", "init")
+        self.start = self.commit()
+        self.config = self._read_config()
+        self.files = self.run("git", "ls-files", "-z").split("\0")[:-1]
+
+    def _read_config(self) -> dict[str, Any]:
+        return tomllib.loads((self.root / "epic.toml").read_text())
 
     def run(self, *command: str) -> str:
         done = subprocess.run(
@@ -81,6 +88,9 @@ class Clone:
         _say(
             f"  {words[0]}: exit {done.returncode}, {verdict.cpu:.1f} s of CPU; {_summary(checks) or answer}"
         )
+        if words == ("boundary", "--keep-going"):  # the logs go with the clone
+            for log in (check["log"] for check in checks if check["name"] in failed):
+                _say((self.root / log).read_text(errors="replace")[-1500:])
         return verdict
 
     def ask_steps(self, checks: list[str]) -> Verdict:
@@ -187,6 +197,7 @@ def main() -> int:
     all_met = True
     for source in given.folders:
         with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+            os.environ["TMPDIR"] = folder  # so that it shares no slots with other work on this machine
             try:
                 row, met = measure(Clone(source.resolve(), Path(folder).resolve()), given)
             except RuntimeError as error:
