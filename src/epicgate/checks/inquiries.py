@@ -15,7 +15,7 @@ from epicgate import __version__
 from epicgate.checks.jobs import Job
 from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain
 from epicgate.config.model import Check
-from epicgate.ecosystems import tools
+from epicgate.ecosystems import questions
 from epicgate.ecosystems.related import Inquiry, Related, Untrusted
 from epicgate.errors import Unavailable
 from epicgate.system.filelock import FileLock
@@ -35,16 +35,16 @@ class Inquirer:
 
     def related(self, name: str, check: Check, changed: Sequence[str]) -> Related:
         """Returns the part of the check that the change can affect, or raises Untrusted."""
-        return Related(*self._answer(name, check, changed, lambda inquiry: tuple(tools.related(inquiry))))
+        return Related(*self._answer(name, check, changed, lambda inquiry: tuple(questions.related(inquiry))))
 
     def left_out(self, name: str, check: Check, files: Sequence[str]) -> dict[str, str]:
         """Returns the files that none of the check's tools looks at, as far as those can tell."""
         reasons: dict[str, str] = {}
-        for cwd, program, arguments in tools.known_calls(self._workspace.repo.root, check.cwd, check.run):
+        for cwd, program, arguments in questions.known_calls(self._workspace.repo.root, check.cwd, check.run):
             call = replace(check, cwd=cwd, run=(*program, *arguments), select=None)
             try:
                 reasons = self._answer(
-                    name, call, files, partial(tools.left_out, program=program, arguments=arguments)
+                    name, call, files, partial(questions.left_out, program=program, arguments=arguments)
                 )
             except Untrusted:  # the check itself will say what is wrong with the tool
                 return {}

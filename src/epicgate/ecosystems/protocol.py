@@ -1,4 +1,7 @@
-"""Defines what init asks of an ecosystem. To add one, fill in `Ecosystem` and list it in known.py."""
+"""Defines what init asks of an ecosystem. To add one, fill in `Ecosystem` and list it in known.py.
+
+What narrow asks is in questions.py, apart from this so that narrow need not import all that init does.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,1 +1,4 @@
 """Holds what epicgate knows of Rust and Cargo."""
+
+SELECTORS = {"cargo": "test {selected}"}
+COVERAGE = ("cargo",)
