@@ -48,7 +48,9 @@ def test_a_failure_gives_the_error_the_log_and_a_command_that_repeats_it(project
     assert "is done" in project.shell(printed(mended, "epicgate card.done")).out
 
 
-def test_a_workers_new_test_is_not_blamed_on_the_baseline(project):
+@pytest.mark.parametrize("portable", ["", "1"])
+def test_a_workers_new_test_is_not_blamed_on_the_baseline(project, monkeypatch, portable):
+    monkeypatch.setenv("EPICGATE_PORTABLE", portable)
     with_pytest(project, "isolate = true")
     project.write("test_new.py", "def test_it():\n    assert False\n")
     project.write("b.py", "N = 1  # a sibling's\n")
@@ -58,7 +60,9 @@ def test_a_workers_new_test_is_not_blamed_on_the_baseline(project):
 def test_a_selection_with_no_test_in_it_is_neither_red_nor_checked(project):
     with_pytest(project)
     project.write("test_a.py", "# Nothing yet.\n")
+    project.run("boundary")
     answer = project.ask("narrow")
+    project.run("verify")
     assert (statuses(answer), accounts(answer)) == ([("test", "skipped")], {"test_a.py": "deferred"})
     assert owed(answer) == ["test"]
 
@@ -157,3 +161,13 @@ def test_check_runs_the_whole_suite(project):
 def test_a_selection_that_cannot_work_is_refused(project, keys, problem):
     project.configure(f"[checks.test]\n{keys}")
     assert problem in project.run("narrow", code=2).err
+
+
+def test_a_failure_from_before_the_card_offers_a_way_to_close_it(project):
+    with_pytest(project, "isolate = true", {"a.py": "N = 22\n"})
+    project.run("start", "e")
+    project.claim("a", "a.py")
+    project.write("a.py", "N = 22  # as it was\n")
+    project.write("b.py", "N = 1  # a sibling's\n")
+    failed = project.run("narrow", "--card", "a", code=1)
+    assert "is done" in project.shell(printed(failed, "epicgate card.done")).out

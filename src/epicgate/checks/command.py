@@ -69,6 +69,7 @@ class ConfiguredCommand:
         defaults: Mapping[str, str] = {},
         arguments: Sequence[str] = (),
         fail_on: Sequence[str] = (),
+        empty_exit: int | None = None,
     ) -> None:
         """`purpose` begins a sentence about it. `defaults` are variables that `env` may override."""
         self.tools = toolchain.tools(run, cwd, env, purpose)
@@ -79,6 +80,7 @@ class ConfiguredCommand:
         self._defaults = defaults
         self._arguments = arguments
         self._fail_on = fail_on
+        self._empty_exit = empty_exit
         self.line = self._shell_line()
 
     def environment(self) -> dict[str, str]:
@@ -97,7 +99,7 @@ class ConfiguredCommand:
 
         workspace = self._toolchain.workspace
         cwd = os.path.normpath(os.path.join(root or workspace.repo.root, self._cwd))
-        last, spent = ProcessResult(0, 0), 0.0
+        last, spent, empty = ProcessResult(0, 0), 0.0, True
         with workspace.progress.running(label, log):
             for batch in batches(self._arguments):
                 env = {**self.environment(), **permit.environment, "PWD": cwd}
@@ -115,6 +117,10 @@ class ConfiguredCommand:
                 )
                 spent += last.seconds
                 workspace.pause(0)  # raises if we were interrupted
+                if last.exit_code == self._empty_exit:
+                    last = last._replace(exit_code=0)
+                else:
+                    empty = False
                 if not last.passed:
                     break
         if permit.lost():
@@ -127,6 +133,8 @@ class ConfiguredCommand:
             status, reason = Status.FAILED, f"exit {last.exit_code}"
         elif last.matched:
             status, reason = Status.FAILED, f"it exited 0, but printed '{last.matched}' (fail_on)"
+        elif empty:
+            status, reason = Status.SKIPPED, "the selected files hold no test that it runs"
         else:
             status, reason = Status.PASSED, ""
         exit_code = int(Exit.TIMEOUT) if last.timed_out else last.exit_code

@@ -105,6 +105,7 @@ def prepare(toolchain: Toolchain, job: Job) -> PreparedJob:
         defaults={**CHECK_ENVIRONMENT, "EPICGATE_CHECK": job.name},
         arguments=job.arguments(),
         fail_on=check.fail_on,
+        empty_exit=job.empty_exit,
     )
     config = toolchain.workspace.config
     needed = config.needed_by([job.name]) if check.needs else []

@@ -6,6 +6,8 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from epicgate.checks.outcomes import Status, Verdict
+from epicgate.epic.access import open_board
+from epicgate.epic.records import CardStatus
 from epicgate.errors import Exit, count, some
 from epicgate.gate.narrow.plan import FileStatus
 from epicgate.report.checks import BAD, check_lines, deferred_lines
@@ -65,18 +67,14 @@ def with_next_step(workspace: Workspace, reply: Reply, result: NarrowAnswer, fla
 def _next_step(workspace: Workspace, result: NarrowAnswer, flags: list[str]) -> str | None:
     again = workspace.line("narrow", *flags)
     bad = [each for each in result.checks if each.status in BAD and each.status != Status.STALE]
+    board = open_board(workspace) if result.card and "--path" not in flags else None
+    card = board.card(result.card) if board and result.card else None
+    done = workspace.line("card.done", card.id) if card and card.status == CardStatus.ACTIVE else None
     if not bad:
-        whole_card = result.ok and result.card and result.files and "--path" not in flags
-        return (
-            f"when the work is complete: {workspace.line('card.done', str(result.card))}"
-            if whole_card
-            else None
-        )
-    verdicts = {each.name: each.blame.verdict if each.blame else None for each in bad}
-    if result.card and set(verdicts.values()) == {Verdict.BASELINE}:
-        deferred = [word for name in verdicts for word in ("--defer", name)]
-        line = workspace.line("card.done", result.card, *deferred, "--reason", "it failed before this card")
-        return f"if none of those errors is from your change: {line}"
+        return f"when the work is complete: {done}" if done and result.ok and result.files else None
+    if done and all(each.blame and each.blame.verdict == Verdict.BASELINE for each in bad):
+        deferred = " ".join(dict.fromkeys(f"--defer {each.name}" for each in bad))
+        return f"if none of those errors is your own: {done} {deferred} --reason 'it failed before this card'"
     if escalate := next((each.blame.escalate for each in bad if each.blame and each.blame.escalate), None):
         return escalate
     if bad[0].status == Status.UNAVAILABLE:

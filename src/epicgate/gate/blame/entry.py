@@ -77,12 +77,7 @@ def _pooled_pass(runner: Runner, scope: Scope, change: WorkerFiles, prepared: Pr
 def _judged(
     runner: Runner, scope: Scope, change: WorkerFiles, prepared: PreparedJob, outcome: Outcome
 ) -> Outcome:
-    ran_nothing = outcome.exit_code is not None and outcome.exit_code == prepared.job.empty_exit
-    if (
-        outcome.status != Status.FAILED
-        or ran_nothing
-        or not is_judged(runner.workspace.config, scope, outcome.name)
-    ):
+    if outcome.status != Status.FAILED or not is_judged(runner.workspace.config, scope, outcome.name):
         return outcome
     from epicgate.gate.blame.verdicts import WorkerInquiry
 

@@ -66,12 +66,7 @@ class Experiments:
                     built = _conclusive(builder.obtain(_prepared(builder, need), _OwnOutputs()))
                     if built.status == Status.FAILED:
                         return built
-                outcome = _conclusive(runner.obtain(_prepared(runner, job), Subject()))
-                return (
-                    outcome._replace(status=Status.SKIPPED)
-                    if outcome.exit_code == job.empty_exit
-                    else outcome
-                )
+                return _conclusive(runner.obtain(_prepared(runner, job), Subject()))
         except (OSError, Unavailable) as error:
             raise Undecided(f"a private view could not be made: {error}") from error
 
@@ -100,6 +95,6 @@ def _prepared(runner: Runner, job: Job) -> PreparedJob:
 
 
 def _conclusive(outcome: Outcome) -> Outcome:
-    if outcome.status not in (Status.PASSED, Status.FAILED):
+    if outcome.status not in (Status.PASSED, Status.FAILED, Status.SKIPPED):
         raise Undecided(f"in a private view, {outcome.reason}; see {outcome.log}")
     return outcome

@@ -22,7 +22,6 @@ class Form(NamedTuple):
     note: str = ""  # how much of the check they are, or why there is none
     left_out: Mapping[str, str] = {}  # the files that selected it and that it does not look at
     partial: bool = False  # if so, the whole check stays deferred
-    empty_exit: int | None = None  # how its tool ends if it finds nothing to run
 
 
 class FormChooser:
@@ -82,14 +81,8 @@ class FormChooser:
             most = "every" if size >= related.total else "nearly every"
             note = f"all of it, since the change affects {most} {related.unit}"
             return Form([Job(name, check, (), tuple(files))], note, left_out)
-        job = Job(name, small, tuple(related.arguments), tuple(files), related.arguments)
-        return Form(
-            [job._replace(empty_exit=related.empty_exit)],
-            f"{size} of {count(related.total, related.unit)}",
-            left_out,
-            True,
-            related.empty_exit,
-        )
+        job = Job(name, small, tuple(related.arguments), tuple(files), related.arguments, related.empty_exit)
+        return Form([job], f"{size} of {count(related.total, related.unit)}", left_out, partial=True)
 
     def _on_files(self, name: str, check: Check, files: list[str], present: Container[str]) -> Form:
         skipped = passed_over(self._workspace, check, [path for path in files if path in present])
@@ -99,5 +92,8 @@ class FormChooser:
         return Form(jobs, "", self._left_out(name, check, files) | skipped)
 
     def _left_out(self, name: str, check: Check, files: list[str]) -> dict[str, str]:
-        sources = [path for path in files if path in self._present and not check.config.matches(path)]
+        """Leaves out the files of other packages, since their own checks account for them."""
+        typed = [each.paths for each in self._workspace.config.changes.values() if name in each.run]
+        own = sorted({path for globs in typed for path in globs.select(files)})
+        sources = [path for path in own if path in self._present and not check.config.matches(path)]
         return self._inquirer.left_out(name, check, sources) if sources else {}

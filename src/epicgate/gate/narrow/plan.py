@@ -126,14 +126,6 @@ def _accounts(selection: Selection, forms: Mapping[str, Form], present: set[str]
     return list(map(account, selection.types))
 
 
-def unless_empty(plan: NarrowPlan, outcome: Outcome) -> Outcome:
-    """A selection has not failed if its files hold no test, or only tests that the check deselects."""
-    form = plan.forms.get(outcome.name)
-    if form and outcome.status == Status.FAILED and outcome.exit_code == form.empty_exit:
-        return outcome._replace(status=Status.SKIPPED, reason="the selected files hold no test that it runs")
-    return outcome
-
-
 def with_extent(plan: NarrowPlan, outcome: Outcome) -> Outcome:
     """Adds to an outcome's reason how much of its check ran."""
     form = plan.forms.get(outcome.name)

@@ -20,12 +20,10 @@ from epicgate.gate.narrow.news import import_notices
 from epicgate.gate.narrow.plan import (
     FileAccount,
     FileStatus,
-    NarrowPlan,
     left_unchecked,
     less_skipped,
     plan_for,
     still_deferred,
-    unless_empty,
     with_extent,
 )
 from epicgate.gate.needs import in_stages
@@ -129,7 +127,7 @@ def _attempt(
         ]
     else:
         jobs = [each for each in prepared if isinstance(each, PreparedJob)]
-        outcomes = in_stages(workspace.config, jobs, partial(_outcomes, runner, scope, change, plan))
+        outcomes = in_stages(workspace.config, jobs, partial(_outcomes, runner, scope, change))
         outcomes = past_broken_needs(runner, scope, change, jobs, outcomes)
 
     checks = [*(with_extent(plan, outcome) for outcome in outcomes), *plan.unrun]
@@ -149,9 +147,7 @@ def _attempt(
     return result, change
 
 
-def _outcomes(
-    runner: Runner, scope: Scope, change: WorkerFiles, plan: NarrowPlan, jobs: list[PreparedJob]
-) -> list[Outcome]:
+def _outcomes(runner: Runner, scope: Scope, change: WorkerFiles, jobs: list[PreparedJob]) -> list[Outcome]:
     """Answers what it can from receipts, obtains the rest, and finds out whose each failure is."""
     # What a job needs has just ended, and may have rewritten its inputs.
     scan = runner.view.scan(recent=True) if any(each.job.check.needs for each in jobs) else change.scan
@@ -159,7 +155,7 @@ def _outcomes(
     left = [prepared for prepared, outcome in zip(jobs, outcomes, strict=True) if outcome is None]
     if not left:
         return change.confirm(list(filter(None, outcomes)), scan)
-    rest = (unless_empty(plan, outcome) for outcome in obtain_judged(runner, scope, change, left))
+    rest = iter(obtain_judged(runner, scope, change, left))
     return change.confirm([outcome or next(rest) for outcome in outcomes], runner.view.scan(recent=True))
 
 
