@@ -14,6 +14,8 @@ FILLER = "".join(f"line {number}\n" for number in range(30))
         ("a.test.ts (3 tests | 1 failed)", " FAIL  a.test.ts > adds"),
         ("ok  example.com/m/error 0.1s", "--- FAIL: TestA (0.00s)"),
         ("> tsc --fail-fast", "src/a.ts(1,7): error TS2322: not assignable"),
+        ("warning: this setting may fail", "  --> src/a.py:55:5"),
+        ("# example.com/m/error", "a/a.go:3:9: undefined: x"),
         ("checking error.py", "src/a.py:3: error: Incompatible types"),
     ],
 )

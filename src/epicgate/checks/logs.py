@@ -14,6 +14,7 @@ _DIAGNOSTIC = (
     r"(?m)^(E {2,}\S|\s*(--- FAIL|FAIL\s|● (?!Console))|(\w*Error|error|panic)(\[\w+\])?:|thread .* panicked"
     r"|\s*\S+[:(]\d+([:,]\d+)?\)?:?( -)? error\b)"
 )
+_PLACE = r"(?m)^(\s*--> \S+:\d+|\S+:\d+:\d+:? \S)"  # a linter's finding, or a compiler's warning
 # Tests that passed, and what Node and package managers add to a script's output.
 _NOISE = r"(?m)^(\s*✓ |test .* \.\.\. ok$|\W*ELIFECYCLE|\((node:\d+\) |Use `node )).*"
 _TROUBLE = r"(?i)\berror\b|\bfail(ed|ure|s)?\b|\[warn\]|\bpanic|\bexception\b|not found|^E\s"
@@ -49,7 +50,7 @@ def failing_lines(log: str) -> list[str]:
             text = re.sub(_NOISE, "", file.read().partition("\n")[2])
     except OSError:
         return []
-    first = re.search(_DIAGNOSTIC, text) or re.search(_TROUBLE, text, re.MULTILINE)
+    first = re.search(_DIAGNOSTIC, text) or re.search(_PLACE, text) or re.search(_TROUBLE, text, re.MULTILINE)
     start = text.rfind("\n", 0, max(0, text.rfind("\n", 0, first.start()))) + 1 if first else 0
     if not first:
         return _lines(text[-20_000:])[-_SHOWN_LINES:]
