@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from epicgate.api.answer import Answer, values_of
 from epicgate.checks.outcomes import Outcome
-from epicgate.epic.losses.warnings import closing_warnings
 from epicgate.epic.records import Card
 from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.deferred import Deferred, DeferredStore
@@ -71,6 +70,7 @@ def card_done(
 ) -> DoneAnswer:
     """Closes a card if its narrow checks pass. If they fail, the card stays active and `ok` is false."""
     from epicgate.api.card_info import card_info
+    from epicgate.epic.losses.warnings import closing_warnings
     from epicgate.gate.narrow.card_done import finish_card
 
     card, result = finish_card(workspace, id, worker, list(defer), reason)

@@ -19,9 +19,9 @@ from epicgate.ecosystems import questions
 from epicgate.ecosystems.related import Inquiry, Related, Untrusted
 from epicgate.errors import Unavailable
 from epicgate.system.filelock import FileLock
+from epicgate.tree.blobs import read_blobs
 from epicgate.tree.content import blob_of, digest
 from epicgate.tree.scan import Scan
-from epicgate.tree.snapshots import read_blobs
 
 _REMEMBERED = 64
 _SETTINGS = (".json", ".toml")

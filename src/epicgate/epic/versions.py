@@ -24,11 +24,14 @@ def note_claim(workspace: Workspace, board: Board, card: Card, before: Card | No
     journal.note(taken, How.CLAIMED, card.id)
 
 
-def note_snapshot(workspace: Workspace, board: Board, card: Card, last: Content, saved: Content) -> None:
-    """Notes the files in which the card's new snapshot differs from its `last`."""
+def note_snapshot(workspace: Workspace, board: Board, card_id: str, last: Content, saved: Content) -> None:
+    """Notes the files in which a working card's new snapshot differs from its `last`, or from the journal."""
+    if not (card := board.card(card_id)).working:
+        return
     journal, changed = journal_of(workspace, board), _files(last, saved)
-    known = journal.histories(changed)
-    if new := [path for path in changed if path not in known]:
+    noted = journal.histories({*changed, *card.globs.select(journal.paths(card.id))})
+    known = [path for path, history in noted.items() if history[-1].entry != saved.get(path)]
+    if new := [path for path in changed if path not in noted]:
         began = content_at(workspace.repo, card.began)
         new = [path for path in new if began.get(path) != saved.get(path)]
         with workspace.db.transaction():

@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 
 from epicgate.config.globs import Globs
-from epicgate.epic.pulls import follow_pulls
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.shared.paths import look_at_shared
-from epicgate.epic.versions import note_claim, note_older_cards, note_snapshot
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
@@ -36,13 +34,19 @@ def work_of(workspace: Workspace, card: Card, present: Content | None = None) ->
 
 def save_work(workspace: Workspace, board: Board, card: Card, present: Content, occasion: str) -> str:
     """Snapshots the card's files, untracked ones too, unless its last snapshot already holds these bytes."""
+    from epicgate.epic.pulls import follow_pulls
+    from epicgate.epic.versions import note_older_cards, note_snapshot
+
     if not card.journaled:
         note_older_cards(workspace, board)
     card = follow_pulls(workspace, board, card)
     files, last = owned(card, present), content_at(workspace.repo, card.latest or card.began)
     if card.latest and last == files:
+        note_snapshot(workspace, board, card.id, last, files)
         return card.latest
     saved = snapshots.take(workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: {occasion}")
+    # First, so that after a kill the next snapshot still finds these files changed.
+    note_snapshot(workspace, board, card.id, owned(card, last), saved.content)
     with workspace.db.transaction():
         # Once a card has stopped, its files may hold a later card's work, which must not pass for its own.
         if (card := board.card(card.id)).working:
@@ -50,13 +54,13 @@ def save_work(workspace: Workspace, board: Board, card: Card, present: Content, 
             workspace.events.record(
                 "card.snapshot", f"{occasion}: {saved.commit}", card.id, commit=saved.commit
             )
-    if card.working:
-        note_snapshot(workspace, board, card, owned(card, last), saved.content)
     return saved.commit
 
 
 def with_gained_files(workspace: Workspace, board: Board, before: Card, card: Card, present: Content) -> Card:
     """Returns the card with its snapshots extended to the files that it has come to own since `before`."""
+    from epicgate.epic.versions import note_claim
+
     if card.began is None:
         return card
     card = card._replace(began=updated_start(workspace, board, card, present, card.claimed, before.globs))

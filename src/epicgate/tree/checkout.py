@@ -4,9 +4,9 @@ import os
 import tempfile
 from collections.abc import Iterator
 
+from epicgate.tree.blobs import read_blobs
 from epicgate.tree.content import Content, blob_of, mode_of, nul_joined, quoted, read_raw
 from epicgate.tree.repo import PLAIN_INDEX, Repo
-from epicgate.tree.snapshots import read_blobs
 
 
 def raw_files(repo: Repo, files: Content) -> Iterator[tuple[str, str, bytes]]:

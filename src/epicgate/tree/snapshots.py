@@ -9,7 +9,6 @@ from typing import IO, NamedTuple
 
 from epicgate.system.names import unique_name
 from epicgate.tree.blobs import is_partial_clone
-from epicgate.tree.blobs import read_blobs as read_blobs
 from epicgate.tree.content import (
     STAND_INS,
     Content,
@@ -76,11 +75,6 @@ def take(
     if len(taken.content) < len(content) and is_partial_clone(repo):
         return _with_unfetched(repo, taken, tree, content, message)
     return taken
-
-
-def store(repo: Repo, data: bytes) -> str:
-    """Writes a blob and returns its id. The blob lasts only if a snapshot or a pin holds it."""
-    return repo.git("hash-object", "-w", "--no-filters", "--stdin", stdin=data).strip()
 
 
 def pin(repo: Repo, object_id: str, folder: str) -> None:

@@ -1,7 +1,9 @@
 """Lost work is named, stops the seal, and comes back."""
 
 import json
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -143,6 +145,28 @@ def test_a_declared_write_and_the_install_lose_nothing_and_excuse_nothing(projec
     project.git("checkout", "-q", "src/a.py")
     gate.narrow(path=["epic.toml"], check=["f"], force=True)
     assert losses(gate) == {("src/a.py", "lost")}
+
+
+def test_work_that_is_done_again_after_an_undo_is_watched_again(project, gate):
+    gate.card_undo("a")
+    project.write("src/a.py", WORK)
+    project.write("src/new.bin", b"\0\xff\r\n").chmod(0o755)
+    (project / "src/old.py").unlink()
+    gate.card_done("a")
+    assert not losses(gate)
+    project.git("checkout", "-q", "src/a.py")
+    assert losses(gate) == {("src/a.py", "lost")}
+
+
+def test_a_card_that_an_earlier_release_closed_is_watched_too(project, gate):
+    gate.card_done("a")
+    with closing(sqlite3.connect(project / ".git/epicgate/state.db")) as db, db:
+        db.execute("DELETE FROM journal")
+        db.execute("UPDATE cards SET fields = json_remove(fields, '$.journaled', '$.head')")
+    project.git("checkout", "-q", "src/a.py")
+    assert losses(gate) == {("src/a.py", "lost")}
+    gate.card_recover("a")
+    assert project.read("src/a.py") == WORK
 
 
 def test_without_the_hook_an_active_card_is_warned_and_can_recover_after_it_closes(project, gate):

@@ -10,6 +10,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.checkout import object_type
 from epicgate.tree.content import FILE, Content, blob_of, content_at, read_raw
+from epicgate.tree.shelf import Shelf
 
 _COMMIT, _SNAPSHOT = "its last commit", "its last snapshot"
 _NOTHING = "it has written nothing; the epic's base"
@@ -71,7 +72,7 @@ class VersionFinder:
                     f"{flag} {value} is one file, and {len(paths)} are contested.", "Name one with --path."
                 )
             mode, data = (FILE, b"") if found else read_raw(os.path.realpath(file))
-            content = {paths[0]: f"{mode} {found or snapshots.store(repo, data)}"}
+            content = {paths[0]: f"{mode} {found or Shelf.of_edits(repo).put(data)}"}
             commit = snapshots.take(repo, content, self._board.epic.refs("pins"), f"Given with {flag}").commit
         elif found:
             commit = repo.commit_of(value)

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Set
+from functools import lru_cache
 
 Lines = frozenset[bytes]
 
@@ -17,7 +18,12 @@ def lines_of(data: bytes | None, blob: str) -> Lines:
     if data is None or b"\0" in data:
         return frozenset([f"\0{blob}".encode()])
     lines = data.removeprefix(codecs.BOM_UTF8).splitlines()
-    return frozenset(b" ".join(_TOKEN.findall(line)) for line in lines if _WORD.search(line))
+    return frozenset(filter(None, map(_evenly_spaced, lines)))
+
+
+@lru_cache(maxsize=1 << 17)  # a file's versions share most of their lines
+def _evenly_spaced(line: bytes) -> bytes:
+    return b" ".join(_TOKEN.findall(line)) if _WORD.search(line) else b""
 
 
 def touched_up(gone: Set[bytes], new: Set[bytes], original: Set[bytes]) -> set[bytes]:

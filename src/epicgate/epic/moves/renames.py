@@ -145,7 +145,7 @@ def _mended_elsewhere(
 
 def _stored(repo: Repo, content: Content) -> FileVersion:
     from epicgate.epic.moves.pairing import FileVersion
-    from epicgate.tree.snapshots import read_blobs
+    from epicgate.tree.blobs import read_blobs
 
     def read(paths: list[str]) -> Iterator[bytes]:
         files = [path for path in paths if mode_of(content[path]) != SUBMODULE]

@@ -11,6 +11,7 @@ from epicgate.state.journal import How
 from epicgate.state.workspace import Workspace
 from epicgate.state.writes import writing
 from epicgate.tree import snapshots
+from epicgate.tree.blobs import read_blobs
 from epicgate.tree.checkout import checked_out, object_type, raw_files
 from epicgate.tree.content import FILE, LINK, SUBMODULE, blob_id, blob_of, content_at, mode_of, only, read_raw
 from epicgate.tree.files import remove_file, replace_file
@@ -43,7 +44,7 @@ def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list
     found = repo.resolve(revision)
     if found and repo.resolve(f"{found}^{{blob}}") and object_type(repo, found) == "blob":
         path = _only_path(paths, "A blob")
-        data = next(iter(list(snapshots.read_blobs(repo, [found]))))
+        data = next(iter(list(read_blobs(repo, [found]))))
         return [_preserved(workspace, path, revision, _mode_for(workspace, path, found, revision), data)]
     commit = repo.commit_of(revision)
     content = {path: entry for path, entry in content_at(repo, commit).items() if mode_of(entry) != SUBMODULE}

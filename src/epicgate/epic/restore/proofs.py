@@ -96,14 +96,11 @@ def _still_matters(workspace: Workspace, original: Original) -> bool:
 
     When a step overwrote it, declaring the write in epic.toml also mends that, unless it spoiled storage.
     """
-    if original.origin == RestoreOrigin.RECOVER:
-        return not _worked_on_since(workspace, original.path)
     config, path = workspace.config, original.path
-    if original.origin in (
-        RestoreOrigin.UNDO,
-        RestoreOrigin.RECOVER,
-    ):  # any card may go on with a shared file
-        return not ((board := open_board(workspace)) and board.shared.matches(path))
+    if original.origin in (RestoreOrigin.UNDO, RestoreOrigin.RECOVER):
+        if (board := open_board(workspace)) and board.shared.matches(path):
+            return False  # any card may go on with a shared file
+        return original.origin == RestoreOrigin.UNDO or not _worked_on_since(workspace, path)
     declared = config.written.matches(path) and not (original.raw and config.storage.paths.matches(path))
     return original.origin != RestoreOrigin.STEP or (config.protected.matches(path) and not declared)
 

@@ -10,7 +10,6 @@ from epicgate.checks.jobs import PreparedJob, without_tools
 from epicgate.checks.outcomes import Outcome, Purpose, Source, Status, Verdict, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import chosen_card, open_board, require_board
-from epicgate.epic.losses.warnings import work_warnings
 from epicgate.epic.work import card_digest, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate.blame.entry import is_judged, obtain_judged, past_broken_needs, untold_faults
@@ -90,6 +89,8 @@ def narrow(
     if strict and result.exit == Exit.OK and any(file.status == FileStatus.UNMAPPED for file in result.files):
         result = result._replace(exit=Exit.INCOMPLETE)
     if scope.card:
+        from epicgate.epic.losses.warnings import work_warnings
+
         board, present = require_board(workspace), change.scan.content
         result.warnings.extend(work_warnings(workspace, board, scope.card, present))
         result.warnings.extend(import_notices(workspace, board, scope.card, present))
