@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from epicgate.api.answer import Answer
+from epicgate.errors import Invalid
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 
@@ -23,6 +24,8 @@ class StartAnswer(Answer):
 
 class InstallAnswer(Answer):
     install: Installed
+    files: Sequence[str] = ()  # the manifests and lockfiles that `add` changed
+    warnings: Sequence[str] = ()
 
 
 class FinishAnswer(Answer):
@@ -50,11 +53,28 @@ def start(workspace: Workspace, name: str) -> StartAnswer:
     return StartAnswer(epic=epic, install=installed)
 
 
-def install(workspace: Workspace, *, reason: str) -> InstallAnswer:
-    """Runs the install again, with no check running meanwhile."""
+def install(
+    workspace: Workspace,
+    *,
+    reason: str,
+    add: Sequence[str] = (),
+    dev: bool = False,
+    manager: str | None = None,
+    card: str | None = None,
+) -> InstallAnswer:
+    """Runs the install again, or adds the packages in `add`, with no check running meanwhile."""
     from epicgate.epic import installs
+    from epicgate.epic.access import chosen_card, open_board
+    from epicgate.epic.dependencies import PackageRequest, add_packages
 
-    return InstallAnswer(install=installs.install(workspace, reason))
+    if not add:
+        if dev or manager or card:
+            raise Invalid("--dev, --manager and --card go with --add.", "Add: --add PACKAGE")
+        return InstallAnswer(install=installs.install(workspace, reason))
+    # A variable left over from a finished epic must not stop it.
+    card = chosen_card(workspace, card) if card or open_board(workspace) else None
+    added = add_packages(workspace, PackageRequest(list(add), reason, card, manager, dev))
+    return InstallAnswer(install=added.install, files=added.files, warnings=added.warnings)
 
 
 def finish(

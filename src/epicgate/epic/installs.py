@@ -1,7 +1,9 @@
 """Runs the install, which is the one time that dependencies may change under the workers."""
 
 import os
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from epicgate.checks import logs
@@ -44,22 +46,35 @@ def install(workspace: Workspace, reason: str) -> Installed:
     command = install_command(workspace)
     if command is None:
         raise Invalid("epic.toml names no install command.", 'Add one: [epic] install = "npm ci"')
+    with between_checks(workspace) as run:
+        return run(command, reason, workspace.line("install", "--reason", "the last install failed"))
+
+
+@contextmanager
+def between_checks(workspace: Workspace) -> Iterator[Callable[[ConfiguredCommand, str, str], Installed]]:
+    """Holds off all checks, and yields a function that runs an install with a reason and a retry line."""
+    with installing(workspace) as keep, writing(workspace, lambda _: True):
+        yield partial(_run, workspace, Permit(keep))
+
+
+def _run(
+    workspace: Workspace, permit: Permit, command: ConfiguredCommand, reason: str, again: str
+) -> Installed:
     log = logs.new_log(workspace, "install", command.line)
-    with installing(workspace) as keep:
-        workspace.events.record("install.start", reason, installed=install_marks(workspace))
-        with writing(workspace, lambda _: True):
-            result = command.execute("install", log, Permit(keep))
-        workspace.events.record(
-            "install",
-            reason,
-            passed=result.passed,
-            seconds=result.seconds,
-            installed=install_marks(workspace),
-        )
+    workspace.events.record("install.start", reason, installed=install_marks(workspace))
+    result = command.execute("install", log, permit)
+    workspace.events.record(
+        "install",
+        reason,
+        command=command.line,
+        passed=result.passed,
+        seconds=result.seconds,
+        installed=install_marks(workspace),
+    )
     shown = logs.shown(workspace, log)
     if not result.passed:
         raise result.error(
             "\n  ".join([f"The install {result.ending}. Log: {shown}", *logs.failing_lines(log)]),
-            f"Mend that, then: {workspace.line('install', '--reason', 'the last install failed')}",
+            f"Mend that, then: {again}",
         )
     return Installed(command.line, result.seconds, shown)

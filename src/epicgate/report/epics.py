@@ -33,7 +33,8 @@ def started_reply(workspace: Workspace, answer: StartAnswer) -> Reply:
 
 
 def installed_reply(answer: InstallAnswer) -> Reply:
-    return Reply(answer, _install_lines(answer.install))
+    changed = [f"Changed {some(answer.files)}."] if answer.files else []
+    return Reply(answer, [*_install_lines(answer.install), *changed, *warnings(answer.warnings)])
 
 
 def _install_lines(installed: Installed) -> list[Line]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from epicgate.agents.profiles import AGENTS, PROFILES
+from epicgate.config.globs import Globs
 from epicgate.config.schema import schema_text
 from epicgate.config.source import FILE_NAME
 from epicgate.ecosystems.project import ProjectFiles
@@ -16,6 +17,7 @@ from epicgate.setup.agents.diagnosis import steps_left
 from epicgate.setup.agents.install import install_agent
 from epicgate.setup.presets.choice import check_preset, recipe_for
 from epicgate.setup.presets.render import render
+from epicgate.setup.shared_paths import propose_shared
 from epicgate.setup.tasks_file import TASKS, UNTYPED_TASKS, tasks_file, tasks_problem
 from epicgate.setup.tidying import tidy
 from epicgate.setup.written import Written, WrittenStatus
@@ -70,7 +72,11 @@ def _set_up_project(workspace: Workspace, preset: str | None) -> Initialised:
     schema = _write_schema(workspace)
     recipe = None
     if not os.path.lexists(repo.absolute(FILE_NAME)):
-        recipe = recipe_for(_project(workspace), preset)
+        recipe = recipe_for(project := _project(workspace), preset)
+        owned_by_tools = Globs(recipe.generated) + Globs(recipe.storage)
+        recipe.shared += propose_shared(
+            repo, [path for path in project.files if not owned_by_tools.matches(path)]
+        )
         if not _create(repo.absolute(FILE_NAME), render(recipe, schema)):
             recipe = None
     files = [Written(FILE_NAME, WrittenStatus.CREATED if recipe else WrittenStatus.KEPT)]

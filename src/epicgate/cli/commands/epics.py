@@ -18,9 +18,13 @@ def start(workspace: Workspace, **flags: Any) -> Reply:
     "install",
     HelpGroup.COORDINATOR,
     Flag("--reason", "TEXT", "Why, for the audit.", "card feed adds zod", required=True),
+    Flag("--add", "PACKAGE", "Add this with the project's package manager.", "zod", repeats=True),
+    Flag("--dev", None, "With --add: it is for development only."),
+    Flag("--manager", "NAME", "With --add: which one, if a folder has several.", "pnpm"),
+    Flag("--card", "ID", "With --add: the card that needs it.", "feed"),
 )
 def install(workspace: Workspace, **flags: Any) -> Reply:
-    """Run the install again, with no check running meanwhile."""
+    """Install again, or add a package, between checks."""
     from epicgate.api.epics import install
     from epicgate.report.epics import installed_reply
 

@@ -20,7 +20,7 @@ _COMMENTS = {
     "boundary": "The full pass, in order.",
     "generated": "Bytes that a tool owns. Only a check that lists them in `writes` may change them.",
     "storage": "Append-only, and expensive to produce.",
-    "shared": "Files that any card may edit.",
+    "shared": "Files that any card may edit. Many commits touch these, so cards would overlap in them.",
     "epic": "Run by start, and otherwise only by install.",
     "guard": "Commands that agents may not run while an epic is open.",
 }

@@ -1,0 +1,60 @@
+"""Cards edit through the hook, also a shared file, while a vandal wipes and overwrites their work
+
+For other seeds: PYTHONPATH=tests python -m benchmarks.vandal SEED... [--commands N]
+"""
+
+import argparse
+import os
+import sys
+from unittest import mock
+
+from benchmarks.harness import sandbox
+from benchmarks.table import Row, Target, markdown
+from soak.vandal import VandalSoak
+from support.project import Project
+
+COMMANDS = 5_000
+STEPS = 60  # in each epic
+NONE = Target("at most", 0)
+BREACHES = {
+    "unreported": "Losses that `status` did not report",
+    "sealed_over": "Seals over a loss",
+    "not_recovered": "Losses that `card.recover` did not bring back exactly",
+    "false_alarm": "Losses reported where there was none",
+}
+
+
+def measure(quick: bool) -> list[Row]:
+    return soak(seed=1, commands=COMMANDS // 10 if quick else COMMANDS)
+
+
+def soak(seed: int, commands: int) -> list[Row]:
+    """Runs epics one after another on one tree. It stops at the first breach."""
+    with sandbox() as box, mock.patch.dict(os.environ, box.env, clear=True):
+        run = VandalSoak(Project.create(box.root), seed)
+        while run.commands < commands and not any(run.breaches.values()):
+            run.run_epic(STEPS)
+    work = ", ".join(f"{times:,} {what}" for what, times in sorted(run.tally.items()))
+    return [
+        Row(f"Commands and hook calls, with seed {seed}", run.commands, detail=work),
+        *(
+            Row(BREACHES[kind], len(found), "", NONE, "".join(found[:1]))
+            for kind, found in run.breaches.items()
+        ),
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
+    parser.add_argument("seeds", nargs="*", type=int, default=[1], metavar="SEED")
+    parser.add_argument("--commands", type=int, default=COMMANDS, help="for each seed")
+    given, missed = parser.parse_args(), False
+    for seed in given.seeds:
+        rows = soak(seed, given.commands)
+        print(markdown(rows), end="\n\n", flush=True)
+        missed |= any(row.missed for row in rows)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
