@@ -93,6 +93,7 @@ def test_cards_start_as_they_become_ready_and_the_tree_is_sealed(fleet, project)
 def test_each_setback_keeps_the_work_and_is_told_to_the_next_attempt(fleet, project):
     fleet.card("fails", "if test $n = 1; then echo broken > $f; else grep broken $f && echo mended > $f; fi")
     fleet.card("dies", "echo $n >> $f; test $n = 2 || { echo 'out of credit'; kill -9 $$; }")
+    fleet.card("group", "echo $n >> $f; test $n = 2 || kill -9 0")  # the supervisor dies too
     fleet.card("sly", "echo fine > $f; test $n = 2 || { epicgate card.done $c; echo broken >> $f; }")
     assert set(standing(fleet.dispatch()).values()) == {("done", 2)}
     assert (project.read("src/fails"), project.read("src/dies")) == ("mended\n", "1\n2\n")
@@ -190,6 +191,15 @@ def test_a_second_dispatch_is_refused_and_a_new_card_is_taken_up(fleet):
     assert "Another dispatch" in fleet.dispatch(code=4)["error"]["message"]
     fleet.card("late")
     assert "a: attempt 1 of 3 began" in running.finish(0).err
+
+
+def test_the_worker_of_a_dropped_card_is_stopped(fleet, project):
+    fleet.card("a", "echo half > $f; echo $$ > $out/worker; sleep 600")
+    running = fleet.start()
+    worker = fleet.pid("worker")
+    fleet.gate.card_drop("a")
+    assert "a: the card was dropped" in running.finish(0).err
+    assert is_gone(worker) and project.read("src/a") == "half\n"
 
 
 def test_another_workers_card_is_left_alone_until_it_is_handed_over(fleet, project):

@@ -15,6 +15,7 @@ from epicgate.documents.escalation import show_line
 from epicgate.documents.prompt import worker_prompt
 from epicgate.epic.conflicts.escalations import EscalationFacts, Party
 from epicgate.epic.conflicts.quotes import Decision
+from epicgate.errors import Exit
 from epicgate.state.workspace import Workspace
 
 
@@ -60,7 +61,7 @@ def dispatch(
     result = planned.result if planned else run.dispatch(workspace, options)
     last = result.last_round
     return DispatchAnswer(
-        sealed=last is not None and last.result.sealed,
+        sealed=last is not None and result.exit == Exit.OK,
         escalations=list(map(_open_conflict, result.escalations)),
         checks=last.result.checks if last else [],
         blame=last.blame if last else None,

@@ -34,6 +34,7 @@ class Crew:
         self._workspace, self._options, self._lookout, self._keep = workspace, options, lookout, keep
         self._pool = ThreadPoolExecutor(options.jobs + len(workspace.config.resources))
         self._workers: dict[str, Future[AttemptReport]] = {}
+        self._shifts: dict[str, worker.Shift] = {}
         self._dumps: dict[str, Future[object]] = {}
         self.warnings: dict[str, Sequence[str]] = {}  # of each card's last closing
         self._stops: list[Event] = []
@@ -63,6 +64,9 @@ class Crew:
 
     def _start_what_is_ready(self) -> dict[str, str]:
         board = require_board(self._workspace)
+        for card in map(board.card, self._workers):
+            if card.status == CardStatus.DROPPED or card.worker != WORKER:
+                self._shifts[card.id].dismissed.set()
         pasts = attempts.read_histories(self._workspace, board)
         refused: dict[str, str] = {}
         claimed: list[str] = []
@@ -107,6 +111,7 @@ class Crew:
         rulings = [each for each in board.escalations() if card_id in each.cards and each.kept]
         # A worker is allowed `epicgate`, even if dispatch was started through Invoke.
         with closing(Workspace(workspace.repo.root)) as at_root:
+            at_root.config = workspace.config  # a card may be halfway through epic.toml
             told = Assignment(brief(at_root, board, card_id), number, options.attempts, past.reports, rulings)
         launch = launcher.launch_for(workspace, options, card_id, options.prompt(told))
         launcher.prepare(launch)
@@ -115,10 +120,8 @@ class Crew:
         workspace.progress.note(
             f"{card_id}: attempt {number} of {options.attempts} began. Log: {logs.shown(workspace, log)}"
         )
-        run = partial(
-            worker.attempt, options=options, card_id=card_id, launch=launch, log=log, keep=self._keep
-        )
-        self._workers[card_id] = self._in_thread(run)
+        shift = self._shifts[card_id] = worker.Shift(card_id, launch, log, self._keep, Event())
+        self._workers[card_id] = self._in_thread(partial(worker.attempt, options=options, shift=shift))
         self._unread_dumps.clear()
 
     def _start_dump(self, name: str) -> None:

@@ -14,7 +14,7 @@ from epicgate.dispatch.sealing import BoundaryRound, try_to_seal
 from epicgate.dispatch.situation import Lookout
 from epicgate.epic.access import refuse_on_hold, require_board, settle_hint
 from epicgate.epic.conflicts.escalations import EscalationFacts
-from epicgate.epic.records import DISPATCH_LOCK, Board, CardStatus, hold_reason
+from epicgate.epic.records import DISPATCH_LOCK, OPEN, Board, CardStatus, hold_reason
 from epicgate.errors import Exit, Invalid, Refused
 from epicgate.overview.summary import escalation_facts
 from epicgate.state.workspace import Workspace
@@ -72,7 +72,7 @@ def dispatch(workspace: Workspace, options: DispatchOptions) -> DispatchResult:
         with workspace.progress.running("dispatch"):
             while not (waiting := crew.work()) and not board.escalations(unsettled=True):
                 last_round = try_to_seal(workspace)
-                if not last_round.sent_back:
+                if not last_round.sent_back and not board.cards(*OPEN):
                     break
         exit_code, next_step = _outcome(workspace, board, options, waiting, last_round)
         cards = dispatched_cards(workspace, board, (), waiting)

@@ -1,7 +1,10 @@
 """Runs one worker, and judges its attempt by the board and the tree."""
 
 import os
+import signal
 from collections.abc import Sequence
+from threading import Event
+from typing import NamedTuple
 
 from epicgate.agents.launch import Launch
 from epicgate.checks import logs
@@ -14,7 +17,7 @@ from epicgate.epic.losses.find import lost_work
 from epicgate.epic.losses.warnings import closing_warnings
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.work import save_work, work_of
-from epicgate.errors import Exit, GateError, some
+from epicgate.errors import Exit, GateError, Unavailable, some
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.narrow.card_done import finish_card
 from epicgate.state.workspace import Workspace
@@ -22,40 +25,58 @@ from epicgate.system.process import ProcessResult, supervise
 from epicgate.tree.content import Content
 
 
-def attempt(
-    workspace: Workspace, options: DispatchOptions, card_id: str, launch: Launch, log: str, keep: int
-) -> AttemptReport:
-    """Returns once the worker and all that it started are gone. The lock `keep` is held until then."""
-    root = workspace.repo.root
+class Shift(NamedTuple):
+    """A shift is one run of one card's worker."""
+
+    card: str
+    launch: Launch
+    log: str
+    keep: int  # a lock's descriptor, which is held until the worker and all that it started are gone
+    dismissed: Event  # stops this worker alone
+
+
+def attempt(workspace: Workspace, options: DispatchOptions, shift: Shift) -> AttemptReport:
+    """Runs the worker, saves what it left, and closes its card if that can be done."""
+    ended = _run(workspace, options, shift)
+    board = require_board(workspace)
+    card, scan = board.card(shift.card), workspace.scanner.scan()
+    try:
+        if card.working:
+            save_work(workspace, board, card, scan.content, "its worker ended")
+        workspace.pause(0)  # raises if we were interrupted
+        if card.status == CardStatus.DONE:
+            if card.worker != WORKER or not _edited_since(workspace, board, card, scan.content):
+                return _closed(workspace, card)
+            # Its checks have not seen these bytes.
+            card = claims.claim(workspace, board, card.id, WORKER, take_over=False)
+        changed = bool(find_change(workspace, Scope(card), scan, {}))
+        return _unfinished(options, card, ended, changed, shift.log) or _close(workspace, card)
+    except GateError as error:
+        stopped = _taken_away(board.card(card.id))
+        return stopped or AttemptReport(Ending.FAILED, f"card.done said: {error.message}", [error.next_step])
+
+
+def _run(workspace: Workspace, options: DispatchOptions, shift: Shift) -> ProcessResult:
+    root, launch = workspace.repo.root, shift.launch
     # A file, since a worker that never reads a pipe would leave its writer waiting.
-    with open(f"{log.removesuffix('.log')}.prompt.md", "w+", encoding="utf-8", errors="replace") as prompt:
+    with open(
+        f"{shift.log.removesuffix('.log')}.prompt.md", "w+", encoding="utf-8", errors="replace"
+    ) as prompt:
         prompt.write(launch.stdin)
         prompt.seek(0)
-        ended = supervise(
-            launch.argv,
-            cwd=root,
-            env={**os.environ, **launch.env, "PWD": root},
-            log=log,
-            timeout=options.timeout,
-            keep=[keep],
-            cancelled=workspace.stopping.is_set,
-            stdin=prompt.fileno(),
-        )
-    board = require_board(workspace)
-    card, scan = board.card(card_id), workspace.scanner.scan()
-    if card.working:
-        save_work(workspace, board, card, scan.content, "its worker ended")
-    workspace.pause(0)  # raises if we were interrupted
-    if card.status == CardStatus.DONE and not _edited_since(workspace, board, card, scan.content):
-        return _closed(workspace, card)
-    changed = bool(find_change(workspace, Scope(card), scan, {}))
-    try:
-        if card.status == CardStatus.DONE:  # its checks have not seen these bytes
-            card = claims.claim(workspace, board, card_id, WORKER, take_over=False)
-        return _unfinished(options, card, ended, changed, log) or _close(workspace, card)
-    except GateError as error:
-        stopped = _taken_away(board.card(card_id))
-        return stopped or AttemptReport(Ending.FAILED, f"card.done said: {error.message}", [error.next_step])
+        try:
+            return supervise(
+                launch.argv,
+                cwd=root,
+                env={**os.environ, **launch.env, "PWD": root},
+                log=shift.log,
+                timeout=options.timeout,
+                keep=[shift.keep],
+                cancelled=lambda: workspace.stopping.is_set() or shift.dismissed.is_set(),
+                stdin=prompt.fileno(),
+            )
+        except Unavailable:  # its supervisor was killed with it, as by `kill -9 0`
+            return ProcessResult(128 + signal.SIGKILL, 0)
 
 
 def failure_lines(workspace: Workspace, outcome: Outcome) -> list[str]:

@@ -37,6 +37,9 @@ def dispatch_reply(workspace: Workspace, answer: DispatchAnswer) -> Reply:
         lines += [Styled("Not sealed: cards are left.", "bold yellow"), next_line(f"{answer.next}.")]
     elif last:
         lines += boundary_lines(workspace, last.result, plan=False)
+    if answer.sealed and last:
+        commit = "commit what is sealed, then: " * bool(last.result.uncommitted)
+        lines.append(next_line(commit + workspace.line("finish")))
     return Reply(answer, lines, verbatim=bool(result.escalations))
 
 
