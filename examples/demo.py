@@ -1,4 +1,4 @@
-"""One epic on the example site, with real Node, pnpm, tsc, prettier and Astro. See scripts/demo."""
+"""Two epics on the example site, with real Node, pnpm, tsc, prettier and Astro. See scripts/demo."""
 
 import argparse
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 from rich.console import Console
 
 SITE = Path(__file__).parent / "site"
+WORKER = Path(__file__).resolve().parent / "worker.py"
 EXCERPT = "Maintain/Source/Text/Excerpt.ts"
 FEED = "Maintain/Source/Parser/feed.ts"
 SLUG = "Maintain/Source/Text/Slug.ts"
@@ -24,6 +25,12 @@ CREW = [
     ("feed", FEED, "Name the feed after the dome.", "Observatory news", "News from the dome"),
     ("slug", SLUG, "Strip every edge hyphen.", "/^-|-$/g", "/^-+|-+$/g"),
     ("home", HOME_PAGE, "A warmer headline.", "Look up tonight", "Come and look up tonight"),
+]
+# Card, flags and decision, for the epic that is dispatched.
+DISPATCHED = [
+    ("year", "--owns Maintain/Source/Text/Date.ts", "Add year(), in UTC."),
+    ("notice", "--owns Maintain/Source/Text/Notice.ts --after year", "A notice shows the year."),
+    ("moon", "--owns Source/Content/moon-phases.md", "A guide to the moon."),
 ]
 
 console = Console(highlight=False, markup=False, soft_wrap=True)
@@ -141,6 +148,21 @@ class Demo:
             self.run("inv verify", expect=5)
         self.run("inv audit")
 
+    def dispatch(self) -> None:
+        self.say(
+            "7. The next epic, in one command",
+            "dispatch starts a worker for each card. These are scripts; --agent starts real ones. "
+            "One makes a mistake that only the boundary sees, and is sent back.",
+        )
+        if not shutil.which("spacetime"):
+            console.print("Without the spacetime CLI, this epic leaves that step out.", style="italic")
+            self.edit("epic.toml", '"types", "module", ', '"types", ')
+            self.quietly("git commit -q --no-verify -m 'Leave out the module step' epic.toml")
+        for card, flags, decision in DISPATCHED:
+            self.run(f"inv card.add {card} {flags} --body {shlex.quote(decision)}")
+        self.run(f"inv dispatch --command {shlex.quote(shlex.join([sys.executable, str(WORKER)]))}")
+        self.run("inv finish")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -150,7 +172,8 @@ def main() -> None:
         del os.environ[name]
     demo = Demo(Path(tempfile.mkdtemp(prefix="epicgate-demo-")))
     try:
-        for part in (demo.set_up, demo.crew, demo.blame, demo.conflict, demo.restore, demo.boundary):
+        by_hand = demo.set_up, demo.crew, demo.blame, demo.conflict, demo.restore, demo.boundary
+        for part in (*by_hand, demo.dispatch):
             part()
     finally:
         if keep:

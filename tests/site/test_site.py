@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 
@@ -35,6 +36,7 @@ def test_the_demo(project, node_bin, site_folder):
     for sign in ("passed-alone", "# Escalation E1", "git hash-object", "scrape feed", "ran to its end"):
         assert sign in out
     assert "scrape almanac" not in out
+    assert re.search(r"moon +done +2 attempts.*Sealed", out, re.DOTALL)
 
 
 def test_a_page_with_a_type_error_builds_and_is_not_sealed(site):
