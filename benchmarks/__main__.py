@@ -19,6 +19,7 @@ NAMES = (
     "busy",
     "burst",
     "epic",
+    "dispatch",
     "overhead",
     "large",
     "snapshots",
