@@ -29,6 +29,7 @@ NAMES = (
     "locks",
     "waves",
     "soak",
+    "vandal",
 )
 
 
