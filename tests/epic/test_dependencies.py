@@ -43,7 +43,9 @@ def test_doubt_and_bad_input_are_errors_that_say_what_to_do(project):
     assert "There is no package.json" in project.run(*add, "zod", code=2).text
     project.configure("", {"package.json": "{}", "go.mod": ""})
     assert "--manager NAME" in project.run(*add, "zod", code=2).text
-    assert "choose from: npm in ., go in ." in project.run(*add, "zod", "--manager", "uv", code=2).text
+    assert (
+        "choose from: npm in ., go in ." in project.run(*add, "zod", "yaml", "--manager", "uv", code=2).text
+    )
     assert "is not a package" in project.run(*add[:-1], "--add=--global", code=2).text
     assert project.git("status", "--porcelain") == ""
 

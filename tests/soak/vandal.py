@@ -108,7 +108,7 @@ class VandalSoak:
         own = [line for line in lines if work.get(line) == (card, True)]
         others = [line for line in lines if work.get(line, (card,))[0] != card and work[line][1]]
         self.tally["edits"] += 1
-        if own and self.random.random() < 0.2:
+        if len(own) > 1 and self.random.random() < 0.3:  # one stays, for the record goes by lines
             lines.remove(line := self.random.choice(own))
             work[line] = (card, False)
         else:

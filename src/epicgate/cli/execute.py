@@ -86,6 +86,8 @@ def _arguments(
         given[trailing.key] = rest
     elif command.has("--path"):
         given["path"] = [*(given.get("path") or []), *rest]
+    elif given.get("add"):  # packages are listed as a package manager takes them
+        given["add"] = [*given["add"], *rest]
     elif rest:
         raise Invalid(f"{command.name} does not take '{rest[0]}'.", usage)
     for flag in command.flags:

@@ -34,6 +34,7 @@ def brief_markdown(brief: Brief) -> str:
             ),
             f"  {brief.commands['escalate']}",
         ],
+        "Shared paths, which you may edit too: change only your own lines": _bullets(card.shared),
         "Steps": [
             *(f"{number}. {step}" for number, step in enumerate(steps, 1)),
             "",

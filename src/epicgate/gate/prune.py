@@ -98,7 +98,9 @@ def _prune_rows(workspace: Workspace, old: list[Epic], cutoff: float, first_seal
 
 def _prune_files(workspace: Workspace, cutoff: float) -> None:
     shared, local = glob.escape(workspace.state.path), glob.escape(workspace.state.peek())
-    patterns = [f"{local}/{folder}/*" for folder in ("logs", "outputs", "manifests/*", "readings/*")]
+    patterns = [
+        f"{local}/{folder}/*" for folder in ("logs", "outputs", "manifests/*", "readings/*", "cache/shared")
+    ]
     for pattern in (*patterns, f"{shared}/leases/*.log", f"{shared}/state-*.partial*"):
         for path in glob.glob(pattern, include_hidden=True):
             with suppress(FileNotFoundError):

@@ -38,8 +38,13 @@ def propose_shared(repo: Repo, files: Collection[str]) -> list[str]:
 
 def busiest(commits: Sequence[Sequence[str]], files: Collection[str]) -> list[str]:
     """Chooses the files that many commits touch, each time beside different files."""
-    ordinary = [commit for commit in commits if 0 < len(commit) <= _SWEEPING]
     known = {path for path in files if path.isprintable()}
+    by_stem = {posixpath.splitext(path)[0]: path for path in known}  # CHANGES.rst may now be CHANGES.md
+    ordinary = [
+        [path if path in known else by_stem.get(posixpath.splitext(path)[0], path) for path in commit]
+        for commit in commits
+        if 0 < len(commit) <= _SWEEPING
+    ]
     chosen = []
     for path, times in Counter(path for commit in ordinary for path in commit).most_common():
         is_list = _LISTS.fullmatch(posixpath.basename(path))

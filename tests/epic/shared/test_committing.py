@@ -63,6 +63,7 @@ def test_with_a_hunk_of_unknown_author_the_file_goes_whole(shared):
     said = shared.project.run("commit", "--card", "a", "-m", "Work").text
     assert "committed whole, with lines that may be those of card b: nobody can tell who wrote" in said
     assert shared.committed() == shared.text()
+    assert "is committed whole" in shared.project.run("audit", "--json", code=None).text
 
 
 def test_a_change_to_anothers_uncommitted_line_goes_whole(shared):

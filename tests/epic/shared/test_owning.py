@@ -71,6 +71,10 @@ def test_the_guard_lets_any_card_edit_but_not_wipe_or_stage_anothers_lines(share
             shared.before("b", "Bash", command=command)
 
 
+def test_the_brief_names_the_shared_paths(shared):
+    assert "notes/*.md" in shared.project.run("brief", "a").out.partition("Shared paths")[2]
+
+
 def test_a_file_is_checked_with_the_card_that_edited_it(shared):
     assert shared.gate.narrow(card="a").ok
     shared.append("a", "BAD\n")

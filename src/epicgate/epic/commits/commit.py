@@ -104,6 +104,10 @@ class _CommitMaker:
             subject = self.request.message.strip().splitlines()[0]
             try:
                 record_commit(self.workspace, commit, subject, self.request.card, files, self.plan.split)
+                for warning in self.plan.warnings:
+                    self.workspace.events.record(
+                        "commit.whole", f"Commit {commit[:10]}: {warning}", self.request.card
+                    )
             except Unavailable as error:  # the commit stands, so the answer must say so
                 self.workspace.progress.note(f"The commit is not in the log. {error.message}")
             self._note_unowned(files)

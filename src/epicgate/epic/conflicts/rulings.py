@@ -27,7 +27,8 @@ def resolve(workspace: Workspace, board: Board, name: str, keep: str, reason: st
         third_party = {
             path for path, card in holders(board, ruled.files).items() if card.id not in ruled.cards
         }
-        gained = [path for path in ruled.files if not kept.globs.matches(path) and path not in third_party]
+        ownable = [path for path in ruled.files if not board.shared.matches(path)]
+        gained = [path for path in ownable if not kept.globs.matches(path) and path not in third_party]
         ceded = {f"!{escape(path)}" for path in gained}
         wider = kept._replace(owns=(*(p for p in kept.owns if p not in ceded), *map(escape, gained)))
         lost = [f"!{escape(path)}" for path in loser.globs.select(ruled.files)]
@@ -42,7 +43,7 @@ def resolve(workspace: Workspace, board: Board, name: str, keep: str, reason: st
             snapshot=saved,
             files=ruled.files,
         )
-    if withheld := [path for path in ruled.files if not wider.globs.matches(path)]:
+    if withheld := [path for path in ownable if not wider.globs.matches(path)]:
         workspace.progress.note(
             f"Card {keep} cannot take {some(withheld)}: its own ! pattern excludes that, or a third card "
             f"holds it. Change what it owns with: {workspace.line('card.amend', keep)} --owns ..."

@@ -58,6 +58,9 @@ def ownership_disjoint(evidence: Evidence) -> AuditFindings:
         "No path had two holders, and no card committed another's file: "
         f"{count(len(evidence.cards), 'card')}, {count(len(evidence.commits), 'commit')}."
     ]
+    doubts += [event.message for event in evidence.of_kind("commit.whole")]
+    if changed := shared.select(evidence.changed):
+        support.append(f"Changed, and shared by all cards: {some(changed)}.")
     if unowned := [path for path in evidence.changed if not any(globs.matches(path) for globs in accounted)]:
         support.append(f"Changed, and owned by no card: {some(unowned)}.")
     return AuditFindings(list(dict.fromkeys(problems)), doubts, support)

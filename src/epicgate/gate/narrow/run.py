@@ -32,6 +32,7 @@ from epicgate.tree.content import Content
 from epicgate.tree.scan import Scan
 
 _STALE_ATTEMPTS = 2  # while the worker's own files keep moving
+_SHARED_ATTEMPTS = 6  # the same, if siblings may be the ones who move them
 _UNEXPLAINED_ATTEMPTS = 3  # at a failure that blame cannot explain, while siblings keep editing
 
 
@@ -81,7 +82,8 @@ def narrow(
         result, change = _attempt(runner, scope, head, plan, defer, also)
         attempts += 1
         if any(outcome.status == Status.STALE for outcome in result.checks):
-            if (stale := stale + 1) == _STALE_ATTEMPTS:
+            shared = workspace.config.shared.paths.select(change.changed)
+            if (stale := stale + 1) >= (_SHARED_ATTEMPTS if shared else _STALE_ATTEMPTS):
                 break
             workspace.progress.note("Your files changed while they were checked; checking once more.")
         elif attempts >= _UNEXPLAINED_ATTEMPTS or not _may_be_mended(runner, result, change):
