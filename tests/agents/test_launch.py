@@ -57,6 +57,12 @@ def test_a_flag_that_turns_the_guard_off_is_refused(project, agent, flags):
         ("claude", ".claude/settings.local.json", '{"disableAllHooks": true}', "turns off all hooks"),
         ("codex", ".codex/config.toml", "[features]\nhooks = false", "turns off all hooks"),
         ("gemini", ".gemini/settings.json", '{"ui": {}}', "has no guard"),
+        (
+            "gemini",
+            ".gemini/settings.json",
+            '{"hooksConfig":{"disabled":["epicgate guard gemini"]}}',
+            "disabled",
+        ),
     ],
 )
 def test_settings_that_keep_the_guard_off_are_refused(project, agent, path, text, said):

@@ -129,8 +129,9 @@ def test_doctor_agrees_with_codex_on_trust_and_the_sandbox_names_the_way_out(pro
     agent.more_settings = f'[projects."{project.root}"]\ntrust_level = "trusted"\n'
     with ScriptedModel({}) as model:
         hooks = codex_hooks(agent, agent.environment(model))
-    assert "trusted the hook as it is now" in " ".join(project.run("doctor").out.split())
     for hook in hooks:
+        agent.environment(model)
+        assert "review it in /hooks" in project.run("doctor").out
         agent.more_settings += f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n'
 
     steps = [

@@ -33,15 +33,18 @@ def calls_guard(profile: Profile, line: str) -> bool:
 
 
 def missing_program(profile: Profile, line: str, root: str) -> str | None:
-    """Returns the program with which the line calls the guard, if that cannot be run from here."""
+    """Returns a program that the line needs to call the guard, if one cannot be run from here."""
     if profile.root != ".":
         line = line.replace(profile.root, ".")
-    try:
-        words = shlex.split(re.sub(r"^command -v .*?; ", "", line))
-    except ValueError:
-        return line
-    program = next(word for word in words if not re.match(r"\w+=", word))
-    return None if runnable(os.path.expandvars(os.path.expanduser(program)), root) else program
+    tested = re.match(r"command -v (.*?) >/dev/null \|\| .*?; ", line)
+    for part in (tested[1], line[tested.end() :]) if tested else (line,):
+        try:
+            program = next((word for word in shlex.split(part) if not re.match(r"\w+=", word)), part)
+        except ValueError:
+            return line
+        if not runnable(os.path.expandvars(os.path.expanduser(program)), root):
+            return program
+    return None
 
 
 def runnable(program: str, root: str) -> bool:

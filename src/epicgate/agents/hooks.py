@@ -54,7 +54,8 @@ def setting(settings: object, path: tuple[str, ...], default: object = None) -> 
 
 
 def find_hook(profile: Profile, settings: dict[str, Any], event: str) -> Hook | None:
-    for index, group in enumerate(setting(settings, ("hooks", event)) or []):
+    groups = setting(settings, ("hooks", event))
+    for index, group in enumerate(groups if isinstance(groups, list) else []):
         if not isinstance(group, dict):
             continue
         path: tuple[Step, ...] = ("hooks", event, index)

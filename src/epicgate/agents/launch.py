@@ -13,6 +13,7 @@ from epicgate.agents import hooks
 from epicgate.agents.hook_lines import hook_line, installed_program
 from epicgate.agents.profiles import PROFILES, Profile
 from epicgate.agents.settings import guard_variables, settings_text, switched_off
+from epicgate.agents.trust import disabled_hook
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.state.workspace import Workspace
 
@@ -51,9 +52,10 @@ def headless(workspace: Workspace, agent: str, prompt: str, folder: str, flags: 
             f"Choose from {', '.join(LAUNCHABLE)}, or give its line with --command.",
         )
     _refuse_flags(flags, _UNGUARDED_FLAGS.get(agent, ()), agent)
-    if switch := switched_off(PROFILES[agent], workspace.repo.root):
+    profile = PROFILES[agent]
+    if switch := switched_off(profile, workspace.repo.root) or disabled_hook(profile, workspace.repo):
         raise Invalid(f"{switch[0]} Workers are not started without the guard.", switch[1])
-    launch = _LAUNCHERS[agent](workspace, PROFILES[agent], folder, tuple(flags))
+    launch = _LAUNCHERS[agent](workspace, profile, folder, tuple(flags))
     return launch._replace(stdin=prompt, env={**path_with_epicgate(), **launch.env})
 
 

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from epicgate.agents.hook_lines import calls_guard, missing_program
@@ -18,37 +19,64 @@ _CODEX_TIMEOUT = 600  # what Codex takes for a hook that gives none
 def missing_trust(profile: Profile, repo: Repo) -> Problem | None:
     """Returns what keeps the agent from running the guard for this user. It reads the agent's own files."""
     check = _CHECKS.get(profile.name)
-    return check(profile, repo) if check else None
+    return disabled_hook(profile, repo) or (check(profile, repo) if check else None)
+
+
+def disabled_hook(profile: Profile, repo: Repo) -> Problem | None:
+    """Returns a problem if this user has switched off the guard's own hook in the agent."""
+    if profile.name == "codex":
+        states = (state for event, _, state in _codex_hooks(profile, repo) if event == profile.tool_event)
+        if any(setting(state, ("enabled",)) is False for state in states):
+            return "The guard is off in Codex: its hook is disabled.", "In codex, enable it under /hooks."
+    if profile.name == "gemini":
+        files = (user_file("gemini", "settings.json"), repo.absolute(profile.settings))
+        names = (name for file in files for name in _listed(parsed(file), "hooksConfig", "disabled"))
+        if any(calls_guard(profile, str(name)) for name in names):
+            return "The guard is off in Gemini CLI: its hook is disabled.", "In gemini: /hooks enable-all"
+    return None
 
 
 def _codex(profile: Profile, repo: Repo) -> Problem | None:
     config = parsed(user_file("codex", "config.toml"))
-    roots = [repo.root, os.path.dirname(repo.common_dir)]  # a linked worktree has the trust of the main one
-    levels = (setting(config, ("projects", root, "trust_level")) for root in roots)
+    levels = (setting(config, ("projects", root, "trust_level")) for root in _roots(repo))
     if next(filter(None, levels), None) != "trusted":
         return _off("Codex", "this project"), "Start codex here, trust the project, then review its /hooks."
-    settings = parsed(repo.absolute(profile.settings))
-    hook = find_hook(profile, settings, profile.tool_event) if isinstance(settings, dict) else None
-    if hook is None:
-        return None
-    place = ":".join(str(step) for step in hook.path if isinstance(step, int))
-    keys = (f"{root}/{profile.settings}:pre_tool_use:{place}" for root in roots)
-    states = [setting(config, ("hooks", "state", key)) for key in keys]
-    if any(setting(state, ("enabled",)) is False for state in states):
-        return (
-            "The guard is off in Codex: its hook is disabled.",
-            "Start codex here, and enable it in /hooks.",
-        )
-    if not any(setting(state, ("trusted_hash",)) == _codex_hash(hook) for state in states):
-        return _off("Codex", "the hook as it is now"), "Start codex here, and review it in /hooks."
+    for event, hook, state in _codex_hooks(profile, repo):
+        if setting(state, ("trusted_hash",)) != _codex_hash(event, hook):
+            partly = f"Codex skips the guard's {event} hook until you have trusted it."
+            problem = _off("Codex", "the hook as it is now") if event == profile.tool_event else partly
+            return problem, "Start codex here, and review it in /hooks."
     return None
 
 
-def _codex_hash(hook: Hook) -> str:
+def _roots(repo: Repo) -> list[str]:
+    """Returns the folders under which Codex may know the project: a linked worktree has its main one's."""
+    return [repo.root, os.path.dirname(repo.common_dir)]
+
+
+def _codex_hooks(profile: Profile, repo: Repo) -> Iterator[tuple[str, Hook, object]]:
+    """Yields each of the guard's hooks with its event, and what the user's config says of it."""
+    config, settings = parsed(user_file("codex", "config.toml")), parsed(repo.absolute(profile.settings))
+    for event in profile.events:
+        if isinstance(settings, dict) and (hook := find_hook(profile, settings, event)):
+            place = ":".join(str(step) for step in hook.path if isinstance(step, int))
+            keys = (f"{root}/{profile.settings}:{_snake_case(event)}:{place}" for root in _roots(repo))
+            yield (
+                event,
+                hook,
+                next(filter(None, (setting(config, ("hooks", "state", k)) for k in keys)), None),
+            )
+
+
+def _snake_case(event: str) -> str:
+    return re.sub(r"\B[A-Z]", r"_\g<0>", event).lower()
+
+
+def _codex_hash(event: str, hook: Hook) -> str:
     """Returns the digest by which Codex knows that a hook is the one that the user reviewed."""
     entry = {"timeout": _CODEX_TIMEOUT, "async": False, **hook.entry}
     whole = json.dumps(
-        {**hook.group, "event_name": "pre_tool_use", "hooks": [entry]},
+        {**hook.group, "event_name": _snake_case(event), "hooks": [entry]},
         sort_keys=True,
         separators=(",", ":"),
         ensure_ascii=False,
@@ -57,14 +85,8 @@ def _codex_hash(hook: Hook) -> str:
 
 
 def _gemini(profile: Profile, repo: Repo) -> Problem | None:
-    settings = [parsed(user_file("gemini", "settings.json")), parsed(repo.absolute(profile.settings))]
-    for each in settings:
-        if any(calls_guard(profile, str(name)) for name in _listed(each, "hooksConfig", "disabled")):
-            return (
-                "The guard is off in Gemini CLI: its hook is disabled.",
-                "In gemini, run: /hooks enable-all",
-            )
-    asks = setting(settings[0], ("security", "folderTrust", "enabled")) is not False
+    settings = parsed(user_file("gemini", "settings.json"))
+    asks = setting(settings, ("security", "folderTrust", "enabled")) is not False
     if not asks or os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
         return None
     file = os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or user_file("gemini", "trustedFolders.json")

@@ -131,6 +131,7 @@ def test_doctor_finds_a_broken_hook_and_init_mends_only_that(project):
     good = project.read(CLAUDE).replace('"timeout": 90', '"timeout": 7')
     for broken, said in (
         (good.replace("epicgate guard", "/gone/epicgate guard"), "/gone/epicgate, which cannot be found"),
+        (good.replace("-v epicgate", "-v /gone/epicgate"), "/gone/epicgate, which cannot be found"),
         (good.replace("|NotebookEdit", ""), "out of date"),
     ):
         project.write(CLAUDE, broken)

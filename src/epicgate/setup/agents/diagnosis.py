@@ -20,6 +20,7 @@ _CODEX_READS = 32 * 1024
 _SHADOWS = {"codex": ("AGENTS.override.md",), "hermes": (".hermes.md", "HERMES.md")}
 _LIMITS = {
     "gemini": " Its sub-agents cannot be told apart, so give each worker a process of its own.",
+    "hermes": " The guard cannot follow a cd that an earlier command made.",
     "opencode": " It gets no reminder of an unsealed epic.",
 }
 
