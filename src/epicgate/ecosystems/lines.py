@@ -14,7 +14,7 @@ _BLOCK = re.compile(r"(?m)(^|[;&|])\s*(if|for|while|until|case|function|\w+\(\))
 _ASSIGNMENT = re.compile(rf"""([A-Za-z_]\w*)=((?:{_QUOTED}|[^\s'"\\])*)\s*""")
 
 
-class Call(NamedTuple):
+class ProjectCall(NamedTuple):
     """Holds one of a project's commands, and where it runs."""
 
     text: str
@@ -31,11 +31,11 @@ class Call(NamedTuple):
         except ValueError:
             return []
 
-    def running(self, *words: str) -> "Call":
+    def running(self, *words: str) -> "ProjectCall":
         """Returns another command in the same place."""
         return self._replace(text=shlex.join(words))
 
-    def within(self, folder: str) -> "Call":
+    def within(self, folder: str) -> "ProjectCall":
         moved = posixpath.normpath(posixpath.join(self.cwd, folder))
         return self._replace(cwd="" if moved == "." else moved)
 
@@ -47,7 +47,7 @@ def is_plain(text: str) -> bool:
     return not (expands or re.search(r"[|&;<>()\n]|^!", re.sub(_QUOTED, "", text)))
 
 
-def commands_in(script: Call) -> Iterator[Call]:
+def commands_in(script: ProjectCall) -> Iterator[ProjectCall]:
     """Yields the commands of a script, each in the folder and with the variables that the script gives it.
 
     A line that needs the shell stays whole, and so does a script with a block such as `if`.
@@ -94,7 +94,7 @@ def _cut(pieces: list[str], marks: tuple[str, ...]) -> list[list[str]]:
     return parts
 
 
-def _with_variables(call: Call) -> Call:
+def _with_variables(call: ProjectCall) -> ProjectCall:
     while (found := _ASSIGNMENT.match(call.text)) and is_plain(found[2]):
         value = "".join(shlex.split(found[2]))
         call = call._replace(text=call.text[found.end() :], env={**call.env, found[1]: value})

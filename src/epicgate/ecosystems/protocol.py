@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from epicgate.ecosystems.lines import Call
+from epicgate.ecosystems.lines import ProjectCall
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.recipe import Recipe
 
 
-class Purpose(StrEnum):
+class ToolKind(StrEnum):
     TYPES = "types"
     LINT = "lint"
     FORMAT = "format"
@@ -23,27 +23,27 @@ class Purpose(StrEnum):
 
 
 _NAMED = {
-    Purpose.OTHER: "e2e|integration|browser|smoke|bench|benchmark|docs?",
-    Purpose.BUILD: "(pre|post)?build|compile|bundle",
-    Purpose.TYPES: "types?|typing|type-?check|tsc",
-    Purpose.FORMAT: "format|fmt",
-    Purpose.LINT: "lint|style",
-    Purpose.TEST: "tests?|spec|unit",
+    ToolKind.OTHER: "e2e|integration|browser|smoke|bench|benchmark|docs?",
+    ToolKind.BUILD: "(pre|post)?build|compile|bundle",
+    ToolKind.TYPES: "types?|typing|type-?check|tsc",
+    ToolKind.FORMAT: "format|fmt",
+    ToolKind.LINT: "lint|style",
+    ToolKind.TEST: "tests?|spec|unit",
 }
 
 
-def purpose_of(name: str) -> Purpose:
+def purpose_of(name: str) -> ToolKind:
     """Guesses what a script or target is for from its name."""
     found = (each for each, words in _NAMED.items() if re.search(rf"(?<![a-z])({words})(?![a-z])", name))
-    return next(found, Purpose.OTHER)
+    return next(found, ToolKind.OTHER)
 
 
 class ToolUse(NamedTuple):
     """Says how one call of a tool becomes a check."""
 
     tool: str
-    purpose: Purpose
-    call: Call  # runs the tool by itself, and rewrites no source
+    purpose: ToolKind
+    call: ProjectCall  # runs the tool by itself, and rewrites no source
     paths: Sequence[str] = ()  # the changes for which narrow runs it, from the root
     keys: Mapping[str, Any] = {}  # more keys of the check, such as `narrow` and `writes`
     mend: str = ""  # makes {files} pass, where the tool can
@@ -55,7 +55,7 @@ class ToolUse(NamedTuple):
 class Unfolded(NamedTuple):
     """Holds the commands that a script, a target or a wrapper stands for."""
 
-    calls: list[Call]
+    calls: list[ProjectCall]
     usable: bool = True  # false: it would install or rewrite something, so only its commands can be steps
 
 
@@ -71,9 +71,9 @@ class Ecosystem(NamedTuple):
     sources: str  # the pattern for its source files
     projects: Callable[[ProjectFiles], list[str]]
     """Returns the folder of each project that has checks of its own."""
-    usual: Callable[[ProjectFiles, str], Iterable[Call | LeftOut]]
+    usual: Callable[[ProjectFiles, str], Iterable[ProjectCall | LeftOut]]
     """Returns what a project's CI would run, judging by what it configures, depends on and has tests for."""
-    recognise: Callable[[ProjectFiles, Call], Unfolded | Sequence[ToolUse] | LeftOut | None]
+    recognise: Callable[[ProjectFiles, ProjectCall], Unfolded | Sequence[ToolUse] | LeftOut | None]
     """Says what a command is, or returns None if it is none of this ecosystem's."""
     complete: Callable[[ProjectFiles, str, Recipe], None]
     """Adds what no single command shows: the install, a syntax check, the builds that checks need."""

@@ -7,19 +7,19 @@ import shutil
 from collections.abc import Iterator
 
 from epicgate.config.arguments import Arguments
-from epicgate.ecosystems.lines import Call, without
+from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse, Unfolded
+from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.ecosystems.recipe import Keys, Recipe, below
 
 _SOURCES = "**/*.rs"
 _COMPILING = {
-    "check": Purpose.TYPES,
-    "build": Purpose.TYPES,
-    "clippy": Purpose.LINT,
-    "test": Purpose.TEST,
-    "nextest": Purpose.TEST,
-    "doc": Purpose.OTHER,
+    "check": ToolKind.TYPES,
+    "build": ToolKind.TYPES,
+    "clippy": ToolKind.LINT,
+    "test": ToolKind.TEST,
+    "nextest": ToolKind.TEST,
+    "doc": ToolKind.OTHER,
 }
 _SETTING_UP = ("fetch", "install", "binstall", "update", "generate-lockfile", "clean")
 
@@ -28,16 +28,16 @@ def _projects(project: ProjectFiles) -> list[str]:
     return project.outermost(("Cargo.toml",))
 
 
-def _usual(project: ProjectFiles, folder: str) -> Iterator[Call]:
+def _usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
     lints = "lints.clippy" in project.text(posixpath.join(folder, "Cargo.toml"))
     verb = "clippy" if lints or project.settings(folder, "{,.}clippy.toml") else "check"
-    yield Call(f"cargo {verb} --workspace --all-targets --message-format short", folder)
+    yield ProjectCall(f"cargo {verb} --workspace --all-targets --message-format short", folder)
     if project.settings(folder, "{,.}rustfmt.toml"):
-        yield Call("cargo fmt --all --check", folder)
-    yield Call("cargo test --workspace", folder)
+        yield ProjectCall("cargo fmt --all --check", folder)
+    yield ProjectCall("cargo test --workspace", folder)
 
 
-def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | LeftOut | None:
+def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
     program, verb, *rest = call.words if call.words[1:] else ["", ""]
     if program != "cargo":
         return None
@@ -52,7 +52,9 @@ def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | 
     if verb == "fmt":
         safe = call if "--check" in rest else call.running(program, verb, "--check", *rest)
         keys = {"config": project.settings(call.cwd, "{,.}rustfmt.toml")}
-        return [ToolUse("rustfmt", Purpose.FORMAT, safe, [below(call.cwd, _SOURCES)], keys, "", safe != call)]
+        return [
+            ToolUse("rustfmt", ToolKind.FORMAT, safe, [below(call.cwd, _SOURCES)], keys, "", safe != call)
+        ]
     if verb in ("nextest", "llvm-cov", "tarpaulin") and not shutil.which(f"cargo-{verb}"):
         scope = [word for word in rest if word in ("--workspace", "--all", "--all-features", "--locked")]
         return Unfolded([call.running(program, "test", *scope)], usable=False)
@@ -62,10 +64,10 @@ def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | 
         return LeftOut(call.text, "it is no check of the sources")
     if verb not in ("run", "tree", "metadata", "xtask") and not shutil.which(f"cargo-{verb}"):
         return LeftOut(call.text, "its program is not installed here")
-    return [ToolUse(f"cargo {verb}", Purpose.OTHER, call, keys=_building(project, call.cwd))]
+    return [ToolUse(f"cargo {verb}", ToolKind.OTHER, call, keys=_building(project, call.cwd))]
 
 
-def _compiling(project: ProjectFiles, call: Call, verb: str) -> ToolUse:
+def _compiling(project: ProjectFiles, call: ProjectCall, verb: str) -> ToolUse:
     amended = "--fix" in call.words
     if amended:
         call = call.running(*without(call.words, "--fix|--allow-(dirty|staged)"))
@@ -77,7 +79,7 @@ def _compiling(project: ProjectFiles, call: Call, verb: str) -> ToolUse:
         names = ("Cargo.lock", "rust-toolchain*", ".cargo/config*", *lints)
         keys["config"] = [below(call.cwd, "**/Cargo.toml"), *project.settings(call.cwd, *names)]
         keys |= _selecting(project, call)
-        paths += [below(call.cwd, "**/{src,tests}/")] * (purpose == Purpose.TEST)
+        paths += [below(call.cwd, "**/{src,tests}/")] * (purpose == ToolKind.TEST)
     name = {"check": "compile", "build": "compile", "doc": "docs"}.get(verb, "")
     return ToolUse(f"cargo {verb}", purpose, call, paths, keys, amended=amended, name=name)
 
@@ -91,7 +93,7 @@ def _building(project: ProjectFiles, cwd: str) -> Keys:
     return {"timeout": 1800, "writes": writes, "lock": "cargo"}
 
 
-def _selecting(project: ProjectFiles, call: Call) -> Keys:
+def _selecting(project: ProjectFiles, call: ProjectCall) -> Keys:
     """Narrows a command to the affected crates, if it takes every crate of a workspace alike."""
     manifest = project.toml(posixpath.join(call.cwd, "Cargo.toml"))
     words = call.words

@@ -6,14 +6,14 @@ import shlex
 import shutil
 from collections.abc import Iterator
 
-from epicgate.ecosystems.lines import Call, without
+from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse, Unfolded
-from epicgate.ecosystems.recipe import Recipe, below, is_inside
+from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
+from epicgate.ecosystems.recipe import Keys, Recipe, below, is_inside
 from epicgate.ecosystems.targets import with_placeholder
 
 _SOURCES = "**/*.go"
-_VERBS = {"test": Purpose.TEST, "vet": Purpose.LINT, "build": Purpose.TYPES}
+_VERBS = {"test": ToolKind.TEST, "vet": ToolKind.LINT, "build": ToolKind.TYPES}
 _LINTERS = ("golangci-lint", "staticcheck", "revive", "errcheck", "ineffassign")
 _FORMATTER = re.compile(r"\b(gofmt|gofumpt|goimports)\b( -s\b)?|\bgo fmt\b")
 # The usual way to leave out vendor/, which `./...` has done by itself since Go 1.9.
@@ -24,15 +24,15 @@ def _projects(project: ProjectFiles) -> list[str]:
     return [folder for folder in project.folders_with("go.mod") if not re.search(r"(^|/)_", folder)]
 
 
-def _usual(project: ProjectFiles, folder: str) -> Iterator[Call]:
-    yield Call("go vet ./...", folder)
-    yield Call("gofmt -l .", folder)
+def _usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
+    yield ProjectCall("go vet ./...", folder)
+    yield ProjectCall("gofmt -l .", folder)
     if project.settings(folder, ".golangci.*"):
-        yield Call("golangci-lint run", folder)
-    yield Call("go test ./...", folder)
+        yield ProjectCall("golangci-lint run", folder)
+    yield ProjectCall("go test ./...", folder)
 
 
-def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | LeftOut | None:
+def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
     if _LISTED.search(call.text):
         return Unfolded([call._replace(text=_LISTED.sub("./...", call.text))])
     if formatter := _FORMATTER.search(call.text):
@@ -43,7 +43,7 @@ def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | 
             return LeftOut(call.text, "its program is not installed here")
         safe = call.running(*without(call.words, "--fix"))
         keys = {"config": project.settings(call.cwd, ".golangci.*", "staticcheck.conf")}
-        return [ToolUse(program, Purpose.LINT, safe, _paths(project, call.cwd), keys, amended=safe != call)]
+        return [ToolUse(program, ToolKind.LINT, safe, _paths(project, call.cwd), keys, amended=safe != call)]
     if program != "go":
         return None
     if verb in _VERBS:
@@ -54,10 +54,10 @@ def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | 
         return Unfolded([], usable=False)
     if verb == "generate" or (verb == "mod" and not {"verify", "-diff"} & {*call.words}):
         return LeftOut(call.text, "it rewrites files")
-    return [ToolUse(f"go {verb}", Purpose.OTHER, call)]
+    return [ToolUse(f"go {verb}", ToolKind.OTHER, call)]
 
 
-def _verb(project: ProjectFiles, call: Call, verb: str) -> ToolUse:
+def _verb(project: ProjectFiles, call: ProjectCall, verb: str) -> ToolUse:
     words = call.words
     named = re.search(r" -(?:o|coverprofile)[= ](\S+)", " ".join(words))
     output = named[1] if named else ""
@@ -66,7 +66,7 @@ def _verb(project: ProjectFiles, call: Call, verb: str) -> ToolUse:
         call = call.running(*words[:2], "-o", "/dev/null", *words[2:])
     options = without(words, r"-v|-cover|-json|\.|\./.*", r"-o|-cover(profile|mode|pkg)")
     paths = _paths(project, call.cwd)
-    keys = {
+    keys: Keys = {
         "narrow": with_placeholder(options, "{selected}"),
         "select": "go",
         "config": project.settings(call.cwd, "go.{mod,sum,work}"),
@@ -75,19 +75,22 @@ def _verb(project: ProjectFiles, call: Call, verb: str) -> ToolUse:
     if verb == "build":  # `go build` of a single main package writes a binary, so narrow takes them all
         del keys["narrow"], keys["select"]
     if verb == "test":
+        keys["timeout"] = 900
         paths = [*(path for path in paths if "testdata" not in path), below(call.cwd, "**/testdata/")]
     name = {"build": "compile"}.get(verb, verb)
     return ToolUse(f"go {verb}", _VERBS[verb], call, paths, keys, amended=amended, name=name)
 
 
-def _formatter(project: ProjectFiles, call: Call, program: str, simplifies: bool) -> list[ToolUse] | LeftOut:
+def _formatter(
+    project: ProjectFiles, call: ProjectCall, program: str, simplifies: bool
+) -> list[ToolUse] | LeftOut:
     """These exit 0 whatever they list, and each project has its own way to make that a failure."""
     if program != "gofmt" and not shutil.which(program):
         return LeftOut(call.text, "its program is not installed here")
     lists = shlex.join([program, *["-s"] * simplifies, "-l"])
     whole = call._replace(text=f"{lists} . | (! grep -vE '(^|/)(vendor|testdata)/')")
     keys = {"narrow": f"{lists} {{files}} | (! grep .)"}
-    return [ToolUse(program, Purpose.FORMAT, whole, _paths(project, call.cwd), keys, amended=True)]
+    return [ToolUse(program, ToolKind.FORMAT, whole, _paths(project, call.cwd), keys, amended=True)]
 
 
 def _paths(project: ProjectFiles, cwd: str) -> list[str]:

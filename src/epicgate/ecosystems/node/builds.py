@@ -9,7 +9,7 @@ from epicgate.ecosystems.node.managers import manager_of, members_of
 from epicgate.ecosystems.node.manifest import section
 from epicgate.ecosystems.node.tsconfig import options_of
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Purpose
+from epicgate.ecosystems.protocol import ToolKind
 from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
 
 _DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
@@ -63,7 +63,7 @@ def add_needs(project: ProjectFiles, top: str, recipe: Recipe) -> None:
         use.call.cwd: name
         for name in reversed(recipe.steps)
         for use in recipe.uses.get(name, [])
-        if use.purpose == Purpose.BUILD and is_inside(use.call.cwd, top)
+        if use.purpose == ToolKind.BUILD and is_inside(use.call.cwd, top)
     }
     made: dict[str, str] = {}
 
@@ -98,8 +98,8 @@ def add_needs(project: ProjectFiles, top: str, recipe: Recipe) -> None:
         imported = [
             folder
             for use in uses
-            if use.purpose != Purpose.FORMAT and use.tool != "biome" and is_inside(use.call.cwd, top)
-            if use.purpose != Purpose.BUILD or use.call.cwd != top
+            if use.purpose != ToolKind.FORMAT and use.tool != "biome" and is_inside(use.call.cwd, top)
+            if use.purpose != ToolKind.BUILD or use.call.cwd != top
             for folder in _imported(project, graph, top, use.call.cwd, use.purpose)
         ]
         if recipe.in_narrow(name):
@@ -116,17 +116,17 @@ def _all_needs(recipe: Recipe, check: str) -> set[str]:
 
 
 def _imported(
-    project: ProjectFiles, graph: dict[str, list[str]], top: str, cwd: str, purpose: Purpose
+    project: ProjectFiles, graph: dict[str, list[str]], top: str, cwd: str, purpose: ToolKind
 ) -> Iterator[str]:
     """Yields the packages whose entry points a check in this folder may read."""
     inside = [member for member in graph if is_inside(member, cwd)]
     owner = project.nearest(cwd, "package.json") or top
     folders = [each for member in inside or [owner] for each in _reached(graph, member)]
     mapped = section(options_of(project, posixpath.join(cwd, "tsconfig.json")), "paths")
-    if purpose == Purpose.TYPES:  # `paths` leads tsc to the sources
+    if purpose == ToolKind.TYPES:  # `paths` leads tsc to the sources
         folders = [each for each in folders if project.package(each).get("name") not in mapped]
     yield from dict.fromkeys(folders)
-    if purpose == Purpose.TEST:
+    if purpose == ToolKind.TEST:
         tests = project.matching(below(owner, "**/{test,tests,__tests__,*.test.*,*.spec.*}"))
         own = "|".join(re.escape(folder.rstrip("/")) for folder in _built_folders(project, owner))
         name = str(project.package(owner).get("name"))

@@ -5,14 +5,14 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from epicgate.ecosystems.lines import Call
+from epicgate.ecosystems.lines import ProjectCall
 from epicgate.ecosystems.node import builds, tsconfig
 from epicgate.ecosystems.node.managers import depends_on, manager_of, members_of
 from epicgate.ecosystems.node.spacetime import spacetime_modules
 from epicgate.ecosystems.node.tools import PROGRAMS, SOURCES, STYLE_TOOLS, tsconfig_of, uses_of
 from epicgate.ecosystems.node.unfolding import unfold
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse, Unfolded
+from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
 from epicgate.errors import some
 
@@ -30,7 +30,7 @@ def _projects(project: ProjectFiles) -> list[str]:
     return project.outermost(("package.json",))
 
 
-def _usual(project: ProjectFiles, folder: str) -> Iterator[Call | LeftOut]:
+def _usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall | LeftOut]:
     types = list(_script(project, folder, *_TYPE_SCRIPTS))
     yield from types or _type_checks(project, folder)
     yield from _script(project, folder, "check")
@@ -39,19 +39,19 @@ def _usual(project: ProjectFiles, folder: str) -> Iterator[Call | LeftOut]:
     for name, line in (("eslint", "."), ("oxlint", ""), ("biome", "check"), ("oxfmt", "--check")):
         has_settings = project.settings(folder, STYLE_TOOLS[name].settings.replace(",.editorconfig", ""))
         if project.depends_on(name.replace("biome", "@biomejs/biome"), folder) and has_settings:
-            yield Call(f"{name} {line}".strip(), folder, spare=True)
+            yield ProjectCall(f"{name} {line}".strip(), folder, spare=True)
     if project.depends_on("prettier", folder):
-        yield Call("prettier --check .", folder, spare=True)
+        yield ProjectCall("prettier --check .", folder, spare=True)
     if project.depends_on("astro", folder):
-        yield Call("astro check", folder, spare=True)
+        yield ProjectCall("astro check", folder, spare=True)
     yield from _script(project, folder, "build")
     tests = list(_script(project, folder, "test"))
     has_tests = project.matching(below(folder, "**/{*.test.*,*.spec.*,__tests__}"))
     runners = (line for line in ("vitest run", "jest") if project.depends_on(line.split()[0], folder))
-    yield from tests or [Call(line, folder) for line in runners if has_tests]
+    yield from tests or [ProjectCall(line, folder) for line in runners if has_tests]
 
 
-def _script(project: ProjectFiles, top: str, *names: str) -> Iterator[Call | LeftOut]:
+def _script(project: ProjectFiles, top: str, *names: str) -> Iterator[ProjectCall | LeftOut]:
     """Yields the command for the first of these scripts that exists: the root's, or else the members'."""
     manager = manager_of(project.within(top))
     members = builds.dependencies_first(project, members_of(project, top))
@@ -64,15 +64,15 @@ def _script(project: ProjectFiles, top: str, *names: str) -> Iterator[Call | Lef
         if any(_REWRITES.search(bodies[folder]) for folder in ([top] if top in having else having)):
             yield LeftOut(line, "it rewrites files")
         elif top in having:
-            yield Call(line, top)
+            yield ProjectCall(line, top)
         elif name == "build" and not manager.is_sorted:
-            yield from (Call(line, folder) for folder in having)
+            yield from (ProjectCall(line, folder) for folder in having)
         else:
-            yield Call(manager.in_members.format(name), top)
+            yield ProjectCall(manager.in_members.format(name), top)
         return
 
 
-def _type_checks(project: ProjectFiles, top: str) -> Iterator[Call]:
+def _type_checks(project: ProjectFiles, top: str) -> Iterator[ProjectCall]:
     """Yields a tsc for each tsconfig that names a file which the nearer ones do not."""
     root = posixpath.join(top, "tsconfig.json")
     modules = spacetime_modules(project)
@@ -98,10 +98,10 @@ def _type_checks(project: ProjectFiles, top: str) -> Iterator[Call]:
             covered |= own
             chosen = [] if name == "tsconfig.json" else [*["-p"] * (not is_solution), name]
             words = ["tsc", "--build" if is_solution else "--noEmit", *chosen, "--pretty", "false"]
-            yield Call(shlex.join(words), folder)
+            yield ProjectCall(shlex.join(words), folder)
 
 
-def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | LeftOut | None:
+def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
     if not call.words or project.nearest(call.cwd, "package.json") is None:
         return None
     if (unfolded := unfold(project, call)) is not None:
@@ -121,7 +121,7 @@ def _complete(project: ProjectFiles, top: str, recipe: Recipe) -> None:
     _check_types_once(project, top, recipe)
     for name, uses in recipe.uses.items():
         # A script that init cannot read still makes whatever its package builds.
-        is_build = uses[0].purpose == Purpose.BUILD and is_inside(uses[0].call.cwd, top)
+        is_build = uses[0].purpose == ToolKind.BUILD and is_inside(uses[0].call.cwd, top)
         if is_build and (writes := builds.outputs(project, uses[0].call.cwd)):
             recipe.keys(name).setdefault("writes", writes)
     builds.add_needs(project, top, recipe)
@@ -160,7 +160,7 @@ def _check_types_once(project: ProjectFiles, top: str, recipe: Recipe) -> None:
             recipe.change(name, [*own.paths, *inner], name)
         covered |= checks[name]
         kept.append(name)
-    tools = {use.tool for uses in recipe.uses.values() for use in uses if use.purpose == Purpose.TYPES}
+    tools = {use.tool for uses in recipe.uses.values() for use in uses if use.purpose == ToolKind.TYPES}
     outside = sorted({*project.matching(below(top, tsconfig.TYPED))} - covered)
     if checks and all(checks.values()) and tools == {"tsc"} and outside:
         why = "no tsconfig that is checked names them, so only their importers can show a type error"

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from epicgate.config.arguments import Arguments
 from epicgate.config.globs import escape
-from epicgate.ecosystems.lines import Call, without
+from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.node import builds, tsconfig
 from epicgate.ecosystems.node.managers import depends_on, launcher, members_of, top_of
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import LeftOut, Purpose, ToolUse, purpose_of
+from epicgate.ecosystems.protocol import LeftOut, ToolKind, ToolUse, purpose_of
 from epicgate.ecosystems.recipe import Keys, below
 from epicgate.ecosystems.targets import aimed, patterns_for, with_placeholder
 
@@ -23,7 +23,7 @@ _REWRITING = "--write|-w|--fix|--unsafe|--apply(-unsafe)?"
 class StyleTool(NamedTuple):
     """Describes a formatter or a linter that can be given the changed files."""
 
-    purpose: Purpose
+    purpose: ToolKind
     settings: str
     sources: str
     tolerating: str = ""  # the flag with which a file that it ignores is no error
@@ -33,7 +33,7 @@ class StyleTool(NamedTuple):
 
 STYLE_TOOLS = {
     "prettier": StyleTool(
-        Purpose.FORMAT,
+        ToolKind.FORMAT,
         "{.prettierrc*,prettier.config.*,.prettierignore,.editorconfig}",
         "**",
         "--ignore-unknown",
@@ -41,7 +41,7 @@ STYLE_TOOLS = {
         "--write --ignore-unknown",
     ),
     "oxfmt": StyleTool(
-        Purpose.FORMAT,
+        ToolKind.FORMAT,
         "{.oxfmtrc*,oxfmt.config.*,.prettierignore,.editorconfig}",
         f"**/*.{{{_CODE},vue,json,jsonc,css,scss,html,md,mdx,yaml,yml,toml}}",
         "--no-error-on-unmatched-pattern",
@@ -49,16 +49,16 @@ STYLE_TOOLS = {
         "--no-error-on-unmatched-pattern",
     ),
     "biome": StyleTool(
-        Purpose.LINT,
+        ToolKind.LINT,
         "{biome.json,biome.jsonc,.editorconfig}",
         f"**/*.{{{_CODE},vue,svelte,astro,json,jsonc,css}}",
         "--no-errors-on-unmatched",
         mending="format --write --no-errors-on-unmatched",
     ),
     "eslint": StyleTool(
-        Purpose.LINT, "{eslint.config.*,.eslintrc*,.eslintignore}", SOURCES, "--no-warn-ignored"
+        ToolKind.LINT, "{eslint.config.*,.eslintrc*,.eslintignore}", SOURCES, "--no-warn-ignored"
     ),
-    "oxlint": StyleTool(Purpose.LINT, "{.oxlintrc*,oxlint.config.*}", SOURCES),
+    "oxlint": StyleTool(ToolKind.LINT, "{.oxlintrc*,oxlint.config.*}", SOURCES),
 }
 _TEST_SETTINGS = {
     "vitest": "{vitest,vite}.{config,workspace}.*",
@@ -78,7 +78,7 @@ PROGRAMS = {
 }
 
 
-def uses_of(project: ProjectFiles, call: Call) -> list[ToolUse] | LeftOut:
+def uses_of(project: ProjectFiles, call: ProjectCall) -> list[ToolUse] | LeftOut:
     name, *rest = call.words
     name = posixpath.basename(name)
     start = [name] if name == "node" else launcher(project, call.cwd, name)
@@ -100,34 +100,36 @@ def uses_of(project: ProjectFiles, call: Call) -> list[ToolUse] | LeftOut:
         return LeftOut(call.text, "it rewrites files")
     purpose = purpose_of(call.name)
     if name in _OTHER_TESTS or (name == "node" and "--test" in rest):
-        purpose = Purpose.TEST
+        purpose = ToolKind.TEST
     elif name in ("playwright", "cypress", "knip"):
-        purpose = Purpose.OTHER
+        purpose = ToolKind.OTHER
     elif name == "svelte-check":
-        purpose = Purpose.TYPES
+        purpose = ToolKind.TYPES
     elif rest[:1] in (["build"], ["sync"], ["typegen"], ["prepare"]) or (name, rest[:1]) == (
         "prisma",
         ["generate"],
     ):
-        purpose = Purpose.BUILD
+        purpose = ToolKind.BUILD
     return [whole_use(project, ours, name, purpose)]
 
 
-def whole_use(project: ProjectFiles, call: Call, tool: str, purpose: Purpose) -> ToolUse:
+def whole_use(project: ProjectFiles, call: ProjectCall, tool: str, purpose: ToolKind) -> ToolUse:
     """Describes a command that cannot be given part of its work."""
-    if purpose == Purpose.BUILD:
+    if purpose == ToolKind.BUILD:
         is_site = project.depends_on("astro", call.cwd)
         keys: Keys = {"writes": builds.outputs(project, call.cwd), "timeout": 900, "isolate": True}
         return ToolUse(tool, purpose, call, (), keys | {"lock": "astro" * is_site}, name="site" * is_site)
-    if purpose == Purpose.OTHER:
+    if purpose == ToolKind.OTHER:
         keys = {"timeout": 900} if "test" in call.name else {}
         return ToolUse(tool, purpose, call, keys=keys, name=tool if tool == "knip" else "")
-    paths = [below(call.cwd, each) for each in (SOURCES, *[_TEST_DATA] * (purpose == Purpose.TEST))]
+    paths = [below(call.cwd, each) for each in (SOURCES, *[_TEST_DATA] * (purpose == ToolKind.TEST))]
     keys = {"config": _manifests(project, call.cwd)} | _in_member(project, call.cwd)
-    return ToolUse(tool, purpose, call, paths, keys | ({"timeout": 900} if purpose == Purpose.TEST else {}))
+    return ToolUse(tool, purpose, call, paths, keys | ({"timeout": 900} if purpose == ToolKind.TEST else {}))
 
 
-def _on_files(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> ToolUse:
+def _on_files(
+    project: ProjectFiles, call: ProjectCall, start: list[str], name: str, rest: list[str]
+) -> ToolUse:
     tool = STYLE_TOOLS[name]
     rest = ["--check" if (name, word) == ("prettier", "-c") else word for word in rest]
     safe = without(rest, _REWRITING)
@@ -150,11 +152,11 @@ def _on_files(project: ProjectFiles, call: Call, start: list[str], name: str, re
         keys |= {"writes": [below(call.cwd, ".eslintcache")] * ("--cache" in rest)}
     mend = with_placeholder([*start, *tool.mending.split()]) if tool.mending and verb != ["lint"] else ""
     whole = call if safe == rest else call.running(*start, *safe)
-    purpose = Purpose.FORMAT if verb == ["format"] else tool.purpose
+    purpose = ToolKind.FORMAT if verb == ["format"] else tool.purpose
     return ToolUse(name, purpose, whole, paths or [below(call.cwd, sources)], keys, mend, safe != rest)
 
 
-def tsconfig_of(project: ProjectFiles, call: Call) -> str:
+def tsconfig_of(project: ProjectFiles, call: ProjectCall) -> str:
     given = Arguments(call.words[1:], "-p --project")
     named = [word for word in given.operands if project.has(posixpath.join(call.cwd, word))]
     path = given.value("-p --project") or (named[0] if given.has("-b --build") and named else ".")
@@ -162,7 +164,9 @@ def tsconfig_of(project: ProjectFiles, call: Call) -> str:
     return path if path.endswith(".json") else posixpath.normpath(f"{path}/tsconfig.json")
 
 
-def _types(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> list[ToolUse]:
+def _types(
+    project: ProjectFiles, call: ProjectCall, start: list[str], name: str, rest: list[str]
+) -> list[ToolUse]:
     file = tsconfig_of(project, call)
     folder = posixpath.dirname(file) if not file.startswith(("..", "/")) else call.cwd
     options = tsconfig.options_of(project, file)
@@ -184,18 +188,18 @@ def _types(project: ProjectFiles, call: Call, start: list[str], name: str, rest:
         written = [
             *dict.fromkeys([*written, below(folder, builds.folder_pattern(options["outDir"], "dist/"))])
         ]
-    checking = ToolUse(name, Purpose.TYPES, call, paths, keys | {"writes": keys["writes"] + written * emits})
-    if not emits or purpose_of(call.name) != Purpose.BUILD:
+    checking = ToolUse(name, ToolKind.TYPES, call, paths, keys | {"writes": keys["writes"] + written * emits})
+    if not emits or purpose_of(call.name) != ToolKind.BUILD:
         return [checking]
-    building = whole_use(project, call, name, Purpose.BUILD)
+    building = whole_use(project, call, name, ToolKind.BUILD)
     building = building._replace(keys=dict(building.keys) | {"writes": checking.keys["writes"]})
     if is_solution or options.get("emitDeclarationOnly") or "--emitDeclarationOnly" in rest:
-        return [checking._replace(purpose=Purpose.BUILD)]
+        return [checking._replace(purpose=ToolKind.BUILD)]
     return [building, checking._replace(call=call.running(*start, *rest, "--noEmit"), keys=keys)]
 
 
-def _tests(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> ToolUse:
-    use = whole_use(project, call, name, Purpose.TEST)
+def _tests(project: ProjectFiles, call: ProjectCall, start: list[str], name: str, rest: list[str]) -> ToolUse:
+    use = whole_use(project, call, name, ToolKind.TEST)
     keys = dict(use.keys) | {
         "config": [*project.settings(call.cwd, _TEST_SETTINGS[name]), *use.keys["config"]]
     }
@@ -211,19 +215,19 @@ def _tests(project: ProjectFiles, call: Call, start: list[str], name: str, rest:
             ["run", *options, *uncovered] if name == "vitest" else [*options, *uncovered, "--runTestsByPath"]
         )
         keys |= {"narrow": with_placeholder([*start, *words], "{selected}"), "select": name}
-    if purpose_of(call.name) == Purpose.OTHER and re.search("e2e|integration|browser", call.name):
-        return ToolUse(name, Purpose.OTHER, call, keys={"timeout": 900})
+    if purpose_of(call.name) == ToolKind.OTHER and re.search("e2e|integration|browser", call.name):
+        return ToolUse(name, ToolKind.OTHER, call, keys={"timeout": 900})
     return use._replace(keys=keys)
 
 
-def _astro_check(project: ProjectFiles, call: Call) -> ToolUse:
+def _astro_check(project: ProjectFiles, call: ProjectCall) -> ToolUse:
     keys = {
         "config": project.settings(call.cwd, "{astro.config.*,tsconfig.json,package.json}"),
         "writes": [below(call.cwd, ".astro/")],
         "lock": "astro",
     }
     paths = [below(call.cwd, "**/*.{astro,ts,tsx}")]
-    return ToolUse("astro check", Purpose.TYPES, call, paths, keys, name="site-types")
+    return ToolUse("astro check", ToolKind.TYPES, call, paths, keys, name="site-types")
 
 
 def _manifests(project: ProjectFiles, cwd: str) -> list[str]:

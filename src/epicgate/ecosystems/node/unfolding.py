@@ -7,7 +7,7 @@ import shlex
 from fnmatch import fnmatchcase
 
 from epicgate.config.arguments import Arguments
-from epicgate.ecosystems.lines import Call, commands_in, without
+from epicgate.ecosystems.lines import ProjectCall, commands_in, without
 from epicgate.ecosystems.node.builds import dependencies_first
 from epicgate.ecosystems.node.managers import manager_of, members_of, top_of
 from epicgate.ecosystems.node.scripts import PACKAGE_MANAGERS, RUN_SCRIPT, expand
@@ -19,7 +19,7 @@ _EVERY_MEMBER = ("-r", "--recursive", "--workspaces", "-ws", "workspaces", "recu
 _ORCHESTRATORS = ("turbo", "lerna", "nx")
 
 
-def unfold(project: ProjectFiles, call: Call) -> Unfolded | LeftOut | None:
+def unfold(project: ProjectFiles, call: ProjectCall) -> Unfolded | LeftOut | None:
     program, *rest = call.words
     if program in ("cross-env", "env"):
         return Unfolded(list(commands_in(call._replace(text=call.text.partition(" ")[2]))))
@@ -57,7 +57,7 @@ def _matching_scripts(project: ProjectFiles, cwd: str, name: str) -> list[str]:
         return []
 
 
-def _program(call: Call, words: list[str]) -> Unfolded:
+def _program(call: ProjectCall, words: list[str]) -> Unfolded:
     if not words:
         return Unfolded([])
     name = re.sub(r"(?<=.)@.*", "", words[0]).replace("@biomejs/", "")
@@ -65,7 +65,9 @@ def _program(call: Call, words: list[str]) -> Unfolded:
     return Unfolded([call.running(name, *words[1:])._replace(name=call.name or name)])
 
 
-def _script(project: ProjectFiles, call: Call, name: str, body: str, manager: str) -> Unfolded | LeftOut:
+def _script(
+    project: ProjectFiles, call: ProjectCall, name: str, body: str, manager: str
+) -> Unfolded | LeftOut:
     if "no test specified" in body:
         return Unfolded([], usable=False)
     scripts = project.package_table("scripts", folder=call.cwd)
@@ -76,7 +78,7 @@ def _script(project: ProjectFiles, call: Call, name: str, body: str, manager: st
     return Unfolded([*before, *commands_in(call._replace(text=body, name=name)), *after])
 
 
-def _in_members(project: ProjectFiles, call: Call) -> Unfolded | None:
+def _in_members(project: ProjectFiles, call: ProjectCall) -> Unfolded | None:
     """Returns each member's share of a command that runs in several, or None for any other command."""
     program, *rest = call.words
     if program not in (*PACKAGE_MANAGERS, *_ORCHESTRATORS):

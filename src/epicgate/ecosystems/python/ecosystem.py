@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Iterator
 
 from epicgate.config.arguments import Arguments
-from epicgate.ecosystems.lines import Call
+from epicgate.ecosystems.lines import ProjectCall
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse, Unfolded, purpose_of
+from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded, purpose_of
 from epicgate.ecosystems.python import environment, sessions
 from epicgate.ecosystems.python.tools import PROGRAMS, SOURCES, TEST_FILES, TYPE_CHECKERS, use_of
 from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
@@ -30,7 +30,7 @@ def _projects(project: ProjectFiles) -> list[str]:
     return [""] if not is_other and project.matching("**/*.py", "!tasks.py", "!tasks/") else []
 
 
-def _usual(project: ProjectFiles, folder: str) -> Iterator[Call]:
+def _usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
     here = project.within(folder)
     settings = environment.settings_text(project, folder, "tox.ini", "{,.}{ruff.toml,mypy.ini}")
 
@@ -38,27 +38,29 @@ def _usual(project: ProjectFiles, folder: str) -> Iterator[Call]:
         return bool(here.matching(*files)) or environment.mentions(project, folder, tool)
 
     if uses("ruff", "{,.}ruff.toml"):
-        yield Call("ruff check .", folder)
+        yield ProjectCall("ruff check .", folder)
     if "[flake8]" in settings or uses("flake8", ".flake8"):
-        yield Call("flake8 --extend-exclude=.venv,venv" if here.has(".venv", "venv") else "flake8", folder)
+        yield ProjectCall(
+            "flake8 --extend-exclude=.venv,venv" if here.has(".venv", "venv") else "flake8", folder
+        )
     if re.search(r"""\[tool\.black\]|(?m:(^|["'])black\s*($|["'<>=~\[]))""", settings):
-        yield Call("black --check .", folder)
+        yield ProjectCall("black --check .", folder)
     elif re.search(r"ruff[.-]format|(?m:^\[format\])", settings):
-        yield Call("ruff format --check .", folder)
+        yield ProjectCall("ruff format --check .", folder)
     if re.search(r"\[(tool\.)?isort\]", settings) or here.has(".isort.cfg"):
-        yield Call("isort --check-only .", folder)
+        yield ProjectCall("isort --check-only .", folder)
     if uses("mypy", TYPE_CHECKERS["mypy"]):
-        yield Call(f"mypy {_mypy_targets(here, settings)}".strip(), folder)
+        yield ProjectCall(f"mypy {_mypy_targets(here, settings)}".strip(), folder)
     if uses("basedpyright"):
-        yield Call("basedpyright", folder)
+        yield ProjectCall("basedpyright", folder)
     elif uses("pyright", TYPE_CHECKERS["pyright"]):
-        yield Call("pyright", folder)
+        yield ProjectCall("pyright", folder)
     if tests := here.matching(TEST_FILES):  # both runners fail when there is no test
         if uses("pytest", "pytest.ini", "**/conftest.py") or "unittest" not in here.text(*tests[:20]):
-            yield Call("pytest -q", folder)
+            yield ProjectCall("pytest -q", folder)
         else:
             start = next((f" -s {name}" for name in ("tests", "test") if here.has(name)), "")
-            yield Call(f"python -m unittest discover{start}", folder)
+            yield ProjectCall(f"python -m unittest discover{start}", folder)
 
 
 def _mypy_targets(project: ProjectFiles, settings: str) -> str:
@@ -70,7 +72,7 @@ def _mypy_targets(project: ProjectFiles, settings: str) -> str:
     return shlex.join(packages) or "."
 
 
-def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | LeftOut | None:
+def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
     if not call.words:
         return None
     name, *rest = call.words
@@ -110,7 +112,7 @@ def _recognise(project: ProjectFiles, call: Call) -> Unfolded | list[ToolUse] | 
 
 
 def _through_manager(
-    project: ProjectFiles, call: Call, rest: list[str]
+    project: ProjectFiles, call: ProjectCall, rest: list[str]
 ) -> Unfolded | list[ToolUse] | LeftOut:
     given = Arguments(rest, _VALUED, until_operand=True)
     if not given.operands:
@@ -129,24 +131,24 @@ def _through_manager(
     return [_own_program(inner, words, program)._replace(amended=True)]
 
 
-def _manager_verb(call: Call, rest: list[str]) -> Unfolded | list[ToolUse] | LeftOut:
+def _manager_verb(call: ProjectCall, rest: list[str]) -> Unfolded | list[ToolUse] | LeftOut:
     if rest[:1] == ["check"] or (rest[:1] == ["lock"] and {"--check", "--locked"} & {*rest}):
-        return [ToolUse(call.words[0], Purpose.OTHER, call, name="lockfile")]
+        return [ToolUse(call.words[0], ToolKind.OTHER, call, name="lockfile")]
     if rest[:1] in (["test"], ["fmt"]):
         return LeftOut(call.text, "init cannot read its commands")
     return Unfolded([], usable=False)
 
 
-def _under_coverage(call: Call, rest: list[str]) -> Unfolded | LeftOut:
+def _under_coverage(call: ProjectCall, rest: list[str]) -> Unfolded | LeftOut:
     if rest[:1] != ["run"]:
         return LeftOut(call.text, "the boundary does not measure coverage")
     given = Arguments(rest[1:], _VALUED.replace(" -p ", " "), until_operand=True)
     return Unfolded([call.running("python", *["-m"] * given.has("-m"), *given.operands)], usable=False)
 
 
-def _own_program(call: Call, words: list[str], name: str) -> ToolUse:
+def _own_program(call: ProjectCall, words: list[str], name: str) -> ToolUse:
     purpose = purpose_of(f"{call.name} {name} {' '.join(words[-1:])}")
-    paths = [] if purpose in (Purpose.OTHER, Purpose.BUILD) else [below(call.cwd, SOURCES)]
+    paths = [] if purpose in (ToolKind.OTHER, ToolKind.BUILD) else [below(call.cwd, SOURCES)]
     tool = posixpath.splitext(posixpath.basename(name))[0]
     return ToolUse(tool, purpose, call.running(*words), paths)
 

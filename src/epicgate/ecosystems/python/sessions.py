@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from epicgate.config.arguments import Arguments
-from epicgate.ecosystems.lines import UNKNOWN, Call
+from epicgate.ecosystems.lines import UNKNOWN, ProjectCall
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.python.environment import table
 
 _DEFAULT = "py"
 
 
-def tox_calls(project: ProjectFiles, call: Call) -> Iterator[Call]:
+def tox_calls(project: ProjectFiles, call: ProjectCall) -> Iterator[ProjectCall]:
     base, environments, listed = _tox_config(project, call.cwd)
     asked = ",".join(Arguments(call.words[1:], "-e -f").values("-e -f"))
     asked = asked or call.env.get("TOXENV") or call.env.get("TOX_ENV") or listed or _DEFAULT
@@ -36,7 +36,7 @@ def tox_calls(project: ProjectFiles, call: Call) -> Iterator[Call]:
             yield placed._replace(text=line, env=env, name=name)
 
 
-def nox_calls(project: ProjectFiles, call: Call) -> Iterator[Call]:
+def nox_calls(project: ProjectFiles, call: ProjectCall) -> Iterator[ProjectCall]:
     try:
         module = ast.parse(project.text(posixpath.join(call.cwd, "noxfile.py")))
     except (SyntaxError, ValueError):

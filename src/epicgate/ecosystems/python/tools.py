@@ -4,9 +4,9 @@ import posixpath
 import shlex
 from typing import NamedTuple
 
-from epicgate.ecosystems.lines import Call, without
+from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import LeftOut, Purpose, ToolUse
+from epicgate.ecosystems.protocol import LeftOut, ToolKind, ToolUse
 from epicgate.ecosystems.python.environment import is_managed, settings_text
 from epicgate.ecosystems.recipe import Keys, below
 from epicgate.ecosystems.targets import aimed, patterns_for, with_placeholder
@@ -20,7 +20,7 @@ _REWRITING = "--fix|--fix-only|--unsafe-fixes|--exit-non-zero-on-fix|--write-cha
 class FileTool(NamedTuple):
     """Describes a tool that judges each file by itself."""
 
-    purpose: Purpose
+    purpose: ToolKind
     settings: str = ""  # its own file, beside the shared ones
     checking: str = ""  # the flag with which it writes nothing
     excluding: str = ""  # the flag with which it skips an excluded file even when that is named
@@ -30,15 +30,15 @@ class FileTool(NamedTuple):
 
 _RUFF = "{,.}ruff.toml"
 _FILE_TOOLS = {
-    "ruff check": FileTool(Purpose.LINT, _RUFF, "--no-fix", "--force-exclude", "--add-noqa"),
-    "ruff format": FileTool(Purpose.FORMAT, _RUFF, "--check", "--force-exclude", ""),
-    "black": FileTool(Purpose.FORMAT, "", "--check", "", ""),
-    "isort": FileTool(Purpose.FORMAT, ".isort.cfg", "--check-only", "--filter-files", ""),
-    "flake8": FileTool(Purpose.LINT, ".flake8"),
-    "pyflakes": FileTool(Purpose.LINT),
-    "pycodestyle": FileTool(Purpose.LINT),
-    "pylint": FileTool(Purpose.LINT, "{,.}pylintrc"),
-    "codespell": FileTool(Purpose.LINT, ".codespellrc", sources="**/*.{py,pyi,md,rst,txt}"),
+    "ruff check": FileTool(ToolKind.LINT, _RUFF, "--no-fix", "--force-exclude", "--add-noqa"),
+    "ruff format": FileTool(ToolKind.FORMAT, _RUFF, "--check", "--force-exclude", ""),
+    "black": FileTool(ToolKind.FORMAT, "", "--check", "", ""),
+    "isort": FileTool(ToolKind.FORMAT, ".isort.cfg", "--check-only", "--filter-files", ""),
+    "flake8": FileTool(ToolKind.LINT, ".flake8"),
+    "pyflakes": FileTool(ToolKind.LINT),
+    "pycodestyle": FileTool(ToolKind.LINT),
+    "pylint": FileTool(ToolKind.LINT, "{,.}pylintrc"),
+    "codespell": FileTool(ToolKind.LINT, ".codespellrc", sources="**/*.{py,pyi,md,rst,txt}"),
 }
 TYPE_CHECKERS = {
     "mypy": "{,.}mypy.ini",
@@ -61,7 +61,7 @@ PROGRAMS = {*(name.split()[0] for name in _FILE_TOOLS), *TYPE_CHECKERS, *_WHOLE,
 
 
 def use_of(
-    project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]
+    project: ProjectFiles, call: ProjectCall, start: list[str], name: str, rest: list[str]
 ) -> ToolUse | LeftOut:
     """`start` is the words that run the program `name`, and `rest` is its arguments."""
     if name == "ruff":
@@ -73,7 +73,7 @@ def use_of(
     if name in TYPE_CHECKERS:
         keys: Keys = {"config": _settings(project, call, TYPE_CHECKERS[name])}
         keys |= {"lock": "mypy"} if name == "mypy" else {}
-        return ToolUse(name, Purpose.TYPES, ours, [below(call.cwd, SOURCES)], keys)
+        return ToolUse(name, ToolKind.TYPES, ours, [below(call.cwd, SOURCES)], keys)
     if name in ("pytest", "unittest"):
         return _tests(project, ours, start, name, rest)
     if name == "sphinx-build":
@@ -81,12 +81,14 @@ def use_of(
         if strict and "intersphinx_mapping" in project.text(*project.matching("**/conf.py")):
             return LeftOut(call.text, "it fails without the network, from which intersphinx reads")
         writes = [below(call.cwd, f"{word}/") for word in rest if "build/" in word and ".." not in word]
-        return ToolUse(name, Purpose.OTHER, ours, keys={"writes": writes, "timeout": 900}, name="docs")
+        return ToolUse(name, ToolKind.OTHER, ours, keys={"writes": writes, "timeout": 900}, name="docs")
     keys = {"writes": [below(call.cwd, "site/")]} if name == "mkdocs" else {}
-    return ToolUse(name, Purpose.OTHER, ours, keys=keys, name=name)
+    return ToolUse(name, ToolKind.OTHER, ours, keys=keys, name=name)
 
 
-def _on_files(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> ToolUse:
+def _on_files(
+    project: ProjectFiles, call: ProjectCall, start: list[str], name: str, rest: list[str]
+) -> ToolUse:
     tool = _FILE_TOOLS[name]
     rest = without(rest, _REWRITING)
     if tool.checking and not {tool.checking, "--check"} & {*rest}:
@@ -106,12 +108,12 @@ def _on_files(project: ProjectFiles, call: Call, start: list[str], name: str, re
     )
 
 
-def _own_settings(project: ProjectFiles, call: Call, name: str, tool: FileTool) -> str:
+def _own_settings(project: ProjectFiles, call: ProjectCall, name: str, tool: FileTool) -> str:
     text = "\n" + project.text(*project.matching(*_settings(project, call, tool.settings)))
     return "".join(part for part in text.split("\n[") if name in part.partition("]")[0].lower())
 
 
-def _tests(project: ProjectFiles, call: Call, start: list[str], name: str, rest: list[str]) -> ToolUse:
+def _tests(project: ProjectFiles, call: ProjectCall, start: list[str], name: str, rest: list[str]) -> ToolUse:
     cwd = call.cwd
     env = {"PYTHONDONTWRITEBYTECODE": "1"}
     if not is_managed(project, cwd):  # the package may not be installed
@@ -144,14 +146,14 @@ def _tests(project: ProjectFiles, call: Call, start: list[str], name: str, rest:
     data = [each for each in folders if project.matching(each, f"!{SOURCES}", "!**/py.typed")]
     placed = call._replace(env={**env, **call.env})
     # Selection reads the folders to test from the check's own line, which a script would hide.
-    return ToolUse(name, Purpose.TEST, placed, [below(cwd, SOURCES), *data], keys, amended=name == "pytest")
+    return ToolUse(name, ToolKind.TEST, placed, [below(cwd, SOURCES), *data], keys, amended=name == "pytest")
 
 
-def _settings(project: ProjectFiles, call: Call, *own: str) -> list[str]:
+def _settings(project: ProjectFiles, call: ProjectCall, *own: str) -> list[str]:
     return project.settings(call.cwd, *_SHARED_SETTINGS, *filter(None, own))
 
 
-def _spelled(call: Call, words: list[str]) -> Call:
+def _spelled(call: ProjectCall, words: list[str]) -> ProjectCall:
     """Respells a call, leaving the shell the globs that it was given bare."""
     bare = call.text.split()
     return call._replace(text=" ".join(word if word in bare else shlex.quote(word) for word in words))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from epicgate.ecosystems.lines import UNKNOWN, Call
+from epicgate.ecosystems.lines import UNKNOWN, ProjectCall
 from epicgate.ecosystems.node.managers import manager_of
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import LeftOut
@@ -40,7 +40,7 @@ _NO_CHECK = re.compile(
 _MOST_LEGS = 64
 
 
-class _Job(NamedTuple):
+class _WorkflowJob(NamedTuple):
     source: str
     keys: dict[str, Any]
     values: dict[str, str]  # what each expression that can be known stands for
@@ -85,7 +85,7 @@ def _read_workflow(
                 _read_remote(project, listing, path, job, strict)
             else:
                 _read_steps(
-                    project, listing, _Job(path, job, values, _why_not(job, values)), job.get("steps")
+                    project, listing, _WorkflowJob(path, job, values, _why_not(job, values)), job.get("steps")
                 )
 
 
@@ -135,7 +135,9 @@ def _why_not(job: dict[str, Any], values: dict[str, str]) -> str:
     return "it needs another toolchain" if re.search("nightly|miri", _filled(str(toolchains), values)) else ""
 
 
-def _read_steps(project: ProjectFiles, listing: CiListing, job: _Job, steps: object, depth: int = 0) -> None:
+def _read_steps(
+    project: ProjectFiles, listing: CiListing, job: _WorkflowJob, steps: object, depth: int = 0
+) -> None:
     is_near_release = bool(
         _PUBLISHING.search(f"{job.source} {job.keys.get('name')}") or _SECRET.search(str(job.keys))
     )
@@ -166,7 +168,7 @@ def _read_steps(project: ProjectFiles, listing: CiListing, job: _Job, steps: obj
             folder = step.get("working-directory") or given.get("working-directory")
             folder = _filled(str(folder or defaults.get("working-directory") or "."), values)
             known = {key: values[f"env.{key}"] for key in env if "secrets." not in env[key]}
-            call = Call(_filled(script, values), env=known, spare="matrix." in condition)
+            call = ProjectCall(_filled(script, values), env=known, spare="matrix." in condition)
             # A folder that the repository lacks is where the job checked it out.
             is_ours = not folder.startswith(("/", "..")) and project.has(folder)
             listing.add(
@@ -184,7 +186,7 @@ def _read_remote(
     ]
     if named and not strict:
         for name in named:
-            listing.add(Call(f"{manager_of(project).name} run {name}"), path)
+            listing.add(ProjectCall(f"{manager_of(project).name} run {name}"), path)
     else:
         listing.is_partial = True
         name = posixpath.basename(str(job["uses"]).partition("@")[0])

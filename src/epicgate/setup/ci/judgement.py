@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from epicgate.config.commands import simple_commands
-from epicgate.ecosystems.lines import UNKNOWN, Call, commands_in
+from epicgate.ecosystems.lines import UNKNOWN, ProjectCall, commands_in
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse, Unfolded, purpose_of
+from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded, purpose_of
 from epicgate.ecosystems.recipe import below, is_inside
 from epicgate.setup.ci.make import unfold_make
 
@@ -35,7 +35,7 @@ _DEEPEST = 12
 class Candidate(NamedTuple):
     """Holds a command that can be a boundary step, and the tools that it runs."""
 
-    call: Call
+    call: ProjectCall
     uses: list[ToolUse]
 
 
@@ -50,7 +50,7 @@ class Judge:
         self._project = project
         self._ecosystems = ecosystems
 
-    def judge(self, call: Call, callers: tuple[Call, ...] = ()) -> Judgement:
+    def judge(self, call: ProjectCall, callers: tuple[ProjectCall, ...] = ()) -> Judgement:
         if call in callers or len(callers) > _DEEPEST or call.cwd.startswith(("/", "..")):
             return _without(call, "init cannot read its commands")
         if refusal := _refusal(call):
@@ -63,12 +63,12 @@ class Judge:
         if UNKNOWN in call.text + call.cwd:
             return _without(call, "it depends on values that only CI has")
         if found:
-            if _GENERATING.search(call.name) and found[0].purpose == Purpose.OTHER:
+            if _GENERATING.search(call.name) and found[0].purpose == ToolKind.OTHER:
                 return _without(call, "it rewrites files")
             return Judgement([Candidate(found[0].call, list(found))], is_whole=not found[0].amended)
         return self._unknown(call) if call.words else self._compound(call, (*callers, call))
 
-    def _recognised(self, call: Call) -> Unfolded | Sequence[ToolUse] | LeftOut | None:
+    def _recognised(self, call: ProjectCall) -> Unfolded | Sequence[ToolUse] | LeftOut | None:
         words = call.words
         if words[:1] == ["make"]:
             return unfold_make(self._project, call)
@@ -80,14 +80,14 @@ class Judge:
         answers = (ecosystem.recognise(self._project, call) for ecosystem in self._ecosystems)
         return next((answer for answer in answers if answer is not None), None)
 
-    def _shell_script(self, call: Call) -> str:
+    def _shell_script(self, call: ProjectCall) -> str:
         program, *rest = call.words or [""]
         named = rest[0] if program in ("bash", "sh") and rest else program if "/" in program else ""
         path = posixpath.normpath(posixpath.join(call.cwd, named))
         is_shell = path.endswith(".sh") or re.match(r"#!.*\b(ba|z)?sh\b", self._project.text(path))
         return path if path in self._project.files and is_shell else ""
 
-    def _unfolded(self, call: Call, found: Unfolded, callers: tuple[Call, ...]) -> Judgement:
+    def _unfolded(self, call: ProjectCall, found: Unfolded, callers: tuple[ProjectCall, ...]) -> Judgement:
         parts = [self.judge(inner, callers) for inner in found.calls]
         steps = [step for part in parts for step in part.steps]
         # The name of a script says more than its first lines.
@@ -110,12 +110,12 @@ class Judge:
         named = call._replace(name=name)
         uses = [use for step in steps for use in step.uses]
         if any(map(_is_bound, steps)) or (
-            not uses and name != call.name and purpose_of(name) != Purpose.OTHER
+            not uses and name != call.name and purpose_of(name) != ToolKind.OTHER
         ):
             uses = [self._opaque(named, name)]
         return Judgement([Candidate(named, uses)] if uses else [])
 
-    def _compound(self, call: Call, callers: tuple[Call, ...]) -> Judgement:
+    def _compound(self, call: ProjectCall, callers: tuple[ProjectCall, ...]) -> Judgement:
         """Takes a line that needs the shell as a whole, or not at all."""
         parts = []
         for words in simple_commands(re.sub(r"(?m)(?<!\S)#.*|\d?>&\d", "", call.text).replace("`", ";")):
@@ -140,7 +140,7 @@ class Judge:
         keys = {key: value for key, value in uses[0].keys.items() if key not in ("narrow", "select")}
         return Judgement([Candidate(call, [uses[0]._replace(call=call, keys=keys)])])
 
-    def _unknown(self, call: Call) -> Judgement:
+    def _unknown(self, call: ProjectCall) -> Judgement:
         program = call.words[0]
         is_own = (
             posixpath.normpath(posixpath.join(call.cwd, program)) in self._project.files and "/" in program
@@ -153,19 +153,19 @@ class Judge:
             return _without(call, "init does not know what it does")
         return Judgement([Candidate(call, [self._opaque(call, posixpath.basename(program))])])
 
-    def _opaque(self, call: Call, tool: str) -> ToolUse:
+    def _opaque(self, call: ProjectCall, tool: str) -> ToolUse:
         """Describes a command of which only the name says anything. narrow can but run all of it."""
         purpose = purpose_of(call.name or tool)
         paths = [
             below(call.cwd, ecosystem.sources)
             for ecosystem in self._ecosystems
             if any(is_inside(call.cwd, folder) for folder in ecosystem.projects(self._project))
-            if purpose not in (Purpose.OTHER, Purpose.BUILD)
+            if purpose not in (ToolKind.OTHER, ToolKind.BUILD)
         ]
         return ToolUse(tool, purpose, call, paths, {"timeout": 900, "isolate": True})
 
 
-def _refusal(call: Call) -> Judgement | None:
+def _refusal(call: ProjectCall) -> Judgement | None:
     """Judges a command that is no check, whatever the language."""
     program, *rest = call.words or [""]
     if re.fullmatch(r"echo .*>> *\W*GITHUB_\w+\W*", call.text):
@@ -190,7 +190,7 @@ def _refusal(call: Call) -> Judgement | None:
 
 def is_known(step: Candidate) -> bool:
     """Says whether init knows what each of a step's tools is for. Near a release, nothing else is safe."""
-    return all(use.purpose != Purpose.OTHER or use.name for use in step.uses)
+    return all(use.purpose != ToolKind.OTHER or use.name for use in step.uses)
 
 
 def _is_bound(step: Candidate) -> bool:
@@ -198,5 +198,5 @@ def _is_bound(step: Candidate) -> bool:
     return step.call is step.uses[0].call and bool(step.call.name and re.search(r"\$[\w@{*]", step.call.text))
 
 
-def _without(call: Call, why: str) -> Judgement:
+def _without(call: ProjectCall, why: str) -> Judgement:
     return Judgement(left_out=[LeftOut(call.text, why)], is_whole=False)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from epicgate.ecosystems.lines import Call, commands_in
+from epicgate.ecosystems.lines import ProjectCall, commands_in
 from epicgate.ecosystems.protocol import LeftOut
 
 
 class Sourced(NamedTuple):
-    call: Call
+    call: ProjectCall
     source: str  # the file that has it
     is_near_release: bool = False  # its job also publishes, or holds secrets
 
@@ -17,10 +17,12 @@ class Sourced(NamedTuple):
 class CiListing:
     calls: list[Sourced] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
-    refused: list[tuple[Call, str]] = field(default_factory=list)  # each with the reason
+    refused: list[tuple[ProjectCall, str]] = field(default_factory=list)  # each with the reason
     is_partial: bool = False  # CI runs something that init cannot read
 
-    def add(self, script: Call, source: str, why_not: str = "", *, is_near_release: bool = False) -> None:
+    def add(
+        self, script: ProjectCall, source: str, why_not: str = "", *, is_near_release: bool = False
+    ) -> None:
         for call in commands_in(script):
             if why_not:
                 self.refused.append((call, why_not))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from epicgate.config.arguments import Arguments
-from epicgate.ecosystems.lines import Call, commands_in
+from epicgate.ecosystems.lines import ProjectCall, commands_in
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import LeftOut, Unfolded
 
@@ -23,7 +23,7 @@ def targets_of(project: ProjectFiles, folder: str) -> dict[str, tuple[list[str],
     return targets
 
 
-def unfold_make(project: ProjectFiles, call: Call) -> Unfolded | LeftOut:
+def unfold_make(project: ProjectFiles, call: ProjectCall) -> Unfolded | LeftOut:
     given = Arguments(call.words[1:], "-C --directory -f --file")
     placed = call.within(given.value("-C --directory") or ".")
     targets = targets_of(project, placed.cwd)
@@ -37,8 +37,8 @@ def unfold_make(project: ProjectFiles, call: Call) -> Unfolded | LeftOut:
 
 
 def _calls(
-    call: Call, name: str, targets: dict[str, tuple[list[str], str]], variables: dict[str, str]
-) -> Iterator[Call]:
+    call: ProjectCall, name: str, targets: dict[str, tuple[list[str], str]], variables: dict[str, str]
+) -> Iterator[ProjectCall]:
     before, recipe = targets[name]
     yield from (call.running("make", each) for each in before if each in targets)
     for line in map(str.strip, recipe.splitlines()):

@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 
-from epicgate.ecosystems.lines import Call
+from epicgate.ecosystems.lines import ProjectCall
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import LeftOut
 from epicgate.setup.ci.listing import CiListing, items, mapping
@@ -62,7 +62,7 @@ def read_gitlab(project: ProjectFiles, listing: CiListing) -> None:
         env = {key: value for key, value in variables.items() if isinstance(value, str) and "$" not in value}
         lines = [*items(job.get("before_script")), *items(job["script"])]
         script = "\n".join(line for line in lines if isinstance(line, str))
-        listing.add(Call(script, env=env), source, next((why for why in reasons if reasons[why]), ""))
+        listing.add(ProjectCall(script, env=env), source, next((why for why in reasons if reasons[why]), ""))
 
 
 def read_hooks(project: ProjectFiles, listing: CiListing) -> None:
@@ -95,7 +95,7 @@ def read_hooks(project: ProjectFiles, listing: CiListing) -> None:
             if line and _skips_sources(project, hook, config):
                 line, why = "", "pre-commit keeps it from some files, which the tool itself would check"
             if line:
-                listing.add(Call(" ".join(line.split()), name=name, spare=True), source)
+                listing.add(ProjectCall(" ".join(line.split()), name=name, spare=True), source)
             else:
                 listing.left_out.append(LeftOut(name, why))
 
@@ -120,7 +120,7 @@ def read_docs_build(project: ProjectFiles, listing: CiListing) -> None:
         sphinx = mapping(project.yaml(source).get("sphinx"))
         folder = posixpath.dirname(str(sphinx.get("configuration", "docs/conf.py"))) or "."
         if sphinx.get("fail_on_warning") == "true" or re.search(r"sphinx-build.* -W", project.text(source)):
-            call = Call("", name="docs", spare=True).running(
+            call = ProjectCall("", name="docs", spare=True).running(
                 "sphinx-build", "-W", folder, f"{folder}/_build/html"
             )
             listing.add(call, source)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from epicgate.config.arguments import Arguments
 from epicgate.ecosystems.lines import UNKNOWN
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Purpose, ToolUse
+from epicgate.ecosystems.protocol import ToolKind, ToolUse
 from epicgate.ecosystems.recipe import Keys, Recipe, labelled
 from epicgate.setup.presets.survey import Chosen
 
@@ -57,7 +57,7 @@ def add_steps(project: ProjectFiles, recipe: Recipe, chosen: list[Chosen]) -> No
 def _name(chosen: Chosen) -> str:
     call, uses = chosen.step
     main = [use for use in uses if use.purpose == uses[-1].purpose]
-    if uses[-1].purpose == Purpose.OTHER or (len(main) < len(uses) and call.name):
+    if uses[-1].purpose == ToolKind.OTHER or (len(main) < len(uses) and call.name):
         return main[0].name if len(uses) == 1 and main[0].name else call.name or main[0].tool
     return main[0].name or main[0].purpose
 

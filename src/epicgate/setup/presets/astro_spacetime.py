@@ -12,7 +12,7 @@ from epicgate.config.commands import stem
 from epicgate.config.globs import escape
 from epicgate.ecosystems.imports import imported_by
 from epicgate.ecosystems.known import ECOSYSTEMS
-from epicgate.ecosystems.lines import Call, commands_in
+from epicgate.ecosystems.lines import ProjectCall, commands_in
 from epicgate.ecosystems.node.builds import astro_folder
 from epicgate.ecosystems.node.managers import Manager, manager_of
 from epicgate.ecosystems.node.spacetime import DENIED, MODULE_COMMENT
@@ -187,7 +187,7 @@ def _add_scripts(made: Recipe, project: ProjectFiles) -> None:
     judge, scripts = Judge(project, ECOSYSTEMS), project.package_table("scripts")
     taken = set()
     for name in filter(scripts.__contains__, ("check", "test")):
-        for call in commands_in(Call(scripts[name], name=name)):
+        for call in commands_in(ProjectCall(scripts[name], name=name)):
             judgement = judge.judge(call)
             made.left_out += judgement.left_out
             for use in (use for step in judgement.steps for use in step.uses):

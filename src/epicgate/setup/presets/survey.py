@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from epicgate.ecosystems.lines import Call, without
+from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, Purpose, ToolUse
+from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse
 from epicgate.ecosystems.recipe import is_inside
 from epicgate.setup.ci import github, others
 from epicgate.setup.ci.judgement import Candidate, Judge, is_known
@@ -27,7 +27,7 @@ class Survey:
         self._project = project
         self._judge = Judge(project, ecosystems)
         self._refused: list[ToolUse] = []
-        self._asked: list[Call] = []
+        self._asked: list[ProjectCall] = []
 
     def read(self, projects: list[tuple[Ecosystem, str]]) -> None:
         listing = CiListing()
@@ -50,7 +50,7 @@ class Survey:
         if any(not folder for _, folder in unchecked):
             targets = targets_of(self._project, "")
             for name in filter(targets.__contains__, _MAKE_TARGETS):
-                self.take(Call(f"make {name}", spare=True), "Makefile", is_guess=True)
+                self.take(ProjectCall(f"make {name}", spare=True), "Makefile", is_guess=True)
         for call, source, _ in hooks.calls:
             self.take(call, source)
         earlier = [use for each in self.chosen for use in each.step.uses]
@@ -62,7 +62,7 @@ class Survey:
                     self.take(usual, "", is_guess=True, unless=earlier)
 
     def take(
-        self, call: Call, source: str, *, is_guess: bool = False, unless: Sequence[ToolUse] = ()
+        self, call: ProjectCall, source: str, *, is_guess: bool = False, unless: Sequence[ToolUse] = ()
     ) -> None:
         """Adds the steps that a command stands for, but for those that would check nothing more."""
         if call in self._asked:
@@ -81,7 +81,7 @@ class Survey:
             ):
                 self.chosen.append(Chosen(step, source))
 
-    def _refuse(self, call: Call, why: str) -> None:
+    def _refuse(self, call: ProjectCall, why: str) -> None:
         judgement = self._judge.judge(call)
         uses = [use for step in judgement.steps for use in step.uses]
         lines = {_line(use) for each in self.chosen for use in each.step.uses}
@@ -105,11 +105,11 @@ class Survey:
             use.purpose
             for each in self.chosen
             for use in each.step.uses
-            if use.purpose != Purpose.FORMAT or "**" not in use.paths
-            if own.matching(*use.paths) or (use.purpose == Purpose.BUILD and use.call.cwd == folder)
+            if use.purpose != ToolKind.FORMAT or "**" not in use.paths
+            if own.matching(*use.paths) or (use.purpose == ToolKind.BUILD and use.call.cwd == folder)
         }
         is_partial |= any(each.why.startswith(("init ", "it depends", "it is for")) for each in self.left_out)
-        return Purpose.TEST in purposes if is_partial else bool(purposes)
+        return ToolKind.TEST in purposes if is_partial else bool(purposes)
 
 
 def _line(use: ToolUse) -> tuple[str, ...]:
