@@ -12,6 +12,7 @@ import time
 from collections.abc import Collection, Iterator
 
 from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.reads.footprint import files_on_disk
 from epicgate.checks.reads.reading import Reading
 from epicgate.config import commands
 from epicgate.ecosystems.caches import Clearing, FileChange, FileTimes, Sweep, ToolCache
@@ -36,6 +37,8 @@ class CacheKeeper:
         self._workspace = workspace
         self._writes = check.writes
         self._scan = scan
+        self._has_files = bool(prepared.job.files)
+        self._ignored: list[str] | None = None
         self._began_ns = time.time_ns() - _TICK_NS
         cwd, line = os.path.normpath(workspace.repo.absolute(check.cwd)), commands.display(check.run)
         self._sweep = Sweep(
@@ -44,18 +47,23 @@ class CacheKeeper:
 
     def before_run(self, last: Reading | None) -> None:
         """`last` is what the job read when it last ran, which names the ignored and outside files."""
-        state = self._workspace.state
+        state, observed = self._workspace.state, self._sweep.observed
         hidden = list(self._hidden_changes(last)) if last else []
         for tool in self._tools:
+            # Unobserved, only a walk finds a change to an ignored file. A check of a few files is spared it.
+            walks = tool.reads_ignored and not observed and not self._has_files
+            ledger = f"ledger-{tool.name}-{'observed' if observed else 'walked' if walks else 'plain'}"
             stamps = {path: stamp for path, stamp in self._scan.stamps.items() if path.endswith(tool.sources)}
-            ledger = f"ledger-{tool.name}-{'observed' if self._sweep.observed else 'plain'}"
+            if not stamps:
+                continue
+            if walks:
+                stamps |= self._ignored_stamps(tool.sources)
             try:
                 since_ns, known = marshal.loads(state.cached(ledger) or b"")
             except (EOFError, ValueError, TypeError):  # then every file counts as changed
                 since_ns, known = 0, {}
-            if stamps or known:
-                self._look_over(tool, [*self._changes(known, stamps), *hidden], since_ns, during_run=False)
-                state.cache(ledger, marshal.dumps((self._began_ns, stamps)))
+            self._look_over(tool, [*self._changes(known, stamps), *hidden], since_ns, during_run=False)
+            state.cache(ledger, marshal.dumps((self._began_ns, stamps)))
 
     def after_run(self, after: Scan) -> None:
         """A file that was saved during the run looks older than the record that the run then made."""
@@ -95,6 +103,12 @@ class CacheKeeper:
             FileChange(self._workspace.repo.absolute(path), _times(before.get(path)), _times(now.get(path)))
             for path in differing(before, now)
         ]
+
+    def _ignored_stamps(self, endings: tuple[str, ...]) -> Stamps:
+        if self._ignored is None:
+            on_disk = files_on_disk(self._workspace, without=("/node_modules/",))
+            self._ignored = [path for path in on_disk if path not in self._scan.content]
+        return self._workspace.scanner.stamps(path for path in self._ignored if path.endswith(endings))
 
     def _hidden_changes(self, last: Reading) -> Iterator[FileChange]:
         for name, mark in (last.looked | last.opened).items():

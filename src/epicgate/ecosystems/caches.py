@@ -81,6 +81,7 @@ class ToolCache(NamedTuple):
     # For a tool that, when warm, does not even look at some of its inputs: takes the files that a run
     # found and opened, and its log, and returns what would make that run a cold one.
     relied_on: Callable[[Sweep, Collection[str], str], Clearing] | None = None
+    reads_ignored: bool = False  # whether its sources include installed packages, outside node_modules
 
     def may_serve(self, commands: Sequence[list[str]]) -> bool:
         return self.started_by is None or any(

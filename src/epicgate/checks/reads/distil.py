@@ -63,12 +63,13 @@ class Distiller:
 
     def _sort(self, touch: Touch) -> None:
         name = self._places.shown(touch.path)
-        if touch.before != touch.now or touch.how & REPLACED:
+        if touch.before != touch.now or (touch.how & REPLACED and traces.is_folder(touch.now)):
             if self._is_own(touch):
                 self._sort_own(name, touch)
                 return
             # A run that waits for an outside file to come or go has seen how that ended.
-            awaited = touch.how == LOOKED and self._trace.polled.get(os.fsencode(touch.path)) == touch.now
+            polls = touch.how == LOOKED and touch.kind == PlaceKind.OUTSIDE
+            awaited = polls and self._trace.polled.get(os.fsencode(touch.path)) == touch.now
             # A build's hard links change the times of files in its own cache that it never names.
             relinked = touch.kind == PlaceKind.TAGGED and _same_but_ctime(touch.before, touch.now)
             self._moved += [name] * bool(touch.how & (LOOKED | OPENED) and not awaited and not relinked)
@@ -92,14 +93,14 @@ class Distiller:
         if traces.is_file(touch.before) and touch.how & OPENED:
             before = self._trace.hashes.get(os.fsencode(touch.path))
             # A build that clears its old output away has not used it.
-            cleared = declared and (touch.how & RENAMED or touch.now == ABSENT or before is None)
+            cleared = declared and touch.now == ABSENT
             consumed = not cleared and before != traces.hash_of(touch.path)
         else:
             came_or_went = traces.is_file(touch.before) != traces.is_file(touch.now)
             consumed = bool(touch.how & (LOOKED | OPENED)) and came_or_went and not declared
         self._consumed += [name] * consumed
         # The receipt itself watches declared outputs, and a log that is only added to is nobody's input.
-        if touch.how != WROTE and (touch.now or touch.before) and (touch.how & OPENED or not declared):
+        if touch.how != WROTE and (touch.how & OPENED or not declared):
             self._outputs.add(name)
             self._record(name, touch.path, touch.real, opened=True, mark=touch.now)
 
@@ -125,7 +126,8 @@ class Distiller:
             return
         ctime, names = ctime_of(touch.path), traces.names_in(touch.path)
         before = self._trace.listings.get(os.fsencode(touch.path), names)
-        if listing_digest(set(before) - own) != listing_digest(set(names) - own):
+        others = listing_digest(set(before) - own) != listing_digest(set(names) - own)
+        if others and not touch.real.startswith(self._renamed):
             self._moved.append(f"{name}/")
         settled = time.time_ns() - ctime > _TICK_NS
         self._reading.listings[name] = (ctime if settled else 0, listing_digest(names))

@@ -23,7 +23,7 @@ class Footprints:
     def take(self, scan: Scan) -> dict[str, object]:
         root = self._workspace.repo.root
         found: dict[str, object] = dict(scan.content)
-        for path in self._files():
+        for path in files_on_disk(self._workspace):
             if path not in scan.content:
                 found[path] = mark = mark_of(f"{root}/{path}")
                 installed = any(part in f"/{path}" for part in _INSTALLED)
@@ -31,19 +31,15 @@ class Footprints:
                     found[path] = self._hashes[mark] = self._hashes.get(mark) or hash_of(f"{root}/{path}")
         return found
 
-    def _files(self) -> Iterator[str]:
-        root = self._workspace.repo.root
-        for folder, folders, names in os.walk(root):
-            inside = f"{folder}/"[len(root) + 1 :]
-            if inside and self._is_cache(folder, inside, names):
-                folders.clear()
-            else:
-                yield from (inside + name for name in names if not name.endswith(CACHE_NAMES))
 
-    def _is_cache(self, folder: str, inside: str, names: list[str]) -> bool:
-        if folder == self._workspace.state.path or f"/{inside}".endswith(
-            ("/.git/", *CACHE_NAMES, *_NODE_CACHES)
-        ):
-            return True
+def files_on_disk(workspace: Workspace, without: tuple[str, ...] = ()) -> Iterator[str]:
+    """Yields the tree's files, ignored or not, less tools' caches and the folders with these endings."""
+    root, skipped = workspace.repo.root, ("/.git/", *CACHE_NAMES, *_NODE_CACHES, *without)
+    for folder, folders, names in os.walk(root):
+        inside = f"{folder}/"[len(root) + 1 :]
         tagged = "CACHEDIR.TAG" in names and "pyvenv.cfg" not in names
-        return tagged and not self._workspace.config.written.matches(f"{inside}CACHEDIR.TAG")
+        is_cache = tagged and not workspace.config.written.matches(f"{inside}CACHEDIR.TAG")
+        if inside and (is_cache or folder == workspace.state.path or f"/{inside}".endswith(skipped)):
+            folders.clear()
+        else:
+            yield from (inside + name for name in names if not name.endswith(CACHE_NAMES))

@@ -11,7 +11,7 @@ from epicgate.checks.reads.reading import CACHE_NAMES
 _SCRATCH = re.compile(
     "|".join(re.escape(name.rstrip("/")) + "(/|$)" for name in CACHE_NAMES)
     + r"|/(pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|jest_\w+|\.npm/_logs|go/telemetry"
-    r"|\.cache/go-build|node_modules/\.(vite/vitest|vite-temp|vitest))(/|$)"
+    r"|\.git/(objects|refs/epicgate)|\.cache/go-build|node_modules/\.(vite/vitest|vite-temp|vitest))(/|$)"
     r"|/(_update-notifier-last-checked|\.global-cache)$"
 )
 _INSTALLED = re.compile(r"/(node_modules|site-packages|\.git)(/|$)")

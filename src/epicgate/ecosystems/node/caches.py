@@ -117,7 +117,8 @@ def _packages_changed(sweep: Sweep) -> bool:
 
 
 def _installed_files(sweep: Sweep) -> Iterator[str]:
-    return files_under(*(f"{folder}/node_modules" for folder in sweep.folders_with("package.json")))
+    folders = {sweep.root, *sweep.folders_with("package.json")}
+    return files_under(*(f"{folder}/node_modules" for folder in folders))
 
 
 def _stale_eslint_cache(sweep: Sweep) -> Clearing:

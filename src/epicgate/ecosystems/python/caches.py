@@ -54,6 +54,6 @@ def _cache_folders(tool: str, sweep: Sweep) -> Iterator[str]:
         yield f"{folder}/.{tool}_cache"
 
 
-BYTECODE = ToolCache("bytecode", (".py",), _stale_bytecode)
-MYPY = ToolCache("mypy", (".py", ".pyi"), partial(_stale_cache, "mypy"))
+BYTECODE = ToolCache("bytecode", (".py",), _stale_bytecode, reads_ignored=True)
+MYPY = ToolCache("mypy", (".py", ".pyi"), partial(_stale_cache, "mypy"), reads_ignored=True)
 RUFF = ToolCache("ruff", (".py", ".pyi", ".ipynb"), partial(_stale_cache, "ruff"))

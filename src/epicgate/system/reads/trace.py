@@ -106,7 +106,7 @@ class Trace:
             earlier, self.marks[path] = 0, mark_of(path)
         elif earlier & REPLACED:
             touch &= ~(LOOKED | OPENED)
-        elif earlier == touch == LOOKED and not path.startswith(self._inside):
+        elif earlier == touch == LOOKED and (not path.startswith(self._inside) or b"/../" in path):
             mark = mark_of(path)
             if mark != self.marks[path] or path in self.polled:
                 self.polled[path] = mark
@@ -116,7 +116,12 @@ class Trace:
         mark = self.marks[path]
         if is_folder(mark) and not earlier & OPENED:
             self.listings[path] = names_in(path)
-        elif now & WROTE and is_file(mark) and path not in self.hashes and path.startswith(self._inside):
+        elif (
+            now & WROTE
+            and is_file(mark)
+            and path not in self.hashes
+            and os.path.realpath(path).startswith(self._inside)
+        ):
             self.hashes[path] = hash_of(path)
 
     def add(self, later: "dict[str, object]") -> None:
