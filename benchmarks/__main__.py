@@ -18,6 +18,9 @@ from benchmarks.table import markdown
 NAMES = (
     "busy",
     "burst",
+    "hidden",
+    "observing",
+    "differential",
     "epic",
     "dispatch",
     "overhead",

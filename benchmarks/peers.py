@@ -50,6 +50,12 @@ def turbo(box: Sandbox, tasks: Mapping[str, Task]) -> tuple[str, ...]:
     return str(next(MODULES.glob("@turbo/*/bin/turbo"))), "run"
 
 
+def vite_task(box: Sandbox, tasks: Mapping[str, Task]) -> tuple[str, ...]:
+    """It traces what a task reads, so it takes no inputs."""
+    _add_to_package(box, scripts={name: task.command for name, task in tasks.items()})
+    return str(MODULES / ".bin/vp"), "run", "--cache"
+
+
 def nx(box: Sandbox, tasks: Mapping[str, Task]) -> tuple[str, ...]:
     targets = {
         name: {

@@ -1,0 +1,187 @@
+"""A check is a line of shell here, which reads what its `inputs` do not name."""
+
+import os
+import shutil
+import socket
+import sys
+
+import pytest
+
+from support.cues import wait_until_it_says
+from support.project import Project, wait_for
+
+IGNORED = ".env\nnode_modules/\n*.db\nextra/\n__pycache__/\n"
+
+
+def configure(project, run, keys=""):
+    project.configure(
+        f"[checks.c]\nrun = '''{run}'''\ninputs = ['a.txt']\n{keys}\n"
+        "[changes.c]\npaths = ['a.txt']\nrun = ['c']\n[boundary]\nsteps = ['c']\n",
+        {"a.txt": "", "b.txt": "", ".gitignore": IGNORED},
+    )
+
+
+def sources(project, command="boundary", **options):
+    arguments = ["a.txt"] * (command == "narrow")
+    return [check["source"] for check in project.ask(command, *arguments, **options)["checks"]]
+
+
+def planned(project, **options):
+    return project.ask("boundary", "--plan", **options)["checks"][0]["reason"]
+
+
+@pytest.mark.parametrize("path", ["b.txt", ".env", "node_modules/dep/index.js", "../settings"])
+def test_a_file_that_was_read_counts_wherever_it_is(project, path):
+    configure(project, f"! grep -q BAD {path}")
+    file = project.write(path, "yes")
+    assert [sources(project), sources(project)] == [["ran"], ["cached"]]
+    old = file.stat().st_mtime_ns
+    file.write_text("BAD")
+    os.utime(file, ns=(old, old))
+    assert planned(project).endswith(path)
+    project.run("narrow", "a.txt", code=1)
+    project.run("boundary", code=1)
+
+
+@pytest.mark.parametrize(
+    ("run", "named"),
+    [
+        ("test ! -e extra/new", "extra/new"),
+        ("test ! -e extra/new && rm -f extra/new", "extra/new"),
+        ("! ls extra | grep new", "extra/"),
+        ("! cat extra/new", "extra/new"),
+    ],
+)
+def test_a_failed_look_up_and_a_listing_count(project, run, named):
+    configure(project, run)
+    project.write("extra/old")
+    sources(project)
+    project.write("extra/new")
+    assert planned(project) == f"will run: changed since it last passed: {named}"
+
+
+def test_a_link_that_is_moved_and_a_scripts_interpreter_count(project):
+    interpreter = shutil.copy("/bin/sh", project.outside / "shell")
+    for name in ("one", "two"):
+        project.write(f"extra/{name}/tool", f"#!{interpreter}\n# {name}\n").chmod(0o755)
+    (link := project / "extra/current").symlink_to("one")
+    configure(project, "cd extra && current/tool")
+    sources(project)
+    link.unlink()
+    link.symlink_to("two")
+    assert "extra/current/tool" in planned(project)
+    sources(project)
+    shutil.copy("/bin/false", interpreter)
+    project.run("boundary", code=1)
+
+
+def test_what_was_not_read_costs_no_run(project):
+    configure(project, "cat b.txt; echo ran >> extra/log; echo ran >> ../cache; cat ../cache")
+    project.write("extra/log")
+    sources(project)
+    for path in ("README.md", "extra/log", "../cache", ".env"):
+        project.write(path, "changed")
+    project.write("b.txt", "")
+    assert sources(project) == ["cached"]
+
+
+def test_a_file_that_it_read_and_then_changed_forces_a_run(project):
+    configure(project, "! grep -q used test.db && echo used >> test.db")
+    project.write("test.db")
+    sources(project)
+    assert "read and then changed test.db" in planned(project)
+    project.run("boundary", code=1)
+
+
+def test_every_variable_counts_for_a_seal_and_few_for_a_worker(project):
+    configure(project, "true")
+    sources(project, env={"MODE": "first-value", "OLDPWD": "/a"})
+    assert sources(project, env={"MODE": "first-value", "OLDPWD": "/b", "EPICGATE_CARD": ""}) == ["cached"]
+    assert planned(project, env={"MODE": "other"}) == "will run: changed since it last passed: $MODE"
+    sources(project, "narrow", env={"MODE": "first-value"})
+    assert sources(project, "narrow", env={"MODE": "other"}) == ["cached"]
+    assert sources(project, "narrow", env={"NODE_OPTIONS": "--no-warnings"}) == ["ran"]
+    stored = (file.read_bytes() for file in (project / ".git/epicgate").rglob("*") if file.is_file())
+    assert not any(b"first-value" in data for data in stored)
+
+
+@pytest.mark.parametrize(("keys", "env"), [("observe = false", {}), ("", {"EPICGATE_PORTABLE": "1"})])
+def test_an_unobserved_pass_serves_a_worker_and_never_a_seal(project, keys, env):
+    configure(project, "true", keys)
+    assert [sources(project, "narrow", env=env) for _ in range(2)] == [["ran"], ["cached"]]
+    assert [sources(project, env=env) for _ in range(2)] == [["ran"], ["ran"]]
+    assert "its reads are not known" in planned(project)
+
+
+def test_a_step_with_a_when_rests_on_its_declared_inputs(project):
+    configure(project, "cat .env", "when = ['a.txt']")
+    base = project.git("rev-parse", "HEAD")
+    for path in ("a.txt", ".env"):
+        project.write(path, "one")
+    project.run("boundary", "--base", base)
+    project.write(".env", "two")
+    assert "cached, on its declared inputs alone" in project.run("boundary", "--base", base).text
+
+
+def test_a_lost_record_of_reads_is_a_miss(project):
+    configure(project, "true")
+    sources(project)
+    for file in (project / ".git/epicgate/worktrees/main/readings").glob("*/*"):
+        file.write_bytes(file.read_bytes()[:40])
+    assert sources(project) == ["ran"]
+
+
+def test_a_hidden_input_that_is_edited_during_the_run_is_read_again(project):
+    configure(project, "! grep -q BAD .env && touch ../read && until [ -e ../go ]; do sleep 0.02; done")
+    project.write(".env")
+    running = project.start("boundary")
+    wait_for((project.outside / "read").exists)
+    project.write(".env", "BAD")
+    project.write("../go")
+    running.finish(1)
+
+
+def test_a_worker_does_not_join_a_run_that_read_an_older_ignored_file(project):
+    configure(project, "! grep -q BAD .env && touch ../read && until [ -e ../go ]; do sleep 0.02; done")
+    project.write(".env")
+    first = project.start("narrow", "a.txt")
+    wait_for((project.outside / "read").exists)
+    project.write(".env", "BAD")
+    second = project.start("narrow", "a.txt")
+    wait_until_it_says(second, "Waiting for a sibling")
+    project.write("../go")
+    first.finish(0)
+    second.finish(1)
+
+
+def test_a_program_that_was_already_running_reads_out_of_sight(project):
+    connect = "import socket; socket.socket(socket.AF_UNIX).connect('../daemon')"
+    configure(project, f'{sys.executable} -IS -c "{connect}"')
+    with socket.socket(socket.AF_UNIX) as daemon:
+        daemon.bind(f"/proc/self/fd/{(folder := os.open(project.outside, os.O_PATH))}/daemon")
+        os.close(folder)
+        daemon.listen()
+        sources(project)
+    assert "already running" in planned(project)
+
+
+def test_a_failure_that_observing_caused_is_run_again_unobserved(project):
+    configure(project, "echo >> ../runs; grep -q 'Seccomp_filters:.'$FILTERS /proc/self/status")
+    with open("/proc/self/status") as status:
+        env = {"FILTERS": next(line.split()[1] for line in status if line.startswith("Seccomp_filters"))}
+    assert [sources(project, env=env), sources(project, env=env)] == [["ran"], ["ran"]]
+    assert project.read("../runs") == "\n" * 3  # the second time it is not observed at all
+
+
+def test_a_plain_failure_runs_once(project):
+    configure(project, "echo >> ../runs; false")
+    project.run("boundary", code=1)
+    assert project.read("../runs") == "\n"
+
+
+def test_under_another_listener_every_step_runs(project, tmp_path):
+    inner = Project.create(tmp_path / "inner")
+    configure(inner, "echo >> ../runs")
+    configure(project, "cd ../inner && epicgate boundary && epicgate boundary")
+    project.run("boundary")
+    assert project.read("../runs") == "\n" * 2

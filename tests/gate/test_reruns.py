@@ -1,0 +1,51 @@
+import pytest
+
+EITHER_WAY = pytest.mark.parametrize("env", [{}, {"EPICGATE_PORTABLE": "1"}], ids=["observed", "portable"])
+
+
+def configure(project, **runs):
+    checks = "".join(f"[checks.{name}]\nrun = '{run}'\ninputs = ['page']\n" for name, run in runs.items())
+    project.configure(f"{checks}[boundary]\nsteps = {list(runs)}\n", {"page": "one", ".gitignore": "dist/\n"})
+    project.write("dist/page", "old")
+
+
+def ran(answer):
+    return [check["name"] for check in answer["checks"] if check["source"] == "ran"]
+
+
+@EITHER_WAY
+def test_a_step_runs_again_on_what_a_later_one_built(project, env):
+    configure(project, types="! grep -q BAD dist/page", build="cat page > dist/page")
+    assert ran(project.ask("boundary", env=env)) == ["types", "build", "types"]
+    # The same bytes, built again, call for nothing.
+    assert ran(project.ask("boundary", "--force", env=env)) == ["types", "build"]
+    project.write("page", "BAD")
+    project.run("boundary", env=env, code=1)
+
+
+@EITHER_WAY
+def test_a_chain_in_the_wrong_order_is_followed_to_its_end(project, env):
+    configure(
+        project,
+        types="! grep -qs BAD dist/bundle",
+        bundle="cat dist/page > dist/bundle",
+        build="cat page > dist/page",
+    )
+    project.write("page", "BAD")
+    project.run("boundary", env=env, code=1)
+
+
+def test_only_the_steps_that_read_it_run_again_and_then_none(project):
+    configure(project, lint="cat page", types="cat dist/page", build="cat page > dist/page")
+    assert ran(project.ask("boundary")) == ["lint", "types", "build", "types"]
+    assert ran(project.ask("boundary")) == []
+
+
+def test_unobserved_steps_that_never_write_the_same_run_only_once_more(project):
+    configure(project, one="echo $$ > dist/one", two="echo $$ > dist/two")
+    assert ran(project.ask("boundary", env={"EPICGATE_PORTABLE": "1"})) == ["one", "two", "one", "two"]
+
+
+def test_steps_that_keep_changing_what_the_other_reads_do_not_seal(project):
+    configure(project, one="cat dist/page; echo $$ > dist/one", two="cat dist/one; echo $$ > dist/page")
+    assert "changed again each time" in project.run("boundary", code=5).text
