@@ -113,7 +113,8 @@ class CacheKeeper:
     def _hidden_changes(self, last: Reading) -> Iterator[FileChange]:
         for name, mark in (last.looked | last.opened).items():
             path = os.path.join(self._sweep.root, name)
-            if is_file(mark) and (now := mark_of(path)) != mark and is_file(now):
+            remarked = is_file(mark) and (now := mark_of(path)) != mark and is_file(now)
+            if remarked and not last.has_same_bytes(self._sweep.root, name):
                 yield FileChange(
                     os.path.realpath(path), FileTimes(*times_of(mark)), FileTimes(*times_of(now))
                 )

@@ -75,6 +75,19 @@ def test_a_link_that_is_moved_and_a_scripts_interpreter_count(project):
     project.run("boundary", code=1)
 
 
+@pytest.mark.parametrize("program", ["cat", "test -e"])
+def test_another_projects_hard_link_to_a_package_is_no_change(project, program):
+    configure(project, f"{program} node_modules/dep.js")
+    file = project.write("node_modules/dep.js", "yes")
+    os.link(file, project.outside / "store")
+    sources(project)
+    os.link(file, project.outside / "another")
+    assert "will not run" in planned(project)
+    old = file.stat().st_mtime_ns
+    os.utime(project.write("node_modules/dep.js", "BAD"), ns=(old, old))
+    assert planned(project).endswith("node_modules/dep.js")
+
+
 def test_what_was_not_read_costs_no_run(project):
     configure(project, "cat b.txt; echo ran >> extra/log; echo ran >> ../cache; cat ../cache")
     project.write("extra/log")

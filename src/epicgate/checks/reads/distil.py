@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from epicgate.checks.reads.links import LinkedFiles
 from epicgate.checks.reads.places import PlaceKind, Places
 from epicgate.checks.reads.reading import Reading, ctime_of, listing_digest
 from epicgate.config.globs import Globs
@@ -31,7 +32,8 @@ class Touch(NamedTuple):
 class Distiller:
     """Makes the reading of one run on the live tree. `scan` is from just after the run."""
 
-    def __init__(self, trace: Trace, places: Places, scan: Scan, writes: Globs) -> None:
+    def __init__(self, trace: Trace, places: Places, scan: Scan, writes: Globs, links: LinkedFiles) -> None:
+        self._links = links
         self._trace = trace
         self._places = places
         self._scan = scan
@@ -71,7 +73,9 @@ class Distiller:
             polls = touch.how == LOOKED and touch.kind == PlaceKind.OUTSIDE
             awaited = polls and self._trace.polled.get(os.fsencode(touch.path)) == touch.now
             # A build's hard links change the times of files in its own cache that it never names.
-            relinked = touch.kind == PlaceKind.TAGGED and _same_but_ctime(touch.before, touch.now)
+            relinked = traces.without_ctime(touch.before) == traces.without_ctime(touch.now) and (
+                touch.kind == PlaceKind.TAGGED or self._links.only_linked(touch.path, touch.now)
+            )
             self._moved += [name] * bool(touch.how & (LOOKED | OPENED) and not awaited and not relinked)
         if touch.how & OPENED and traces.is_special(touch.now) and not self._is_own(touch):
             self._reading = self._reading._replace(gap=f"it read from {name}, which is no file")
@@ -111,14 +115,14 @@ class Distiller:
                 reading.entries[name] = scan.content[name]
             else:
                 reading.stamps[name] = scan.stamps[name]
-        elif opened:
-            reading.opened[name] = mark
-            small = traces.is_file(mark) and traces.times_of(mark)[2] <= _LARGEST_HASHED
-            if small and self._places.kind(real) == PlaceKind.TREE:
-                reading.hashes[name] = traces.hash_of(path)
-                self._moved += [name] * (traces.mark_of(path) != mark)
-        else:
-            reading.looked[name] = mark
+            return
+        (reading.opened if opened else reading.looked)[name] = mark
+        small = opened and traces.is_file(mark) and traces.times_of(mark)[2] <= _LARGEST_HASHED
+        if small and self._places.kind(real) == PlaceKind.TREE:
+            reading.hashes[name] = traces.hash_of(path)
+            self._moved += [name] * (traces.mark_of(path) != mark)
+        elif hashed := self._links.hash_of(path, mark):
+            reading.hashes[name] = hashed
 
     def _list(self, name: str, touch: Touch) -> None:
         own = self._own_entries.get(os.path.realpath(touch.real), set())
@@ -140,13 +144,14 @@ class Distiller:
             if real not in self._written:
                 opened, mark = name in earlier.entries or name in earlier.opened, traces.mark_of(path)
                 self._record(name, path, real, opened=opened, mark=mark)
-                if traces.is_file(mark) and traces.times_of(mark)[0] >= self._trace.began_ns:
-                    self._moved.append(name)
+                self._moved += [name] * _written_during(self._trace, path, mark, self._links)
         for name in earlier.listings.keys() - self._reading.listings.keys():
             self._reading.listings[name] = (0, listing_digest(traces.names_in(os.path.join(root, name))))
 
 
-def beside_view(trace: Trace, places: Places, checkout: str, in_view: Callable[[str], bool]) -> Reading:
+def beside_view(
+    trace: Trace, places: Places, checkout: str, in_view: Callable[[str], bool], links: LinkedFiles
+) -> Reading:
     """Returns what a run in a private view read from the live disk: ignored files, and those outside."""
     reading, moved = Reading.blank(trace.gap), []
     written = {places.real(os.fsdecode(raw)) for raw, how in trace.touches.items() if how & WROTE}
@@ -161,7 +166,9 @@ def beside_view(trace: Trace, places: Places, checkout: str, in_view: Callable[[
             continue
         name, mark = places.shown(path), traces.mark_of(path)
         (reading.opened if how & OPENED else reading.looked)[name] = mark
-        if how & OPENED and traces.is_file(mark) and traces.times_of(mark)[0] >= trace.began_ns:
+        if hashed := links.hash_of(path, mark):
+            reading.hashes[name] = hashed
+        if how & OPENED and _written_during(trace, path, mark, links):
             moved.append(name)
     return reading._replace(moved=tuple(moved))
 
@@ -188,9 +195,9 @@ def _interpreter_of(program: str) -> str:
     return os.fsdecode(words[0]) if words and words[0].startswith(b"/") and b"\0" not in words[0] else ""
 
 
-def _same_but_ctime(before: bytes, now: bytes) -> bool:
-    return (
-        traces.is_file(before)
-        and traces.is_file(now)
-        and traces.times_of(before)[1:] == traces.times_of(now)[1:]
-    )
+def _written_during(trace: Trace, path: str, mark: bytes, links: LinkedFiles) -> bool:
+    """Judges by its times a file of which there is no mark from before."""
+    if not traces.is_file(mark):
+        return False
+    ctime_ns, mtime, _ = traces.times_of(mark)
+    return ctime_ns >= trace.began_ns and (mtime * 1e9 >= trace.began_ns or not links.only_linked(path, mark))

@@ -13,6 +13,7 @@ from epicgate.checks.command import CommandResult
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Status
 from epicgate.checks.reads.distil import Distiller, beside_view
+from epicgate.checks.reads.links import LinkedFiles
 from epicgate.checks.reads.places import Places
 from epicgate.checks.reads.reading import Reading
 from epicgate.checks.reads.rule import why_unobserved
@@ -42,9 +43,8 @@ class Observation:
         self._trace: Trace | None = None
         self._inherited: Reading | None = None
         self._caches: CacheKeeper | None = None
-        self._last: Reading | None = None
+        self._last = ReadingStore(workspace.state).newest(prepared.call)
         if not prepared.private:
-            self._last = ReadingStore(workspace.state).newest(prepared.call)
             observed = not (self._gap or (self._last.gap if self._last else prepared.job.files))
             self._caches = CacheKeeper(workspace, prepared, before, observed=observed)
             self._caches.before_run(self._last)
@@ -74,15 +74,18 @@ class Observation:
             self._caches.after_run(after)
         if self._trace is None:
             return Reading.blank(self._gap)
+        links = LinkedFiles(self._last)
         if not self._prepared.private:
             places = Places(workspace.repo.root, [workspace.state.path])
-            reading = Distiller(self._trace, places, after, check.writes).reading(self._inherited)
+            reading = Distiller(self._trace, places, after, check.writes, links).reading(self._inherited)
             return reading._replace(gap=reading.gap or self._gap)
         # The view's own files are in the key of its receipt, and so is all that its builds are made from.
         own = {*after.content, *workspace.scanner.scan().content}
         written = workspace.config.written
         places = Places(workspace.repo.root, [workspace.state.path, workspace.scratch()])
-        return beside_view(self._trace, places, self._root, lambda path: path in own or written.matches(path))
+        return beside_view(
+            self._trace, places, self._root, lambda path: path in own or written.matches(path), links
+        )
 
     def _must_go_cold(self, trace: Trace, result: CommandResult) -> bool:
         """A warm run's reads add to the last cold run's. If that cannot be, this clears the caches."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from epicgate.system.reads.trace import hash_of, mark_of, names_in, timeless
+from epicgate.system.reads.trace import hash_of, mark_of, names_in, timeless, without_ctime
 from epicgate.tree.content import Content
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamps
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
     # Every other path has a mark.
     opened: dict[str, bytes]
     looked: dict[str, bytes]
-    hashes: dict[str, bytes]  # for the tree's ignored files, which a build may write again alike
+    hashes: dict[str, bytes]  # where a mark can change for nothing: built output, and files with hard links
     listings: dict[str, tuple[int, bytes]]  # each folder's ctime, and a digest of its names
     outputs: frozenset[str] = frozenset()  # those of the paths that it wrote itself
     consumed: tuple[str, ...] = ()  # it read these and then changed them, so the next run may differ
@@ -55,7 +55,8 @@ class Reading(NamedTuple):
         else:
             changed += self.stamps.keys() - scan.stamps.keys()
         for path, mark, now in _remarked(root, self.looked):
-            changed += [path] * (times or timeless(mark) != timeless(now))
+            linked = without_ctime(mark) == without_ctime(now) and self.has_same_bytes(root, path)
+            changed += [path] * (not linked and (times or timeless(mark) != timeless(now)))
         for folder, (ctime, names) in self.listings.items():
             full = os.path.join(root, folder)
             if ctime != ctime_of(full) and names != listing_digest(names_in(full)):
@@ -67,12 +68,12 @@ class Reading(NamedTuple):
         return [
             path
             for path, mark, now in _remarked(root, self.opened)
-            if not (
-                path in self.hashes
-                and timeless(mark) == timeless(now)
-                and self.hashes[path] == hash_of(os.path.join(root, path))
-            )
+            if timeless(mark) != timeless(now) or not self.has_same_bytes(root, path)
         ]
+
+    def has_same_bytes(self, root: str, path: str) -> bool:
+        """Says whether a file's hash was kept and is still the same."""
+        return path in self.hashes and self.hashes[path] == hash_of(os.path.join(root, path))
 
     def paths(self) -> set[str]:
         return {*self.entries, *self.stamps, *self.opened, *self.looked}

@@ -58,6 +58,10 @@ def times_of(mark: bytes) -> tuple[int, float, int]:
     return ctime_ns, mtime, size
 
 
+def without_ctime(mark: bytes) -> bytes:
+    return mark[:1] + mark[9:] if is_file(mark) else mark
+
+
 def timeless(mark: bytes) -> bytes:
     """Returns the part of a mark that stays when a file is written: its kind, its mode and its link."""
     return mark[:1] + mark[_STAMP.size - 4 :] if is_file(mark) else mark
