@@ -113,14 +113,18 @@ class Hunks:
         # A hand fix is taken back only if it is all there is, and then the fixed line stays beside it.
         flipped = {line for line, harm in harms.items() if harm != LossKind.ALTERED} or set(harms)
         for number in {line.woven.flips[-1] for line in flipped}:
-            if not self.edits[number].seen and replaced_everything(self._lines, number):
-                flipped.update(line for line in self._changed if line.woven.flips[-1] == number)
-            elif not self.edits[number].seen:
-                flipped.update(self._brackets_beside(flipped, number))
+            if not self.edits[number].seen:
+                flipped.update(self._lost_with(flipped, number))
         return [line.present != (line in flipped) for line in self._lines]
 
-    def _brackets_beside(self, lost: set[Line], number: int) -> list[Line]:
-        """Returns the wordless lines that an edit removed with these: a diff cannot tell like ones apart."""
+    def _lost_with(self, lost: set[Line], number: int) -> list[Line]:
+        """Returns what else to take back of a stranger's edit that lost these lines."""
+        moved = [line for line in self._changed if line.woven.flips[-1] == number]
+        if replaced_everything(self._lines, number):
+            return moved
+        if all(line.woven.flips[0] != number for line in self._changed):  # a wipe, which wrote nothing new
+            return [line for line in moved if not line.damage]
+        # A diff cannot tell like brackets and blank lines apart, so those beside the lost ones come too.
         before = (line for line in self._lines if line.woven.is_in(number - 1))
         runs = [
             list(run) for gone, run in groupby(before, lambda line: line.woven.flips[-1] == number) if gone
