@@ -31,7 +31,7 @@ def refusal(source):
         (CHECK + "Timeout = 5", 3, "checks.a.Timeout", "Did you mean 'timeout'?"),
         (CHECK + "fail-on = 'x'", 3, "checks.a.fail-on", "Did you mean 'fail_on'?"),
         (CHECK + "outputs = ['x']", 3, "checks.a.outputs", "Did you mean 'writes'?"),
-        (CHECK + "zzz = 5", 3, "checks.a.zzz", "Known: run, cwd"),
+        (CHECK + "zzz = 5", 3, "checks.a.zzz", "Known: run, narrow"),
         (CHECK + "state = '.x'", 3, "checks.a.state", "before the first [table]"),
         ("\n[check.a]\nrun = 'x'", 2, "check", "Did you mean 'checks'?"),
         ("\n[checks.a]\ncwd = 'x'", 2, "checks.a.run", "required"),

@@ -13,7 +13,7 @@ from epicgate.state.workspace import Workspace
     Flag("--", "COMMAND", "The command and its arguments; no shell.", "pytest -x", required=True),
 )
 def alone(workspace: Workspace, **flags: Any) -> Reply:
-    """Run any command as if the other cards' edits were not there.
+    """Run any command without the other cards' edits.
 
     The command has your terminal, and its exit code is passed on. With no card it sees every change. What it
     writes never reaches the working tree: changed files are set aside in a folder that is named at the end.
