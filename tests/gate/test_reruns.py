@@ -35,6 +35,25 @@ def test_a_chain_in_the_wrong_order_is_followed_to_its_end(project, env):
     project.run("boundary", env=env, code=1)
 
 
+def test_a_step_that_skips_a_file_by_its_time_is_followed_too(project):
+    skips = "test dist/checked -nt dist/bundle || { ! grep -q BAD dist/bundle && : > dist/checked; }"
+    configure(
+        project,
+        types=f"cat README.md; {skips}",
+        bundle="cat dist/page > dist/bundle",
+        build="cat README.md > dist/page",
+    )
+    project.write("dist/bundle")
+    project.run("boundary")
+    project.write("README.md", "BAD")
+    project.run("boundary", code=1)
+
+
+def test_steps_that_only_ask_about_each_others_output_settle(project):
+    configure(project, one="ls -l dist/two; echo $$ > dist/one", two="ls -l dist/one; echo $$ > dist/two")
+    project.run("boundary")
+
+
 def test_only_the_steps_that_read_it_run_again_and_then_none(project):
     configure(project, lint="cat page", types="cat dist/page", build="cat page > dist/page")
     assert ran(project.ask("boundary")) == ["lint", "types", "build", "types"]

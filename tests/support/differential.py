@@ -46,7 +46,7 @@ FILES = {
     "tsconfig.json": '{"compilerOptions": {"composite": true, "outDir": "out", "types": [], "lib": ["es5"], '
     '"skipLibCheck": true}, "include": ["src", "lib"]}',
     "src/main.ts": 'import { word } from "dep";\nimport { other } from "../lib/other";\n'
-    'export const all: "yes"[] = [word, other];\n',
+    'import { link } from "linked";\nexport const all: "yes"[] = [word, other, link];\n',
 }
 SETTINGS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
@@ -56,12 +56,16 @@ class Input(NamedTuple):
     step: str  # which reads it
     text: str = "{} {}\n"  # takes a word and a number, each always of one length
     optional: bool = False  # it is there only while it is bad
+    linked: bool = False  # it has hard links, as pnpm and uv install a file
 
 
 INPUTS = {
     "a source": Input("src/own.ts", "types", 'export const own: "yes" = "{}"; // {}\n'),
     "an import": Input("lib/other.ts", "types", 'export const other = "{}"; // {}\n'),
     "a Node package": Input("node_modules/dep/index.d.ts", "types", 'export const word: "{}"; // {}\n'),
+    "a linked Node package": Input(
+        "node_modules/linked/index.d.ts", "types", 'export const link: "{}"; // {}\n', linked=True
+    ),
     "a new source": Input("lib/new.ts", "types", 'export const fresh: "yes" = "{}"; // {}\n', True),
     "a module": Input("app.py", "tests", 'WORD = "{}"  # {}\n'),
     "a Python package": Input(".venv/site-packages/package.py", "tests", 'WORD = "{}"  # {}\n'),
@@ -73,7 +77,7 @@ INPUTS = {
     "the source of built output": Input("page.txt", "page"),
     "a variable": Input("", "tests"),
 }
-WAYS = ("plainly", "with its old time", "by a rename", "during a run")
+WAYS = ("plainly", "with its old time", "by a rename", "during a run", "during a run, with its old time")
 
 
 class World:
@@ -104,7 +108,7 @@ class World:
         name = self._broken or self._deck.pop()
         breaks = not self._broken and self._random.random() < 0.85
         each = INPUTS[name]
-        way = self._random.choice(WAYS[: 4 if breaks and self._can_be_seen_moving(each) else 3])
+        way = self._random.choice(WAYS[: 5 if breaks and self._can_be_seen_moving(each) else 3])
         self._broken = name if breaks else None
         code = self._boundary(lambda: self._change(each, "BAD" if breaks else "yes", way), each, way)
         what = f"round {self.counts['rounds']}: {name} was {'broken' if breaks else 'made good'} {way}"
@@ -120,7 +124,7 @@ class World:
         return bool(each.path) and (listed or "EPICGATE_PORTABLE" not in self._env)
 
     def _boundary(self, change, each, way):
-        if way != "during a run":
+        if not way.startswith("during a run"):
             change()
             if each.step == "page":  # else the old output, which `page` reads first, would fail it
                 shutil.rmtree(self.project / "dist") if not self._broken else None
@@ -147,9 +151,11 @@ class World:
         written = self.project.outside / "draft" if way == "by a rename" else file
         file.parent.mkdir(parents=True, exist_ok=True)
         written.write_text(text)
-        if way in ("with its old time", "by a rename"):
+        if way.endswith(("with its old time", "by a rename")):
             os.utime(written, ns=(old, old))
         written.replace(file)
+        if each.linked:
+            os.link(file, self.project.outside / f"store-{self._number}")
 
     def _judge(self):
         """Returns a step that fails in a copy of the tree that has no cache and no built output."""

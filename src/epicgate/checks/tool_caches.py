@@ -17,9 +17,10 @@ from epicgate.checks.reads.reading import Reading
 from epicgate.config import commands
 from epicgate.ecosystems.caches import Clearing, FileChange, FileTimes, Sweep, ToolCache
 from epicgate.ecosystems.known_caches import TOOL_CACHES
+from epicgate.ecosystems.node.caches import names_its_inputs
 from epicgate.ecosystems.node.calls import calls
 from epicgate.state.workspace import Workspace
-from epicgate.system.reads.trace import is_file, mark_of, times_of
+from epicgate.system.reads.trace import hash_of, is_file, mark_of, times_of
 from epicgate.tree.content import differing
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamp, Stamps, unpack
@@ -118,6 +119,11 @@ class CacheKeeper:
                 yield FileChange(
                     os.path.realpath(path), FileTimes(*times_of(mark)), FileTimes(*times_of(now))
                 )
+
+
+def state_of(cache: str, mark: bytes) -> bytes:
+    """Returns bytes that differ once a cache may stand for other reads. `mark` is the file's."""
+    return hash_of(cache) if names_its_inputs(cache) else mark
 
 
 def _times(stamp: Stamp | None) -> FileTimes | None:

@@ -30,7 +30,7 @@ def planned(project, **options):
     return project.ask("boundary", "--plan", **options)["checks"][0]["reason"]
 
 
-@pytest.mark.parametrize("path", ["b.txt", ".env", "node_modules/dep/index.js", "../settings"])
+@pytest.mark.parametrize("path", ["b.txt", ".env", "node_modules/dep/index.js", "../settings", "jest_kit/a"])
 def test_a_file_that_was_read_counts_wherever_it_is(project, path):
     configure(project, f"! grep -q BAD {path}")
     file = project.write(path, "yes")

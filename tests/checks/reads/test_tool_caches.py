@@ -96,6 +96,17 @@ def test_a_warm_tsc_build_sees_its_dependencies_types(project, tools, options, e
     project.run("boundary", env=env, code=1)
 
 
+def test_what_a_build_by_hand_read_counts_too(project, tools):
+    configure(project, "tsc --build", {"tsconfig.json": TSCONFIG % COMPOSITE, "src/a.ts": "export {};"})
+    project.write("node_modules/dep/index.d.ts", "export const a: 1;")
+    project.run("boundary")
+    project.write("src/a.ts", 'import { a } from "dep";\nexport const b: 1 = a;\n')
+    project.shell("node_modules/.bin/tsc --build")
+    project.run("boundary")
+    project.write("node_modules/dep/index.d.ts", "export const a: 2;")
+    project.run("boundary", code=1)
+
+
 def test_a_build_script_runs_again_for_a_file_that_it_did_not_name(project, tools):
     needs("cargo")
     script = (

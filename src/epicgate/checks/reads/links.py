@@ -6,7 +6,7 @@ pnpm and uv link every installed file to one store, so an install in any other p
 import os
 
 from epicgate.checks.reads.reading import Reading
-from epicgate.system.reads.trace import hash_of, is_file, without_ctime
+from epicgate.system.reads.trace import hash_of, is_file, mark_of, without_ctime
 
 
 class LinkedFiles:
@@ -23,9 +23,11 @@ class LinkedFiles:
             return b""
         if mark not in self._known:
             try:
-                self._known[mark] = hash_of(path) if os.stat(path).st_nlink > 1 else b""
+                hashed = hash_of(path) if os.stat(path).st_nlink > 1 else b""
             except OSError:
                 return b""
+            # A write since the mark was made would put new bytes under the old mark.
+            self._known[mark] = hashed if hashed and mark_of(path) == mark else b""
         return self._known[mark]
 
     def only_linked(self, path: str, mark: bytes) -> bool:

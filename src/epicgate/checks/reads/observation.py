@@ -18,9 +18,10 @@ from epicgate.checks.reads.places import Places
 from epicgate.checks.reads.reading import Reading
 from epicgate.checks.reads.rule import why_unobserved
 from epicgate.checks.reads.store import ReadingStore
-from epicgate.checks.tool_caches import CacheKeeper
+from epicgate.checks.tool_caches import CacheKeeper, state_of
+from epicgate.ecosystems.caches import Clearing
 from epicgate.state.workspace import Workspace
-from epicgate.system.reads.trace import OPENED, Trace, is_file
+from epicgate.system.reads.trace import OPENED, REPLACED, Trace, is_file, mark_of
 from epicgate.tree.scan import Scan
 
 Execute = Callable[[Trace | None], CommandResult]  # fills the trace, if it is given one
@@ -78,7 +79,8 @@ class Observation:
         if not self._prepared.private:
             places = Places(workspace.repo.root, [workspace.state.path])
             reading = Distiller(self._trace, places, after, check.writes, links).reading(self._inherited)
-            return reading._replace(gap=reading.gap or self._gap)
+            left = tuple((path, state_of(path, mark_of(path))) for path in self._cache_files(self._trace))
+            return reading._replace(gap=reading.gap or self._gap, caches=left)
         # The view's own files are in the key of its receipt, and so is all that its builds are made from.
         own = {*after.content, *workspace.scanner.scan().content}
         written = workspace.config.written
@@ -98,16 +100,29 @@ class Observation:
         ]
         if not (caches := self._caches.relied_on(found, self._log)):
             return False
-        if self._last and not self._last.gap:
-            if not self._skipped_a_change(self._last, trace):
-                self._inherited = self._last
+        files, last = self._cache_files(trace), self._last
+        # What this run built must be built again too, since only the last trace is kept.
+        built = {path for path in files if trace.touches[os.fsencode(path)] & REPLACED}
+        if last and not last.gap and not self._skipped_a_change(last, trace):
+            self._inherited = last
+            # Whoever else has built since, perhaps by hand, may have read new files.
+            states = {(path, state_of(path, trace.marks[os.fsencode(path)])) for path in files - built}
+            if not (foreign := [path for path, _ in states.difference(last.caches)]):
                 return False
-        elif self._prepared.job.files or not result.passed:  # each choice of files would be a rebuild
+            caches = [Clearing(foreign)]
+        known = last and not last.gap and not self._inherited
+        if not known and (self._prepared.job.files or not result.passed):  # else each call would be a rebuild
             self._gap = "a tool's cache, made out of sight, stood in for some of them"
             return False
-        for clearing in caches:
+        for clearing in (*caches, Clearing([*built])):
             self._caches.clear(clearing)
         return True
+
+    def _cache_files(self, trace: Trace) -> set[str]:
+        """Returns the files, read or written by this run, that let a later one skip its inputs unseen."""
+        used = [os.fsdecode(path) for path, how in trace.touches.items() if how & (OPENED | REPLACED)]
+        caches = self._caches.relied_on(used, self._log) if self._caches else []
+        return {path for clearing in caches for path in clearing.files if os.path.isfile(path)}
 
     def _skipped_a_change(self, last: Reading, trace: Trace) -> bool:
         places = Places(self._root)

@@ -10,10 +10,11 @@ from epicgate.checks.reads.reading import CACHE_NAMES
 # Every run of these tools changes what the next one finds here, and none of it decides a result.
 _SCRATCH = re.compile(
     "|".join(re.escape(name.rstrip("/")) + "(/|$)" for name in CACHE_NAMES)
-    + r"|/(pytest-of-[^/]+|node-compile-cache|v8-compile-cache[^/]*|jest_\w+|\.npm/_logs|go/telemetry"
-    r"|\.git/(objects|refs/epicgate)|\.cache/go-build|node_modules/\.(vite/vitest|vite-temp|vitest))(/|$)"
-    r"|/(_update-notifier-last-checked|\.global-cache)$"
+    + r"|/(pytest-of-[^/]+|node-compile-cache|\.npm/_logs|\.git/(objects|refs/epicgate)|\.cache/go-build"
+    r"|node_modules/\.(vite/vitest|vite-temp|vitest))(/|$)|/(_update-notifier-last-checked|\.global-cache)$"
 )
+# A project's own folders and packages may have these names.
+_SCRATCH_OUTSIDE = re.compile(r"/(v8-compile-cache[^/]*|jest_\w+|go/telemetry)(/|$)")
 _INSTALLED = re.compile(r"/(node_modules|site-packages|\.git)(/|$)")
 
 
@@ -52,7 +53,7 @@ class Places:
         if _SCRATCH.search(tail) or f"{real}/".startswith(self._ours):
             return PlaceKind.SCRATCH
         if shared != self._inside:
-            return PlaceKind.OUTSIDE
+            return PlaceKind.SCRATCH if _SCRATCH_OUTSIDE.search(tail) else PlaceKind.OUTSIDE
         if _INSTALLED.search(tail):
             return PlaceKind.MANAGED
         return PlaceKind.TAGGED if tail and self._is_tagged(real.rpartition("/")[0]) else PlaceKind.TREE

@@ -38,6 +38,7 @@ class Reading(NamedTuple):
     outputs: frozenset[str] = frozenset()  # those of the paths that it wrote itself
     consumed: tuple[str, ...] = ()  # it read these and then changed them, so the next run may differ
     moved: tuple[str, ...] = ()  # someone else changed these while it ran
+    caches: tuple[tuple[str, bytes], ...] = ()  # each cache that hides reads, with the state it was left in
 
     @classmethod
     def blank(cls, gap: str) -> "Reading":

@@ -30,6 +30,11 @@ _BUILD_INFO = ".tsbuildinfo"
 _OUTPUT_SETTING = r'"(?:outDir|tsBuildInfoFile)"\s*:\s*"(?:\$\{configDir\}/)?([^"]+)"'
 
 
+def names_its_inputs(cache: str) -> bool:
+    """Says whether the file is an incremental build's info, which holds a hash of all that the build read."""
+    return cache.endswith(_BUILD_INFO) and '"fileInfos"' in text_of(cache)
+
+
 def _builds(words: list[str]) -> bool:
     return names_program(words, "tsc", "vue-tsc", "tsgo") and not {"-b", "--build"}.isdisjoint(words)
 

@@ -1,6 +1,7 @@
 """Finds the steps whose pass no longer holds, since what they read has changed later in the boundary."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -32,6 +33,7 @@ class Reruns:
         self._written_since: dict[str, list[str]] = {}  # for the unobserved steps
         self._wrote_nothing: set[str] = set()
         self._had_its_rerun: set[str] = set()
+        self._ran_again_for: dict[str, set[str]] = defaultdict(set)
 
     @contextmanager
     def around(self, step: PreparedJob) -> Iterator[None]:
@@ -55,11 +57,12 @@ class Reruns:
         if step.job.check.when is None:  # else it rests on its declared inputs
             self._passed[step.call] = (step, reading)
 
-    def due(self, *, first: bool) -> list[Rerun]:
-        """Returns the steps to run again. After the `first` round, a file's time alone calls for none."""
+    def due(self) -> list[Rerun]:
+        """Returns the steps to run again."""
         due = {step.call: Rerun(step, "a later step wrote its inputs") for step in self._tree.outdated()}
         for call, (step, reading) in self._passed.items() if not self._tree.moved else ():
-            if changed := self._changed(reading, times=first):
+            if changed := self._changed(call, reading):
+                self._ran_again_for[call].update(changed)
                 due.setdefault(call, Rerun(step, f"{some(changed, 3)} changed after it was read"))
             elif written := self._written_since.get(call):
                 due.setdefault(call, Rerun(step, f"a later step wrote {some(written, 3)}, which it may read"))
@@ -73,13 +76,17 @@ class Reruns:
         """Returns the steps that no rerun has brought up to date with the tree's files."""
         found = {step.call: Rerun(step, "") for step in self._tree.outdated()}
         for call, (step, reading) in self._passed.items() if not self._tree.moved else ():
-            changed = [*self._changed(reading, times=False), *self._written_since.get(call, ())]
+            changed = [*self._changed(call, reading), *self._written_since.get(call, ())]
             if files := [path for path in changed if not (os.path.isabs(path) or path.endswith("/"))]:
                 found.setdefault(
                     call, Rerun(step, f"{some(files, 3)} changed again each time that it had run")
                 )
         return list(found.values())
 
-    def _changed(self, reading: Reading, times: bool) -> list[str]:
-        changed = reading.changes(self._root, self._tree.scan, times=times)
-        return [*dict.fromkeys([*reading.moved, *(path for path in changed if path not in reading.outputs)])]
+    def _changed(self, call: str, reading: Reading) -> list[str]:
+        changed = reading.changes(self._root, self._tree.scan)
+        # A step that still did not open a file when it ran again for it has no use for its bytes.
+        if unread := self._ran_again_for[call].intersection(changed):
+            unread.difference_update(reading.changes(self._root, self._tree.scan, times=False))
+        forgiven = unread | reading.outputs
+        return [*dict.fromkeys([*reading.moved, *(path for path in changed if path not in forgiven)])]

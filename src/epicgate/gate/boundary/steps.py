@@ -43,7 +43,7 @@ class StepRunner:
             else:
                 self._step(step)
         self._check_what_was_written()
-        settled = any(not self._run_again(first=number == 0) for number in range(_ROUNDS))
+        settled = any(not self._run_again() for _ in range(_ROUNDS))
         if not self._stopped_by():
             unsettled = [] if settled else self._reruns.unsettled()
             for step, why in (*unsettled, *((step, "") for step in self._called_for())):
@@ -51,9 +51,9 @@ class StepRunner:
                 self.outcomes += [stale] * (stale not in self.outcomes)
         self.tree.look()
 
-    def _run_again(self, first: bool) -> bool:
+    def _run_again(self) -> bool:
         """Runs the steps whose pass no longer holds, and says whether there were any."""
-        due = [] if self._stopped_by() else self._reruns.due(first=first)
+        due = [] if self._stopped_by() else self._reruns.due()
         for prepared, why in due:
             if not self._stopped_by():
                 self._step(prepared, f"again, since {why}")
