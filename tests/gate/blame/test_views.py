@@ -1,15 +1,19 @@
 """A private view behaves like the live tree without the others' edits, whether it is mounted or copied."""
 
+import contextlib
 import os
 import pty
+import shutil
 import subprocess
 import sys
 import venv
 
+import psutil
 import pytest
 
 from support.cues import statuses
 from support.project import wait_for
+from support.site_fixtures import REAL_ENVIRONMENT
 
 
 @pytest.fixture(params=["mounted", "copied"])
@@ -97,7 +101,8 @@ def test_without_leaves_out_a_change_and_the_folder_is_kept(tree):
 
 def test_the_command_has_the_terminal_and_decides_what_ctrl_c_means(tree):
     ready, (ours, theirs) = tree.outside / "ready", pty.openpty()
-    line = f"trap 'exit 9' INT; : </dev/tty; touch {ready}; while :; do sleep 0.05; done"
+    daemon = f"nohup sleep 60 >/dev/null 2>&1 & echo $! >{tree.outside}/daemon"
+    line = f"trap 'exit 9' INT; : </dev/tty; {daemon}; touch {ready}; while :; do sleep 0.05; done"
     login = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
     words = [sys.executable, "-c", login, "epicgate", "alone", "--", "bash", "-ec", line]
     with subprocess.Popen(words, cwd=tree.root, stdin=theirs) as process:
@@ -106,6 +111,31 @@ def test_the_command_has_the_terminal_and_decides_what_ctrl_c_means(tree):
         assert process.wait() == 9
     os.close(ours)
     os.close(theirs)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        assert psutil.Process(int(tree.read(tree.outside / "daemon"))).status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_file_that_came_with_an_old_time_is_newer_than_the_live_trees_build(tree):
+    begin(tree)
+    os.utime(tree.write("dist/a", "N = 1\n"), (2000, 2000))
+    os.utime(tree / "src/a.py", (1000, 1000))
+    assert alone(tree, "[ dist/a -nt src/a.py ] || cp src/a.py dist/a; cat dist/a").out == "N = 2\n"
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+@pytest.mark.parametrize("told_by", ["variable", "settings"])
+def test_a_views_build_never_passes_for_the_live_trees(project, monkeypatch, told_by):
+    monkeypatch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", f"{REAL_ENVIRONMENT['HOME']}/.rustup"))
+    files = {"Cargo.toml": "[package]\nname = 'x'\nversion = '0.1.0'", ".gitignore": "Cargo.lock\n"}
+    if told_by == "variable":
+        monkeypatch.setenv("CARGO_TARGET_DIR", f"{project.outside}/target")
+    else:
+        files[".cargo/config.toml"] = f"[build]\ntarget-dir = '{project.outside}/target'"
+    project.configure("", files | {"src/lib.rs": ""})
+    project.write("src/lib.rs", "half written")
+    project.run("alone", "--without", "src", "--", "cargo", "check")
+    assert not (project.outside / "target").exists()
+    project.shell("cargo check", code=101)
 
 
 def test_what_a_check_needs_is_built_in_the_view_by_a_tool_that_trusts_times(tree):

@@ -1,10 +1,12 @@
 """Chooses the kind of private view that this machine can give."""
 
+import os
 from functools import cached_property
 
 from epicgate.checks.views.copied import CopyView
 from epicgate.checks.views.mounted import MountedView, can_mount
 from epicgate.checks.views.private import PrivateView
+from epicgate.ecosystems.cargo.target import builds_outside
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content
 
@@ -15,7 +17,14 @@ class PrivateViews:
 
     @cached_property
     def mounted(self) -> bool:
-        return can_mount(self._workspace)
+        return not self._builds_outside and can_mount(self._workspace)
+
+    @cached_property
+    def _builds_outside(self) -> bool:
+        """If so, a view needs a folder of its own to build in, and only a copy keeps one between runs."""
+        workspace = self._workspace
+        environments = [os.environ, *(check.env for check in workspace.config.checks.values())]
+        return builds_outside(workspace.repo.root, workspace.scanner.scan().content, environments)
 
     def of(self, content: Content, name: str, ambient: str = "") -> PrivateView:
         """Returns a view of `content`. `ambient` is a digest of the ignored files, for its receipts."""
@@ -23,4 +32,6 @@ class PrivateViews:
         present = (
             {path: entry for path, entry in content.items() if path not in absent} if absent else content
         )
-        return (MountedView if self.mounted else CopyView)(self._workspace, present, name, ambient)
+        if self.mounted:
+            return MountedView(self._workspace, present, name, ambient)
+        return CopyView(self._workspace, present, name, ambient, own_builds=self._builds_outside)

@@ -6,15 +6,27 @@ from epicgate.checks.views.ignored import IgnoredEntry, IgnoredKind, mirror
 from epicgate.checks.views.private import PrivateView
 from epicgate.checks.views.protocol import Checkout
 from epicgate.checks.views.relocation import Relocation
+from epicgate.ecosystems.cargo.target import FOLDER_VARIABLES
+from epicgate.state.workspace import Workspace
+from epicgate.tree.content import Content
 from epicgate.tree.copies import Copy
 from epicgate.tree.files import remove_tree
 from epicgate.tree.private_git import make_private_git
 
 
 class CopyView(PrivateView):
+    def __init__(
+        self, workspace: Workspace, content: Content, name: str, ambient: str, *, own_builds: bool
+    ) -> None:
+        """With `own_builds`, cargo builds beside the copy, wherever it has been told to."""
+        super().__init__(workspace, content, name, ambient)
+        self._redirected = FOLDER_VARIABLES if own_builds else ()
+
     def lay_out(self, copy: Copy, ignored: list[IgnoredEntry], spare: set[str]) -> Checkout:
         repo = self.workspace.repo
-        relocation = Relocation(repo.root, copy.root)
+        relocation = Relocation(
+            repo.root, copy.root, dict.fromkeys(self._redirected, f"{copy.folder}/target")
+        )
         live = self.workspace.scanner.scan().content
         renewed = copy.fill(self.content, spare=spare, live=live, adapt=relocation.adapt)
         make_private_git(repo, copy.root)

@@ -107,12 +107,13 @@ class PrivateView(ABC):
 
 
 def _modified(path: str, ctime_ns: int) -> int | None:
-    """Returns a file's modification time, or None if the file has changed since it had this change time."""
+    """Returns when a file got its bytes, or None if it has changed since it had this change time."""
     try:
         st = os.lstat(path)
     except OSError:
         return None
-    return st.st_mtime_ns if st.st_ctime_ns == ctime_ns else None
+    # `mv` and `cp -p` bring an old time, by which a cache of the bytes before would still look good.
+    return max(st.st_mtime_ns, ctime_ns) if st.st_ctime_ns == ctime_ns else None
 
 
 def _fresh_time(copy: Copy) -> int:

@@ -19,7 +19,9 @@ _OPENED = re.compile(
 
 
 class Relocation:
-    def __init__(self, live: str, copy: str) -> None:
+    def __init__(self, live: str, copy: str, variables: dict[str, str]) -> None:
+        """`variables` are set for every command in the copy."""
+        self._variables = variables
         self._live = live
         self._copy = copy
         # The copy itself may lie in a folder that begins with the live tree's path.
@@ -36,7 +38,10 @@ class Relocation:
             "PYTHONPATH": os.pathsep.join(filter(None, [_PYTHON_PATH, env.get("PYTHONPATH")])),
             "EPICGATE_LIVE_ROOT": self._live,
             "EPICGATE_VIEW_ROOT": self._copy,
-            "UV_NO_SYNC": "1",  # else `uv run` would uninstall the live tree's packages through our links
+            # Else `uv run` and `pnpm run` would remove the live tree's packages through our links.
+            "UV_NO_SYNC": "1",
+            "pnpm_config_verify_deps_before_run": "false",
+            **self._variables,
         }
 
     def adapt(self, path: str) -> None:
