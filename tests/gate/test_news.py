@@ -91,3 +91,23 @@ def test_status_shows_which_card_has_stalled(project, gate):
     assert stalled == "feed active - src/feed.py claimed 3 h ago last active 3 h ago"
     assert busy.startswith("dates active - src/dates.py claimed 3 h ago") and not busy.endswith("h ago")
     assert unclaimed == "other todo - src/other.py added 3 h ago"
+
+
+def test_a_card_does_not_owe_the_part_of_a_check_that_failed_before_the_epic(project):
+    config = '[checks.text]\nrun = "! grep broken {files}"\nisolate = true\n'
+    config += '[checks.all]\nrun = "! grep -r broken src"\n'
+    project.configure(
+        config + '[changes.all]\npaths = ["src/"]\nrun = ["text"]\n[boundary]\nsteps = ["all"]\n',
+        {"src/old": ""},
+    )
+    gate = epicgate.open(project.root)
+    project.claim("a", "src/a")
+    project.write("src/a", "broken\n")
+    assert gate.blame("all").blame.cards == ("a",)
+    project.write("src/old", "broken\n")
+    project.git("commit", "-m", "Break it from outside the epic", "src/old")
+    assert not gate.card_done("a")
+    project.write("src/a", "mended\n")
+    done = gate.card_done("a")
+    assert done.card.status == "done" and "all fails even with no card's work" in " ".join(done.warnings)
+    assert not gate.boundary()

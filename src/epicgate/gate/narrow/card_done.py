@@ -1,6 +1,6 @@
 """Closes a card, but only on bytes that its narrow checks passed, with any check that it owes."""
 
-from epicgate.checks.outcomes import Status
+from epicgate.checks.outcomes import Status, Verdict
 from epicgate.epic import claims
 from epicgate.epic.access import require_active, require_board
 from epicgate.epic.records import Card
@@ -31,11 +31,17 @@ def finish_card(
     if checked != card.proven or defer or owed or import_notices(workspace, board, card, present):
         deferrals = dict.fromkeys(defer, f"card {card.id}: {reason}")
         result = narrow(workspace, Scope(card), defer=deferrals, also=owed)
-        if excused := _others_failures(workspace, card, owed, result):
-            result = narrow(workspace, Scope(card), defer=deferrals | excused, also=owed)
+        excused, older = _others_failures(workspace, card, owed, result)
+        if excused or older:
+            still_owed = [name for name in owed if name not in older]
+            result = narrow(workspace, Scope(card), defer=deferrals | excused, also=still_owed)
+            result.warnings.extend(
+                f"{name} fails even with no card's work, so only narrow's part of it was asked of {card.id}."
+                for name in older
+            )
         checked = result.card_digest if result.exit == Exit.OK else None
         if not checked:
-            result.warnings.extend(owed_notices(card, owed))
+            result.warnings.extend(owed_notices(card, (name for name in owed if name not in older)))
     if checked:
         card = claims.close(workspace, board, card_id, worker, checked)
         for name in owed:
@@ -46,17 +52,20 @@ def finish_card(
 
 def _others_failures(
     workspace: Workspace, card: Card, owed: tuple[str, ...], result: NarrowResult
-) -> dict[str, str]:
+) -> tuple[dict[str, str], list[str]]:
     """Returns a reason for each owed check that now fails only through other cards, which then owe it.
 
     Otherwise two cards that broke one check would each have to wait for the other to close.
+    It also returns those that fail as a whole with no card's work, of which only narrow's part can be asked.
     """
-    reasons = {}
+    reasons, older = {}, []
     failed = [each for each in result.checks if each.name in owed and each.status == Status.FAILED]
     for name in dict.fromkeys(each.name for each in failed if not (each.blame and each.blame.cards)):
         from epicgate.gate.blame.bisect import blame_check
 
-        named = blame_check(workspace, name).named
-        if named and card.id not in named:
+        found = blame_check(workspace, name)
+        if found.blame.verdict == Verdict.BASELINE:
+            older.append(name)
+        elif (named := found.named) and card.id not in named:
             reasons[name] = f"card {card.id} has mended its part, and it still fails with {some(named)}"
-    return reasons
+    return reasons, older
