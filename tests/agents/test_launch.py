@@ -21,7 +21,7 @@ def test_the_guard_is_given_only_where_the_project_lacks_it(project, agent):
     def given():
         started = launch(project, agent, "--model", "big")
         assert started.stdin == "--a prompt" and started.argv[-2:] == ("--model", "big")
-        return f"guard {agent}" in " ".join([*started.argv, *started.files.values()])
+        return f"guard {agent}" in " ".join([*started.argv, *started.files.values(), *started.lent.values()])
 
     assert given() and project.git("status", "--porcelain") == ""
     install_agent(Workspace(str(project.root)), agent)

@@ -50,6 +50,12 @@ class Fleet:
     def start(self, **options):
         return self.project.start("dispatch", *self.flags, **options)
 
+    def stand_in(self, agent, script):
+        """Returns an environment in which the script is run in the agent's place."""
+        (self.out / agent).write_text(f"#!/bin/sh\n{script}\n")
+        (self.out / agent).chmod(0o755)
+        return {"PATH": f"{self.out}:{os.environ['PATH']}"}
+
     def prompt(self, name, attempt):
         return (self.out / f"{name}.{attempt}").read_text()
 
@@ -109,6 +115,7 @@ def test_a_card_out_of_attempts_stops_only_those_after_it(fleet, project):
     answer = fleet.dispatch("--attempts", 2, "--jobs", 1, code=1)
     assert standing(answer) == {"bad": ("active", 2), "later": ("todo", 0), "free": ("done", 1)}
     assert not answer["sealed"] and answer["checks"] == [] and project.read("src/bad") == "broken\n"
+    assert "no worker is at bad" in fleet.gate.status().next
     (fleet.out / "bad.sh").write_text("echo fine > $f")
     assert standing(fleet.dispatch("--attempts", 2))["bad"] == ("done", 1)
     assert "did not pass" in fleet.prompt("bad", 3)
@@ -189,6 +196,7 @@ def test_a_second_dispatch_is_refused_and_a_new_card_is_taken_up(fleet):
     running = fleet.start()
     fleet.pid("worker")
     assert "Another dispatch" in fleet.dispatch(code=4)["error"]["message"]
+    assert "wait for the dispatch" in fleet.gate.status().next
     fleet.card("late")
     assert "a: attempt 1 of 3 began" in running.finish(0).err
 
@@ -241,9 +249,7 @@ def test_a_plan_shows_the_order_and_the_lines_and_starts_nothing(fleet, project)
 
 def test_an_agent_that_exits_0_having_done_nothing_does_not_close_its_card(fleet, project):
     fleet.card("a")
-    (fleet.out / "claude").write_text("#!/bin/sh\necho 'Every call was denied.'\n")
-    (fleet.out / "claude").chmod(0o755)
-    env = {"PATH": f"{fleet.out}:{os.environ['PATH']}"}
+    env = fleet.stand_in("claude", "echo 'Every call was denied.'")
     said = project.run("dispatch", "--agent", "claude", "--attempts", 1, env=env, code=1).text
     assert "changed none of the card's files" in said and "Every call was denied." in said
 
@@ -281,3 +287,41 @@ def test_a_terminal_shows_the_board(fleet, project):
                 (fleet.out / "seen").touch()
     os.close(ours)
     assert process.returncode == 0 and b"1 running, 1 waiting" in screen
+
+
+@pytest.mark.parametrize(
+    ("agent", "path"),
+    [("codex", ".codex/rules/epicgate-dispatch.rules"), ("gemini", ".gemini/settings.json")],
+)
+def test_a_file_lent_to_an_agent_is_gone_before_the_seal_even_after_a_kill(fleet, project, agent, path):
+    fleet.card("a")
+    first = "echo $$ > ../worker; sleep 600"
+    env = fleet.stand_in(
+        agent, f"test -e ../worker || {{ {first}; }}; grep -q epicgate {path} && echo x > src/a"
+    )
+    running = project.start("dispatch", "--agent", agent, env=env)
+    fleet.pid("worker")
+    running.process.kill()
+    running.finish()
+    assert ("A killed dispatch left" in project.run("doctor", code=None).out) == (agent == "codex")
+    project.run("dispatch", "--agent", agent, env=env)
+    assert fleet.gate.verify().sealed and not (project / f".{agent}").exists()
+
+
+def test_a_dropped_card_that_breaks_the_boundary_gets_no_worker(fleet, project):
+    fleet.card("dropped")
+    fleet.card("good")
+    fleet.gate.card_claim("dropped")
+    project.write("src/dropped", "subtle\n")
+    fleet.gate.card_drop("dropped")
+    assert "card.undo dropped" in fleet.dispatch(code=1)["next"] and fleet.order() == ["good"]
+    project.run("card.undo", "dropped")
+    assert fleet.dispatch()["sealed"]
+
+
+def test_a_card_halfway_through_epic_toml_costs_no_other_card_an_attempt(fleet):
+    halfway = "cp epic.toml $out/good; echo '[' >> epic.toml; touch $out/broken; until_there $out/next"
+    fleet.card("rules", f"{halfway}; cp $out/good epic.toml", owns=["epic.toml"])
+    fleet.card("a", "until_there $out/broken; echo fine > $f")
+    fleet.card("b", "echo fine > $f; touch $out/next", after=["a"])
+    assert set(standing(fleet.dispatch("--attempts", 1, "--timeout", 60)).values()) == {("done", 1)}

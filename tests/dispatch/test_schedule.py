@@ -2,9 +2,9 @@
 
 import random
 
-from epicgate.dispatch.attempts import WORKER, Ending, histories
+from epicgate.dispatch.attempts import Ending, histories
 from epicgate.dispatch.schedule import Situation, next_moves
-from epicgate.epic.records import Card, CardStatus
+from epicgate.epic.records import DISPATCH_WORKER, Card, CardStatus
 from epicgate.epic.waves.artifacts import DumpState, DumpStatus
 from epicgate.epic.waves.resources import Sharing, Strategy
 from epicgate.state.events import Event
@@ -19,7 +19,7 @@ def decide(*cards, jobs=9, **rest):
     return [card.id for card in moves.start], moves.dump, moves.waiting
 
 
-def held(name, worker=WORKER, **fields):
+def held(name, worker=DISPATCH_WORKER, **fields):
     return Card(name, status=CardStatus.ACTIVE, worker=worker, **fields)
 
 
@@ -80,7 +80,7 @@ def test_random_epics_finish_with_no_rule_broken_and_no_slot_wasted():
         resources = {"tool": Sharing("tool", Strategy.SERIAL, "", users, ())}
         while left := [card for card in cards.values() if card.status != CardStatus.DONE]:
             for name in decide(*cards.values(), jobs=jobs, working=working, resources=resources)[0]:
-                cards[name] = cards[name]._replace(status=CardStatus.ACTIVE, worker=WORKER)
+                cards[name] = cards[name]._replace(status=CardStatus.ACTIVE, worker=DISPATCH_WORKER)
                 working.add(name)
             for card in left:
                 others = [cards[name] for name in working - {card.id}]
@@ -104,7 +104,8 @@ def replay(*steps):
 def test_an_interrupt_uses_no_attempt_and_a_dispatch_that_ended_forgives_all():
     steps = "attempt", Ending.DIED, "attempt", "attempt"
     assert [report.ending for report in replay(*steps).reports] == [Ending.DIED, Ending.INTERRUPTED]
-    assert not replay(*steps).is_spent(2)
+    assert not replay(*steps).is_spent(2) and replay(*steps).started == 2
+    assert not replay(Ending.SENT_BACK).is_spent(1)  # it had closed before any dispatch
     assert replay(*steps, Ending.CLOSED, Ending.SENT_BACK).is_spent(2)
     afresh = replay(*steps, Ending.TIMEOUT, "end")
     assert (afresh.setbacks, afresh.reports[-1].ending) == (0, Ending.TIMEOUT)

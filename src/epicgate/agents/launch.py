@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tomlkit
@@ -24,6 +24,8 @@ WORKER_COMMANDS = (
 )
 _EDITS = "Edit files in the working tree, as far as the guard allows."
 _COMMANDS = f"Run these epicgate commands, and so the project's checks: {', '.join(WORKER_COMMANDS)}."
+CODEX_RULES = ".codex/rules/epicgate-dispatch.rules"
+_LENT = "epicgate dispatch wrote this file, and removes it when its workers have ended."
 _UNGUARDED_FLAGS = {
     "claude": ("--bare", "--safe-mode", "--restricted", "--setting-sources", "--worktree", "-w"),
     "codex": ("hooks", "features.hooks", "hooks.PreToolUse", "--worktree", "--cloud"),  # some follow a flag
@@ -39,6 +41,7 @@ class Launch(NamedTuple):
     stdin: str
     files: dict[str, str]  # the text to write at each full path first
     grants: tuple[str, ...]  # sentences that say what the worker may do without asking
+    lent: Mapping[str, str] = {}  # like `files`, but by path in the tree, and only while workers run
 
 
 def headless(workspace: Workspace, agent: str, prompt: str, folder: str, flags: Sequence[str] = ()) -> Launch:
@@ -74,26 +77,30 @@ def _claude(workspace: Workspace, profile: Profile, folder: str, flags: tuple[st
 
 
 def _codex(workspace: Workspace, profile: Profile, folder: str, flags: tuple[str, ...]) -> Launch:
-    repo = workspace.repo
-    # Codex keeps .git read-only even below a writable folder, so each is named by itself.
-    writable = list(dict.fromkeys([repo.common_dir, repo.git_dir]))
-    if not workspace.state.path.startswith((repo.common_dir + os.sep, repo.root + os.sep)):
-        writable.append(workspace.state.path)
+    # In the sandbox, .git and the caches of uv, Go and the like are read-only, so good work fails its checks.
+    # Only a rule takes a command out of it, and Codex reads rules from no flag.
+    patterns = (json.dumps(["epicgate", *command.split()]) for command in WORKER_COMMANDS)
+    rules = "".join(f'prefix_rule(pattern={pattern}, decision="allow")\n' for pattern in patterns)
+    lent = {
+        CODEX_RULES: f"# {_LENT}\n{rules}",
+        ".codex/rules/.gitignore": f"/.gitignore\n/{os.path.basename(CODEX_RULES)}\n",
+    }
     overrides: dict[str, object] = {
         "sandbox_mode": "workspace-write",
         "allow_login_shell": False,  # a login shell may reset PATH
-        "projects": {repo.root: {"trust_level": "trusted"}},
+        "projects": {workspace.repo.root: {"trust_level": "trusted"}},
         **{f"hooks.{event}": groups for event, groups in _missing_hooks(workspace, profile).items()},
     }
     argv = ["codex", "exec", "--dangerously-bypass-hook-trust"]
-    argv += [word for path in writable for word in ("--add-dir", path)]
     argv += [word for key, value in overrides.items() for word in ("-c", f"{key}={_inline_toml(value)}")]
     grants = (
         _EDITS,
-        f"Run any command inside Codex's sandbox, which may also write in {', '.join(writable)}.",
+        _COMMANDS,
+        f"Run those outside Codex's sandbox, by {CODEX_RULES}, and any other command inside it.",
         "Trust the project's .codex folder, and run hooks that you have not reviewed, for this run only.",
     )
-    return Launch((*argv, *flags), {}, "", {}, grants)
+    lent = {path: text for path, text in lent.items() if may_lend(workspace, path, text)}
+    return Launch((*argv, *flags), {}, "", {}, grants, lent)
 
 
 def _gemini(workspace: Workspace, profile: Profile, folder: str, flags: tuple[str, ...]) -> Launch:
@@ -103,9 +110,12 @@ def _gemini(workspace: Workspace, profile: Profile, folder: str, flags: tuple[st
     files = {policy: tomlkit.dumps({"rule": [rule]})}
     grants = [_EDITS, _COMMANDS, "Trust the project's .gemini folder, for this run only."]
     # Gemini CLI takes hooks from no flag, and from no other file unless root owns it.
-    if not os.path.lexists(settings := workspace.repo.absolute(profile.settings)):
-        files[settings] = hooks.with_hooks(profile, "", root, "  ", guard_variables(workspace.config))
-        grants.append(f"Read the guard from {profile.settings}, which is written first and stays.")
+    settings = hooks.with_hooks(profile, "", root, "  ", guard_variables(workspace.config))
+    # The comment also tells it from the same settings as `init` writes them, which are the user's.
+    lent, settings = {}, f"// {_LENT}\n{settings}"
+    if may_lend(workspace, profile.settings, settings):
+        lent[profile.settings] = settings
+        grants.append(f"Read the guard from {profile.settings}, which is there while workers run.")
     elif profile.tool_event in _missing_hooks(workspace, profile):
         raise Invalid(
             f"{profile.settings} has no guard that can run, and Gemini CLI takes hooks from nowhere else.",
@@ -113,7 +123,7 @@ def _gemini(workspace: Workspace, profile: Profile, folder: str, flags: tuple[st
         )
     chosen = any(flag.partition("=")[0] in ("--approval-mode", "--yolo", "-y") for flag in flags)
     argv = ("gemini", "--policy", policy, *([] if chosen else ["--approval-mode", "auto_edit"]), *flags)
-    return Launch(argv, {"GEMINI_CLI_TRUST_WORKSPACE": "true"}, "", files, tuple(grants))
+    return Launch(argv, {"GEMINI_CLI_TRUST_WORKSPACE": "true"}, "", files, tuple(grants), lent)
 
 
 _LAUNCHERS: dict[str, Callable[[Workspace, Profile, str, tuple[str, ...]], Launch]] = {
@@ -122,6 +132,12 @@ _LAUNCHERS: dict[str, Callable[[Workspace, Profile, str, tuple[str, ...]], Launc
     "gemini": _gemini,
 }
 LAUNCHABLE = tuple(_LAUNCHERS)
+
+
+def may_lend(workspace: Workspace, path: str, text: str) -> bool:
+    """Says whether nothing of the user's is at a path: it is free, or holds what a dispatch has left."""
+    file = workspace.repo.absolute(path)
+    return not os.path.lexists(file) or (settings_text(file) == text and path not in workspace.committed())
 
 
 def _missing_hooks(workspace: Workspace, profile: Profile) -> dict[str, list[dict[str, Any]]]:

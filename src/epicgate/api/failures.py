@@ -41,7 +41,7 @@ def _way_out_of_sandbox(message: str) -> str | None:
         return None
     return (
         "If a sandbox keeps .git read-only, as Codex's does, ask for approval to run this command outside "
-        "it, or have codex started with --add-dir .git. Otherwise make that file system writable."
+        "it. Where a rule allows it, run it with no pipe or cd. Otherwise make that file system writable."
     )
 
 

@@ -8,7 +8,6 @@ from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 
-WORKER = "dispatch"  # the name under which cards are claimed
 _BEGAN, _ENDED, _DISPATCH_ENDED = "dispatch.attempt", "dispatch.ending", "dispatch.end"
 
 
@@ -41,7 +40,7 @@ class AttemptReport(NamedTuple):
 class AttemptHistory(NamedTuple):
     """Sums up a card's attempts. The counts start afresh once a dispatch has run to its end."""
 
-    started: int = 0
+    started: int = 0  # an interrupted attempt and the one that takes it up are one
     setbacks: int = 0
     reports: tuple[AttemptReport, ...] = ()  # since the card last closed
     sent_back: int = 0  # the event that sent it back, or 0
@@ -68,13 +67,16 @@ def histories(events: Iterable[Event]) -> dict[str, AttemptHistory]:
         if event.kind == _DISPATCH_ENDED:
             found = {name: AttemptHistory(reports=each.reports, log=each.log) for name, each in found.items()}
         elif event.kind == _BEGAN:
-            reports = (*earlier, interrupted)
-            found[card] = past._replace(started=past.started + 1, reports=reports, log=event.data["log"])
+            started = max(past.started + (interrupted not in past.reports), 1)
+            found[card] = past._replace(
+                started=started, reports=(*earlier, interrupted), log=event.data["log"]
+            )
         elif event.kind == _ENDED:
             ending = Ending(event.data["ending"])
             report = AttemptReport(ending, event.message, event.data["output"], event.data["log"])
             found[card] = past._replace(
-                setbacks=past.setbacks + (ending in SETBACKS),
+                # A card that closed before this dispatch has had no attempt that being sent back could use.
+                setbacks=past.setbacks + (ending in SETBACKS and past.started > 0),
                 reports=() if ending == Ending.CLOSED else (*earlier, report),
                 sent_back=event.id if ending == Ending.SENT_BACK else past.sent_back,
                 hopeless=ending == Ending.UNAVAILABLE,

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from threading import Event
 from typing import Any, TypeVar
 
+from epicgate.agents.launch import Launch
 from epicgate.checks import logs
 from epicgate.dispatch import attempts, launcher, worker
-from epicgate.dispatch.attempts import WORKER, AttemptHistory, AttemptReport, Ending
+from epicgate.dispatch.attempts import AttemptHistory, AttemptReport, Ending
 from epicgate.dispatch.launcher import Assignment, DispatchOptions
-from epicgate.dispatch.progress import show_board
+from epicgate.dispatch.progress import BoardProgress, show_board
 from epicgate.dispatch.schedule import Moves, next_moves
 from epicgate.dispatch.situation import Lookout
 from epicgate.epic import claims
 from epicgate.epic.access import require_board
-from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus
 from epicgate.epic.waves.dump import dump
 from epicgate.errors import GateError, Refused
 from epicgate.overview.brief import brief
@@ -40,6 +41,7 @@ class Crew:
         self._stops: list[Event] = []
         self._failed_dumps: dict[str, str] = {}
         self._unread_dumps: set[str] = set()  # made since a worker last started
+        self._lent: dict[str, str] = {}
 
     def __enter__(self) -> "Crew":
         return self
@@ -48,14 +50,24 @@ class Crew:
         for stop in self._stops:
             stop.set()
         self._pool.shutdown()
+        launcher.take_back(self._workspace, self._lent)
+
+    def equip(self, card_id: str = "", prompt: str = "") -> Launch:
+        """Returns the card's launch, with its files written. It raises if no worker could be started."""
+        launch = launcher.launch_for(self._workspace, self._options, card_id, prompt)
+        self._lent |= launch.lent
+        launcher.prepare(self._workspace, launch)
+        return launch
 
     def work(self) -> dict[str, str]:
         """Returns once nothing runs and nothing can start, with the reason why each open card is left."""
+        self.equip()  # before any claim, so that a lent file is no card's work
         while True:
             seen = self._workspace.events.newest()
             waiting = self._start_what_is_ready()
             futures: list[Future[Any]] = [*self._workers.values(), *self._dumps.values()]
             if not futures:
+                launcher.take_back(self._workspace, self._lent)  # the boundary is not to see them
                 return waiting
             while not wait(futures, _LOOK_SECONDS, FIRST_COMPLETED).done:
                 if self._workspace.events.newest() != seen:
@@ -65,7 +77,7 @@ class Crew:
     def _start_what_is_ready(self) -> dict[str, str]:
         board = require_board(self._workspace)
         for card in map(board.card, self._workers):
-            if card.status == CardStatus.DROPPED or card.worker != WORKER:
+            if card.status == CardStatus.DROPPED or card.worker != DISPATCH_WORKER:
                 self._shifts[card.id].dismissed.set()
         pasts = attempts.read_histories(self._workspace, board)
         refused: dict[str, str] = {}
@@ -104,7 +116,7 @@ class Crew:
 
     def _claim(self, board: Board, card: Card) -> None:
         if card.status != CardStatus.ACTIVE:  # else it is ours from an earlier attempt
-            claims.claim(self._workspace, board, card.id, WORKER, take_over=False)
+            claims.claim(self._workspace, board, card.id, DISPATCH_WORKER, take_over=False)
 
     def _start_worker(self, board: Board, card_id: str, past: AttemptHistory) -> None:
         workspace, options, number = self._workspace, self._options, past.setbacks + 1
@@ -113,27 +125,32 @@ class Crew:
         with closing(Workspace(workspace.repo.root)) as at_root:
             at_root.config = workspace.config  # a card may be halfway through epic.toml
             told = Assignment(brief(at_root, board, card_id), number, options.attempts, past.reports, rulings)
-        launch = launcher.launch_for(workspace, options, card_id, options.prompt(told))
-        launcher.prepare(launch)
+        launch = self.equip(card_id, options.prompt(told))
         log = logs.new_log(workspace, f"worker-{card_id}", launcher.shell_line(launch))
         attempts.record_attempt(workspace, card_id, number, log)
         workspace.progress.note(
             f"{card_id}: attempt {number} of {options.attempts} began. Log: {logs.shown(workspace, log)}"
         )
-        shift = self._shifts[card_id] = worker.Shift(card_id, launch, log, self._keep, Event())
-        self._workers[card_id] = self._in_thread(partial(worker.attempt, options=options, shift=shift))
+        shift = self._shifts[card_id] = worker.Shift(
+            card_id, launch, log, self._keep, Event(), workspace.config
+        )
+        self._workers[card_id] = self._in_thread(
+            card_id, partial(worker.attempt, options=options, shift=shift)
+        )
         self._unread_dumps.clear()
 
     def _start_dump(self, name: str) -> None:
         self._workspace.progress.note(f"The dump of {name} began.")
         self._unread_dumps.add(name)
-        self._dumps[name] = self._in_thread(partial(dump, name=name, force=False, wait=None))
+        self._dumps[name] = self._in_thread(f"dump {name}", partial(dump, name=name, force=False, wait=None))
 
-    def _in_thread(self, act: Callable[[Workspace], T]) -> Future[T]:
+    def _in_thread(self, label: str, act: Callable[[Workspace], T]) -> Future[T]:
         """Gives `act` a workspace of its own, which reads epic.toml afresh and can be stopped alone."""
 
         def run() -> T:
-            with closing(workspace):
+            progress = self._workspace.progress
+            shown = nullcontext() if isinstance(progress, BoardProgress) else progress.running(label)
+            with closing(workspace), shown:
                 return act(workspace)
 
         workspace = Workspace(self._workspace.repo.root)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from epicgate.dispatch import launcher
-from epicgate.dispatch.attempts import WORKER, read_histories, record_end_of_dispatch
+from epicgate.dispatch.attempts import read_histories, record_end_of_dispatch
 from epicgate.dispatch.crew import Crew
 from epicgate.dispatch.launcher import DispatchOptions
 from epicgate.dispatch.progress import DispatchedCard, dispatched_cards
@@ -14,7 +14,7 @@ from epicgate.dispatch.sealing import BoundaryRound, try_to_seal
 from epicgate.dispatch.situation import Lookout
 from epicgate.epic.access import refuse_on_hold, require_board, settle_hint
 from epicgate.epic.conflicts.escalations import EscalationFacts
-from epicgate.epic.records import DISPATCH_LOCK, OPEN, Board, CardStatus, hold_reason
+from epicgate.epic.records import DISPATCH_LOCK, DISPATCH_WORKER, OPEN, Board, CardStatus, hold_reason
 from epicgate.errors import Exit, Invalid, Refused
 from epicgate.overview.summary import escalation_facts
 from epicgate.state.workspace import Workspace
@@ -53,7 +53,8 @@ def plan_dispatch(workspace: Workspace, options: DispatchOptions) -> DispatchPla
     lines = {
         card.id: launcher.shell_line(launcher.launch_for(workspace, options, card.id, ""))
         for card in now.cards
-        if card.status == CardStatus.TODO or (card.status == CardStatus.ACTIVE and card.worker == WORKER)
+        if card.status == CardStatus.TODO
+        or (card.status == CardStatus.ACTIVE and card.worker == DISPATCH_WORKER)
     }
     return DispatchPlan(
         DispatchResult(Exit.OK, cards, grants, lookout.plan.warnings), lookout.plan.waves, lines
@@ -66,7 +67,7 @@ def dispatch(workspace: Workspace, options: DispatchOptions) -> DispatchResult:
     refuse_on_hold(workspace)
     last_round = None
     with _sole_dispatch(workspace) as keep, Crew(workspace, options, lookout, keep) as crew:
-        launcher.prepare(launcher.launch_for(workspace, options, "", ""))  # before any card is claimed
+        crew.equip()  # so that a missing agent is said first
         workspace.events.record("dispatch.start", options.agent or options.command or "")
         workspace.progress.note("\n  - ".join(["Each worker may, without asking:", *grants]))
         with workspace.progress.running("dispatch"):
@@ -122,6 +123,9 @@ def _outcome(
     line, again = workspace.line, "Then run the same dispatch again"
     for each in board.escalations(unsettled=True):
         return Exit.REFUSED, f"{settle_hint(workspace, each.id, each.cards, each.loser)}. {again}"
+    if last_round and last_round.dropped and not waiting:
+        undo = line("card.undo", last_round.dropped[0])
+        return Exit.FAILED, f"A dropped card's work is still in the tree. Take it out: {undo}. {again}"
     if last_round and not waiting:
         return last_round.result.exit, ""
     if hold_reason(workspace.db, workspace.repo.worktree):
@@ -132,7 +136,7 @@ def _outcome(
         exit_code = Exit.ENVIRONMENT if all(pasts[card_id].hopeless for card_id in spent) else Exit.FAILED
         return exit_code, f"Mend the cause, or say more on the card: {amend}. {again}, with fresh attempts"
     for card in board.cards(CardStatus.ACTIVE):
-        handover = line("card.claim", card.id, "--take-over", "--worker", WORKER)
+        handover = line("card.claim", card.id, "--take-over", "--worker", DISPATCH_WORKER)
         return Exit.INCOMPLETE, f"Wait until {card.id} is done, or hand it over: {handover}. {again}"
     return Exit.INCOMPLETE, f"Mend what the cards wait for; see: {line('waves')}. {again}"
 

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from epicgate.dispatch.attempts import WORKER
-from epicgate.epic.records import HOLDING, OPEN, Card, CardStatus
+from epicgate.epic.records import DISPATCH_WORKER, HOLDING, OPEN, Card, CardStatus
 from epicgate.epic.waves.resources import Sharing, needed
 from epicgate.errors import some
 
@@ -60,7 +59,7 @@ def _obstacles(
     """Yields what keeps a card from starting. The costly questions come last."""
     if card.status == CardStatus.BLOCKED:
         yield "an escalation blocks it"
-    if card.status == CardStatus.ACTIVE and card.worker != WORKER:
+    if card.status == CardStatus.ACTIVE and card.worker != DISPATCH_WORKER:
         yield f"{card.worker or 'another worker'} holds it"
     if card.id in now.excluded:
         yield now.excluded[card.id]

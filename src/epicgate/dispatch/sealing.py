@@ -6,6 +6,8 @@ from typing import NamedTuple
 from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict
 from epicgate.dispatch.attempts import AttemptReport, Ending, record_ending
 from epicgate.dispatch.worker import failure_lines
+from epicgate.epic.access import require_board
+from epicgate.epic.records import CardStatus
 from epicgate.errors import GateError
 from epicgate.gate.blame.bisect import blame_check
 from epicgate.gate.boundary.plan import BoundaryOptions
@@ -19,6 +21,7 @@ class BoundaryRound(NamedTuple):
     result: BoundaryResult
     blame: Blame | None = None
     sent_back: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()  # blame named these too, but they get no worker
 
 
 def try_to_seal(outer: Workspace) -> BoundaryRound:
@@ -37,11 +40,14 @@ def try_to_seal(outer: Workspace) -> BoundaryRound:
         except GateError as error:  # the boundary's failure is still the thing to report
             reason = f"blame could not run: {error.message.rstrip('.')}"
             return BoundaryRound(result, Blame(Verdict.UNKNOWN, reason=reason))
-        for card_id in found.named:
+        board = require_board(workspace)
+        dropped = tuple(name for name in found.named if board.card(name).status == CardStatus.DROPPED)
+        sent_back = tuple(name for name in found.named if name not in dropped)
+        for card_id in sent_back:
             report = _sent_back(workspace, failed, card_id, found.blame)
             record_ending(workspace, card_id, report)
             note("\n    | ".join([f"{card_id}: {report.reason}.", *report.output]))
-        return BoundaryRound(result, found.blame, found.named)
+        return BoundaryRound(result, found.blame, sent_back, dropped)
 
 
 def _sent_back(workspace: Workspace, failed: Outcome, card_id: str, blame: Blame) -> AttemptReport:

@@ -9,15 +9,17 @@ from typing import NamedTuple
 from epicgate.agents.launch import Launch
 from epicgate.checks import logs
 from epicgate.checks.outcomes import Outcome, Status, exit_for
-from epicgate.dispatch.attempts import WORKER, AttemptReport, Ending
+from epicgate.config.model import Config
+from epicgate.config.source import FILE_NAME
+from epicgate.dispatch.attempts import AttemptReport, Ending
 from epicgate.dispatch.launcher import DispatchOptions
 from epicgate.epic import claims
 from epicgate.epic.access import require_board
 from epicgate.epic.losses.find import lost_work
 from epicgate.epic.losses.warnings import closing_warnings
-from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus
 from epicgate.epic.work import save_work, work_of
-from epicgate.errors import Exit, GateError, Unavailable, some
+from epicgate.errors import Exit, GateError, Invalid, Unavailable, some
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.narrow.card_done import finish_card
 from epicgate.state.workspace import Workspace
@@ -33,22 +35,24 @@ class Shift(NamedTuple):
     log: str
     keep: int  # a lock's descriptor, which is held until the worker and all that it started are gone
     dismissed: Event  # stops this worker alone
+    config: Config  # as dispatch found it
 
 
 def attempt(workspace: Workspace, options: DispatchOptions, shift: Shift) -> AttemptReport:
     """Runs the worker, saves what it left, and closes its card if that can be done."""
     ended = _run(workspace, options, shift)
     board = require_board(workspace)
+    _outlast_broken_config(workspace, board.card(shift.card), shift.config)
     card, scan = board.card(shift.card), workspace.scanner.scan()
     try:
         if card.working:
             save_work(workspace, board, card, scan.content, "its worker ended")
         workspace.pause(0)  # raises if we were interrupted
         if card.status == CardStatus.DONE:
-            if card.worker != WORKER or not _edited_since(workspace, board, card, scan.content):
+            if card.worker != DISPATCH_WORKER or not _edited_since(workspace, board, card, scan.content):
                 return _closed(workspace, card)
             # Its checks have not seen these bytes.
-            card = claims.claim(workspace, board, card.id, WORKER, take_over=False)
+            card = claims.claim(workspace, board, card.id, DISPATCH_WORKER, take_over=False)
         changed = bool(find_change(workspace, Scope(card), scan, {}))
         return _unfinished(options, card, ended, changed, shift.log) or _close(workspace, card)
     except GateError as error:
@@ -77,6 +81,15 @@ def _run(workspace: Workspace, options: DispatchOptions, shift: Shift) -> Proces
             )
         except Unavailable:  # its supervisor was killed with it, as by `kill -9 0`
             return ProcessResult(128 + signal.SIGKILL, 0)
+
+
+def _outlast_broken_config(workspace: Workspace, card: Card, earlier: Config) -> None:
+    """Goes by the earlier rules while another card is halfway through epic.toml."""
+    try:
+        workspace.require_config()
+    except Invalid:
+        if not card.globs.select([FILE_NAME]):
+            workspace.config = earlier
 
 
 def failure_lines(workspace: Workspace, outcome: Outcome) -> list[str]:
@@ -112,13 +125,13 @@ def _unfinished(
 def _taken_away(card: Card) -> AttemptReport | None:
     if card.status in (CardStatus.BLOCKED, CardStatus.DROPPED):
         return AttemptReport(Ending.STOPPED, f"the card was {card.status}")
-    if card.worker != WORKER:
+    if card.worker != DISPATCH_WORKER:
         return AttemptReport(Ending.STOPPED, f"{card.worker} took the card over")
     return None
 
 
 def _close(workspace: Workspace, card: Card) -> AttemptReport:
-    card, result = finish_card(workspace, card.id, WORKER, [], None)
+    card, result = finish_card(workspace, card.id, DISPATCH_WORKER, [], None)
     if result is None or card.status == CardStatus.DONE:
         return _closed(workspace, card)
     if result.missing:

@@ -43,6 +43,7 @@ OPEN = (CardStatus.TODO, *HOLDING)
 SHARING = "epic.shared"  # the event that lists an epic's shared paths
 BOUNDARY_LOCK = "boundary.lock"  # held, in the worktree's state folder, while a boundary runs
 DISPATCH_LOCK = "dispatch.lock"  # likewise, while a dispatch runs
+DISPATCH_WORKER = "dispatch"  # the name under which a dispatch claims cards
 
 
 class Epic(NamedTuple):

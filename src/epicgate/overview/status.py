@@ -6,7 +6,17 @@ from epicgate.checks.receipts import Receipts, Run
 from epicgate.epic.access import boundary_is_running, chosen_card, open_board, settle_hint
 from epicgate.epic.losses.find import find_losses
 from epicgate.epic.losses.judge import Loss, LossKind
-from epicgate.epic.records import OPEN, Card, CardStatus, Epic, Escalation, hold_reason
+from epicgate.epic.records import (
+    DISPATCH_LOCK,
+    DISPATCH_WORKER,
+    OPEN,
+    Card,
+    CardStatus,
+    Epic,
+    Escalation,
+    hold_reason,
+)
+from epicgate.errors import some
 from epicgate.gate.blame.faults import Fault, FaultStore
 from epicgate.gate.change import uncommitted
 from epicgate.gate.narrow.news import import_notices
@@ -16,6 +26,7 @@ from epicgate.locks.overview import overview
 from epicgate.overview.activity import Activity, activities
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import is_held
 from epicgate.tree.content import content_at, differing
 
 
@@ -88,10 +99,17 @@ def _next_step(workspace: Workspace, now: EpicOverview) -> str:
     for loss in now.losses:
         if loss.kind == LossKind.LOST:
             return line("card.recover", loss.card)
+    # A dispatched worker who asks is still told to close its card.
+    dispatching = is_held(workspace.state.peek(DISPATCH_LOCK))
+    if dispatching and not chosen_card(workspace, None):
+        return "wait for the dispatch that is running"
     if waiting := [card for card in now.cards if card.status in OPEN]:
         done = {card.id for card in now.cards if card.status == CardStatus.DONE}
         active = [card for card in waiting if card.status == CardStatus.ACTIVE]
+        if not dispatching and (left := [card.id for card in active if card.worker == DISPATCH_WORKER]):
+            return f"no worker is at {some(left)}, since the dispatch has ended: run it again"
         if active:
+            active.sort(key=lambda card: card.id != chosen_card(workspace, None))
             return f"when its worker has finished: {line('card.done', active[0].id)}"
         ready = [card for card in waiting if done.issuperset(card.after)]
         return line("card.claim", ready[0].id) if ready else f"no card can start; see why: {line('waves')}"

@@ -34,7 +34,12 @@ def dispatch_reply(workspace: Workspace, answer: DispatchAnswer) -> Reply:
     if last and last.blame and not last.sent_back:
         lines.append(f"No card was sent back, since {last.blame.reason}.")
     if answer.next:
-        lines += [Styled("Not sealed: cards are left.", "bold yellow"), next_line(f"{answer.next}.")]
+        why = (
+            last.result.unsealed_because
+            if last and not any(card.reason for card in cards)
+            else "cards are left"
+        )
+        lines += [Styled(f"Not sealed: {why}.", "bold yellow"), next_line(f"{answer.next}.")]
     elif last:
         lines += boundary_lines(workspace, last.result, plan=False)
     if answer.sealed and last:

@@ -79,6 +79,6 @@ def last_line(log: str | None) -> str:
     try:
         with open(log or "", "rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - 400))
-            return file.read(400).decode(errors="replace").strip().rpartition("\n")[2].strip()
-    except OSError:
+            return file.read(400).decode(errors="replace").strip().splitlines()[-1].strip()
+    except (OSError, IndexError):
         return ""

@@ -4,16 +4,19 @@ import os
 from collections.abc import Iterator
 
 from epicgate.agents.hooks import setting
+from epicgate.agents.launch import CODEX_RULES
 from epicgate.agents.presence import unguarded
 from epicgate.agents.profiles import PROFILES, Profile
 from epicgate.agents.settings import Problem, parsed, settings_text, user_file
 from epicgate.agents.trust import missing_trust
 from epicgate.epic.access import open_board
+from epicgate.epic.records import DISPATCH_LOCK
 from epicgate.errors import GateError
 from epicgate.setup.agents.install import is_set_up, set_up_problems
 from epicgate.setup.agents.instructions import END
 from epicgate.setup.findings import Finding, FindingStatus
 from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import is_held
 
 _CODEX_READS = 32 * 1024
 # An agent reads the first of these that exists in place of AGENTS.md.
@@ -30,6 +33,12 @@ def agent_findings(workspace: Workspace) -> Iterator[Finding]:
     board = open_board(workspace)
     if unseen := board and unguarded(workspace, board.epic.id, "doctor"):
         yield Finding("agents", FindingStatus.WARNING, *unseen)
+    rules = workspace.repo.absolute(CODEX_RULES)
+    if os.path.exists(rules) and not is_held(workspace.state.peek(DISPATCH_LOCK)):
+        problem = f"A killed dispatch left {CODEX_RULES}, which lets Codex run checks outside its sandbox."
+        yield Finding(
+            "agents", FindingStatus.WARNING, problem, "Run that dispatch again, or delete the file."
+        )
     for profile in PROFILES.values():
         try:
             if not is_set_up(workspace, profile):
