@@ -79,6 +79,16 @@ def test_a_known_culprit_does_not_hide_the_askers_own_fault(team):
     assert blame_of(team, "b", code=1)["cards"] == ["b"]
 
 
+def test_a_second_culprit_is_found_without_giving_up_the_search(team):
+    team.write("src/a", "ok")
+    team.write("src/e", "BAD")
+    assert blame_of(team, "a")["cards"] == ["e"]
+    team.write("src/b", "ok")
+    team.write("src/d", "BAD")
+    assert blame_of(team, "b")["cards"] == ["d", "e"]
+    assert len([e for e in team.ask("log")["events"] if e["kind"] == "check.run"]) == 1
+
+
 def test_the_path_in_an_error_never_decides(team):
     team.configure(
         CONFIG.format(runs="/dev/null").replace("grep -rn BAD src", "{ grep -rq BAD src && echo src/b:1; }")

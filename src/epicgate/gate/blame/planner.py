@@ -50,8 +50,13 @@ class Attribution(NamedTuple):
 
 def next_step(question: BlameQuestion, trials: Sequence[Trial]) -> Experiment | Attribution:
     """Returns the answer if `trials`, which are in order, give one, and otherwise the experiment to run."""
+    pool = frozenset(question.changes).difference(*question.known_bad)
+    # A search goes on past the asker's own pass, or a second culprit would never be named.
+    searching = question.known_bad and any(trial.members == pool and not trial.passed for trial in trials)
     try:
-        return pooled_step(question, trials) or _Reasoning(question, trials).attribute()
+        return (None if searching else pooled_step(question, trials)) or _Reasoning(
+            question, trials
+        ).attribute()
     except _NotKnown as missing:
         return missing.experiment
 

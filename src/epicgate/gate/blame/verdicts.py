@@ -76,17 +76,21 @@ class WorkerInquiry:
             survey = self._surveyor.for_worker(live, self._card, self._change.changed)
             question = search.question(survey, survey.groups)
             found = search.run(survey, question, pooled_step)
-            if found is None and failure:
+            # If the rest fails too, search now. Else each who waits would first try a rest of its own.
+            if found is None and (seen := failure or next(iter(search.ran.values()), None)):
                 # Only our own run is known to have begun after we asked.
                 same = (
-                    failure.source == Source.RAN
+                    failure is not None
+                    and failure.source == Source.RAN
                     and self._runner.view.scan().stamps == self._change.scan.stamps
                 )
-                order = likeliest_first(self._workspace, survey, failure.log)
+                order = likeliest_first(self._workspace, survey, seen.log)
                 found = search.run(
                     survey, search.question(survey, order)._replace(failed_whole=same), next_step
                 )
                 search.record(survey, found.found if found else ())
+                if found and not failure and found.verdict != Verdict.SIBLING:
+                    return None  # a red needs a run on the live tree
             turn.release()
             return self._outcome(survey, found, failure) if found else None
 
