@@ -3,6 +3,7 @@
 import random
 import shlex
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,12 +17,16 @@ from benchmarks.table import Row, Target
 from support.site_fixtures import copy_site
 
 AT_ONCE = 16
+WORKERS = 32
 ASKS = 3  # by each worker
 LONGEST_PAUSE = 12  # seconds
 BROKEN_FOR = 30  # seconds, after which that card is mended and another breaks
 IDLE = 2  # cards that never ask, and take turns at being broken
 HALF_WRITTEN = "export const half: number = 'written';\n"
-PEERS = ("wireit with an output declared", "turbo", "nx")
+SHARING_PEER = "wireit with an output declared"
+# Where a peer runs tsc for every request, the whole load takes it minutes. A lighter one only flatters it.
+OTHER_PEERS, OTHERS_WORKERS = ("turbo", "nx"), 16
+PEERS_WORKERS_WHEN_BROKEN = 4
 
 
 class Request(NamedTuple):
@@ -35,7 +40,8 @@ class Load(NamedTuple):
 
     @property
     def cpu(self) -> float:
-        return sum(request.cost.cpu for request in self.requests)
+        """Returns the seconds for each request."""
+        return statistics.mean(request.cost.cpu for request in self.requests)
 
     @property
     def wait(self) -> float:
@@ -48,7 +54,7 @@ class Load(NamedTuple):
     def __str__(self) -> str:
         return (
             f"{self.runs} runs and {self.reds} reds for {len(self.requests)} requests; "
-            f"{self.cpu:.0f} s of CPU, median wait {self.wait:.1f} s"
+            f"{self.cpu:.2f} s of CPU each, median wait {self.wait:.1f} s"
         )
 
 
@@ -56,7 +62,7 @@ class Team:
     """Card N owns module N of a project that one of the tools is set up in."""
 
     def __init__(self, box: Sandbox, tool: str, workers: int) -> None:
-        self.box, self.workers = box, workers
+        self.box, self.tool, self.workers = box, tool, workers
         self._tally = box.outside / "runs"
         task = peers.Task(
             f"echo run >>{shlex.quote(str(self._tally))} && node {TSC}", ("src/**", "tsconfig.json")
@@ -83,7 +89,9 @@ class Team:
     def load(self, work: Callable[[int], list[Request]], workers: int) -> Load:
         self._tally.write_text("")
         requests = [request for each in at_once(work, workers) for request in each]
-        return Load(len(self._tally.read_text().split()), requests)
+        load = Load(len(self._tally.read_text().split()), requests)
+        print(f"bench: {self.tool}: {load}", file=sys.stderr, flush=True)
+        return load
 
 
 def measure(quick: bool) -> list[Row]:
@@ -99,10 +107,15 @@ def measure(quick: bool) -> list[Row]:
 
         with team("epicgate", AT_ONCE) as ours:
             rows = _at_once(ours)
-        sound, broken = {}, {}
-        for tool in ("epicgate", *PEERS):
-            with team(tool, 8 if quick else 32) as each:
-                sound[tool], broken[tool] = _busy(each), _busy_and_broken(each)
+        asks, sound, broken = 1 if quick else ASKS, {}, {}
+        with team("epicgate", WORKERS) as ours:
+            sound[ours.tool] = _busy(ours, WORKERS, asks)
+            broken[ours.tool] = _busy_and_broken(ours, WORKERS, asks)
+        for tool in (SHARING_PEER, *(() if quick else OTHER_PEERS)):
+            with team(tool, WORKERS) as peer:
+                size = (WORKERS, asks) if tool == SHARING_PEER else (OTHERS_WORKERS, 1)
+                sound[tool] = _busy(peer, *size)
+                broken[tool] = _busy_and_broken(peer, PEERS_WORKERS_WHEN_BROKEN, 1)
     first = Row(
         "One tsc alone", alone, "s", Target("at least", LEAST_SECONDS), f"{modules:,} generated modules"
     )
@@ -143,19 +156,19 @@ def _at_once(team: Team) -> list[Row]:
     ]
 
 
-def _busy(team: Team) -> Load:
+def _busy(team: Team, workers: int, asks: int) -> Load:
     def work(card: int) -> list[Request]:
         pauses, requests = random.Random(card), []
-        for _ in range(ASKS):
+        for _ in range(asks):
             time.sleep(pauses.uniform(0, LONGEST_PAUSE))
             team.edit(card)
             requests.append(team.ask(card))
         return requests
 
-    return team.load(work, team.workers)
+    return team.load(work, workers)
 
 
-def _busy_and_broken(team: Team) -> Load:
+def _busy_and_broken(team: Team, workers: int, asks: int) -> Load:
     """Only idle cards are ever broken, so every red is a wrong one."""
     ended = threading.Event()
 
@@ -168,7 +181,7 @@ def _busy_and_broken(team: Team) -> Load:
     team.edit(team.workers, HALF_WRITTEN)
     threading.Thread(target=keep_one_broken, daemon=True).start()
     try:
-        return _busy(team)
+        return _busy(team, workers, asks)
     finally:
         ended.set()
 
@@ -184,8 +197,9 @@ def _sound_rows(loads: dict[str, Load]) -> list[Row]:
             Target("at most", 0.16),
             str(ours),
         ),
+        Row("Busy: reds", ours.reds, "", Target("at most", 0)),
         Row(
-            "Busy: CPU, over the best peer's",
+            "Busy: CPU for each request, over the best peer's",
             ours.cpu / loads[cheapest].cpu,
             "times",
             Target("at most", 0.6),
