@@ -115,7 +115,7 @@ def _own_settings(project: ProjectFiles, call: ProjectCall, name: str, tool: Fil
 
 def _tests(project: ProjectFiles, call: ProjectCall, start: list[str], name: str, rest: list[str]) -> ToolUse:
     cwd = call.cwd
-    env = {"PYTHONDONTWRITEBYTECODE": "1"}
+    env = {}
     if not is_managed(project, cwd):  # the package may not be installed
         env["PYTHONPATH"] = "src" if project.matching(below(cwd, "src/**/*.py")) else "."
     reports = ["{.coverage*,coverage.xml,htmlcov/}"] * (
