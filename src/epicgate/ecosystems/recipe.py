@@ -64,9 +64,9 @@ class Recipe:
             keys["run"] = [each for each in keys["run"] if each != check]
 
     def leave_to_boundary(self, check: str) -> None:
-        """Takes a check out of narrow. One that is only part of a step goes altogether."""
+        """Leaves narrow a step only for a change to its settings. A part of a step goes altogether."""
         self.unselect(check)
-        for key in ("narrow", "select", "config"):
+        for key in ("narrow", "select"):
             self.keys(check).pop(key, None)
         if check not in self.steps:
             del self.checks[check], self.uses[check]

@@ -69,6 +69,21 @@ def test_each_file_is_type_checked_once(tmp_path):
     assert len(in_narrow(config, "packages/a/src/a.ts")) == len(in_narrow(config, "tools/t.ts")) == 1
 
 
+def test_of_two_tsconfigs_in_a_folder_narrow_takes_the_wider(tmp_path):
+    files = {
+        "package.json": TYPESCRIPT,
+        "tsconfig.json": {"include": ["src"]},
+        "tsconfig.test.json": {"include": ["src", "test"]},
+        "src/a.ts": "",
+        "test/a.ts": "",
+    }
+    narrower, wider = "tsc --noEmit", "tsc --noEmit -p tsconfig.test.json"
+    config = drafted(tmp_path, files | workflow(f"npx {narrower}", f"npx {wider}"))
+    assert len(steps(config)) == 2
+    assert [line.endswith(wider) for line in in_narrow(config, "src/a.ts")] == [True]
+    assert config.checks[config.boundary.steps[0]].config.matches("tsconfig.json")
+
+
 def test_a_build_by_tsc_gives_narrow_a_check_that_builds_nothing(tmp_path):
     files = {"package.json": TYPESCRIPT | {"scripts": {"build": "tsc"}}, "tsconfig.json": {}, "a.ts": ""}
     config = drafted(tmp_path, files | workflow("npm run build"))

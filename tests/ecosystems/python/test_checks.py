@@ -84,6 +84,18 @@ def test_narrow_has_one_type_checker_and_no_floor_for_coverage(tmp_path):
     assert in_narrow(config, "src/shop/a.py")[:2] == [f"{RUN} mypy", f"{RUN} pytest -q {{selected}}"]
 
 
+def test_a_type_checker_that_is_left_to_the_boundary_still_answers_for_its_settings(tmp_path):
+    files = {"pyproject.toml": "", "pyrightconfig.json": {}, "a.py": ""}
+    config = drafted(tmp_path, files | workflow("mypy .", "pyright"))
+    assert [line for line in in_narrow(config, "a.py") if "pyright" in line] == []
+    assert config.checks["pyright"].config.matches("pyrightconfig.json")
+
+
+def test_pytest_may_keep_its_bytecode(tmp_path):
+    config = drafted(tmp_path, {"pyproject.toml": "", "test_a.py": ""} | workflow("pytest"))
+    assert config.checks["test"].env == {"PYTHONPATH": "."}
+
+
 def test_a_tool_that_would_check_an_excluded_file_by_name_is_given_none(tmp_path):
     files = PACKAGE | {".flake8": "[flake8]\nexclude = src/old\n"} | workflow("flake8")
     assert in_narrow(drafted(tmp_path, files), "src/shop/a.py")[0] == f"{RUN} flake8"

@@ -146,15 +146,21 @@ def _check_types_once(project: ProjectFiles, top: str, recipe: Recipe) -> None:
         and recipe.in_narrow(name)
         and is_inside(uses[0].call.cwd, top)
     }
+    cwds = {name: recipe.uses[name][0].call.cwd for name in checks}
     covered: set[str] = set()
     kept: list[str] = []
     # A step of its own goes before part of a build, and a small one before a large one.
     for name in sorted(checks, key=lambda name: (name not in recipe.steps, len(checks[name]))):
-        if checks[name] and checks[name] <= covered:
+        own = recipe.uses[name][0]
+        # Of two in one folder the wider stays, since it also has the files that import the other's.
+        beside = (checks[other] for other in checks if cwds[other] == own.call.cwd)
+        is_covered = checks[name] <= covered or any(checks[name] < files for files in beside)
+        # Its references are not among the files that it names.
+        has_more = tsconfig.has_references(project, tsconfig_of(project, own.call))
+        if checks[name] and is_covered and not has_more:
             recipe.leave_to_boundary(name)
             continue
-        own = recipe.uses[name][0]
-        inner = [recipe.keys(other).get("cwd", "") for other in kept if checks[other] & checks[name]]
+        inner = [cwds[other] for other in kept if checks[other] & checks[name]]
         if inner := [below(cwd, "!") for cwd in inner if not is_inside(own.call.cwd, cwd)]:
             recipe.unselect(name)
             recipe.change(name, [*own.paths, *inner], name)
