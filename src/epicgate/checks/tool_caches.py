@@ -9,7 +9,7 @@ import marshal
 import os
 import subprocess
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.reads.footprint import files_on_disk
@@ -66,13 +66,20 @@ class CacheKeeper:
             self._look_over(tool, [*self._changes(known, stamps), *hidden], since_ns, during_run=False)
             state.cache(ledger, marshal.dumps((self._began_ns, stamps)))
 
-    def after_run(self, after: Scan) -> None:
-        """A file that was saved during the run looks older than the record that the run then made."""
+    def after_run(self, after: Scan, moved: Mapping[str, bytes]) -> None:
+        """A file that was saved during the run looks older than the record that the run then made.
+
+        `moved` has the earlier mark of each that was observed, which a scan may not show.
+        """
         edits = [
             change
             for change in self._changes(self._scan.stamps, after.stamps)
             if not self._writes.matches(os.path.relpath(change.path, self._sweep.root))
         ]
+        edits += (
+            FileChange(os.path.realpath(path), _marked(mark), _marked(mark_of(path)))
+            for path, mark in moved.items()
+        )
         for tool in self._tools if edits else ():
             self._look_over(tool, edits, self._began_ns, during_run=True)
 
@@ -116,14 +123,16 @@ class CacheKeeper:
             path = os.path.join(self._sweep.root, name)
             remarked = is_file(mark) and (now := mark_of(path)) != mark and is_file(now)
             if remarked and not last.has_same_bytes(self._sweep.root, name):
-                yield FileChange(
-                    os.path.realpath(path), FileTimes(*times_of(mark)), FileTimes(*times_of(now))
-                )
+                yield FileChange(os.path.realpath(path), _marked(mark), _marked(now))
 
 
 def state_of(cache: str, mark: bytes) -> bytes:
     """Returns bytes that differ once a cache may stand for other reads. `mark` is the file's."""
     return hash_of(cache) if names_its_inputs(cache) else mark
+
+
+def _marked(mark: bytes) -> FileTimes | None:
+    return FileTimes(*times_of(mark)) if is_file(mark) else None
 
 
 def _times(stamp: Stamp | None) -> FileTimes | None:

@@ -60,6 +60,23 @@ def test_a_failed_look_up_and_a_listing_count(project, run, named):
     assert planned(project) == f"will run: changed since it last passed: {named}"
 
 
+@pytest.mark.parametrize(
+    ("run", "change"),
+    [
+        ("chmod +x ../kit/a && ! grep -q BAD ../kit/a", "echo BAD > ../kit/a"),
+        ("mkdir -p ../kit/__pycache__ && ! ls ../kit | grep new", "touch ../kit/new"),
+        ("mkdir -p ../kit/old/made && ! ls ../kit | grep new", "touch ../kit/new"),
+        ("git update-index --force-write-index && ! git ls-files | grep new", "git add new"),
+    ],
+)
+def test_a_write_that_is_no_cache_hides_no_input(project, run, change):
+    configure(project, run)
+    project.shell("mkdir -p ../kit/old && touch ../kit/a new")
+    assert [sources(project), sources(project)] == [["ran"], ["cached"]]
+    project.shell(change)
+    project.run("boundary", code=1)
+
+
 def test_a_link_that_is_moved_and_a_scripts_interpreter_count(project):
     interpreter = shutil.copy("/bin/sh", project.outside / "shell")
     for name in ("one", "two"):

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from support.project import wait_for
 from support.site_fixtures import REAL_ENVIRONMENT
 
 PORTABLE = {"EPICGATE_PORTABLE": "1"}
@@ -94,6 +95,32 @@ def test_a_warm_tsc_build_sees_its_dependencies_types(project, tools, options, e
     assert build_info.stat().st_mtime_ns == built
     project.write("node_modules/dep/index.d.ts", "export const a: 2;")
     project.run("boundary", env=env, code=1)
+
+
+def test_a_file_that_is_moved_into_a_warm_tsc_build_is_read(project, tools):
+    configure(project, "tsc --build", {"tsconfig.json": TSCONFIG % COMPOSITE, "src/a.ts": "export {};"})
+    draft = project.write("drafts/b.ts", "export let b: 1 = 2;")
+    project.run("boundary")
+    draft.rename(project / "src/b.ts")
+    project.run("boundary", code=1)
+
+
+def test_ruff_looks_again_when_a_module_has_gone(project):
+    configure(project, "ruff check --select I .", {"a.py": "import six\n\nimport own\n", "own.py": ""})
+    project.run("boundary")
+    (project / "own.py").unlink()
+    project.run("boundary", code=1)
+
+
+def test_an_ignored_module_that_is_edited_during_a_run_is_compiled_again(project):
+    edit = 'echo "raise SystemExit(1)" > ../draft; touch -r out/a.py ../draft; cp -p ../draft out/a.py'
+    wait = "touch ../reached; until test -e ../edited; do sleep 0.02; done"
+    configure(project, f"env -u PYTHONDONTWRITEBYTECODE python -S -c 'import out.a' && {{ {wait}; }}", {})
+    project.write("out/a.py", "raise SystemExit(0)\n")
+    running = project.start("boundary")
+    wait_for((project.outside / "reached").exists)
+    project.shell(f"{edit}; touch ../edited")
+    assert running.finish().code == 1
 
 
 def test_what_a_build_by_hand_read_counts_too(project, tools):

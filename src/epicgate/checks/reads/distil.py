@@ -1,6 +1,7 @@
 """Turns a run's trace into its reading: it sorts what the run depends on from what it only made."""
 
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from epicgate.checks.reads.links import LinkedFiles
 from epicgate.checks.reads.places import PlaceKind, Places
-from epicgate.checks.reads.reading import Reading, ctime_of, listing_digest
+from epicgate.checks.reads.reading import CACHE_NAMES, Reading, ctime_of, listing_digest
 from epicgate.config.globs import Globs
 from epicgate.system.reads import trace as traces
 from epicgate.system.reads.trace import ABSENT, LOOKED, OPENED, RENAMED, REPLACED, STARTED, WROTE, Trace
@@ -16,6 +17,9 @@ from epicgate.tree.scan import Scan
 
 _TICK_NS = 20_000_000  # a folder changed as lately as this may change again and keep its time
 _LARGEST_HASHED = 32 << 20
+_GIT_INDEX = (
+    r"/\.git/((worktrees|modules)/.+/)?index$"  # `git status` and `git diff` rewrite it as they read it
+)
 
 
 class Touch(NamedTuple):
@@ -50,7 +54,10 @@ class Distiller:
                 self._written.add(real := places.real(os.fsdecode(raw)))
                 renamed += [f"{real}/"] * bool(how & RENAMED)
                 folder, _, name = real.rpartition("/")
-                self._own_entries[folder] |= {name, f"{name}/"}
+                # `mkdir -p` names every folder on its way, and bytecode lands beside any module.
+                stood = how & REPLACED == 0 and traces.is_folder(trace.marks[raw]) and os.path.isdir(real)
+                if not (stood or f"{name}/" in CACHE_NAMES):
+                    self._own_entries[folder] |= {name, f"{name}/"}
         self._renamed = tuple(renamed)
 
     def reading(self, inherited: Reading | None = None) -> Reading:
@@ -92,6 +99,9 @@ class Distiller:
     def _sort_own(self, name: str, touch: Touch) -> None:
         """Forgives what a tool keeps for itself. In the tree, a run must find again what it found before."""
         if touch.kind != PlaceKind.TREE:
+            if _stays_an_input(touch):
+                self._outputs.add(name)
+                self._record(name, touch.path, touch.real, opened=True, mark=touch.now)
             return
         declared = self._writes.matches(self._places.shown(touch.real))
         if traces.is_file(touch.before) and touch.how & OPENED:
@@ -183,6 +193,16 @@ def touches_of(trace: Trace, places: Places) -> Iterator[Touch]:
         if how & STARTED and traces.is_file(now) and (interpreter := _interpreter_of(path)):
             real, mark = places.real(interpreter), traces.mark_of(interpreter)
             yield Touch(interpreter, real, places.kind(real), OPENED, mark, mark)
+
+
+def _stays_an_input(touch: Touch) -> bool:
+    """Says whether a file that the run read and changed is no cache, as when it only ran chmod on it."""
+    if touch.kind == PlaceKind.TAGGED or not touch.how & OPENED:
+        return False
+    if not (traces.is_file(touch.before) and traces.is_file(touch.now)):
+        return False
+    same_bytes = traces.times_of(touch.before)[1:] == traces.times_of(touch.now)[1:]
+    return same_bytes or re.search(_GIT_INDEX, touch.real) is not None
 
 
 def _interpreter_of(program: str) -> str:

@@ -21,7 +21,7 @@ from epicgate.checks.reads.store import ReadingStore
 from epicgate.checks.tool_caches import CacheKeeper, state_of
 from epicgate.ecosystems.caches import Clearing
 from epicgate.state.workspace import Workspace
-from epicgate.system.reads.trace import OPENED, REPLACED, Trace, is_file, mark_of
+from epicgate.system.reads.trace import ABSENT, OPENED, REPLACED, Trace, is_file, mark_of
 from epicgate.tree.scan import Scan
 
 Execute = Callable[[Trace | None], CommandResult]  # fills the trace, if it is given one
@@ -70,9 +70,15 @@ class Observation:
 
     def reading(self, after: Scan) -> Reading:
         """Returns what the run read. `after` is a scan of its view, made once it had ended."""
-        workspace, check = self._workspace, self._prepared.job.check
+        reading = self._distilled(after)
         if self._caches:
-            self._caches.after_run(after)
+            marks = self._trace.marks if self._trace else {}
+            moved = (os.path.join(self._root, name) for name in reading.moved if not name.endswith("/"))
+            self._caches.after_run(after, {path: marks.get(os.fsencode(path), ABSENT) for path in moved})
+        return reading
+
+    def _distilled(self, after: Scan) -> Reading:
+        workspace, check = self._workspace, self._prepared.job.check
         if self._trace is None:
             return Reading.blank(self._gap)
         links = LinkedFiles(self._last)

@@ -1,8 +1,9 @@
 """`tsc --build` skips a project whose own files look older than its build info, whatever else has changed.
 
-`eslint --cache` goes by time and size.
+`eslint --cache` goes by each file's own time and size, although a rule may read the files that it imports.
 """
 
+import glob
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -28,6 +29,9 @@ _SOURCES = (
 _RESOLUTION = r"/(package|[tj]sconfig[^/]*)\.json$"  # these decide what an import means
 _BUILD_INFO = ".tsbuildinfo"
 _OUTPUT_SETTING = r'"(?:outDir|tsBuildInfoFile)"\s*:\s*"(?:\$\{configDir\}/)?([^"]+)"'
+_CACHE_LOCATION = r"""eslint[^\n]*--cache-location[= ]+[\\"']*([^\s\\"']+)"""
+# These have rules that look at other files, and a shared config may bring in either.
+_ACROSS_FILES = r"typescript-eslint|eslint-plugin-import|eslint-config(?!-prettier)"
 
 
 def names_its_inputs(cache: str) -> bool:
@@ -80,6 +84,10 @@ def _would_miss(build_info: str, sweep: Sweep) -> bool:
     noticed = {path for path, now in changed.items() if path in roots and (not now or now.mtime > built_at)}
     if not versions:  # it is not incremental, and has kept only the names of its own files
         return bool(changed.keys() - noticed) or (not sweep.observed and _packages_changed(sweep))
+    # It does not ask whether a file that looks older than the build, as after `mv`, was part of it.
+    arrived = (path for path, before, now in sweep.changes if not before and now and now.mtime <= built_at)
+    if not all(path in versions for path in arrived):
+        return True
     suspects = (path for path in versions if path in changed or _changed_since(path, sweep.since_ns))
     return any(
         sha256(text_of(path).encode()).hexdigest() != versions[path]
@@ -127,11 +135,34 @@ def _installed_files(sweep: Sweep) -> Iterator[str]:
 
 
 def _stale_eslint_cache(sweep: Sweep) -> Clearing:
-    if not any(change.looks_unchanged for change in sweep.changes):
+    if not (caches := _eslint_caches(sweep)):
         return Clearing()
-    folders = {sweep.cwd, *sweep.folders_with("package.json")}
-    return Clearing([path for folder in folders if os.path.exists(path := f"{folder}/.eslintcache")])
+    if _lints_across_files(sweep):
+        stale = bool(sweep.changes) or (not sweep.observed and _packages_changed(sweep))
+    else:
+        stale = any(change.looks_unchanged for change in sweep.changes)
+    return Clearing(caches * stale)
+
+
+def _eslint_cache_read(sweep: Sweep, opened: Collection[str], log: str) -> Clearing:
+    if not any("/eslint/" in path for path in opened) or not _lints_across_files(sweep):
+        return Clearing()
+    return Clearing([path for path in _eslint_caches(sweep) if path in opened])
+
+
+def _eslint_caches(sweep: Sweep) -> list[str]:
+    found = set()
+    for folder in {sweep.cwd, *sweep.folders_with("package.json")}:
+        named = re.findall(_CACHE_LOCATION, f"{sweep.line}\n{text_of(f'{folder}/package.json')}")
+        for place in (os.path.normpath(os.path.join(folder, name)) for name in (".eslintcache", *named)):
+            found.update([place] if os.path.isfile(place) else glob.glob(f"{glob.escape(place)}/.cache_*"))
+    return sorted(found)
+
+
+def _lints_across_files(sweep: Sweep) -> bool:
+    manifests = (text_of(f"{folder}/package.json") for folder in sweep.folders_with("package.json"))
+    return any(re.search(_ACROSS_FILES, text) for text in manifests)
 
 
 TSC = ToolCache("tsc", _SOURCES, _stale_build_info, _builds, _build_info_read)
-ESLINT = ToolCache("eslint", _SOURCES, _stale_eslint_cache)
+ESLINT = ToolCache("eslint", _SOURCES, _stale_eslint_cache, relied_on=_eslint_cache_read)

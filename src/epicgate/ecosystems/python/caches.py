@@ -37,7 +37,9 @@ def _stale_bytecode(sweep: Sweep) -> Clearing:
 
 
 def _stale_cache(tool: str, sweep: Sweep) -> Clearing:
-    if not any(change.looks_unchanged for change in sweep.changes):
+    # Which modules exist decides ruff's order of imports, and is not in the key of its cache.
+    came_or_went = tool == "ruff" and not all(change.before and change.now for change in sweep.changes)
+    if not (came_or_went or any(change.looks_unchanged for change in sweep.changes)):
         return Clearing()
     files = files_under(*set(_cache_folders(tool, sweep)))
     return Clearing([path for path in files if re.search(_OWN_FILES[tool], path)])
