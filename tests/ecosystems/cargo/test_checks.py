@@ -17,3 +17,11 @@ def test_other_features_are_left_to_the_boundary(tmp_path):
     lines = ["cargo test", "cargo test --features extra", "cargo build --release"]
     config = drafted(tmp_path, WORKSPACE | workflow(*lines))
     assert (steps(config), in_narrow(config, "a/src/lib.rs")) == (lines, ["cargo test {selected}"])
+
+
+def test_a_crate_that_is_named_by_its_manifest_may_write_beside_it(tmp_path):
+    files = {"Cargo.toml": "[package]", "src/lib.rs": "", "tests/crate/Cargo.toml": "[package]"}
+    config = drafted(tmp_path, files | workflow("cargo test --manifest-path tests/crate/Cargo.toml"))
+    writes = config.checks["test"].writes
+    assert writes.matches("tests/crate/Cargo.lock")
+    assert writes.matches("tests/crate/target/debug/a")

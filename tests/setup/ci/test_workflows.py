@@ -137,6 +137,30 @@ def test_a_shell_script_is_read_before_it_is_taken(tmp_path):
     assert steps(drafted(tmp_path, files | {"scripts/ci.sh": f"{script}npm publish\n"})) == ["npm test"]
 
 
+def test_narrow_runs_a_script_that_it_cannot_take_apart_unless_that_rewrites_files(tmp_path):
+    script = "#!/bin/sh -e\nif [ -d venv ]; then\n BIN=venv/bin/\nfi\n./versions.py\n${BIN}ruff format $FILES"
+    files = {"pyproject.toml": "[tool.ruff]", "a.py": "", "versions.py": ""} | workflow("./check.sh")
+    assert "./check.sh" in in_narrow(drafted(tmp_path, files | {"check.sh": f"{script} --diff"}), "a.py")
+    assert "./check.sh" not in steps(drafted(tmp_path, files | {"check.sh": script}))
+
+
+def test_no_function_of_make_reaches_a_shell(tmp_path):
+    recipe = (
+        "\t$(info ** (all) tests **)\n\tgo get ./...\n\tgo test ./...\n\tgo vet $(addprefix ./,$(DIRS))\n"
+    )
+    files = {"go.mod": "", "a.go": "", "Makefile": f"test:\n{recipe}"} | workflow("make test")
+    text = draft_text(tmp_path, files)
+    assert steps(validate(text)) == ["go test ./..."]
+    assert "only inside its script" in left_out(text)
+
+
+def test_a_step_that_was_taken_is_not_also_said_to_be_left_out(tmp_path):
+    [preview] = workflow("node size.js", "npm publish").values()
+    text = draft_text(tmp_path, NODE | workflow("node size.js") | {".github/workflows/preview.yml": preview})
+    assert "node size.js" in steps(validate(text))
+    assert "size.js" not in left_out(text)
+
+
 def test_gitlab(tmp_path):
     pipeline = """
 .node: &node

@@ -73,6 +73,12 @@ def _compiling(project: ProjectFiles, call: ProjectCall, verb: str) -> ToolUse:
         call = call.running(*without(call.words, "--fix|--allow-(dirty|staged)"))
     purpose = _COMPILING[verb]
     keys = _building(project, call.cwd)
+    if manifest := Arguments(call.words, "--manifest-path").value("--manifest-path"):
+        # The crate may be a member of this workspace, or a project of its own.
+        crate = call.within(posixpath.dirname(manifest) or ".").cwd
+        if project.has(crate) and not crate.startswith(("/", "..")):
+            own = [below(crate, name) for name in ("target/", "Cargo.lock")]
+            keys["writes"] += [each for each in own if each not in (*keys["writes"], *project.files)]
     paths = [] if verb == "doc" or "--release" in call.words else [below(call.cwd, _SOURCES)]
     if paths:
         lints = ["{,.}clippy.toml"] * (verb == "clippy")

@@ -26,6 +26,7 @@ _HARMLESS = re.compile(
     r"sort|head|tail|wc|tr|cut|test|diff|find|dirname|sleep|date|export|fi|done|esac|\[+|[:{}]"
 )
 _INSTALLING = {"install", "uninstall", "pip"}
+_CHECKING = {"--check", "--check-only", "--diff", "--list-different", "-c", "-l", "-d"}
 _KEYWORDS = ("if", "then", "else", "elif", "do", "while", "!", "time", "exec", "xargs", "{")
 _GENERATING = re.compile(r"(?<![a-z])(generate|codegen|gen|bump|update|fix|migrate|seed|clean)(?![a-z])")
 _LINTERS = ("shellcheck", "actionlint", "yamllint", "typos", "hadolint", "markdownlint", "taplo")
@@ -112,7 +113,8 @@ class Judge:
         if any(map(_is_bound, steps)) or (
             not uses and name != call.name and purpose_of(name) != ToolKind.OTHER
         ):
-            uses = [self._opaque(named, name)]
+            whole = self._opaque(named, name)
+            uses = [whole._replace(paths=whole.paths or _paths_of(uses))]
         return Judgement([Candidate(named, uses)] if uses else [])
 
     def _compound(self, call: ProjectCall, callers: tuple[ProjectCall, ...]) -> Judgement:
@@ -125,7 +127,7 @@ class Judge:
                 # A variable before the program, such as ${VENV}/bin/, is the script's own way to find it.
                 program = re.sub(r"^\$\{\w+\}(.*/)?|^\$\w+.*/", "", words[0]) or words[0]
                 part = self.judge(call.running(*(w.replace("$", "") for w in [program, *words[1:]])), callers)
-                is_respelled = program != words[0] and part.steps and not {"--fix", "--write"} & {*words}
+                is_respelled = program != words[0] and part.steps and not _rewrites(words, part.steps)
                 parts.append(part._replace(is_whole=True) if is_respelled else part)
         uses = [use for part in parts for step in part.steps for use in step.uses]
         left_out = [each for part in parts for each in part.left_out]
@@ -138,7 +140,7 @@ class Judge:
         if not all(part.is_whole for part in parts):
             return _without(call, "init cannot read its commands")
         keys = {key: value for key, value in uses[0].keys.items() if key not in ("narrow", "select")}
-        return Judgement([Candidate(call, [uses[0]._replace(call=call, keys=keys)])])
+        return Judgement([Candidate(call, [uses[0]._replace(call=call, keys=keys, paths=_paths_of(uses))])])
 
     def _unknown(self, call: ProjectCall) -> Judgement:
         program = call.words[0]
@@ -191,6 +193,16 @@ def _refusal(call: ProjectCall) -> Judgement | None:
 def is_known(step: Candidate) -> bool:
     """Says whether init knows what each of a step's tools is for. Near a release, nothing else is safe."""
     return all(use.purpose != ToolKind.OTHER or use.name for use in step.uses)
+
+
+def _paths_of(uses: Sequence[ToolUse]) -> list[str]:
+    """Returns the files for which narrow runs a script that it cannot take apart."""
+    return [*dict.fromkeys(path for use in uses for path in use.paths)]
+
+
+def _rewrites(words: Sequence[str], steps: Sequence[Candidate]) -> bool:
+    formats = any(use.purpose == ToolKind.FORMAT for step in steps for use in step.uses)
+    return bool({"--fix", "--write"} & {*words}) or (formats and not _CHECKING & {*words})
 
 
 def _is_bound(step: Candidate) -> bool:

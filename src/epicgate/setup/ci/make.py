@@ -11,6 +11,8 @@ from epicgate.ecosystems.protocol import LeftOut, Unfolded
 
 _RULE = re.compile(r"(?m)^([^\s:=#][^:=#\n]*?) *::?(?!=)([^\n=;]*)(?:;(.*))?\n((?:(?:\t.*|#.*|)\n)*)")
 _VARIABLE = re.compile(r"(?m)^(?:export +)?(\w+) *(?::|::|\?)?= *([^#\n]*)")
+_MESSAGE = re.compile(r"(?<!\$)\$\((info|warning) ([^()]|\([^()]*\))*\)")
+_MAKES_OWN = re.compile(r"(?<!\$)\$(\((?!shell )([^()]|\([^()]*\))*\)|[<^?])")
 
 
 def targets_of(project: ProjectFiles, folder: str) -> dict[str, tuple[list[str], str]]:
@@ -44,6 +46,8 @@ def _calls(
     for line in map(str.strip, recipe.splitlines()):
         for _ in range(5):
             line = re.sub(r"(?<!\$)\$[({](\w+)[)}]", lambda found: variables.get(found[1], "").strip(), line)
+        # As a variable, what only make can work out keeps its line inside the Makefile.
+        line = _MAKES_OWN.sub("${MAKE_VALUE}", _MESSAGE.sub("", line))
         if not re.match(r"[@+]*-", line):  # make ignores the result of such a line
             text = line.lstrip("@+").replace("$$", "$").replace("$(shell ", "$(")
             yield from commands_in(call._replace(text=text, name=name))

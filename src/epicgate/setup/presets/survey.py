@@ -13,6 +13,7 @@ from epicgate.setup.ci.listing import CiListing
 from epicgate.setup.ci.make import targets_of
 
 _MAKE_TARGETS = ("lint", "typecheck", "test", "check")
+_NEAR_RELEASE = "it may be part of a release"
 
 
 class Chosen(NamedTuple):
@@ -35,7 +36,7 @@ class Survey:
         others.read_gitlab(self._project, listing)
         for call, source, is_near_release in sorted(listing.calls, key=lambda each: each.call.spare):
             if is_near_release and not all(map(is_known, self._judge.judge(call).steps)):
-                self.left_out.append(LeftOut(call.text, "it may be part of a release"))
+                self.left_out.append(LeftOut(call.text, _NEAR_RELEASE))
             else:
                 self.take(call, source)
         for call, why in listing.refused:
@@ -60,6 +61,11 @@ class Survey:
                     self.left_out.append(usual)
                 else:
                     self.take(usual, "", is_guess=True, unless=earlier)
+        # One job may run a line beside a release, and another as a plain check.
+        lines = {each.step.call.text for each in self.chosen}
+        self.left_out = [
+            each for each in self.left_out if each.why != _NEAR_RELEASE or each.what not in lines
+        ]
 
     def take(
         self, call: ProjectCall, source: str, *, is_guess: bool = False, unless: Sequence[ToolUse] = ()
