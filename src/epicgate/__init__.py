@@ -56,6 +56,9 @@ def namespace(scope: Mapping[str, object] | None = None, prefix: str | None = No
     from epicgate.cli.binary import exit_on_windows
 
     exit_on_windows()
-    from epicgate.cli.tasks import build_namespace
+    from epicgate.cli.bytecode import keeping_bytecode
 
-    return build_namespace(scope or {}, prefix)
+    with keeping_bytecode():
+        from epicgate.cli.tasks import build_namespace
+
+        return build_namespace(scope or {}, prefix)

@@ -36,3 +36,11 @@ def test_native_windows_gets_one_line(project):
     for call in ("b.main()", "import epicgate; epicgate.namespace()"):
         said = project.run("-c", script + call, "status", program=sys.executable, code=3).text
         assert said == "error: epicgate does not run on native Windows. Run it inside WSL.\n"
+
+
+def test_inv_keeps_our_bytecode_and_not_that_of_tasks_py(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(compiled := project.outside / "compiled"))
+    project.inv("status")
+    assert list(compiled.glob("**/epicgate/cli/spec.*.pyc"))
+    assert list(compiled.glob("**/epicgate/api/status.*.pyc"))
+    assert not list(compiled.glob(f"**/{project.root.name}/tasks.*.pyc"))

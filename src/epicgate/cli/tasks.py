@@ -9,6 +9,8 @@ from invoke.context import Context
 from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
+from epicgate.cli.bytecode import keeping_bytecode
+from epicgate.cli.help import command_help, explain
 from epicgate.cli.spec import COMMANDS, Command, all_commands
 from epicgate.errors import Exit
 
@@ -36,8 +38,6 @@ class CommandTask(Task[Any]):
         return self
 
     def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
-        from epicgate.cli.help import explain
-
         # Invoke deep-copies every task's flags on each run, which for all of ours would cost 30 ms.
         named = {word.removeprefix(self.prefix) for word in sys.argv} & COMMANDS.keys()
         if named and self.command.name not in named and "--complete" not in sys.argv:
@@ -56,6 +56,7 @@ class CommandTask(Task[Any]):
         ]
 
 
+@keeping_bytecode()
 def _run(command: Command, program: str, context: Context, given: dict[str, Any]) -> None:
     from epicgate.cli.execute import execute
 
@@ -114,7 +115,6 @@ def _answer_help(root: Collection, program: str) -> None:
         task = next((root[word] for word in words if word in root.task_names), None)
         if isinstance(task, CommandTask):
             from epicgate.cli.execute import ignoring_output_errors
-            from epicgate.cli.help import command_help
 
             with ignoring_output_errors():
                 print(command_help(task.command, program + task.prefix), flush=True)
