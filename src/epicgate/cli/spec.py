@@ -94,6 +94,7 @@ def command(name: str, group: HelpGroup, *flags: Flag) -> Callable[[Handler], Ha
 
 
 def all_commands() -> dict[str, Command]:
+    import atexit
     import gc
     import os
     from importlib import import_module
@@ -102,6 +103,7 @@ def all_commands() -> dict[str, Command]:
     # cycles, as they load and again at exit, would take a fifth of a cached narrow.
     gc.freeze()
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for name in sorted(os.listdir(os.path.join(os.path.dirname(__file__), "commands"))):
         if name.endswith(".py") and not name.startswith("_"):
             import_module(f"epicgate.cli.commands.{name[:-3]}")

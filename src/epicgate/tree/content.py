@@ -36,7 +36,7 @@ def mode_from(st_mode: int) -> str:
 
 def digest(content: Mapping[str, object]) -> str:
     """Returns one SHA-256 hash of all the paths and their values, whatever their order."""
-    lines = "".join([f"{path}\0{content[path]}\0" for path in sorted(content)])
+    lines = "".join(sorted([f"{path}\0{value}\0" for path, value in content.items()]))
     return hashlib.sha256(os.fsencode(lines)).hexdigest()
 
 
