@@ -32,6 +32,7 @@ def test_one_side_of_an_edited_rename_is_refused(tree, committed, side):
     tree.git("mv", "src/old/a.ts", "src/z.ts")
     tree.write("src/z.ts", text("a") + "// moved\n")
     assert "src/old/a.ts was renamed to src/z.ts" in tree.run("commit", "-m", "x", side, code=4).err
+    assert "src/old/a.ts was renamed to src/z.ts" in tree.run("narrow", side).text
     tree.run("commit", "-m", "x", "src/old/a.ts", "src/z.ts")
     assert (committed(), tree.git("status", "--porcelain")) == (["src/old/a.ts", "src/z.ts"], "")
 
