@@ -325,3 +325,24 @@ def test_a_card_halfway_through_epic_toml_costs_no_other_card_an_attempt(fleet):
     fleet.card("a", "until_there $out/broken; echo fine > $f")
     fleet.card("b", "echo fine > $f; touch $out/next", after=["a"])
     assert set(standing(fleet.dispatch("--attempts", 1, "--timeout", 60)).values()) == {("done", 1)}
+
+
+def test_a_worker_that_was_told_an_overruled_or_amended_task_starts_again(fleet, project):
+    for name in "abc":
+        fleet.card(name, "echo $n >> $f; test $n != 1 || { echo $$ > $out/$c.pid; sleep 600; }")
+    running = project.start("dispatch", *fleet.flags, "--attempts", 1)
+    for name in "abc":
+        fleet.pid(f"{name}.pid")
+    project.run("escalate", "--card", "a", "--against", "b", "--path", "src/a", code=None)
+    fleet.gate.resolve("E1", keep="a", reason="It is older.")
+    for name in "bc":
+        fleet.gate.card_amend(name, body="Do it otherwise.")
+    running.finish(0)
+    assert "It is older." in fleet.prompt("a", 2)
+    assert all("Do it otherwise." in fleet.prompt(name, 2) for name in "bc")
+    assert project.read("src/c") == "1\n2\n"
+
+
+def test_a_hold_uses_no_attempt(fleet):
+    fleet.card("a", "echo fine > $f; epicgate hold --reason 'The disk is full.'; exit 1")
+    assert "on hold" in fleet.dispatch("--attempts", 1, code=4)["cards"][0]["reason"]

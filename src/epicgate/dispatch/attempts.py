@@ -15,7 +15,7 @@ class Ending(StrEnum):
     """Says how an attempt at a card ended."""
 
     CLOSED = "closed"
-    STOPPED = "stopped"  # the card was blocked, dropped or taken over meanwhile
+    STOPPED = "stopped"  # the card was blocked, amended, dropped, taken over or held meanwhile
     INTERRUPTED = "interrupted"  # dispatch itself was stopped
     FAILED = "failed"  # card.done did not pass
     IDLE = "idle"  # an agent changed nothing, and left the card open

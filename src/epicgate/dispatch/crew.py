@@ -76,9 +76,9 @@ class Crew:
 
     def _start_what_is_ready(self) -> dict[str, str]:
         board = require_board(self._workspace)
-        for card in map(board.card, self._workers):
-            if card.status == CardStatus.DROPPED or card.worker != DISPATCH_WORKER:
-                self._shifts[card.id].dismissed.set()
+        for card_id in self._workers:
+            if self._shifts[card_id].why_void(board):
+                self._shifts[card_id].dismissed.set()
         pasts = attempts.read_histories(self._workspace, board)
         refused: dict[str, str] = {}
         claimed: list[str] = []
@@ -120,7 +120,7 @@ class Crew:
 
     def _start_worker(self, board: Board, card_id: str, past: AttemptHistory) -> None:
         workspace, options, number = self._workspace, self._options, past.setbacks + 1
-        rulings = [each for each in board.escalations() if card_id in each.cards and each.kept]
+        body, rulings = board.card(card_id).body, worker.rulings_on(board, card_id)
         # A worker is allowed `epicgate`, even if dispatch was started through Invoke.
         with closing(Workspace(workspace.repo.root)) as at_root:
             at_root.config = workspace.config  # a card may be halfway through epic.toml
@@ -132,7 +132,7 @@ class Crew:
             f"{card_id}: attempt {number} of {options.attempts} began. Log: {logs.shown(workspace, log)}"
         )
         shift = self._shifts[card_id] = worker.Shift(
-            card_id, launch, log, self._keep, Event(), workspace.config
+            card_id, launch, log, self._keep, Event(), workspace.config, body, rulings
         )
         self._workers[card_id] = self._in_thread(
             card_id, partial(worker.attempt, options=options, shift=shift)

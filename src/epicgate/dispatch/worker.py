@@ -17,7 +17,7 @@ from epicgate.epic import claims
 from epicgate.epic.access import require_board
 from epicgate.epic.losses.find import lost_work
 from epicgate.epic.losses.warnings import closing_warnings
-from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus
+from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus, Escalation, hold_reason
 from epicgate.epic.work import save_work, work_of
 from epicgate.errors import Exit, GateError, Invalid, Unavailable, some
 from epicgate.gate.change import Scope, find_change
@@ -36,6 +36,25 @@ class Shift(NamedTuple):
     keep: int  # a lock's descriptor, which is held until the worker and all that it started are gone
     dismissed: Event  # stops this worker alone
     config: Config  # as dispatch found it
+    body: str
+    rulings: Sequence[Escalation]
+
+    def why_void(self, board: Board) -> str | None:
+        """Says why the worker's task no longer stands as it was told, so that it must stop."""
+        card = board.card(self.card)
+        if card.status == CardStatus.DROPPED:
+            return "the card was dropped"
+        if card.worker != DISPATCH_WORKER:
+            return f"{card.worker} took the card over"
+        if card.status == CardStatus.DONE:
+            return None
+        if len(rulings_on(board, card.id)) != len(self.rulings):
+            return "the coordinator has ruled on its conflict"
+        return "the card was amended" if card.body != self.body else None
+
+
+def rulings_on(board: Board, card_id: str) -> list[Escalation]:
+    return [each for each in board.escalations() if card_id in each.cards and each.kept]
 
 
 def attempt(workspace: Workspace, options: DispatchOptions, shift: Shift) -> AttemptReport:
@@ -54,9 +73,13 @@ def attempt(workspace: Workspace, options: DispatchOptions, shift: Shift) -> Att
             # Its checks have not seen these bytes.
             card = claims.claim(workspace, board, card.id, DISPATCH_WORKER, take_over=False)
         changed = bool(find_change(workspace, Scope(card), scan, {}))
-        return _unfinished(options, card, ended, changed, shift.log) or _close(workspace, card)
+        return (
+            _stopped(workspace, board, shift)
+            or _unfinished(options, ended, changed, shift.log)
+            or _close(workspace, card)
+        )
     except GateError as error:
-        stopped = _taken_away(board.card(card.id))
+        stopped = _stopped(workspace, board, shift)
         return stopped or AttemptReport(Ending.FAILED, f"card.done said: {error.message}", [error.next_step])
 
 
@@ -106,11 +129,9 @@ def _edited_since(workspace: Workspace, board: Board, card: Card, present: Conte
 
 
 def _unfinished(
-    options: DispatchOptions, card: Card, ended: ProcessResult, changed: bool, log: str
+    options: DispatchOptions, ended: ProcessResult, changed: bool, log: str
 ) -> AttemptReport | None:
     """Says why card.done is not to be run, or returns None if it is."""
-    if stopped := _taken_away(card):
-        return stopped
     if ended.timed_out:
         ending, reason = Ending.TIMEOUT, f"the worker ran out of time after {options.timeout:g} s"
     elif ended.exit_code:
@@ -122,11 +143,14 @@ def _unfinished(
     return AttemptReport(ending, reason, logs.failing_lines(log), log)
 
 
-def _taken_away(card: Card) -> AttemptReport | None:
-    if card.status in (CardStatus.BLOCKED, CardStatus.DROPPED):
-        return AttemptReport(Ending.STOPPED, f"the card was {card.status}")
-    if card.worker != DISPATCH_WORKER:
-        return AttemptReport(Ending.STOPPED, f"{card.worker} took the card over")
+def _stopped(workspace: Workspace, board: Board, shift: Shift) -> AttemptReport | None:
+    """Reports an end that is not the worker's doing, and so uses no attempt."""
+    if reason := shift.why_void(board):
+        return AttemptReport(Ending.STOPPED, reason)
+    if board.card(shift.card).status == CardStatus.BLOCKED:
+        return AttemptReport(Ending.STOPPED, "the card was blocked")
+    if hold_reason(workspace.db, workspace.repo.worktree):
+        return AttemptReport(Ending.STOPPED, "the fleet was put on hold")
     return None
 
 

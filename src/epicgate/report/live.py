@@ -78,7 +78,8 @@ class LiveProgress(PlainProgress):
 def last_line(log: str | None) -> str:
     try:
         with open(log or "", "rb") as file:
-            file.seek(max(0, os.fstat(file.fileno()).st_size - 400))
+            command_line = file.readline()
+            file.seek(max(len(command_line), os.fstat(file.fileno()).st_size - 400))
             return file.read(400).decode(errors="replace").strip().splitlines()[-1].strip()
     except (OSError, IndexError):
         return ""
