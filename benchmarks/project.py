@@ -124,25 +124,29 @@ def replay(clone: Clone, wanted: int) -> Iterator[tuple[Verdict, bool]]:
     clone.run("git", "checkout", "-qf", "--detach", clone.start)
 
 
-def seed_bugs(
-    clone: Clone, wanted: int, seed: int, judge: str | None
-) -> Iterator[tuple[Mutant, Verdict, bool]]:
-    """Yields each bug that the project's checks catch, with narrow's verdict and the boundary's."""
-    for mutant in mutants(clone.root, clone.files, seed)[: wanted * _TRIES_FOR_EACH_BUG]:
+def seed_bugs(clone: Clone, given: argparse.Namespace) -> Iterator[tuple[Mutant, Verdict, bool | None]]:
+    """Yields each bug that the project's checks catch, with narrow's verdict and any of the boundary's."""
+    wanted, judge, confirmations = given.bugs, given.judge, given.confirm
+    for mutant in mutants(clone.root, clone.files, given.seed)[: wanted * _TRIES_FOR_EACH_BUG]:
         _say(f"bug {mutant.path}:{mutant.number}: {mutant.line.strip()}")
         file = clone.root / mutant.path
         sound = file.read_bytes()
         file.write_bytes(mutant.applied_to(sound.decode()).encode())
         narrow = clone.ask("narrow")
-        boundary = clone.ask_steps(narrow.failed) if narrow.failed else clone.ask("boundary")
-        is_bug = bool(boundary.failed or narrow.failed)
+        at_boundary = None
+        if not narrow.failed:
+            at_boundary = bool(clone.ask("boundary").failed)
+        elif confirmations:
+            confirmations -= 1
+            at_boundary = bool(clone.ask_steps(narrow.failed).failed)
+        is_bug = bool(at_boundary or narrow.failed)
         if judge and not is_bug:
             is_bug = (
                 subprocess.run(["bash", "-c", judge], cwd=clone.root, capture_output=True).returncode != 0
             )
         file.write_bytes(sound)
         if is_bug:
-            yield mutant, narrow, bool(boundary.failed)
+            yield mutant, narrow, at_boundary
             if not (wanted := wanted - 1):
                 return
 
@@ -158,11 +162,11 @@ def measure(clone: Clone, given: argparse.Namespace) -> tuple[str, bool]:
     if not given.cold:
         boundary = clone.ask("boundary", "--force")
     commits = list(replay(clone, given.commits))
-    bugs = list(seed_bugs(clone, given.bugs, given.seed, given.judge))
+    bugs = list(seed_bugs(clone, given))
     false_reds = sum(is_wrong for _, is_wrong in commits)
     true_reds = sum(each.exit_code != 0 for each, _ in commits) - false_reds
     missed = [f"{mutant.path}:{mutant.number}" for mutant, narrow, _ in bugs if not narrow.failed]
-    at_boundary = sum(found for *_, found in bugs)
+    at_boundary = [found for *_, found in bugs if found is not None]
     median = statistics.median([*(each.cpu for each, _ in commits), *(each.cpu for _, each, _ in bugs)])
     is_cheap = boundary.cpu < 10 or median <= boundary.cpu / 3
     cells = [
@@ -170,12 +174,12 @@ def measure(clone: Clone, given: argparse.Namespace) -> tuple[str, bool]:
         "yes",
         f"{false_reds} of {len(commits)}" + (f" ({true_reds} rightly red)" if true_reds else ""),
         f"{len(bugs) - len(missed)} of {len(bugs)}" + (f" (missed {', '.join(missed)})" if missed else ""),
-        f"{at_boundary} of {len(bugs)}",
+        f"{sum(at_boundary)} of {len(at_boundary)}" + " tried" * (len(at_boundary) < len(bugs)),
         f"{boundary.cpu:.1f} s",
         f"{median:.1f} s",
         f"{median / boundary.cpu:.2f}" + ("" if is_cheap else " **missed**"),
     ]
-    is_right = not false_reds and len(missed) * 10 <= len(bugs) and at_boundary == len(bugs)
+    is_right = not false_reds and len(missed) * 10 <= len(bugs) and all(at_boundary)
     return f"| {' | '.join(cells)} |", is_right and is_cheap
 
 
@@ -184,6 +188,9 @@ def main() -> int:
     parser.add_argument("folders", nargs="+", metavar="FOLDER", type=Path, help="a checkout; it is only read")
     parser.add_argument("--commits", type=int, default=10, help="how many commits to replay")
     parser.add_argument("--bugs", type=int, default=10, help="how many bugs to seed")
+    parser.add_argument(
+        "--confirm", type=int, default=-1, help="how many of narrow's finds to try at the boundary (all)"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--judge", metavar="LINE", help="the project's own checks, for bugs that seal")
     parser.add_argument("--cold", action="store_true", help="time the first boundary, and run no second")
