@@ -60,7 +60,9 @@ class Places:
 
     def shown(self, path: str) -> str:
         """Spells a path from the repository root, if it is inside."""
-        path = path.replace("/./", "/").removesuffix("/.")
+        path = path.replace("/./", "/")
+        if path.endswith("/.") and not os.path.islink(path[:-2]):  # a link has another mark than its folder
+            path = path[:-2]
         return (
             (path[len(self._inside) :].lstrip("/") or ".")
             if f"{path}/".startswith(self._inside)
