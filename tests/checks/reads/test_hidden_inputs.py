@@ -92,6 +92,15 @@ def test_a_link_that_is_moved_and_a_scripts_interpreter_count(project):
     project.run("boundary", code=1)
 
 
+def test_a_linked_folder_that_is_read_through_a_dot_is_no_change(project):
+    project.write("extra/one/a")
+    (project / "extra/current").symlink_to("one")
+    configure(project, "ls extra/current/.")
+    assert (sources(project), sources(project)) == (["ran"], ["cached"])
+    project.write("extra/one/b")
+    assert sources(project) == ["ran"]
+
+
 @pytest.mark.parametrize("program", ["cat", "test -e"])
 def test_another_projects_hard_link_to_a_package_is_no_change(project, program):
     configure(project, f"{program} node_modules/dep.js")
