@@ -92,6 +92,16 @@ def test_the_newest_run_on_the_same_bytes_decides(epic):
     assert "tests is flaky" in epic.run("report").out
 
 
+def test_a_failure_of_a_part_of_a_step_takes_the_seal_back(epic):
+    part = '[checks.part]\nrun = "! printenv FLAKE"\npart_of = "tests"\n'
+    epic.write("epic.toml", CONFIG.replace('run = ["tests"]', 'run = ["part"]') + part)
+    epic.run("boundary")
+    epic.run("narrow", "src/a", env={"FLAKE": "1"}, code=1)
+    assert "tests has since failed" in epic.run("verify", code=5).out
+    assert [check["source"] for check in epic.ask("boundary")["checks"]] == ["cached", "ran"]
+    epic.run("verify")
+
+
 def test_a_failure_on_other_bytes_leaves_the_seal(epic):
     epic.run("boundary")
     (epic.outside / "flake").touch()
@@ -134,6 +144,14 @@ def test_packages_must_be_the_lockfiles(epic, lockfile, text, install):
     epic.run("verify", env={"VIRTUAL_ENV": "/elsewhere"})
     install(epic, "3.0.0")
     assert "installed packages have changed" in epic.run("verify", code=5).out
+
+
+def test_a_package_that_left_npms_lockfile_must_go(epic):
+    epic.write("package.json", "{}")
+    epic.write("package-lock.json", '{"packages": {"": {}}}')
+    epic.write("node_modules/.package-lock.json", '{"packages": {"node_modules/ms": {"version": "1.0.0"}}}')
+    install_npm(epic, "1.0.0")
+    assert "ms is installed but not in package-lock.json" in epic.run("boundary", code=3).text
 
 
 def test_the_install_unseals(epic):

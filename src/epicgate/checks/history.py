@@ -35,17 +35,20 @@ def standing_failures(workspace: Workspace, content: Content, after: int = 0) ->
     """Returns the failures on exactly this content, since run `after`, that no later pass has answered.
 
     A pass of the same job answers one, and so does the boundary's. A pass on other files does not.
+    A check's failure is also that of the step which it is `part_of`.
     """
     sql = f"{_CONCLUDED} AND tree = ? AND id > ? ORDER BY id"
-    failures: dict[str, FailedRun] = {}
+    steps = {name: check.part_of for name, check in workspace.config.checks.items()}
+    failures: list[tuple[str, FailedRun]] = []  # each with its run's key
     for run in workspace.db.rows(sql, workspace.repo.worktree, digest(content), after):
         if run["status"] != Status.PASSED:
-            failures[run["key"]] = FailedRun(run["id"], run["name"], run["purpose"], run["log"])
+            names = filter(None, (run["name"], steps.get(run["name"])))
+            failures += ((run["key"], FailedRun(run["id"], n, run["purpose"], run["log"])) for n in names)
         elif run["purpose"] == Purpose.BOUNDARY:
-            failures = {key: each for key, each in failures.items() if each.check != run["name"]}
+            failures = [(key, each) for key, each in failures if each.check != run["name"]]
         else:
-            failures.pop(run["key"], None)
-    return list(failures.values())
+            failures = [(key, each) for key, each in failures if key != run["key"]]
+    return [each for _, each in reversed(failures)]
 
 
 def withdraw_receipts(workspace: Workspace, failure: FailedRun) -> None:

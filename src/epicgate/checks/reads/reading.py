@@ -61,8 +61,8 @@ class Reading(NamedTuple):
         for folder, (ctime, names) in self.listings.items():
             full = os.path.join(root, folder)
             if ctime != ctime_of(full) and names != listing_digest(names_in(full)):
-                changed.append(f"{folder}/")
-        return sorted(changed, key=lambda path: (path.endswith("/"), path))
+                changed.append(f"{folder.rstrip('/')}/")
+        return sorted(set(changed), key=lambda path: (path.endswith("/"), path))
 
     def reopened(self, root: str) -> list[str]:
         """Returns the changed files among those that it opened and git does not list."""

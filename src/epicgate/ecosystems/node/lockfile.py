@@ -74,7 +74,13 @@ def behind_lockfile(project: ProjectFiles) -> list[str]:
 def _unlike_lockfile(project: ProjectFiles, lockfile: str) -> Iterator[str]:
     """Yields what `drift_of` misses: npm's indirect packages, and the versions that Yarn and bun lock."""
     if lockfile.endswith(".json"):
-        for place, entry in section(project.json(lockfile), "packages").items():
+        packages = section(project.json(lockfile), "packages")
+        # Code that still imports a package which was dropped from the lockfile would pass only here.
+        for place, entry in section(project.json("node_modules/.package-lock.json"), "packages").items():
+            fetched = place.startswith("node_modules/") and isinstance(entry, dict) and "version" in entry
+            if fetched and packages and place not in packages and project.package(place):
+                yield f"{place} is installed but not in {lockfile}"
+        for place, entry in packages.items():
             found = project.package(place).get("version") if "node_modules/" in place else None
             if found and isinstance(entry, dict) and entry.get("version", found) != found:
                 yield f"{place} is {found} (the lockfile has {entry['version']})"
