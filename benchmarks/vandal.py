@@ -34,6 +34,8 @@ def soak(seed: int, commands: int) -> list[Row]:
         run = VandalSoak(Project.create(box.root), seed)
         while run.commands < commands and not any(run.breaches.values()):
             run.run_epic(STEPS)
+    if any(run.breaches.values()):
+        print("The last steps:", *run.story[-STEPS * 3 :], sep="\n", file=sys.stderr)
     work = ", ".join(f"{times:,} {what}" for what, times in sorted(run.tally.items()))
     return [
         Row(f"Commands and hook calls, with seed {seed}", run.commands, detail=work),

@@ -35,8 +35,8 @@ class SharedTree:
     def claim(self, *cards):
         for card in cards:
             self.gate.card_add(card, owns=[f"src/{card}/", LOG], body=f"Do {card}.")
-            self.before(card, "Bash", command=f"epicgate card.claim {card}")
-            self.gate.card_claim(card)
+            with self.calling(card, "Bash", command=f"epicgate card.claim {card}"):
+                self.gate.card_claim(card)
 
     def before(self, card, tool, **given):
         judge(self._event(card, tool, given, "PreToolUse"))
@@ -53,6 +53,10 @@ class SharedTree:
     def write(self, card, text, path=LOG):
         with self.calling(card, "Write", file_path=path):
             self.project.write(path, text)
+
+    def shell(self, card, line):
+        with self.calling(card, "Bash", command=line):
+            self.project.shell(line)
 
     def append(self, card, text, path=LOG):
         self.write(card, self.text(path) + text, path)

@@ -6,10 +6,12 @@ from epicgate.epic.records import Board, Card
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.checkout import checked_out
-from epicgate.tree.content import SUBMODULE, Changes, content_at, mode_of, only, overlay
-from epicgate.tree.history import commits_between, made_here
+from epicgate.tree.content import SUBMODULE, Changes, Entry, content_at, mode_of, only, overlay
+from epicgate.tree.history import Commit, commits_between, made_here
 from epicgate.tree.merge import merged_entry
 from epicgate.tree.shelf import Shelf
+
+Change = tuple[Entry | None, Entry | None]  # a file before and after
 
 
 def follow_pulls(workspace: Workspace, board: Board, card: Card) -> Card:
@@ -37,17 +39,37 @@ def follow_pulls(workspace: Workspace, board: Board, card: Card) -> Card:
         return board.save(stored._replace(began=began, head=head)) if stored.began == card.began else stored
 
 
-def _pulled(workspace: Workspace, card: Card, since: str | None, head: str) -> dict[str, tuple[str, str]]:
-    """Returns the first and the last commit from elsewhere that changed each of the card's files."""
+def pulled_changes(
+    workspace: Workspace, board: Board, card: Card, paths: list[str]
+) -> dict[str, list[Change]]:
+    """Returns each of these files before and after each commit from elsewhere that changed it in the epic."""
+    found: dict[str, list[Change]] = {path: [] for path in paths}
+    head = workspace.repo.head()
+    for commit in _from_elsewhere(workspace, card, board.epic.base, head) if head else ():
+        if files := [path for path in commit.files if path in found]:
+            old, new = (
+                _as_checked_out(workspace, dict.fromkeys(files, at)) for at in (f"{commit.id}^", commit.id)
+            )
+            for path in files:
+                found[path].append((old[path], new[path]))
+    return found
+
+
+def _from_elsewhere(workspace: Workspace, card: Card, since: str | None, head: str) -> list[Commit]:
     commits = [
         commit
         for commit in commits_between(workspace.repo, since, head)
         if commit.card != card.id and card.globs.select(commit.files)
     ]
     ours = made_here(workspace.repo) if commits else set()
+    return [commit for commit in commits if commit.id not in ours]
+
+
+def _pulled(workspace: Workspace, card: Card, since: str | None, head: str) -> dict[str, tuple[str, str]]:
+    """Returns the first and the last commit from elsewhere that changed each of the card's files."""
     spans: dict[str, tuple[str, str]] = {}
-    for commit in commits:
-        for path in card.globs.select(commit.files) if commit.id not in ours else ():
+    for commit in _from_elsewhere(workspace, card, since, head):
+        for path in card.globs.select(commit.files):
             spans[path] = (spans.get(path, (commit.id,))[0], commit.id)
     return spans
 

@@ -48,7 +48,7 @@ def _lines(context: GuardContext) -> dict[str, str]:
     named = ["--card", card.id] if card else []
     worker = ["--worker", card.worker] if card and card.worker else []
     return {
-        "add": context.line("install", "--add", "PACKAGE", "--reason", "TEXT"),
+        "add": context.line("install", "--add", "PACKAGE", "--reason", "TEXT", *named),
         "blame": context.line("blame", "CHECK"),
         "commit": context.line("commit", *(named or ["--path", "FILE"]), *worker, "-m", "MESSAGE"),
         "finish": context.line("finish"),

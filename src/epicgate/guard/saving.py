@@ -2,26 +2,31 @@
 
 import os
 from contextlib import suppress
+from stat import S_ISDIR
 
+from epicgate.epic.records import Card
 from epicgate.guard.context import GuardContext
-from epicgate.guard.words import Call
+from epicgate.guard.words import UNKNOWN, Call
 
 _LARGEST = 32 << 20  # a larger file waits for the card's next snapshot
+_LARGEST_UNNAMED, _MOST_UNNAMED = 1 << 20, 200  # so do those that a program wrote beyond these bounds
+_CLOCK_SLACK = 0.02  # seconds; file times come from a coarser clock
 # These write only the files that the guard reads from their words, or say themselves what they wrote.
-_TRANSPARENT = (
-    "epicgate git cd pwd ls cat head tail wc grep rg echo printf true test sleep diff sed tee mkdir"
-)
+_TRANSPARENT = "epicgate cd pwd ls cat head tail wc grep rg echo printf true test sleep diff mkdir"
 
 
 def may_write(call: Call) -> bool:
     """Says whether a call may write files that it does not name."""
-    return call.program not in _TRANSPARENT.split()
+    if call.program in ("git", "sed", "tee"):
+        return call.words[1:2] == ("mv",) or any(UNKNOWN in word for word in call.words)
+    # A claim counts, so that a card is known to have the hook before its first edit.
+    return call.program not in _TRANSPARENT.split() or "card.claim" in call.words
 
 
 def save_edits(context: GuardContext, named: list[str], by_program: bool, after: bool) -> None:
     """Notes the `named` files, which are from the root, if they are the agent's to edit.
 
-    If the call runs a program, that may also rewrite any file that the card has worked on.
+    If the call runs a program, that may also write any of the card's files, and any shared one.
     """
     card = context.card if named or by_program else None
     if card is None or not card.working:
@@ -30,25 +35,55 @@ def save_edits(context: GuardContext, named: list[str], by_program: bool, after:
 
     journal = Journal(context.repo, context.db, context.board.epic.id)
     known, folders = journal.paths(card.id), tuple(f"{path}/" for path in named)
-    files = {*named, *(path for path in known if path.startswith(folders))}
-    shared = [path for path in context.board.shared.select(files) if _fits(context, path)]
-    edited = shared + [path for path in card.globs.select(files) if _fits(context, path)]
-    others = card.globs.select(set(known) - files) if by_program else []
+    new = _first_written(context, card, {*journal.paths()}) if after and by_program else {}
+    files = {*named, *(path for path in (*known, *new) if path.startswith(folders))}
+    shared = _fitting(context, context.board.shared.select(files))
+    if by_program and context.board.shared:
+        from epicgate.state.turns import await_turn
+
+        unnamed = _fitting(context, context.board.shared.select({*journal.paths(), *new} - files))
+        for path in unnamed:
+            await_turn(context.state, path)
+        journal.note(unnamed, How.FOUND)
+    if by_program:
+        journal.note_program(card.id, ended=after)
     if shared:
         from epicgate.state.turns import end_turn, take_turn
 
         for path in () if after else sorted(shared):
             take_turn(context.state, path, card.id)
+    # An untracked file that turns up may be any process's scratch, unless it was moved here.
+    names = set(map(os.path.basename, files))
+    files.update(card.globs.select(path for path in new if new[path] or os.path.basename(path) in names))
+    edited = shared + _fitting(context, card.globs.select(files))
     journal.note(edited, How.EDITED if after else How.OPENED, card.id)
     for path in shared if after else ():
         end_turn(context.state, path, card.id)
-    others = [path for path in others if _fits(context, path)]
+    others = _fitting(context, card.globs.select({*known, *new} - files) if by_program else [])
     journal.note(others, How.SAVED if after else How.FOUND, card.id if after else None)
 
 
-def _fits(context: GuardContext, path: str) -> bool:
-    """Says whether the path is a file, or nothing yet, that is small enough to copy while the agent waits."""
-    full = context.repo.absolute(path)
-    with suppress(FileNotFoundError, NotADirectoryError):
-        return os.lstat(full).st_size <= _LARGEST and (os.path.islink(full) or not os.path.isdir(full))
-    return True
+def _first_written(context: GuardContext, card: Card, known: set[str]) -> dict[str, bool]:
+    """Returns the files with no history that changed since the claim, and whether git tracks each."""
+    repo, shared = context.repo, context.board.shared
+    if not (roots := [root or "." for root in (*card.globs.roots(), *shared.roots())]):
+        return {}
+    flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
+    listed = os.fsdecode(repo.attempt("--literal-pathspecs", "status", *flags, "--", *roots).stdout)
+    changed = {each[3:]: each[0] != "?" for each in listed.split("\0")[:-1] if each[3:] not in known}
+    claim = context.db.row("SELECT at FROM events WHERE id = ?", card.claimed)
+    since = claim["at"] - _CLOCK_SLACK if claim else 0
+    paths = _fitting(context, [*card.globs.select(changed), *shared.select(changed)], _LARGEST_UNNAMED, since)
+    return {path: changed[path] for path in paths[:_MOST_UNNAMED]}
+
+
+def _fitting(context: GuardContext, paths: list[str], largest: int = _LARGEST, since: float = 0) -> list[str]:
+    """Returns the paths that are nothing, or a file small enough to copy while the agent waits."""
+
+    def fits(path: str) -> bool:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            found = os.lstat(context.repo.absolute(path))
+            return found.st_size <= largest and found.st_ctime >= since and not S_ISDIR(found.st_mode)
+        return True
+
+    return list(filter(fits, paths))

@@ -12,6 +12,13 @@ from epicgate.tree.shelf import Shelf
 from epicgate.tree.stamps import stamps_of
 
 _ATTEMPTS = 3  # at a file that keeps moving; the next look will find it
+_PROGRAMS = ""  # the path under which the start and the end of an agent's program are noted
+_HOOKED = """
+    WITH claims AS (SELECT id FROM events WHERE epic = ?1 AND card = ?2 AND kind = 'card.claim')
+    SELECT 1 FROM journal WHERE epic = ?1 AND card = ?2 AND how = 'edited' AND (?4 OR path != '""')
+    AND after >= (SELECT coalesce(max(id), 0) FROM claims WHERE ?3 IS NULL OR id <= ?3)
+    AND after < (SELECT coalesce(min(id), 1 << 62) FROM claims WHERE id > ?3) LIMIT 1
+"""
 
 
 class How(StrEnum):
@@ -97,11 +104,12 @@ class Journal:
     def paths(self, card: str | None = None) -> list[str]:
         """Returns the files that have a history, or only those in whose history the card appears."""
         sql = "SELECT DISTINCT path FROM journal WHERE epic = ?1 AND (?2 IS NULL OR card = ?2)"
-        return [json.loads(row["path"]) for row in self._db.rows(sql, self._epic, card)]
+        paths = (json.loads(row["path"]) for row in self._db.rows(sql, self._epic, card))
+        return [path for path in paths if path != _PROGRAMS]
 
     def histories(self, paths: Iterable[str] | None = None) -> dict[str, list[Version]]:
         """Returns the versions of these files, or of all, oldest first."""
-        sql, values = "SELECT * FROM journal WHERE epic = ?", []
+        sql, values = "SELECT * FROM journal WHERE epic = ? AND path != ?", [json.dumps(_PROGRAMS)]
         if paths is not None:
             sql += " AND path IN (SELECT value FROM json_each(?))"
             values.append(json.dumps(list(map(json.dumps, paths))))
@@ -113,11 +121,19 @@ class Journal:
             found.setdefault(json.loads(row["path"]), []).append(version)
         return found
 
-    def is_hooked(self, card: str) -> bool:
-        """Says whether the hook has saved an edit of this card since it was last claimed."""
-        sql = "SELECT how FROM journal WHERE epic = ? AND card = ? AND how IN (?, ?) ORDER BY id DESC LIMIT 1"
-        row = self._db.row(sql, self._epic, card, How.EDITED, How.CLAIMED)
-        return row is not None and row["how"] == How.EDITED
+    def note_program(self, card: str, ended: bool) -> None:
+        """Notes that the card's agent is starting a program, or that the program has ended."""
+        self.add(_PROGRAMS, Version(None, How.EDITED if ended else How.OPENED, card))
+
+    def was_running(self, card: str, at: Version) -> bool:
+        """Says whether the card's agent was running a program when a version was noted."""
+        sql = "SELECT how FROM journal WHERE epic = ? AND card = ? AND path = ? AND id < ? ORDER BY id DESC"
+        row = self._db.row(f"{sql} LIMIT 1", self._epic, card, json.dumps(_PROGRAMS), at.id)
+        return row is not None and row["how"] == How.OPENED
+
+    def is_hooked(self, card: str, at: Version, or_programs: bool = False) -> bool:
+        """Says whether the hook saved an edit of the worker that held the card at a version."""
+        return self._db.row(_HOOKED, self._epic, card, at.id and at.after, or_programs) is not None
 
     def _last(self, path: str) -> Version | None:
         sql = "SELECT entry, how, card FROM journal WHERE epic = ? AND path = ? ORDER BY id DESC LIMIT 1"

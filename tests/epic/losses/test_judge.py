@@ -18,7 +18,7 @@ def judged(*steps):
     """Each step is (text, how) or (text, how, card)."""
     history = [Version(text, How(how), *card) for text, how, *card in steps]
     hooked = {version.card for version in history if version.how == How.EDITED}
-    history = attributed(history, hooked.__contains__)
+    history = attributed(history, lambda card, _: card in hooked)
     found = losses_in("f", history, lambda text: lines_of((text or "").encode(), text))
     assert may_hold_losses(history) or not found
     return found

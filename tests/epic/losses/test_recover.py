@@ -221,3 +221,40 @@ def test_an_ignored_source_is_named_and_build_output_is_not(project, gate):
     assert "git ignores src/lib/util.py, so" in warning
     project.shell(warning.rpartition("run: ")[2])
     assert project.git("ls-files", "src/lib") == "src/lib/util.py"
+
+
+def test_a_recovery_keeps_what_was_pulled_since_the_loss(project, gate, tmp_path):
+    gate.card_done("a")
+    project.git("clone", "-q", ".", other := str(tmp_path / "other"))
+    (tmp_path / "other/src/a.py").write_text(BASE + "pulled = 1\n")
+    project.git("-C", other, "commit", "-qam", "A colleague's")
+    project.git("stash", "-qu")
+    project.git("pull", "-q", other)
+    gate.card_recover("a")
+    assert (project.read("src/a.py"), losses(gate)) == (WORK + "pulled = 1\n", set())
+    gate.card_undo("a")
+    assert project.read("src/a.py") == BASE + "pulled = 1\n"
+
+
+def test_a_later_cards_lines_do_not_become_those_of_the_card_that_recovers_both(project, gate):
+    gate.card_done("a")
+    project.claim("b", "src/a.py")
+    project.write("src/a.py", WORK + "later = 1\n")
+    gate.card_done("b")
+    wipe(project)
+    gate.card_recover("a")
+    assert (project.read("src/a.py"), losses(gate)) == (WORK + "later = 1\n", set())
+    gate.card_undo("b")
+    gate.card_undo("a")
+    assert project.read("src/a.py") == BASE
+
+
+def test_a_formatter_that_nobody_declared_loses_nothing(project, gate):
+    project.write("src/a.py", BASE + "say('one', 'two')\n")
+    gate.card_done("a")
+    project.write("src/a.py", wrapped := BASE + 'say(\n    "one",\n    "two",\n)\n')
+    assert not losses(gate)
+    project.write("src/a.py", BASE)
+    assert losses(gate) == {("src/a.py", "lost")}
+    project.write("src/a.py", wrapped)
+    assert not losses(gate)

@@ -27,12 +27,13 @@ class History:
     def edit(self, card, text, working=CARDS):
         self.text = text
         self._weave = weave_in(self._weave, len(self._edits), lines_of(text.encode()), self._align)
-        self._edits.append(SharedEdit(text, frozenset(working if card == "?" else card), card != "?"))
+        cards = frozenset(working if card == "?" else card)
+        self._edits.append(SharedEdit(text, cards, card != "?", unhooked=cards - self._hooked))
         return self
 
     @property
     def hunks(self):
-        return Hunks(traced(self._weave, self._edits, self._hooked), self._edits)
+        return Hunks(traced(self._weave, self._edits), self._edits)
 
     @property
     def harms(self):
@@ -127,6 +128,24 @@ def test_a_stale_write_loses_the_whole_block_though_both_end_alike(history):
 def test_a_loss_means_that_the_cards_lines_are_gone(history, editor, text, harm):
     made = history("top\n").edit("a", "top\nuse(a)\nfirst of two\n").edit(editor, text)
     assert made.harms.get("a") == harm
+
+
+def test_a_wipe_is_taken_back_with_the_lines_that_are_nobodys(history):
+    made = history("top\nuncommitted\n").edit("?", "by hand\ntop\nuncommitted\n")
+    whole = made.edit("a", "by hand\ntop\nuncommitted\na\n").text
+    made.edit("b", whole + "b\n").edit("?", "top\n")
+    assert (made.recover("a").text, made.harms) == (whole, {"b": "lost"})
+
+
+def test_an_overwrite_after_a_wipe_is_taken_back_too(history):
+    made = history("top\n").edit("a", "top\na\n").edit("?", "top\n").edit("?", "rubbish\n")
+    assert made.recover("a").text == "top\na\n"
+
+
+def test_taking_back_a_wipe_does_not_bring_back_the_overwrite_before_it(history):
+    made = history("top\n").edit("a", "top\ncommitted\n").edit("?", "rubbish\n").edit("b", "rubbish\nb\n")
+    made.edit("?", "top\ncommitted\n")
+    assert (made.recover("b").text, made.harms) == ("top\ncommitted\nb\n", {})
 
 
 def test_a_line_that_a_formatter_rewrote_is_still_the_cards_to_lose(history):

@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import cache
 from itertools import groupby
 
-from epicgate.epic.losses.authors import attributed
+from epicgate.epic.losses.authors import attributed, with_formatting
 from epicgate.epic.losses.judge import Loss, LossKind, losses_in, may_hold_losses
-from epicgate.epic.losses.lines import Lines, lines_of
+from epicgate.epic.losses.lines import Lines, lines_of, wording_of
 from epicgate.epic.records import HOLDING, Board, Card, CardStatus
 from epicgate.epic.shared.paths import look_at_shared
 from epicgate.epic.versions import journal_of, note_older_cards
@@ -49,10 +49,14 @@ def find_losses(
     def lines(entry: Entry | None) -> Lines:
         return lines_of(texts.get(blob_of(entry)), blob_of(entry)) if entry else frozenset()
 
+    @cache
+    def wording(entry: Entry | None) -> bytes | None:
+        return wording_of(texts.get(blob_of(entry)), blob_of(entry)) if entry else None
+
     found = [
         loss
         for path, history in suspects.items()
-        for loss in losses_in(path, history, lines)
+        for loss in losses_in(path, with_formatting(history, wording), lines)
         if (card := cards.get(loss.card)) and card.globs.matches(path)
         if past or card.working or loss.suspect != card.id
     ]
@@ -85,7 +89,6 @@ def histories_to_now(
     now = scanner.entries(stamps)
     working = [card for card in board.cards(*HOLDING) if card.working] if histories else []
     holders = {path: card.id for card in working for path in card.globs.select(histories)}
-    is_hooked = cache(journal.is_hooked)
     began = cache(lambda card_id: content_at(workspace.repo, board.card(card_id).began))
     for path, history in histories.items():
         if history[0].how not in LOOKS and history[0].card:
@@ -94,7 +97,7 @@ def histories_to_now(
             history.append(Version(history[-1].entry, How.RELEASED))
         sparse = path not in now and path in present and path in scanner.scan().absent
         history.append(Version(present[path] if sparse else now.get(path), How.FOUND, holders.get(path)))
-    return {path: attributed(history, is_hooked) for path, history in histories.items()}
+    return {path: attributed(history, journal.is_hooked) for path, history in histories.items()}
 
 
 def describe(workspace: Workspace, losses: Iterable[Loss]) -> list[str]:

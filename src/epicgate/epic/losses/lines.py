@@ -9,6 +9,7 @@ Lines = frozenset[bytes]
 
 _TOKEN = re.compile(rb"[\w\x80-\xff]+|\S")
 _WORD = re.compile(rb"[\w\x80-\xff]")
+_LAYOUT = bytes.maketrans(b"(),;\\", b"     ")
 _ALIKE = 0.8  # above this, one line is a fix of another
 _MOST_PAIRS = 2_500  # of lines to compare; a change that large is no hand fix
 
@@ -19,6 +20,13 @@ def lines_of(data: bytes | None, blob: str) -> Lines:
         return frozenset([f"\0{blob}".encode()])
     lines = data.removeprefix(codecs.BOM_UTF8).splitlines()
     return frozenset(filter(None, map(_evenly_spaced, lines)))
+
+
+def wording_of(data: bytes | None, blob: str) -> bytes:
+    """Returns what a file says, in order, without what formatters add, remove and swap."""
+    if data is None or b"\0" in data:
+        return f"\0{blob}".encode()
+    return b" ".join(_TOKEN.findall(data.replace(b"'", b'"').translate(_LAYOUT)))
 
 
 @lru_cache(maxsize=1 << 17)  # a file's versions share most of their lines

@@ -3,20 +3,21 @@
 from typing import NamedTuple
 
 from epicgate.epic.access import refuse_if_blocked
-from epicgate.epic.losses.find import find_losses, loss_warnings
+from epicgate.epic.losses.find import find_losses, histories_to_now, loss_warnings
 from epicgate.epic.losses.judge import Loss, LossKind
+from epicgate.epic.pulls import Change, pulled_changes
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.restore.files import RestoreResult, from_commit, put_back
 from epicgate.epic.restore.proofs import RestoreOrigin, release_recovered
 from epicgate.epic.shared.paths import look_at_shared
 from epicgate.epic.shared.restoring import with_lost_hunks, write_hunks
 from epicgate.epic.versions import journal_of
-from epicgate.epic.work import save_work
+from epicgate.epic.work import save_work, start_snapshot
 from epicgate.errors import Invalid, some
 from epicgate.state.journal import How
 from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
-from epicgate.tree.content import Changes, Content, content_at, overlay
+from epicgate.tree.content import Changes, Content, Entry, content_at, overlay
 from epicgate.tree.merge import merged_entry
 from epicgate.tree.shelf import Shelf
 
@@ -41,19 +42,17 @@ def recover(workspace: Workspace, board: Board, card_id: str, paths: list[str]) 
         return Recovery(RestoreResult([], None, []), loss_warnings(workspace, board, card, present))
     in_shared = board.shared.select(loss.path for loss in losses)
     own = [loss for loss in losses if loss.path not in in_shared]
-    restored, clashes = (
-        _recover_files(workspace, board, card, own) if own else (RestoreResult([], None, []), [])
+    restored, warnings = (
+        _recover_files(workspace, board, card, own, present) if own else (RestoreResult([], None, []), [])
     )
     if in_shared and (shared := look_at_shared(workspace, card, present)):
         hunks = with_lost_hunks(shared, card.id, in_shared)
-        restored = restored.plus(write_hunks(workspace, shared, card.id, hunks, RestoreOrigin.RECOVER))
+        restored = restored.plus(
+            workspace, write_hunks(workspace, shared, card.id, hunks, RestoreOrigin.RECOVER)
+        )
     files = [proof.path for proof in restored.proofs]
     workspace.events.record("card.recover", some(files), card.id, files=files, saved=restored.saved)
-    clash = (
-        f"{some(clashes)} was edited in the same place after the loss. A text file now has the lines of "
-        "both, and any other is as the card saved it: look at it."
-    )
-    return Recovery(restored, [clash] * bool(clashes) + loss_warnings(workspace, board, card, present))
+    return Recovery(restored, warnings + loss_warnings(workspace, board, card, present))
 
 
 def forget(
@@ -77,17 +76,59 @@ def forget(
 
 
 def _recover_files(
-    workspace: Workspace, board: Board, card: Card, losses: list[Loss]
-) -> tuple[RestoreResult, list[str]]:
-    """Restores files that the card owns, and also returns those in which a later edit clashed."""
+    workspace: Workspace, board: Board, card: Card, losses: list[Loss], present: Content
+) -> Recovery:
+    """Restores files that the card owns."""
     wanted, clashes = _with_work_back(workspace, losses)
+    began, behind = content_at(workspace.repo, card.began), []
+    moved: Changes = {}
+    for path, changes in _pulled_since(workspace, board, card, losses, present).items():
+        clean, entry = _with_changes(workspace, wanted[path], changes)
+        if clean and entry != present.get(path):  # else what was pulled is itself the loss
+            wanted[path], moved[path] = entry, _with_changes(workspace, began.get(path), changes)[1]
+        else:
+            behind.append(path)
     source = snapshots.take(workspace.repo, overlay({}, wanted), "restored", f"Card {card.id}: recovered")
     files = from_commit(workspace, source.commit, f"{card.id}'s saved work", [*wanted], RestoreOrigin.RECOVER)
     restored = put_back(workspace, files, card.id)
     if all(proof.ok for proof in restored.proofs):
         journal_of(workspace, board).mark(wanted, How.FORGOTTEN, card.id)
-    _save_recovered(workspace, board, card, {loss.path: loss.saved for loss in losses}, wanted)
-    return restored, clashes
+    _save_recovered(workspace, board, card, wanted, moved)
+    clash = (
+        f"{some(clashes)} was edited in the same place after the loss. A text file now has the lines of "
+        "both, and any other is as the card saved it: look at it."
+    )
+    pulled = (
+        f"{some(behind)} is as the card saved it, since a commit that was pulled changed the same lines. "
+        "Compare it with HEAD before you commit it."
+    )
+    return Recovery(restored, [clash] * bool(clashes) + [pulled] * bool(behind))
+
+
+def _pulled_since(
+    workspace: Workspace, board: Board, card: Card, losses: list[Loss], present: Content
+) -> dict[str, list[Change]]:
+    """Returns the changes from elsewhere that each file's saved version lacks."""
+    saved = {loss.path: loss.saved for loss in reversed(losses)}
+    pulled = {path: each for path, each in pulled_changes(workspace, board, card, [*saved]).items() if each}
+    for path, history in histories_to_now(workspace, board, present, [*pulled]).items():
+        entries = [version.entry for version in history]
+        had = entries[: entries.index(saved[path])]
+        last = max((at for at, (_, new) in enumerate(pulled[path]) if new in had), default=-1)
+        del pulled[path][: last + 1]
+    return {path: each for path, each in pulled.items() if each}
+
+
+def _with_changes(
+    workspace: Workspace, entry: Entry | None, changes: list[Change]
+) -> tuple[bool, Entry | None]:
+    """Says whether the changes apply to a version, and returns it with them, or else as it was."""
+    changed = entry
+    for old, new in changes:
+        clean, changed = merged_entry(workspace.repo, old, changed, new)
+        if not clean:
+            return False, entry
+    return True, changed
 
 
 def _chosen(workspace: Workspace, board: Board, card: Card, present: Content, paths: list[str]) -> list[Loss]:
@@ -134,18 +175,22 @@ def _with_work_back(workspace: Workspace, losses: list[Loss]) -> tuple[Changes, 
     return wanted, clashes
 
 
-def _save_recovered(workspace: Workspace, board: Board, card: Card, saved: Changes, wanted: Changes) -> None:
-    """Puts the recovered work in the card's last snapshot, which may have been taken without it."""
+def _save_recovered(workspace: Workspace, board: Board, card: Card, wanted: Changes, moved: Changes) -> None:
+    """Puts the recovered work in the card's last snapshot, and what was pulled in its first."""
     if card.working:
         save_work(workspace, board, card, workspace.scanner.scan().content, "recovered")
         return
-    latest = content_at(workspace.repo, card.latest)
-    # A merged file may hold a later card's work, which must not pass for this one's.
+    began, latest = (content_at(workspace.repo, each) for each in (card.began, card.latest))
+    # The file may hold a later card's work, which must not pass for this one's.
     later = [other for other in board.cards() if other.claimed > card.closed]
-    own = {
-        path: saved[path] if any(c.globs.matches(path) for c in later) else wanted[path] for path in wanted
-    }
-    if (files := overlay(latest, own)) != latest:
+    own = [
+        path
+        for path in wanted
+        if latest.get(path) == began.get(path) or not any(other.globs.matches(path) for other in later)
+    ]
+    if (files := overlay(latest, {path: wanted[path] for path in own})) != latest:
         taken = snapshots.take(workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: recovered")
+        start = overlay(began, {path: moved[path] for path in own if path in moved})
+        first = card.began if start == began else start_snapshot(workspace, board, card, start)
         with workspace.db.transaction():
-            board.save(board.card(card.id)._replace(latest=taken.commit))
+            board.save(board.card(card.id)._replace(began=first, latest=taken.commit))

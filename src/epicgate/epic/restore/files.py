@@ -33,9 +33,13 @@ class RestoreResult(NamedTuple):
     saved: str | None  # the snapshot of what was replaced
     replaced: list[str]
 
-    def plus(self, later: "RestoreResult") -> "RestoreResult":
-        """Adds the proofs of a second restore. The log names the snapshot of what that one replaced."""
-        return (self if self.saved else later)._replace(proofs=self.proofs + later.proofs)
+    def plus(self, workspace: Workspace, later: "RestoreResult") -> "RestoreResult":
+        """Adds a second restore, so that one snapshot holds what both replaced."""
+        repo, saved = workspace.repo, self.saved or later.saved
+        if self.saved and later.saved:
+            both = content_at(repo, self.saved) | content_at(repo, later.saved)
+            saved = snapshots.take(repo, both, "replaced", "What a restore replaced").commit
+        return RestoreResult(self.proofs + later.proofs, saved, self.replaced + later.replaced)
 
 
 def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list[FileToRestore]:

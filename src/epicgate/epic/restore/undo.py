@@ -117,7 +117,7 @@ def _write(
     """Writes the card's own files, and then the shared ones."""
     restored = put_back(workspace, wanted, card.id) if wanted else RestoreResult([], None, [])
     return (
-        restored.plus(write_hunks(workspace, shared, card.id, hunks, RestoreOrigin.UNDO))
+        restored.plus(workspace, write_hunks(workspace, shared, card.id, hunks, RestoreOrigin.UNDO))
         if shared
         else restored
     )

@@ -41,6 +41,8 @@ class Line:
         self.present = len(woven.flips) % 2 == 1
         self.changes = [LineChange(0, True, frozenset())] if woven.flips[0] == 0 else []
         self.damage: Damage | None = None
+        self.lost_in: list[int] = []  # each edit that lost it, even if it has come back since
+        self.given_up = False  # its last change was a loss, which the card accepted
 
     @property
     def lost(self) -> bool:
@@ -51,22 +53,22 @@ class Line:
         return self.changes[-1].holders if self.changes else frozenset()
 
 
-def traced(weave: Sequence[WovenLine], edits: Sequence[SharedEdit], hooked: Cards) -> list[Line]:
-    """Returns each line with its history. The hook sees every edit that the `hooked` cards' agents make."""
+def traced(weave: Sequence[WovenLine], edits: Sequence[SharedEdit]) -> list[Line]:
+    """Returns each line with its history."""
     lines = list(map(Line, weave))
     flipped: dict[int, list[int]] = defaultdict(list)
     for place, woven in enumerate(weave):
         for number in woven.flips:
             flipped[number].append(place)
     for number in range(1, len(edits)):
-        _EditReader(lines, number, edits, flipped[number], hooked).apply()
+        _EditReader(lines, number, edits, flipped[number]).apply()
     return lines
 
 
 def replaced_everything(lines: Sequence[Line], number: int) -> bool:
-    """Says whether an edit overwrote or deleted the file, keeping nothing that it had said."""
-    earlier = (line for line in lines if line.woven.flips[0] < number and words_of(line.text))
-    verdicts = (line.woven.is_in(number) for line in earlier)
+    """Says whether an edit overwrote or deleted the file, keeping nothing that it said or began with."""
+    earlier = (line for line in lines if line.woven.is_in(number - 1) or line.woven.is_in(0))
+    verdicts = (line.woven.is_in(number) for line in earlier if words_of(line.text))
     return next(verdicts, True) is False and not any(verdicts)
 
 
@@ -74,18 +76,21 @@ class _EditReader:
     """Applies one edit to the lines' histories."""
 
     def __init__(
-        self, lines: list[Line], number: int, edits: Sequence[SharedEdit], places: list[int], hooked: Cards
+        self, lines: list[Line], number: int, edits: Sequence[SharedEdit], places: list[int]
     ) -> None:
         self._lines = lines
         self._number = number
         self._edit = edits[number]
         self._places = places
-        self._hooked = hooked
         self._edits = edits
         self._inherited: dict[int, Holders] = defaultdict(frozenset)
         self._added: dict[tuple[bytes, ...], list[int]] = defaultdict(list)
         for place in filter(self._is_new, places):
             self._added[tuple(words_of(lines[place].text))].append(place)
+        edit = self._edit
+        self._wholesale = not edit.seen and (edit.from_head or replaced_everything(lines, number))
+        # A wipe writes nothing new, and must not pass for the work of a program that happened to be running.
+        self._running = edit.running if self._added and not self._wholesale else frozenset()
 
     def apply(self) -> None:
         standing = [place for place in self._places if not self._lines[place].lost]
@@ -96,6 +101,8 @@ class _EditReader:
         for place in self._places:
             line, damage = self._lines[place], damages.get(place)
             line.damage = damage if damage in real else None
+            line.lost_in += [self._number] * line.lost
+            line.given_up = place in damages and any(cards & self._accepting(line) for cards in line.holders)
             if place in damages and not line.lost:
                 self._record(line, holders | self._inherited[place])
 
@@ -111,20 +118,19 @@ class _EditReader:
     def _holders(self) -> Holders:
         """Returns whose work this edit is. What the hook did not see is not that of a card that has it."""
         edit = self._edit
-        if not edit.seen and (edit.from_head or replaced_everything(self._lines, self._number)):
-            return frozenset()
-        cards = edit.cards if edit.seen else edit.cards - self._hooked
-        return frozenset([cards] if cards else [])
+        cards = edit.cards if edit.seen else edit.unhooked | self._running
+        return frozenset([cards] if cards and not self._wholesale else [])
+
+    def _accepting(self, line: Line) -> Cards:
+        """Returns the cards that accepted their losses while the line was as this edit left it."""
+        until = next((flip for flip in line.woven.flips if flip > self._number), None)
+        return Cards().union(*(each.accepted_by for each in self._edits[self._number : until]))
 
     def _damage(self, place: int) -> Damage | None:
         line, edit = self._lines[place], self._edit
-        own = edit.cards if edit.seen else frozenset()
-        until = next((flip for flip in line.woven.flips if flip > self._number), None)
-        content = (
-            own.union(*(each.accepted_by for each in self._edits[self._number : until]))
-            if line.holders
-            else own
-        )
+        if not line.holders:
+            return None
+        content = self._accepting(line) | (edit.cards if edit.seen else frozenset())
         harmed = frozenset(cards for cards in line.holders if cards.isdisjoint(content))
         if not harmed or edit.how == How.RESTORED:
             return None
@@ -132,7 +138,9 @@ class _EditReader:
         near = self._replacements(place) if removed else []
         heirs = self._keepers(line, near) if removed else []
         cards = frozenset().union(*harmed)
-        may_be_own = not edit.seen and all(each & edit.cards - self._hooked for each in harmed)
+        # Of two programs, one may have written from a stale read.
+        suspects = edit.unhooked | (self._running if len(self._running) == 1 else frozenset())
+        may_be_own = not edit.seen and all(each & suspects for each in harmed)
         fixed = not heirs and not edit.seen and self._is_fix(line, near)
         for heir in heirs or (near if fixed or edit.ours else ()):
             self._inherited[heir] |= harmed

@@ -20,6 +20,8 @@ class SharedEdit(NamedTuple):
     how: How = How.FOUND
     from_head: bool = False  # it left the file as HEAD had it, as a pull or a checkout does
     accepted_by: Cards = frozenset()  # the cards that accepted their losses in the file as this left it
+    unhooked: Cards = frozenset()  # those of the `cards` whose edits the hook does not see
+    running: Cards = frozenset()  # those whose agents were running a program, which may write anything
 
     @property
     def certain(self) -> bool:
@@ -33,11 +35,11 @@ class SharedEdit(NamedTuple):
 
 
 def edits_of(
-    start: Entry | None, history: Sequence[Version], working: Callable[[int], Cards]
+    start: Entry | None, history: Sequence[Version], unseen: Callable[[Version], SharedEdit]
 ) -> list[SharedEdit]:
     """Returns the file as the epic found it, and then each edit.
 
-    `working` gives the cards that were at work after an event. The hook notes the file before and after an
+    `unseen` gives the edit for a version that was merely found. The hook notes the file before and after an
     agent's tool runs. Where two such spans overlap, either agent may have made a change that lies in both.
     """
     edits = [SharedEdit(start)]
@@ -50,8 +52,7 @@ def edits_of(
         if changed and (began is not None or version.how in (*_OURS, How.SAVED)):
             edits.append(SharedEdit(version.entry, frozenset(filter(None, [card])), how=version.how))
         elif changed:
-            from_head = version.entry is not None and version.entry == version.committed
-            edits.append(SharedEdit(version.entry, working(version.after), False, from_head=from_head))
+            edits.append(unseen(version))
         if card and version.how == How.OPENED:
             spans[card] = len(edits)
         elif card and version.how == How.FORGOTTEN:

@@ -13,7 +13,7 @@ from epicgate.epic.shared.authorship import traced
 from epicgate.epic.shared.edits import Cards, SharedEdit, edits_of
 from epicgate.epic.shared.hunks import Choice, Hunks
 from epicgate.epic.shared.weave import WovenLine, weave_in, with_choice
-from epicgate.state.journal import How, Journal
+from epicgate.state.journal import How, Journal, Version
 from epicgate.state.turns import await_turn
 from epicgate.state.workspace import Workspace
 from epicgate.tree.blobs import read_blobs
@@ -46,8 +46,7 @@ class SharedFiles:
     def hunks(self, path: str) -> Hunks:
         if path not in self._hunks:
             edits = self.edits[path]
-            hooked = frozenset(filter(self.journal.is_hooked, {c for edit in edits for c in edit.cards}))
-            self._hunks[path] = Hunks(traced(self._weave(path), edits, hooked), edits)
+            self._hunks[path] = Hunks(traced(self._weave(path), edits), edits)
         return self._hunks[path]
 
     def touched_by(self, card: str) -> list[str]:
@@ -113,15 +112,24 @@ class SharedFiles:
                 await_turn(workspace.state, path)
             self.journal.note(moved, How.FOUND, committed=workspace.committed())
             histories |= self.journal.histories(moved)
-        edits = {
-            path: edits_of(start.get(path), histories[path], self._working) for path in sorted(histories)
-        }
+        edits = {path: edits_of(start.get(path), histories[path], self._unseen) for path in sorted(histories)}
         return {path: each for path, each in edits.items() if len(each) > 1}
 
-    def _working(self, after: int) -> Cards:
-        """Returns the cards that were at work just after an event."""
-        events, working = self._shifts
-        return working[bisect_right(events, after)]
+    def _unseen(self, version: Version) -> SharedEdit:
+        """Returns the edit that led to a version which was merely found, with all who may have made it."""
+        events, shifts = self._shifts
+        working = shifts[bisect_right(events, version.after)]
+        running = frozenset(card for card in working if self.journal.was_running(card, version))
+        # A card with no saved edit may use a tool that the hook misses, but a running program is likelier.
+        hooked = {card for card in working if self.journal.is_hooked(card, version, bool(running))}
+        return SharedEdit(
+            version.entry,
+            working,
+            seen=False,
+            from_head=version.entry is not None and version.entry == version.committed,
+            unhooked=working - hooked,
+            running=running,
+        )
 
     @cached_property
     def _shifts(self) -> tuple[list[int], list[Cards]]:

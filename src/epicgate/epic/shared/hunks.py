@@ -106,31 +106,44 @@ class Hunks:
         return {card: damage for damage in worst_last for card in sorted(damage.cards)}
 
     def recovered(self, card: str) -> Choice:
-        """Chooses the lines with the card's lost work back. An overwrite that lost it is taken back whole."""
+        """Chooses the lines with the card's lost work back, and all else that went in the same wipe."""
         harms = {
             line: line.damage.harm for line in self._changed if line.damage and card in line.damage.cards
         }
         # A hand fix is taken back only if it is all there is, and then the fixed line stays beside it.
         flipped = {line for line, harm in harms.items() if harm != LossKind.ALTERED} or set(harms)
-        for number in {line.woven.flips[-1] for line in flipped}:
-            if not self.edits[number].seen:
-                flipped.update(self._lost_with(flipped, number))
+        strangers = {line.woven.flips[-1] for line in flipped if not self.edits[line.woven.flips[-1]].seen}
+        overwrites = self._overwrites()
+        wrecks = overwrites | (strangers - {line.woven.flips[0] for line in self._changed})
+        for number in strangers - wrecks:
+            flipped.update(self._brackets_beside(flipped, number))
+        for line in self._changed:
+            stands = line.given_up or (line.holders and line.changes[-1].edit not in wrecks)
+            # Another card's lost line waits for its own recovery, unless the whole file has to come back.
+            if line.damage.edit in overwrites if line.damage else not stands:
+                last = max(set(line.woven.flips) - wrecks, default=-1)
+                flipped.update([line] if line.woven.is_in(last) != line.present else [])
         return [line.present != (line in flipped) for line in self._lines]
 
-    def _lost_with(self, lost: set[Line], number: int) -> list[Line]:
-        """Returns what else to take back of a stranger's edit that lost these lines."""
-        moved = [line for line in self._changed if line.woven.flips[-1] == number]
-        if replaced_everything(self._lines, number):
-            return moved
-        if all(line.woven.flips[0] != number for line in self._changed):  # a wipe, which wrote nothing new
-            return [line for line in moved if not line.damage]
-        # A diff cannot tell like brackets and blank lines apart, so those beside the lost ones come too.
+    def _overwrites(self) -> set[int]:
+        """Returns the strangers' edits that replaced the whole file, and lost work or came after a loss."""
+        harmful = {number for line in self._changed for number in line.lost_in}
+        first = min((line.woven.flips[-1] for line in self._changed if line.lost), default=len(self.edits))
+        harmful.update(line.damage.edit for line in self._changed if line.damage)
+        return {
+            number
+            for number in harmful.union(range(first, len(self.edits)))
+            if not self.edits[number].seen and replaced_everything(self._lines, number)
+        }
+
+    def _brackets_beside(self, lost: set[Line], number: int) -> list[Line]:
+        """Returns the wordless lines that an edit removed with these: a diff cannot tell like ones apart."""
         before = (line for line in self._lines if line.woven.is_in(number - 1))
         runs = [
             list(run) for gone, run in groupby(before, lambda line: line.woven.flips[-1] == number) if gone
         ]
         beside = (line for run in runs if not lost.isdisjoint(run) for line in run)
-        return [line for line in beside if not words_of(line.text) and not line.damage]
+        return [line for line in beside if not words_of(line.text) and not (line.damage or line.given_up)]
 
     def _edits_of(self, card: str) -> set[int]:
         return {number for number, edit in enumerate(self.edits) if edit.certain and edit.cards == {card}}

@@ -1,0 +1,87 @@
+"""An agent's work is saved however it writes, and what it does to its own lines is no loss."""
+
+import pytest
+
+from support.shared_tree import CONFIG, LOG, START, SharedTree
+
+OWN = "src/a/old.txt"
+WIPE = "git checkout -q . && git clean -fdq"
+
+
+@pytest.fixture
+def tree(project):
+    tree = SharedTree(project, CONFIG, {OWN: "first\n"})
+    tree.claim("a", "b")
+    return tree
+
+
+def test_what_a_program_wrote_or_moved_is_saved_at_once(tree):
+    tree.write("a", "moved\n", "src/a/from/file.txt")
+    tree.shell("a", "mv src/a/from src/a/to")
+    tree.shell("a", f"""python -c "[open(p, 'a').write('more') for p in ('{OWN}', 'src/a/new.txt')]" """)
+    tree.project.shell(WIPE)
+    lost = {("a", path, "lost") for path in (OWN, "src/a/to/file.txt")}
+    assert tree.losses() == {*lost, ("a", "src/a/new.txt", "unsure")}
+    tree.gate.card_recover("a", path=["src/a"])
+    assert tree.text("src/a/new.txt") == "more"
+    assert (tree.text(OWN), tree.text("src/a/to/file.txt")) == ("first\nmore", "moved\n")
+
+
+@pytest.mark.parametrize("then", ["", "&& epicgate status"])
+def test_a_line_that_a_program_added_to_a_shared_file_is_missed(tree, then):
+    tree.write("a", "own\n", OWN)
+    tree.shell("a", f"""python -c "open('{LOG}', 'a').write('- a\\\\n')" {then}""")
+    tree.gate.card_done("a")
+    tree.project.git("checkout", LOG)
+    assert ("a", LOG, "lost") in tree.losses()
+    tree.gate.card_recover("a")
+    assert tree.text() == START + "- a\n"
+
+
+@pytest.mark.parametrize("path", [OWN, LOG])
+@pytest.mark.parametrize(
+    "line",
+    [
+        """python -c "t = open('{0}').read(); open('{0}', 'w').write(t.replace('draft', 'x'))" """,
+        "sed -i.bak s/draft/x/ $(echo {} | head -1)",
+    ],
+)
+def test_an_agent_may_rewrite_its_own_line_without_naming_the_file(tree, line, path):
+    tree.append("a", "draft\n", path)
+    tree.shell("a", line.format(path))
+    tree.gate.card_done("a")
+    assert "draft" not in tree.text(path)
+    assert tree.losses() == set()
+
+
+def test_a_wipe_of_a_shared_file_during_a_program_is_still_lost(tree):
+    tree.append("a", "- a\n")
+    with tree.calling("a", "Bash", command="pytest tests/test_a.py"):
+        tree.project.shell(WIPE)
+    assert tree.losses() == {("a", LOG, "lost")}
+
+
+def test_a_new_holder_does_not_make_a_loss_unsure(tree):
+    tree.append("a", "own\n", OWN)
+    tree.append("a", "- a\n")
+    tree.project.git("checkout", LOG)
+    tree.gate.card_claim("a", take_over=True, worker="next")
+    tree.gate.card_done("a", worker="next")
+    assert tree.losses() == {("a", LOG, "lost")}
+
+
+def test_a_recovery_leaves_out_what_was_forgotten(tree):
+    tree.append("a", "- a\n")
+    tree.append("b", "\n- b\n")
+    tree.project.shell(WIPE)
+    tree.gate.card_recover("b", forget=True, reason="Not wanted.")
+    tree.gate.card_recover("a")
+    assert (tree.text(), tree.losses()) == (START + "- a\n", set())
+
+
+def test_the_printed_line_brings_back_all_that_a_recovery_replaced(tree):
+    for path in (OWN, LOG):
+        tree.append("a", "- a\n", path)
+        tree.project.write(path, "someone's only copy\n")
+    tree.project.shell(tree.gate.card_recover("a").undo)
+    assert tree.text(OWN) == tree.text() == "someone's only copy\n"
