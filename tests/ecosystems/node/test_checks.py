@@ -84,6 +84,17 @@ def test_of_two_tsconfigs_in_a_folder_narrow_takes_the_wider(tmp_path):
     assert config.checks[config.boundary.steps[0]].config.matches("tsconfig.json")
 
 
+def test_an_entry_of_astros_collections_selects_its_check(tmp_path):
+    files = {
+        "package.json": {"dependencies": {"astro": "7", "@astrojs/check": "0"}},
+        "src/content.config.ts": "",
+        "content/posts/a.md": "",
+    }
+    config = drafted(tmp_path, files | workflow("npx astro check"))
+    assert in_narrow(config, "content/posts/a.md") == steps(config) != []
+    assert in_narrow(config, "README.md") == []
+
+
 def test_a_build_by_tsc_gives_narrow_a_check_that_builds_nothing(tmp_path):
     files = {"package.json": TYPESCRIPT | {"scripts": {"build": "tsc"}}, "tsconfig.json": {}, "a.ts": ""}
     config = drafted(tmp_path, files | workflow("npm run build"))

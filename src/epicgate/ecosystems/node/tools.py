@@ -227,6 +227,10 @@ def _astro_check(project: ProjectFiles, call: ProjectCall) -> ToolUse:
         "lock": "astro",
     }
     paths = [below(call.cwd, "**/*.{astro,ts,tsx}")]
+    if project.matching(below(call.cwd, "src/{content.config.*,content/config.*}")):
+        paths.append(
+            below(call.cwd, "{,src/}{content,data}/**/*.{md,mdx}")
+        )  # it validates their front matter
     return ToolUse("astro check", ToolKind.TYPES, call, paths, keys, name="site-types")
 
 
