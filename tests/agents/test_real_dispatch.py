@@ -32,6 +32,7 @@ def test_an_epic_is_sealed_with_a_refused_stash_and_a_card_sent_back(project, na
             *agent.shell("epicgate narrow --card first"),
             *agent.shell("epicgate commit --card first -m 'Write the opening'"),
             *agent.shell("epicgate card.done first"),
+            *(agent.shell("epicgate card.drop second") if name == "codex" else []),
             *agent.shell("git stash"),
         ],
         "Write the ending.": agent.edit("second.txt", "empty", "wrnog"),
@@ -46,5 +47,6 @@ def test_an_epic_is_sealed_with_a_refused_stash_and_a_card_sent_back(project, na
     assert (project.read("first.txt"), project.read("second.txt")) == ("written\n", "right\n")
     assert project.git("log", "-1", "--format=%s") == "Write the opening"
     assert "would move every agent's uncommitted work" in model.results["Write the opening."][-1]
+    assert name != "codex" or "If a sandbox keeps .git read-only" in model.results["Write the opening."][-2]
     assert project.git("stash", "list") == ""
     assert project.run("log").out.count("`git stash` would") == 1

@@ -36,8 +36,9 @@ def as_gate_errors(workspace: Workspace, command: str) -> Iterator[None]:
 
 def _way_out_of_sandbox(message: str) -> str | None:
     """Returns the next step if an agent's sandbox may have stopped a write."""
-    on_macos = os.strerror(errno.EPERM) in message and "CODEX_SANDBOX" in os.environ
-    if not on_macos and os.strerror(errno.EROFS) not in message:
+    under_codex = any(name.startswith(("CODEX_SANDBOX", "CODEX_THREAD_ID")) for name in os.environ)
+    denied = os.strerror(errno.EPERM) in message or "readonly database" in message  # macOS's, and SQLite's
+    if not (under_codex and denied) and os.strerror(errno.EROFS) not in message:
         return None
     return (
         "If a sandbox keeps .git read-only, as Codex's does, ask for approval to run this command outside "
