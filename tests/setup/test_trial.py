@@ -73,6 +73,21 @@ def test_what_a_check_overwrites_is_put_back_or_kept(project):
     assert {path.name: path.read_text() for path in kept.rglob("*")} == {".env": "local"}
 
 
+def test_a_generator_that_writes_the_same_bytes_is_found_and_its_line_seals(project):
+    rules = "[boundary]\nsteps = ['docs']\n[checks.docs]\nrun = 'touch README.md'\n"
+    project.configure(rules)
+    (finding,) = on("writes", project.ask("doctor", "--run"))
+    assert "checks.docs.writes" in project.run("boundary", code=5).out
+    project.configure(rules + finding["next"].rpartition(", ")[2])
+    project.run("start", "e")
+    project.claim("page", "README.md")
+    project.write("README.md", "A worker's own line.\n")
+    project.run("card.done", "page")
+    assert project.ask("boundary")["sealed"]
+    claims = {each["name"]: each["status"] for each in project.ask("audit")["claims"]}
+    assert claims["no-build-per-edit"] == "holds"
+
+
 @pytest.mark.parametrize("declared", [True, False])
 def test_a_declared_write_or_a_cards_file_stays_and_can_be_restored(project, declared):
     project.configure("[checks.fix]\nrun = 'echo fixed > README.md'\n" + "writes = 'README.md'" * declared)

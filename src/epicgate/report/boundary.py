@@ -124,4 +124,7 @@ def _way_on(workspace: Workspace, result: BoundaryResult, plan: bool) -> list[Li
         return [next_line(f"mend it, then {again}. To find the card: {workspace.line('blame', failed[0])}")]
     if result.exit != Exit.INCOMPLETE:
         return [next_line(f"mend it, then {again}")]
+    if stale := [each.name for each in result.checks if each.status == Status.STALE and each.source]:
+        own = f"if {stale[0]} itself wrote that, add it to checks.{stale[0]}.writes in epic.toml"
+        return [next_line(f"{own}. Then, when nobody is editing: {again}")]
     return [next_line(f"when {'every card is closed' if result.early else 'nobody is editing'}: {again}")]

@@ -39,25 +39,30 @@ class Safekeeping:
         self._ignored = self._ignored_now()
         self._theirs = set(self._ignored)  # the ignored files that no check has written yet
         self._kept: set[str] = set()
+        self._stamps: Stamps = {}  # of the files that git sees, before the check
         self._copied = self._copy_ignored()
 
     def before(self) -> snapshots.Snapshot:
-        workspace = self._workspace
-        return snapshots.take(workspace.repo, workspace.scanner.scan().content, "doctor", "Before a check")
+        scan = self._workspace.scanner.scan()
+        self._stamps = scan.stamps
+        return snapshots.take(self._workspace.repo, scan.content, "doctor", "Before a check")
 
     def after(self, check: Check, saved: snapshots.Snapshot) -> Aftermath:
         """Puts back what the check should not have touched, and says where the other old bytes are."""
         workspace = self._workspace
-        now = workspace.scanner.scan().content
+        scan = workspace.scanner.scan()
+        now = scan.content
         before, self._ignored = self._ignored, self._ignored_now()
         written, hidden = differing(saved.content, now), differing(before, self._ignored)
-        undeclared = [path for path in (*written, *hidden) if not check.writes.matches(path)]
+        # The boundary goes by stamps, so a generator that writes the same bytes again stops a seal too.
+        moved = sorted({*written, *differing(self._stamps, scan.stamps)})
+        undeclared = [path for path in (*moved, *hidden) if not check.writes.matches(path)]
         replaced = [p for p in written if p in saved.content and mode_of(saved.content[p]) != SUBMODULE]
         # A card's worker may be the writer, so its files stay as they are.
         held = holders(board, replaced) if (board := open_board(workspace)) else {}
         back = [path for path in replaced if not (check.writes.matches(path) or path in held)]
         back = [path for path in back if self._has_room_for(path)]
-        notes = []
+        notes = ["No boundary in which it does so can seal."] * any(path in now for path in undeclared)
         if back:
             left = snapshots.take(workspace.repo, only(now, back), "doctor", "As a check left them")
             for path, mode, data in raw_files(workspace.repo, only(saved.content, back)):

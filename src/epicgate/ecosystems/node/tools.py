@@ -110,7 +110,11 @@ def uses_of(project: ProjectFiles, call: ProjectCall) -> list[ToolUse] | LeftOut
         ["generate"],
     ):
         purpose = ToolKind.BUILD
-    return [whole_use(project, ours, name, purpose)]
+    use = whole_use(project, ours, name, purpose)
+    if name == "automd":  # it writes its input again, even if nothing is new
+        page = Arguments(rest, "--input --output --dir").value("--output --input") or "README.md"
+        use = use._replace(keys={**use.keys, "writes": [*use.keys.get("writes", []), below(call.cwd, page)]})
+    return [use]
 
 
 def whole_use(project: ProjectFiles, call: ProjectCall, tool: str, purpose: ToolKind) -> ToolUse:

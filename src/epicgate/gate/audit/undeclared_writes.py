@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.checks.outcomes import Purpose
-from epicgate.config.globs import Globs
+from epicgate.config.globs import Globs, escape
 from epicgate.gate.audit.evidence import Evidence
 from epicgate.tree.stamps import unpack
 
@@ -62,11 +62,11 @@ def build_outputs(evidence: Evidence, paths: list[str]) -> list[str]:
 def _is_source(evidence: Evidence, path: str) -> bool:
     """Says whether workers edit this file, as they do the sources that a fixer lists in its `writes`."""
     config = evidence.workspace.config
+    typed = any(change.paths.matches(path) for change in config.changes.values())
     return (
         (path in evidence.start or path in evidence.scan.content)
         and not config.generated.paths.matches(path)
-        and any(change.paths.matches(path) for change in config.changes.values())
-        and any(card.globs.matches(path) for card in evidence.cards)
+        and any(card.globs.matches(path) and (typed or escape(path) in card.owns) for card in evidence.cards)
     )
 
 
