@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from epicgate.config.text import decode_as_node
+
 _SAVING_SECONDS = 0.05  # an editor writes a new file and then renames it, which moves only its ctime
 # What these start cannot be told from the command line.
 _WRAPPERS = (
@@ -100,10 +102,10 @@ def files_under(*folders: str) -> Iterator[str]:
 
 
 def text_of(path: str) -> str:
-    """Returns a file's text, which is empty if there is no such file."""
+    """Returns a file's text as tsc hashes it, which is empty if there is no such file."""
     try:
-        with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-            return file.read()
+        with open(path, "rb") as file:
+            return decode_as_node(file.read()).removeprefix("\ufeff")
     except OSError:
         return ""
 

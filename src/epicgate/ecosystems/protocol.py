@@ -59,6 +59,9 @@ class Unfolded(NamedTuple):
     usable: bool = True  # false: it would install or rewrite something, so only its commands can be steps
 
 
+NOT_INSTALLED = "its program is not installed here"
+
+
 class LeftOut(NamedTuple):
     what: str
     why: str

@@ -50,6 +50,7 @@ class Recipe:
         checks = [check for check in run if check in self.checks]
         same = next((keys for keys in self.changes.values() if keys["paths"] == list(paths)), None)
         if same is None:
+            name = checks[0] if name in self.changes and checks else name
             self.changes[_unused(name, self.changes)] = {"paths": list(paths), "run": checks}
         else:
             same["run"] += [check for check in checks if check not in same["run"]]

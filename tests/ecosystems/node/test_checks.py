@@ -143,3 +143,9 @@ def test_the_agents_files_pass_the_projects_formatter(project, lend):
     project.run("init", "--agent", "claude")
     assert project.ask("boundary")["sealed"]
     assert "out of date" not in project.run("doctor").out
+
+
+def test_a_build_that_runs_automd_declares_the_page_that_it_rewrites(tmp_path):
+    manifest = {"scripts": {"build": "automd && unbuild"}, "devDependencies": {"automd": "0", "unbuild": "3"}}
+    config = drafted(tmp_path, {"package.json": manifest, "README.md": ""} | workflow("npm run build"))
+    assert set(config.checks["build"].writes.patterns) == {"dist/", "README.md"}

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from epicgate.config.arguments import Arguments
 from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
+from epicgate.ecosystems.protocol import NOT_INSTALLED, Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.ecosystems.recipe import Keys, Recipe, below
 
 _SOURCES = "**/*.rs"
@@ -63,7 +63,7 @@ def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[Tool
     if verb in ("fix", "package", "bench", "fuzz"):
         return LeftOut(call.text, "it is no check of the sources")
     if verb not in ("run", "tree", "metadata", "xtask") and not shutil.which(f"cargo-{verb}"):
-        return LeftOut(call.text, "its program is not installed here")
+        return LeftOut(call.text, NOT_INSTALLED)
     return [ToolUse(f"cargo {verb}", ToolKind.OTHER, call, keys=_building(project, call.cwd))]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
+from epicgate.ecosystems.protocol import NOT_INSTALLED, Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.ecosystems.recipe import Keys, Recipe, below, is_inside
 from epicgate.ecosystems.targets import with_placeholder
 
@@ -40,7 +40,7 @@ def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[Tool
     program, verb, *_ = [*call.words, "", ""]
     if program in _LINTERS:
         if not shutil.which(program):
-            return LeftOut(call.text, "its program is not installed here")
+            return LeftOut(call.text, NOT_INSTALLED)
         safe = call.running(*without(call.words, "--fix"))
         keys = {"config": project.settings(call.cwd, ".golangci.*", "staticcheck.conf")}
         return [ToolUse(program, ToolKind.LINT, safe, _paths(project, call.cwd), keys, amended=safe != call)]
@@ -86,7 +86,7 @@ def _formatter(
 ) -> list[ToolUse] | LeftOut:
     """These exit 0 whatever they list, and each project has its own way to make that a failure."""
     if program != "gofmt" and not shutil.which(program):
-        return LeftOut(call.text, "its program is not installed here")
+        return LeftOut(call.text, NOT_INSTALLED)
     lists = shlex.join([program, *["-s"] * simplifies, "-l"])
     whole = call._replace(text=f"{lists} . | (! grep -vE '(^|/)(vendor|testdata)/')")
     keys = {"narrow": f"{lists} {{files}} | (! grep .)"}

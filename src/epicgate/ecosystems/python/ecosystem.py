@@ -8,7 +8,15 @@ from collections.abc import Iterator
 from epicgate.config.arguments import Arguments
 from epicgate.ecosystems.lines import ProjectCall
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded, purpose_of
+from epicgate.ecosystems.protocol import (
+    NOT_INSTALLED,
+    Ecosystem,
+    LeftOut,
+    ToolKind,
+    ToolUse,
+    Unfolded,
+    purpose_of,
+)
 from epicgate.ecosystems.python import environment, sessions
 from epicgate.ecosystems.python.tools import PROGRAMS, SOURCES, TEST_FILES, TYPE_CHECKERS, use_of
 from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
@@ -107,7 +115,7 @@ def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[Tool
         return use
     is_foreign = call.name and name in PROGRAMS and name not in ("pytest", "unittest")
     if is_foreign and not environment.can_run(project, call.cwd, name):
-        return LeftOut(call.text, "its program is not installed here")
+        return LeftOut(call.text, NOT_INSTALLED)
     return [use._replace(amended=use.amended or use.call.text != call.text)]
 
 

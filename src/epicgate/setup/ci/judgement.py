@@ -9,7 +9,15 @@ from typing import NamedTuple
 from epicgate.config.commands import simple_commands
 from epicgate.ecosystems.lines import UNKNOWN, ProjectCall, commands_in
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded, purpose_of
+from epicgate.ecosystems.protocol import (
+    NOT_INSTALLED,
+    Ecosystem,
+    LeftOut,
+    ToolKind,
+    ToolUse,
+    Unfolded,
+    purpose_of,
+)
 from epicgate.ecosystems.recipe import below, is_inside
 from epicgate.setup.ci.make import unfold_make
 
@@ -150,7 +158,7 @@ class Judge:
         if _GENERATING.search(f"{call.name} {program}"):
             return _without(call, "it rewrites files")
         if (program in _LINTERS or call.name == program) and not shutil.which(program):
-            return _without(call, "its program is not installed here")
+            return _without(call, NOT_INSTALLED)
         if not (is_own or call.name or program in _LINTERS):
             return _without(call, "init does not know what it does")
         return Judgement([Candidate(call, [self._opaque(call, posixpath.basename(program))])])

@@ -102,7 +102,7 @@ def _select(project: ProjectFiles, recipe: Recipe, check: str, uses: list[ToolUs
     extension = posixpath.basename(paths[0]).removeprefix("*.").strip("{").split(",")[0]
     name = _LANGUAGES.get(extension, "everything" if paths == ["**"] else check)
     name = labelled(recipe.keys(check).get("cwd", ""), name)
-    recipe.change(check if name in recipe.changes else name, paths, check)
+    recipe.change(name, paths, check)
 
 
 def _work(use: ToolUse) -> tuple[str, ...]:

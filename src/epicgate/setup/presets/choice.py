@@ -3,6 +3,7 @@
 from epicgate.ecosystems.known import ECOSYSTEMS
 from epicgate.ecosystems.node.spacetime import add_module, spacetime_modules
 from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.protocol import NOT_INSTALLED
 from epicgate.ecosystems.recipe import Recipe
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.setup.presets import astro_spacetime, minimal
@@ -49,6 +50,11 @@ def _surveyed(project: ProjectFiles, preset: str | None) -> Recipe:
     survey = Survey(project, ecosystems)
     survey.read(projects)
     recipe.left_out = survey.left_out
+    if any(each.why == NOT_INSTALLED for each in recipe.left_out):
+        recipe.notes.append(
+            "The boundary lacks checks whose programs are not installed. "
+            "To add them: install those, remove epic.toml, and run init again."
+        )
     add_steps(project, recipe, survey.chosen)
     for ecosystem, folder in projects:
         ecosystem.complete(project, folder, recipe)

@@ -68,7 +68,8 @@ def left_out_lines(recipe: Recipe) -> list[str]:
     grouped: dict[str, dict[str, None]] = {}
     for what, why in recipe.left_out:
         plain = "".join(each if each.isprintable() else " " for each in what)
-        grouped.setdefault(why, {})[textwrap.shorten(plain, 70, placeholder=" ...")] = None
+        short = textwrap.shorten(plain, 70, placeholder=" ...")
+        grouped.setdefault(why, {})[f"`{short}`" if " " in short else short] = None
     return [f"{some(whats, 8)}: {why}." for why, whats in grouped.items()]
 
 
