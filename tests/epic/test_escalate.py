@@ -185,6 +185,14 @@ def test_a_rulings_restore_line_takes_back_the_losers_work_and_no_other(rivals, 
     assert rivals.read("src/a.txt") == "holder's\nbetween's\n"
 
 
+@pytest.mark.parametrize(("owns", "left"), [("src/a.txt", []), ("src/", ["src/", "!src/a.txt"])])
+def test_a_ruling_takes_the_file_from_the_losers_paths(rivals, owns, left):
+    rivals.run("card.amend", "rival", "--owns", owns)
+    escalate(rivals, "--path", "src/a.txt")
+    rivals.run("resolve", "E1", "--keep", "holder", "--reason", "UTC")
+    assert {card["id"]: card["owns"] for card in rivals.ask("card.list")["cards"]}["rival"] == left
+
+
 def test_a_ruling_warns_if_the_winners_own_pattern_excludes_the_file(rivals):
     rivals.run("card.amend", "rival", "--owns", "**", "--owns", "!src/")
     escalate(rivals, "--path", "src/a.txt")

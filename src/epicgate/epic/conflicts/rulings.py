@@ -1,5 +1,7 @@
 """This module records the ruling on an escalation, and unblocks its cards once it is settled."""
 
+from collections.abc import Sequence
+
 from epicgate.config.globs import escape
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import Board, Card, CardStatus, Escalation, EscalationStatus
@@ -31,8 +33,7 @@ def resolve(workspace: Workspace, board: Board, name: str, keep: str, reason: st
         gained = [path for path in ownable if not kept.globs.matches(path) and path not in third_party]
         ceded = {f"!{escape(path)}" for path in gained}
         wider = kept._replace(owns=(*(p for p in kept.owns if p not in ceded), *map(escape, gained)))
-        lost = [f"!{escape(path)}" for path in loser.globs.select(ruled.files)]
-        board.save(loser._replace(owns=(*loser.owns, *lost)))
+        board.save(_without(loser, ruled.files))
         board.save(with_gained_files(workspace, board, kept, wider, present))
         workspace.events.record(
             "escalation.resolve",
@@ -49,6 +50,14 @@ def resolve(workspace: Workspace, board: Board, name: str, keep: str, reason: st
             f"holds it. Change what it owns with: {workspace.line('card.amend', keep)} --owns ..."
         )
     return ruled, saved
+
+
+def _without(card: Card, paths: Sequence[str]) -> Card:
+    """Takes files from a card. One that it names is struck off, and one that a pattern covers is excluded."""
+    named = set(map(escape, paths))
+    card = card._replace(owns=tuple(each for each in card.owns if each not in named))
+    owns = (*card.owns, *(f"!{escape(path)}" for path in card.globs.select(paths)))
+    return card._replace(owns=() if all(each.startswith("!") for each in owns) else owns)
 
 
 def opponents(board: Board, card: Card) -> list[str]:
