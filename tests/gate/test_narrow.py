@@ -113,6 +113,16 @@ def test_accounts_for_every_file_and_says_what_is_owed(project):
     assert project.ask("narrow", "--strict", code=5)["status"] == "incomplete"
 
 
+def test_a_deferred_check_is_no_longer_listed_once_it_has_passed_whole(project):
+    Probe(project, "warm = 'ready'")
+    project.write("src/a.txt", "new")
+    project.run("narrow")
+    assert owed(project.ask("status")) == ["probe"]
+    project.write("ready")
+    project.run("narrow")
+    assert owed(project.ask("status")) == []
+
+
 def test_a_deletion_triggers_a_check_that_takes_no_files(project):
     probe = Probe(project)
     (project / "src/a.txt").unlink()

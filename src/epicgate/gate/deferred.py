@@ -47,6 +47,11 @@ class DeferredStore:
             (r["id"] for r in rows), default=0
         )
 
+    def settle(self, names: Iterable[str]) -> None:
+        """Forgets why these checks were deferred, since each has now passed whole on the shared tree."""
+        for name in names:
+            self._db.write("DELETE FROM owed_checks WHERE worktree = ? AND name = ?", self._worktree, name)
+
     def clear_checks(self) -> None:
         self._db.write("DELETE FROM owed_checks WHERE worktree = ?", self._worktree)
 

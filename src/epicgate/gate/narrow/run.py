@@ -9,6 +9,7 @@ from epicgate.checks.freshness import WorkerFiles
 from epicgate.checks.jobs import PreparedJob, without_tools
 from epicgate.checks.outcomes import Outcome, Purpose, Source, Status, Verdict, exit_for, summary
 from epicgate.checks.runner import Runner
+from epicgate.config import commands
 from epicgate.epic.access import chosen_card, open_board, require_board
 from epicgate.epic.work import card_digest, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
@@ -45,6 +46,7 @@ class NarrowResult(NamedTuple):
     exit: Exit
     missing: Unavailable | None  # a tool, without which nothing was run
     card_digest: str | None  # names the card's files as they were checked
+    partial: set[str]  # the checks of which only a part was run
 
 
 def scope_of(workspace: Workspace, card_flag: str | None, paths: list[str], base: str | None) -> Scope:
@@ -146,6 +148,7 @@ def _attempt(
         Exit.OK if plan_only else exit_for(checks),
         None if plan_only else missing,
         card_digest(workspace, scope.card, scan.content) if scope.card else None,
+        {name for name, form in plan.forms.items() if form.partial},
     )
     return result, change
 
@@ -195,13 +198,23 @@ def _warnings(
     return found
 
 
+def _passed_whole(workspace: Workspace, result: NarrowResult) -> set[str]:
+    """Returns the checks that passed as the boundary would run them, and not just on this worker's files."""
+    checks = workspace.config.checks
+    passed = {each.name for each in result.checks if each.status == Status.PASSED}
+    whole = {name for name in passed - result.partial if not commands.placeholders(checks[name].run)}
+    return whole.difference(each.check for each in result.deferred)
+
+
 def _record(workspace: Workspace, result: NarrowResult) -> None:
     card = result.scope.card
     with workspace.db.transaction():
         if card and not result.scope.paths and (board := open_board(workspace)):
             whole = result.exit == Exit.OK and not any(each.chosen for each in result.deferred)
             board.save(board.card(card.id)._replace(proven=result.card_digest if whole else None))
-        DeferredStore(workspace).add(result.deferred, [file.path for file in result.files])
+        store = DeferredStore(workspace)
+        store.settle(_passed_whole(workspace, result))
+        store.add(result.deferred, [file.path for file in result.files])
         workspace.events.record(
             "narrow",
             ", ".join(f"{each.label} {each.status}" for each in result.checks[:20]) or "no check to run",
