@@ -11,8 +11,8 @@ from epicgate.config.text import decode_loosely
 
 Key = TypeVar("Key", bound=Hashable)
 
-_TEST_FOLDER = re.compile(r"(^|/)(tests?|specs?|e2e|__tests__)/")
-_DATA_FOLDER = re.compile(r"(^|/)_*(fixtures?|testdata|test_data|mocks|snapshots)_*/")
+_TEST_FOLDER = r"(^|/)(tests?|specs?|e2e|__tests__)/"
+_DATA_FOLDER = r"(^|/)_*(fixtures?|testdata|test_data|mocks|snapshots)_*/"
 
 
 class Inquiry(NamedTuple):
@@ -109,8 +109,8 @@ def blind_tests(
 
 
 def is_test_support(path: str) -> bool:
-    return bool(_TEST_FOLDER.search(path))
+    return bool(re.search(_TEST_FOLDER, path))
 
 
 def is_test_data(path: str) -> bool:
-    return bool(_DATA_FOLDER.search(path))
+    return bool(re.search(_DATA_FOLDER, path))

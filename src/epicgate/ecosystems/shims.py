@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping
 
 # pyenv, asdf and their relatives write a script that ends in `exec MANAGER exec PROGRAM`.
-_HANDS_OVER = re.compile(rb'^exec "?([^"\s]+)"? exec ', re.MULTILINE)
+_HANDS_OVER = rb'(?m)^exec "?([^"\s]+)"? exec '
 
 
 def is_shim(program: str) -> bool:
@@ -39,7 +39,7 @@ def _manager_of(shim: str, environment: Mapping[str, str]) -> str | None:
     if os.path.basename(target := os.path.realpath(shim)) == "mise":
         return target
     with open(shim, "rb") as file:
-        named = _HANDS_OVER.search(file.read(4096))
+        named = re.search(_HANDS_OVER, file.read(4096))
     return shutil.which(os.fsdecode(named[1]), path=environment["PATH"]) if named else None
 
 

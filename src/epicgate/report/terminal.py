@@ -21,11 +21,8 @@ from epicgate.system.secrets import mask_all, masker
 if TYPE_CHECKING:
     from rich.text import Text
 
-# A file name or a card's text must not be able to move the cursor or reorder a line.
 # Where a command to paste, or a tool's own output, begins.
-_TO_COPY = re.compile(
-    r"^\s*[$|] |(?<![^\s(`])[(`]?(epicgate|inv|git|printf) (?!ignores|has|is |does|could)[a-z%-]"
-)
+_TO_COPY = r"^\s*[$|] |(?<![^\s(`])[(`]?(epicgate|inv|git|printf) (?!ignores|has|is |does|could)[a-z%-]"
 
 
 def print_json(command: str, reply: Reply) -> None:
@@ -101,7 +98,7 @@ def wrapped(line: Line, width: int, masked: bool = True) -> list[Text]:
 
 def _breaks(text: str) -> list[int]:
     """Finds where a line may break: in prose or before a command, but never inside one."""
-    commands = [found.start() for found in _TO_COPY.finditer(text)]
+    commands = [found.start() for found in re.finditer(_TO_COPY, text)]
     if not commands:
         return [word.start() for word in re.finditer(r"\S+", text)]
     first = commands[0]
