@@ -16,11 +16,11 @@ from epicgate.checks.reads.footprint import files_on_disk
 from epicgate.checks.reads.reading import Reading
 from epicgate.config import commands
 from epicgate.ecosystems.caches import Clearing, FileChange, FileTimes, Sweep, ToolCache
+from epicgate.ecosystems.cargo.caches import compiled_scripts
 from epicgate.ecosystems.known_caches import TOOL_CACHES
-from epicgate.ecosystems.node.caches import names_its_inputs
 from epicgate.ecosystems.node.calls import calls
 from epicgate.state.workspace import Workspace
-from epicgate.system.reads.trace import hash_of, is_file, mark_of, times_of
+from epicgate.system.reads.trace import is_file, mark_of, times_of, without_ctime
 from epicgate.tree.content import differing
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamp, Stamps, unpack
@@ -128,7 +128,8 @@ class CacheKeeper:
 
 def state_of(cache: str, mark: bytes) -> bytes:
     """Returns bytes that differ once a cache may stand for other reads. `mark` is the file's."""
-    return hash_of(cache) if names_its_inputs(cache) else mark
+    # Checks share a build script's run, and would otherwise rebuild it in turn for ever.
+    return b"".join(without_ctime(mark_of(script)) for script in compiled_scripts(cache)) or mark
 
 
 def _marked(mark: bytes) -> FileTimes | None:

@@ -129,7 +129,9 @@ def test_what_a_build_by_hand_read_counts_too(project, tools):
     project.run("boundary")
     project.write("src/a.ts", 'import { a } from "dep";\nexport const b: 1 = a;\n')
     project.shell("node_modules/.bin/tsc --build")
+    built = (project / "out/src/a.js").stat().st_mtime_ns
     project.run("boundary")
+    assert (project / "out/src/a.js").stat().st_mtime_ns == built
     project.write("node_modules/dep/index.d.ts", "export const a: 2;")
     project.run("boundary", code=1)
 
@@ -142,6 +144,7 @@ def test_a_build_script_runs_again_for_a_file_that_it_did_not_name(project, tool
     )
     configure(project, "cargo check --offline", {"Cargo.toml": CRATE, "src/lib.rs": "", "build.rs": script})
     project.write(".env", "yes")
+    project.shell("cargo generate-lockfile --offline")
     project.run("boundary")
     assert project.ask("boundary")["checks"][0]["source"] == "cached"
     project.write(".env", "no")

@@ -20,6 +20,7 @@ from epicgate.checks.reads.rule import why_unobserved
 from epicgate.checks.reads.store import ReadingStore
 from epicgate.checks.tool_caches import CacheKeeper, state_of
 from epicgate.ecosystems.caches import Clearing
+from epicgate.ecosystems.node.caches import built_from, version_of
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import ABSENT, OPENED, REPLACED, Trace, is_file, mark_of
 from epicgate.tree.scan import Scan
@@ -110,10 +111,7 @@ class Observation:
         # What this run built must be built again too, since only the last trace is kept.
         built = {path for path in files if trace.touches[os.fsencode(path)] & REPLACED}
         if last and not last.gap and not self._skipped_a_change(last, trace):
-            self._inherited = last
-            # Whoever else has built since, perhaps by hand, may have read new files.
-            states = {(path, state_of(path, trace.marks[os.fsencode(path)])) for path in files - built}
-            if not (foreign := [path for path, _ in states.difference(last.caches)]):
+            if not (foreign := self._inherit(last, trace, files - built)):
                 return False
             caches = [Clearing(foreign)]
         known = last and not last.gap and not self._inherited
@@ -123,6 +121,25 @@ class Observation:
         for clearing in (*caches, Clearing([*built])):
             self._caches.clear(clearing)
         return True
+
+    def _inherit(self, last: Reading, trace: Trace, caches: set[str]) -> list[str]:
+        """Takes over what the caches stand for, and returns those of which that is not known.
+
+        Whoever else has built since the last run, perhaps by hand, may have read new files.
+        """
+        places, known, foreign = Places(self._root), last.paths(), []
+        added: dict[str, bytes] = {}
+        for cache in caches:
+            if (cache, state_of(cache, trace.marks[os.fsencode(cache)])) in last.caches:
+                continue
+            versions = built_from(cache)
+            new = [path for path in versions if places.shown(path) not in known]
+            if versions and all(version_of(path) == versions[path] for path in new):
+                added |= dict.fromkeys(map(places.shown, new), ABSENT)
+            else:
+                foreign.append(cache)
+        self._inherited = last._replace(opened=last.opened | added)
+        return foreign
 
     def _cache_files(self, trace: Trace) -> set[str]:
         """Returns the files, read or written by this run, that let a later one skip its inputs unseen."""

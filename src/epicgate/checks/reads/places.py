@@ -11,6 +11,7 @@ from epicgate.checks.reads.reading import CACHE_NAMES
 _SCRATCH = re.compile(
     "|".join(re.escape(name.rstrip("/")) + "(/|$)" for name in CACHE_NAMES)
     + r"|/(pytest-of-[^/]+|node-compile-cache|\.npm/_logs|\.git/(objects|refs/epicgate)|\.cache/go-build"
+    r"|target/([^/]+/)?(debug|release)/incremental"
     r"|node_modules/\.(vite/vitest|vite-temp|vitest))(/|$)|/(_update-notifier-last-checked|\.global-cache)$"
 )
 # A project's own folders and packages may have these names.

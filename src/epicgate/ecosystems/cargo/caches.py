@@ -11,14 +11,23 @@ from collections.abc import Collection, Iterable
 from epicgate.ecosystems.caches import Clearing, Sweep, ToolCache, names_program, text_of
 
 _SCRIPT_RUN = "run-build-script-"
+_BUILT = r"/target/([^/]+/)?(debug|release)/"  # what another of cargo's runs wrote is no edit
+
+
+def compiled_scripts(cache: str) -> list[str]:
+    """Returns the programs that may lie behind the fingerprint of a build script's run."""
+    profile, found, _ = cache.rpartition("/.fingerprint/")
+    pattern = f"{glob.escape(profile)}/build/{_crate_of(cache)}-*/build-script-*"
+    return sorted(glob.glob(pattern)) if found else []
 
 
 def _stale_fingerprints(sweep: Sweep) -> Clearing:
     """Only the workspace's own crates are built again, and never their dependencies."""
-    if not sweep.changes or not (folders := sweep.folders_with("Cargo.toml")):
+    changes = [change for change in sweep.changes if not re.search(_BUILT, change.path)]
+    if not changes or not (folders := sweep.folders_with("Cargo.toml")):
         return Clearing()
-    rust = [change.path.endswith(".rs") for change in sweep.changes]
-    if (sweep.during_run and any(rust)) or any(change.looks_unchanged for change in sweep.changes):
+    rust = [change.path.endswith(".rs") for change in changes]
+    if (sweep.during_run and any(rust)) or any(change.looks_unchanged for change in changes):
         return Clearing(_fingerprints(sweep, folders, "*"))
     # An observed run shows what a build script reads. Otherwise it may be any file that is not Rust.
     if not sweep.observed and not all(rust):

@@ -34,9 +34,13 @@ _CACHE_LOCATION = r"""eslint[^\n]*--cache-location[= ]+[\\"']*([^\s\\"']+)"""
 _ACROSS_FILES = r"typescript-eslint|eslint-plugin-import|eslint-config(?!-prettier)"
 
 
-def names_its_inputs(cache: str) -> bool:
-    """Says whether the file is an incremental build's info, which holds a hash of all that the build read."""
-    return cache.endswith(_BUILD_INFO) and '"fileInfos"' in text_of(cache)
+def built_from(cache: str) -> dict[str, str]:
+    """Returns the hash of each file that a build read, if this is the info of an incremental one."""
+    return _read_build_info(cache)[0] if cache.endswith(_BUILD_INFO) else {}
+
+
+def version_of(source: str) -> str:
+    return sha256(text_of(source).encode()).hexdigest()
 
 
 def _builds(words: list[str]) -> bool:
@@ -71,13 +75,11 @@ def _build_infos(sweep: Sweep) -> set[str]:
 
 
 def _would_miss(build_info: str, sweep: Sweep) -> bool:
-    import json
-
     try:
-        built_at, info = os.stat(build_info).st_mtime, json.loads(text_of(build_info))
-        versions, roots = _files_of(info.get("program", info), os.path.dirname(build_info))
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # a format that we do not know
-        return bool(sweep.changes)
+        built_at = os.stat(build_info).st_mtime
+    except OSError:
+        return False
+    versions, roots = _read_build_info(build_info)
     changed = {change.path: change.now for change in sweep.changes}
     if any(re.search(_RESOLUTION, path) for path in changed):
         return True
@@ -89,11 +91,17 @@ def _would_miss(build_info: str, sweep: Sweep) -> bool:
     if not all(path in versions for path in arrived):
         return True
     suspects = (path for path in versions if path in changed or _changed_since(path, sweep.since_ns))
-    return any(
-        sha256(text_of(path).encode()).hexdigest() != versions[path]
-        for path in suspects
-        if path not in noticed
-    )
+    return any(version_of(path) != versions[path] for path in suspects if path not in noticed)
+
+
+def _read_build_info(path: str) -> tuple[dict[str, str], set[str]]:
+    import json
+
+    try:
+        info = json.loads(text_of(path))
+        return _files_of(info.get("program", info), os.path.dirname(path))
+    except (ValueError, LookupError, TypeError, AttributeError):  # a format that we do not know
+        return {}, set()
 
 
 def _files_of(info: Any, folder: str) -> tuple[dict[str, str], set[str]]:
