@@ -26,7 +26,7 @@ class HookEvent(NamedTuple):
 
 def read_event(raw: bytes) -> HookEvent:
     try:
-        fields = json.loads(raw.decode("utf-8-sig", "surrogateescape"))
+        fields = json.loads(raw.decode(errors="surrogateescape").removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise _unreadable(f"it is not JSON ({error})") from error
     if not isinstance(fields, dict):

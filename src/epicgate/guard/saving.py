@@ -69,7 +69,10 @@ def _first_written(context: GuardContext, card: Card, known: set[str]) -> dict[s
     if not (roots := [root or "." for root in (*card.globs.roots(), *shared.roots())]):
         return {}
     flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
-    listed = os.fsdecode(repo.attempt("--literal-pathspecs", "status", *flags, "--", *roots).stdout)
+    # Threads to look at one card's files cost more than they save.
+    listed = repo.glance(
+        "-c", "core.preloadIndex=false", "--literal-pathspecs", "status", *flags, "--", *roots
+    )
     changed = {each[3:]: each[0] != "?" for each in listed.split("\0")[:-1] if each[3:] not in known}
     claim = context.db.row("SELECT at FROM events WHERE id = ?", card.claimed)
     since = claim["at"] - _CLOCK_SLACK if claim else 0

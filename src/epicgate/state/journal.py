@@ -67,12 +67,12 @@ class Journal:
         committed: Mapping[str, Entry] = {},
     ) -> None:
         """Adds each file's present version, and keeps its bytes unless a snapshot has `stored` them."""
-        left = list(paths)
+        left, algorithm = list(paths), algorithm_of(self._repo)
         for _ in range(_ATTEMPTS):
             if not left:
                 return
             stamps = stamps_of(self._repo.root, left)
-            entries = {path: self._keep(path, stored.get(path)) for path in stamps}
+            entries = {path: self._keep(path, stored.get(path), algorithm) for path in stamps}
             with self._db.transaction():
                 # Under the lock, so that an older reading never lands after a newer one.
                 now = stamps_of(self._repo.root, left)
@@ -140,11 +140,11 @@ class Journal:
         row = self._db.row(sql, self._epic, json.dumps(path))
         return Version(row["entry"], How(row["how"]), row["card"]) if row else None
 
-    def _keep(self, path: str, stored: Entry | None) -> Entry | None:
+    def _keep(self, path: str, stored: Entry | None, algorithm: str) -> Entry | None:
         """Returns the file's entry, and shelves its bytes if they are new."""
         full, last = self._repo.absolute(path), self._last(path)
         try:
-            entry = file_entry(full, algorithm_of(self._repo))
+            entry = file_entry(full, algorithm)
             known = entry in (stored, last and last.entry)
             return entry if known else Shelf.of_edits(self._repo).put_file(full)
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):

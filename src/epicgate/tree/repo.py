@@ -105,7 +105,23 @@ class Repo:
                 start_new_session=args[0] == "update-ref",
             )
         except FileNotFoundError as error:
-            raise Unavailable("git is not on PATH.", "Install git 2.31 or later.") from error
+            raise _no_git() from error
+
+    def glance(self, *args: str) -> str:
+        """Returns git's output, whether it succeeded or not, without the guard paying for `subprocess`."""
+        output, sink = os.pipe()
+        streams = [(os.POSIX_SPAWN_DUP2, sink, 1), (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
+        with open(output, "rb") as pipe:
+            try:
+                argv = ["git", "-C", self.root, *args]
+                child = os.posix_spawnp("git", argv, self.environment(), file_actions=streams)
+            except FileNotFoundError as error:
+                raise _no_git() from error
+            finally:
+                os.close(sink)
+            said = pipe.read()
+        os.waitpid(child, 0)
+        return os.fsdecode(said)
 
     def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
         """Runs git and returns its output. Raises GitError if it fails."""
@@ -168,3 +184,7 @@ def _follow(pointer: str, prefix: str = "") -> str:
     with open(pointer, "rb") as file:
         target = os.fsdecode(file.read()).strip().removeprefix(prefix)
     return os.path.realpath(os.path.join(os.path.dirname(pointer), target))
+
+
+def _no_git() -> Unavailable:
+    return Unavailable("git is not on PATH.", "Install git 2.31 or later.")
