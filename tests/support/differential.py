@@ -110,8 +110,12 @@ class World:
         each = INPUTS[name]
         way = self._random.choice(WAYS[: 5 if breaks and self._can_be_seen_moving(each) else 3])
         self._broken = name if breaks else None
+        if by_hand := self._random.random() < 0.2:  # which warms the tools' caches out of sight
+            self._change(each, "yes", "plainly")
+            self._fails(each.step, self.project.root)
         code = self._boundary(lambda: self._change(each, "BAD" if breaks else "yes", way), each, way)
         what = f"round {self.counts['rounds']}: {name} was {'broken' if breaks else 'made good'} {way}"
+        what += " after a run by hand" * by_hand
         self.counts.update(rounds=1, breaks=int(breaks), seals=int(code == 0))
         if code == 0 and (failing := self._judge()):
             self.false_seals.append(f"{what}, and {failing} fails afresh")
@@ -163,8 +167,8 @@ class World:
         shutil.rmtree(copy, ignore_errors=True)
         made = shutil.ignore_patterns(".git", "__pycache__", ".pytest_cache", "*.tsbuildinfo", "out", "dist")
         shutil.copytree(self.project.root, copy, symlinks=True, ignore=made)
-        for name in reversed(STEPS):
-            env = {**os.environ, **self._env}
-            if subprocess.run(STEPS[name][0], shell=True, cwd=copy, env=env, capture_output=True).returncode:
-                return name
-        return None
+        return next((name for name in reversed(STEPS) if self._fails(name, copy)), None)
+
+    def _fails(self, step, root):
+        env = {**os.environ, **self._env}
+        return subprocess.run(STEPS[step][0], shell=True, cwd=root, env=env, capture_output=True).returncode
