@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 EITHER_WAY = pytest.mark.parametrize("env", [{}, {"EPICGATE_PORTABLE": "1"}], ids=["observed", "portable"])
@@ -52,6 +54,16 @@ def test_a_step_that_skips_a_file_by_its_time_is_followed_too(project):
 def test_steps_that_only_ask_about_each_others_output_settle(project):
     configure(project, one="ls -l dist/two; echo $$ > dist/one", two="ls -l dist/one; echo $$ > dist/two")
     project.run("boundary")
+
+
+def test_a_folder_above_the_tree_that_keeps_changing_costs_one_more_run(project):
+    configure(project, bundle='first=$(ls ..); while [ "$(ls ..)" = "$first" ]; do sleep 0.1; done')
+    line = "for n in $(seq 3000); do : > other-$n; sleep 0.1; done"
+    with subprocess.Popen(["sh", "-c", line], cwd=project / "..") as neighbour:
+        try:
+            assert ran(project.ask("boundary")) == ["bundle", "bundle"]
+        finally:
+            neighbour.kill()
 
 
 def test_only_the_steps_that_read_it_run_again_and_then_none(project):

@@ -89,4 +89,11 @@ class Reruns:
         if unread := self._ran_again_for[call].intersection(changed):
             unread.difference_update(reading.changes(self._root, self._tree.scan, times=False))
         forgiven = unread | reading.outputs
-        return [*dict.fromkeys([*reading.moved, *(path for path in changed if path not in forgiven)])]
+        changed = [*reading.moved, *(path for path in changed if path not in forgiven)]
+        # esbuild lists every folder above the tree, and one such as /tmp never stands still.
+        restless = set(filter(self._is_above, self._ran_again_for[call]))
+        return [path for path in dict.fromkeys(changed) if path not in restless]
+
+    def _is_above(self, path: str) -> bool:
+        folder = os.path.join(os.path.normpath(os.path.join(self._root, path)), "")
+        return path.endswith("/") and self._root.startswith(folder)
