@@ -13,6 +13,7 @@ from epicgate.epic.access import open_board
 from epicgate.epic.ownership import holders
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace
+from epicgate.system.names import unique_name
 from epicgate.tree import snapshots
 from epicgate.tree.checkout import raw_files
 from epicgate.tree.content import SUBMODULE, differing, mode_of, only
@@ -35,7 +36,7 @@ class Safekeeping:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._folder = workspace.state.local("doctor", f"{time.strftime('%m%d-%H%M%S')}-{os.getpid()}")
+        self._folder = workspace.state.local("doctor", f"{time.strftime('%m%d-%H%M%S')}-{unique_name()}")
         self._ignored = self._ignored_now()
         self._theirs = set(self._ignored)  # the ignored files that no check has written yet
         self._kept: set[str] = set()
