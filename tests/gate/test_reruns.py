@@ -80,3 +80,9 @@ def test_unobserved_steps_that_never_write_the_same_run_only_once_more(project):
 def test_steps_that_keep_changing_what_the_other_reads_do_not_seal(project):
     configure(project, one="cat dist/page; echo $$ > dist/one", two="cat dist/one; echo $$ > dist/page")
     assert "changed again each time" in project.run("boundary", code=5).text
+
+
+def test_a_step_that_lists_its_output_while_it_makes_it_again_runs_once(project):
+    configure(project, report="rm -r dist/src; ls dist/ >/dev/null; mkdir dist/src")
+    (project / "dist/src").mkdir()
+    assert ran(project.ask("boundary")) == ["report"]

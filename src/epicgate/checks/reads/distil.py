@@ -48,12 +48,14 @@ class Distiller:
         self._moved: list[str] = []
         self._written: set[str] = set()
         self._own_entries: dict[str, set[str]] = defaultdict(set)  # of each folder
+        self._named_entries: dict[str, set[str]] = defaultdict(set)  # also those that stood before and after
         renamed = []
         for raw, how in trace.touches.items():
             if how & WROTE:
                 self._written.add(real := places.real(os.fsdecode(raw)))
                 renamed += [f"{real}/"] * bool(how & RENAMED)
                 folder, _, name = real.rpartition("/")
+                self._named_entries[folder] |= {name, f"{name}/"}
                 # `mkdir -p` names every folder on its way, and bytecode lands beside any module.
                 stood = how & REPLACED == 0 and traces.is_folder(trace.marks[raw]) and os.path.isdir(real)
                 if not (stood or f"{name}/" in CACHE_NAMES):
@@ -135,9 +137,11 @@ class Distiller:
             reading.hashes[name] = hashed
 
     def _list(self, name: str, touch: Touch) -> None:
-        own = self._own_entries.get(os.path.realpath(touch.real), set())
-        if own and touch.kind != PlaceKind.TREE:
+        name, real = name.rstrip("/") or name, os.path.realpath(touch.real)
+        if self._own_entries.get(real) and touch.kind != PlaceKind.TREE:
             return
+        # It may have listed the folder between removing a subfolder and making that again.
+        own = self._named_entries.get(real, set())
         ctime, names = ctime_of(touch.path), traces.names_in(touch.path)
         before = self._trace.listings.get(os.fsencode(touch.path), names)
         others = listing_digest(set(before) - own) != listing_digest(set(names) - own)
