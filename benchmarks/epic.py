@@ -1,19 +1,20 @@
-"""A scripted epic on the example site: 8 workers with 5 edits each, then the boundary
+"""A scripted epic on the example site, built before: 8 workers with 5 edits each, then the boundary
 
-Every side starts from a fresh copy, and leaves out the `module` step, for want of a real spacetime CLI.
+Every side starts from a copy of its own, and leaves out the `module` step, for want of a real spacetime CLI.
 """
 
 import os
 import threading
 import time
+import tomllib
 from collections.abc import Callable
-from functools import partial
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from benchmarks import peers
 from benchmarks.harness import NODE_BIN, Sandbox, at_once, sandbox
 from benchmarks.table import Row, Target
-from support.site_fixtures import copy_site
+from support.site_fixtures import SITE, copy_site
 
 PARSER = "Maintain/Source/Parser/feed.ts"
 FILES = (  # one for each worker
@@ -29,17 +30,13 @@ EDITS = {
     "astro": "\n<p>Edit {}</p>\n",
     "md": "\nEdit {}.\n",
 }
-# The checks of the site's epic.toml.
-TASKS = {
-    "types": peers.Task(
-        "tsc --noEmit --pretty false -p Maintain/tsconfig.json",
-        ("Maintain/Source/**", "Maintain/tsconfig.json"),
-    ),
-    "format": peers.Task("prettier --check ."),
-    "build": peers.Task("astro build", (), ("Target/**", ".astro/**")),
-    "scrape": peers.Task("node Maintain/Source/Command/Scrape.ts --source feed", (PARSER,)),
-    "docs": peers.Task(f"prettier --check {FILES[-1]}", FILES[-1:]),
+# The other sides take their commands from the site's epic.toml, so all run the same checks.
+CONFIG = (SITE / "epic.toml").read_text().replace('"types", "module", ', '"types", ')
+CHECKS = tomllib.loads(CONFIG)["checks"]
+STEPS = {
+    name: CHECKS[name]["run"].replace("{stem}", "feed") for name in tomllib.loads(CONFIG)["boundary"]["steps"]
 }
+ASTRO = threading.Lock()  # two runs of Astro at once fail, or pass with pages missing
 
 
 class Spent(NamedTuple):
@@ -49,11 +46,7 @@ class Spent(NamedTuple):
 
 def measure(quick: bool) -> list[Row]:
     edits = 1 if quick else 5
-    # Ours run on either side of the baseline, which is too long to interleave.
-    fresh, baseline, built, turbo = (
-        _on_site(side, edits)
-        for side in (_epicgate, _build_each_time, partial(_epicgate, built=True), _turbo)
-    )
+    ours, baseline, turbo = (_on_site(side, edits) for side in (_epicgate, _boundary_each_time, _turbo))
 
     def row(what: str, spent: Spent, target: Target | None = None) -> Row:
         detail = (
@@ -62,11 +55,9 @@ def measure(quick: bool) -> list[Row]:
         )
         return Row(f"{what}, over the baseline", spent.wall / baseline.wall, "times", target, detail)
 
-    target = None if quick else Target("at most", 0.25)  # it is set for five edits
     return [
-        row("Wall time in a fresh copy", fresh, target),
-        row("Wall time in a copy built before, where `narrow` adds `astro check`", built, target),
-        row("turbo, given the same narrow checks in a fresh copy", turbo),
+        row("Wall time", ours, None if quick else Target("at most", 0.25)),  # it is set for five edits
+        row("turbo, given the same narrow checks", turbo),
     ]
 
 
@@ -82,12 +73,10 @@ def _stopwatch() -> Callable[[], Spent]:
 def _on_site(side: Callable[[Sandbox, int], Spent], edits: int) -> Spent:
     with sandbox() as box:
         copy_site(box.root, NODE_BIN)
-        config = (box.root / "epic.toml").read_text()
-        # The other sides format only the documents that they edit.
-        config = config.replace('run = ["format"]', "run = []")
-        box.write({"epic.toml": config.replace('"types", "module", ', '"types", ')})
+        box.write({"epic.toml": CONFIG})
         box.append(".gitignore", peers.CACHES)
         box.env["PATH"] = f"{box.root}/node_modules/.bin:{box.env['PATH']}"
+        box.run("astro", "build")
         return side(box, edits)
 
 
@@ -100,10 +89,13 @@ def _script(box: Sandbox, edits: int, after_edit: Callable[[int], object]) -> No
     at_once(work, len(FILES))
 
 
-def _epicgate(box: Sandbox, edits: int, built: bool = False) -> Spent:
+def _run_step(box: Sandbox, step: str, *command: str) -> None:
+    with ASTRO if CHECKS[step].get("lock") else nullcontext():
+        box.run(*command)
+
+
+def _epicgate(box: Sandbox, edits: int) -> Spent:
     box.commit()
-    if built:
-        box.run("astro", "build")
     spent = _stopwatch()
     for worker, path in enumerate(FILES):
         box.run("inv", "card.add", f"c{worker}", "--body", "Edit it.", "--owns", path)
@@ -114,17 +106,13 @@ def _epicgate(box: Sandbox, edits: int, built: bool = False) -> Spent:
     return spent()
 
 
-def _build_each_time(box: Sandbox, edits: int) -> Spent:
-    """Each worker runs the boundary's checks after each edit. The last build stands for the boundary."""
-    one_build = threading.Lock()  # two Astro builds at once fail, or pass with pages missing
+def _boundary_each_time(box: Sandbox, edits: int) -> Spent:
+    """Each worker runs the boundary's checks after each edit. The last of those stands for the boundary."""
 
     def check(worker: int) -> None:
-        box.run("sh", "-c", TASKS["types"].command)
-        box.run("sh", "-c", TASKS["format"].command)
-        with one_build:
-            box.run("sh", "-c", TASKS["build"].command)
-            if FILES[worker] == PARSER:
-                box.run("sh", "-c", TASKS["scrape"].command)
+        for step, line in STEPS.items():
+            if step != "scrape" or FILES[worker] == PARSER:
+                _run_step(box, step, "sh", "-c", line)
 
     box.commit()
     spent = _stopwatch()
@@ -133,18 +121,29 @@ def _build_each_time(box: Sandbox, edits: int) -> Spent:
 
 
 def _turbo(box: Sandbox, edits: int) -> Spent:
-    turbo = peers.turbo(box, TASKS)
+    """The script picks the tasks that `narrow` would, and each has the fewest inputs that are safe."""
+    tasks = {
+        "types": peers.Task(STEPS["types"], ("Maintain/Source/**", "Maintain/tsconfig.json")),
+        "format": peers.Task(STEPS["format"]),
+        "site": peers.Task(STEPS["site"], (), ("Target/**", ".astro/**")),
+        "site-types": peers.Task(STEPS["site-types"], ("Source/**", "astro.config.mjs", "tsconfig.json")),
+        "scrape": peers.Task(STEPS["scrape"], (PARSER,)),
+    }
+    for worker, path in enumerate(FILES):
+        tasks[f"format{worker}"] = peers.Task(CHECKS["format"]["narrow"].replace("{files}", path), (path,))
+    turbo = peers.turbo(box, tasks)
     # To turbo, pnpm-workspace.yaml means a monorepo. These tasks are all the root's.
     (box.root / "pnpm-workspace.yaml").unlink()
     box.run("prettier", "--write", "turbo.json", "package.json")
-    narrow = {"ts": "types", "md": "docs"}  # as in a fresh copy, pages and styles wait for the build
+    narrow = {"ts": "types", "css": "site-types", "astro": "site-types"}
 
     def check(worker: int) -> None:
-        if task := narrow.get(FILES[worker].rpartition(".")[2]):
-            box.run(*turbo, task)
+        step = narrow.get(FILES[worker].rpartition(".")[2])
+        _run_step(box, step or "format", *turbo, f"format{worker}", *filter(None, [step]))
 
     box.commit()
     spent = _stopwatch()
     _script(box, edits, check)
-    box.run(*turbo, "types", "format", "build", "scrape")
+    box.run(*turbo, "types", "format", "site", "scrape")
+    box.run(*turbo, "site-types")
     return spent()
