@@ -1,4 +1,4 @@
-"""Ten times the files, the cards or the history"""
+"""Ten times the files, the cards, the history or the observed reads"""
 
 import sqlite3
 from collections.abc import Callable, Mapping
@@ -13,7 +13,12 @@ Commands = Mapping[str, Callable[[], Cost]]
 
 
 def measure(quick: bool) -> list[Row]:
-    sizes = {"files": (_files, 5_000), "cards": (_cards, 100), "events and runs": (_history, 10_000)}
+    sizes = {
+        "files": (_files, 5_000),
+        "cards": (_cards, 100),
+        "events and runs": (_history, 10_000),
+        "observed reads": (_reads, 3_000),
+    }
     return [
         row
         for noun, (build, size) in sizes.items()
@@ -86,6 +91,24 @@ def _history(box: Sandbox, rows: int) -> Commands:
         "`narrow`, when it runs": partial(trees.narrow_runs, box),
         "`narrow`, cached": partial(trees.narrow_cached, box),
         **_plain(box, "status", "log"),
+    }
+
+
+def _reads(box: Sandbox, files: int) -> Commands:
+    """The check opens that many ignored files, as one that loads its packages does."""
+    trees.fill(box, 1_000)
+    box.write({f"vendor/{trees.source(n)}": f"{n}\n" for n in range(files)})
+    box.append(".gitignore", "vendor/\n")
+    box.write({"epic.toml": trees.CONFIG.replace("true", "find vendor -type f -exec cat {} + >/dev/null")})
+
+    def runs() -> Cost:
+        box.append(f"vendor/{trees.source(0)}", "// edited\n")  # only observing can show this edit
+        return box.cost("inv", "narrow", "--json", says='"source": "ran"')
+
+    return {
+        "`narrow`, when it runs": runs,
+        "`narrow`, cached": partial(trees.narrow_cached, box),
+        **_plain(box, "boundary", "verify"),
     }
 
 
