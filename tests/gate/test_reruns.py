@@ -83,6 +83,6 @@ def test_steps_that_keep_changing_what_the_other_reads_do_not_seal(project):
 
 
 def test_a_step_that_lists_its_output_while_it_makes_it_again_runs_once(project):
-    configure(project, report="rm -r dist/src; ls dist/ >/dev/null; mkdir dist/src")
+    configure(project, report="rmdir dist/src; ls dist/ >/dev/null; mkdir dist/src")
     (project / "dist/src").mkdir()
     assert ran(project.ask("boundary")) == ["report"]
