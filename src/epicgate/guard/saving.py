@@ -23,10 +23,13 @@ def may_write(call: Call) -> bool:
     return call.program not in _TRANSPARENT.split() or "card.claim" in call.words
 
 
-def save_edits(context: GuardContext, named: list[str], by_program: bool, after: bool) -> None:
+def save_edits(
+    context: GuardContext, named: list[str], by_program: bool, after: bool, exposed: set[str]
+) -> None:
     """Notes the `named` files, which are from the root, if they are the agent's to edit.
 
-    If the call runs a program, that may also write any of the card's files, and any shared one.
+    If the call runs a program, that may also write any of the card's files, and any shared one. An edit
+    that is `exposed` to a program's run, and leaves the file as HEAD has it, may have been wiped meanwhile.
     """
     card = context.card if named or by_program else None
     if card is None or not card.working:
@@ -35,7 +38,8 @@ def save_edits(context: GuardContext, named: list[str], by_program: bool, after:
 
     journal = Journal(context.repo, context.db, context.board.epic.id)
     known, folders = journal.paths(card.id), tuple(f"{path}/" for path in named)
-    new = _first_written(context, card, {*journal.paths()}) if after and by_program else {}
+    dirty = _dirty(context, card) if after and by_program else {}
+    new = _written_since_claim(context, card, dirty.keys() - journal.paths()) if dirty else []
     files = {*named, *(path for path in (*known, *new) if path.startswith(folders))}
     shared = _fitting(context, context.board.shared.select(files))
     if by_program and context.board.shared:
@@ -54,30 +58,36 @@ def save_edits(context: GuardContext, named: list[str], by_program: bool, after:
             take_turn(context.state, path, card.id)
     # An untracked file that turns up may be any process's scratch, unless it was moved here.
     names = set(map(os.path.basename, files))
-    files.update(card.globs.select(path for path in new if new[path] or os.path.basename(path) in names))
-    edited = shared + _fitting(context, card.globs.select(files))
-    journal.note(edited, How.EDITED if after else How.OPENED, card.id)
+    files.update(card.globs.select(path for path in new if dirty[path] or os.path.basename(path) in names))
+    # A file that has become a folder is gone.
+    replaced = [path for path in {*known, *dirty} & files if os.path.isdir(context.repo.absolute(path))]
+    wiped = exposed - dirty.keys() if after else set()
+    edited = {*shared, *_fitting(context, card.globs.select(files)), *card.globs.select(replaced)} - wiped
+    journal.note(sorted(edited), How.EDITED if after else How.OPENED, card.id)
+    journal.note(wiped.intersection(shared), How.FOUND)
     for path in shared if after else ():
         end_turn(context.state, path, card.id)
-    others = _fitting(context, card.globs.select({*known, *new} - files) if by_program else [])
+    others = _fitting(context, card.globs.select({*known, *new, *wiped} - edited) if by_program else [])
     journal.note(others, How.SAVED if after else How.FOUND, card.id if after else None)
 
 
-def _first_written(context: GuardContext, card: Card, known: set[str]) -> dict[str, bool]:
-    """Returns the files with no history that changed since the claim, and whether git tracks each."""
-    repo, shared = context.repo, context.board.shared
-    if not (roots := [root or "." for root in (*card.globs.roots(), *shared.roots())]):
+def _dirty(context: GuardContext, card: Card) -> dict[str, bool]:
+    """Returns the files in the card's reach that differ from HEAD, and whether git tracks each."""
+    if not (roots := [root or "." for root in (*card.globs.roots(), *context.board.shared.roots())]):
         return {}
     flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
     # Threads to look at one card's files cost more than they save.
-    listed = repo.glance(
+    listed = context.repo.glance(
         "-c", "core.preloadIndex=false", "--literal-pathspecs", "status", *flags, "--", *roots
     )
-    changed = {each[3:]: each[0] != "?" for each in listed.split("\0")[:-1] if each[3:] not in known}
+    return {each[3:]: each[0] != "?" for each in listed.split("\0")[:-1]}
+
+
+def _written_since_claim(context: GuardContext, card: Card, paths: set[str]) -> list[str]:
     claim = context.db.row("SELECT at FROM events WHERE id = ?", card.claimed)
+    ours = sorted({*card.globs.select(paths), *context.board.shared.select(paths)})
     since = claim["at"] - _CLOCK_SLACK if claim else 0
-    paths = _fitting(context, [*card.globs.select(changed), *shared.select(changed)], _LARGEST_UNNAMED, since)
-    return {path: changed[path] for path in paths[:_MOST_UNNAMED]}
+    return _fitting(context, ours, _LARGEST_UNNAMED, since)[:_MOST_UNNAMED]
 
 
 def _fitting(context: GuardContext, paths: list[str], largest: int = _LARGEST, since: float = 0) -> list[str]:

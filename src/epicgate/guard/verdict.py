@@ -87,10 +87,16 @@ def _contexts(event: HookEvent, acts: list[Act]) -> Iterator[tuple[GuardContext,
 
 
 def _save(context: GuardContext, acts: list[Act], after: bool) -> None:
-    writes = (each for _, effects in acts for each in effects if isinstance(each, Write))
+    writes = [each for _, effects in acts for each in effects if isinstance(each, Write)]
     named = {path for each in writes if each.how not in (STAGE, RESTORE) for path in _in_tree(context, each)}
     by_program = any(call and may_write(call) for call, _ in acts)
-    save_edits(context, sorted(named), by_program, after)
+    # In `sed -i ... FILE && pytest`, anyone may wipe the file before the line ends.
+    lingers = any(call and may_write(call) and not effects for call, effects in acts)
+    exposed = lingers and not any(call and "commit" in call.words for call, _ in acts)
+    edits = (each for each in writes if exposed and each.how == EDIT)
+    save_edits(
+        context, sorted(named), by_program, after, {p for each in edits for p in _in_tree(context, each)}
+    )
 
 
 def acts_of(event: HookEvent) -> list[Act]:

@@ -85,3 +85,30 @@ def test_the_printed_line_brings_back_all_that_a_recovery_replaced(tree):
         tree.project.write(path, "someone's only copy\n")
     tree.project.shell(tree.gate.card_recover("a").undo)
     assert tree.text(OWN) == tree.text() == "someone's only copy\n"
+
+
+def test_a_wipe_while_an_edits_tests_run_does_not_pass_for_the_edit(tree):
+    for path in (OWN, LOG):
+        tree.append("a", "- a\n", path)
+    with tree.calling("a", "Bash", command=f"echo more | tee -a {OWN} {LOG} && pytest tests/test_a.py"):
+        tree.project.shell(WIPE)
+    assert tree.losses() == {("a", OWN, "unsure"), ("a", LOG, "lost")}
+
+
+def test_a_commit_hooks_fix_and_a_cleaned_log_are_no_loss(tree):
+    tree.project.write(".git/info/exclude", "*.log\n")
+    tree.project.write(".git/hooks/pre-commit", f"#!/bin/sh\necho fixed >{OWN}; git add {OWN}\n").chmod(0o755)
+    tree.write("a", "draft\n", OWN)
+    tree.shell("a", "echo passed >src/a/test.log")
+    tree.commit("a")
+    tree.gate.card_done("a")
+    tree.project.git("clean", "-fXq")
+    assert (tree.text(OWN), tree.losses()) == ("fixed\n", set())
+
+
+def test_a_file_that_became_a_folder_is_recovered(tree):
+    tree.shell("a", f"rm {OWN}; mkdir {OWN}; echo inside >{OWN}/file")
+    tree.gate.card_done("a")
+    tree.project.shell(WIPE)
+    tree.gate.card_recover("a")
+    assert (tree.text(f"{OWN}/file"), tree.losses()) == ("inside\n", set())

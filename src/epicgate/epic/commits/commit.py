@@ -1,6 +1,7 @@
 """This module commits exactly some paths, in a tree where others are editing, staging and committing."""
 
 import os
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from epicgate.config.globs import Globs
@@ -21,6 +22,7 @@ from epicgate.epic.work import save_work
 from epicgate.errors import Failed, GateError, Invalid, Refused, Unavailable, some
 from epicgate.state.events import GIT_CONCURRENCY
 from epicgate.state.workspace import Workspace
+from epicgate.state.writes import writing
 from epicgate.tree import snapshots
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import SUBMODULE, Content, content_at, differing, mode_of, only, overlay
@@ -83,13 +85,17 @@ class _CommitMaker:
         hooks = hooks_folder(self.repo)
         hiding = hides_unstaged_edits(self.repo, hooks, self.plan.present)
         # A hook that formats a file and stages it again would take in the other cards' hunks.
-        hiding = hiding or bool(self.plan.in_part and has_commit_hooks(self.repo, hooks))
+        hooked = has_commit_hooks(self.repo, hooks)
+        hiding = hiding or bool(self.plan.in_part and hooked)
+        shared = self.plan.board.shared.select(self.plan.paths) if self.plan.board else []
+        fixable = set(self.plan.paths).difference(shared) if hooked else set()
         copy = HookCopy(self.workspace, hooks) if hiding else None
         draft = Draft.begin(self.repo)
         landed: list[str] = []
         try:
             staged = self._stage(draft, copy)
-            attempt = self._run(draft, copy)
+            with writing(self.workspace, fixable.__contains__) if fixable else nullcontext():
+                attempt = self._run(draft, copy)
             tip = self.repo.head()
             if attempt.exit_code and tip == self.plan.parent:
                 raise self._failure(attempt)

@@ -16,6 +16,7 @@ from epicgate.state.journal import LOOKS, How, Version
 from epicgate.state.workspace import Workspace
 from epicgate.tree.blobs import read_small
 from epicgate.tree.content import Content, Entry, blob_of, content_at, read_raw
+from epicgate.tree.listing import ignored
 from epicgate.tree.stamps import unpack
 from epicgate.tree.storing import GONE
 
@@ -58,15 +59,11 @@ def find_losses(
         for path, history in suspects.items()
         for loss in losses_in(path, with_formatting(history, wording), lines)
         if (card := cards.get(loss.card)) and card.globs.matches(path)
-        if past or card.working or loss.suspect != card.id
     ]
-    found = _unless_moved(workspace, board, present, found)
+    found = _unless_ignored(workspace, cards, _unless_moved(workspace, board, present, found))
     if cards and (shared := look_at_shared(workspace, next(iter(cards.values())), present)):
-        found += [
-            loss
-            for loss in shared.losses()
-            if (card := cards.get(loss.card)) and (past or card.working or loss.suspect != card.id)
-        ]
+        found += [loss for loss in shared.losses() if loss.card in cards]
+    found = [loss for loss in found if past or cards[loss.card].working or loss.suspect != loss.card]
     return sorted(found, key=lambda loss: (loss.card, loss.path))
 
 
@@ -130,6 +127,17 @@ def _read_present(workspace: Workspace, path: str, entry: Entry) -> dict[str, by
         if stamp and unpack(stamp).size <= _LARGEST_TEXT:
             return {blob_of(entry): read_raw(workspace.repo.absolute(path))[1]}
     return {}
+
+
+def _unless_ignored(workspace: Workspace, cards: dict[str, Card], losses: list[Loss]) -> list[Loss]:
+    """Makes a loss unsure if git ignores the file and only the hook saved it, as it saves a log."""
+    unseen = ignored(workspace.repo, [loss.path for loss in losses]) if losses else ()
+    return [
+        loss._replace(kind=LossKind.UNSURE, suspect=loss.card)
+        if loss.path in unseen and loss.path not in content_at(workspace.repo, cards[loss.card].latest)
+        else loss
+        for loss in losses
+    ]
 
 
 def _unless_moved(workspace: Workspace, board: Board, present: Content, losses: list[Loss]) -> list[Loss]:
