@@ -49,6 +49,10 @@ class Version(NamedTuple):
     id: int | None = None  # its place among all files' versions, once it is stored
     after: int = 0  # the newest event when it was stored, which tells the cards that were then at work
 
+    @property
+    def is_committed(self) -> bool:
+        return self.entry is not None and self.entry == self.committed
+
 
 class Journal:
     """Reads and extends one epic's journal."""

@@ -31,7 +31,8 @@ def writing(
         yield
     finally:
         after = workspace.scanner.stamps(paths)
-        journal.note([path for path in paths if before.get(path) != after.get(path)], how, card)
+        if written := [path for path in paths if before.get(path) != after.get(path)]:
+            journal.note(written, how, card, committed=workspace.committed() if how == How.GENERATED else {})
 
 
 def declared_writes(workspace: Workspace, writes: Globs | None) -> AbstractContextManager[None]:

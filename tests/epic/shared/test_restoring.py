@@ -3,7 +3,7 @@
 import pytest
 
 from epicgate.errors import Refused
-from support.shared_tree import LOG, START
+from support.shared_tree import CONFIG, LOG, START
 
 
 def test_undo_takes_only_the_cards_hunks_and_redo_keeps_later_ones(shared):
@@ -79,3 +79,13 @@ def test_our_own_restore_is_no_loss(shared):
     shared.append("a", "- a\n")
     shared.gate.restore(path=[LOG], source="HEAD")
     assert (shared.text(), shared.losses()) == (START, set())
+
+
+def test_a_wipe_during_the_install_is_named(shared):
+    shared.append("a", "- a\n")
+    shared.gate.card_done("a")
+    shared.project.write("epic.toml", f'{CONFIG}[epic]\ninstall = "git checkout {LOG}"\n')
+    shared.gate.install(reason="A new package.")
+    assert shared.losses() == {("a", LOG, "unsure")}
+    shared.gate.card_recover("a")
+    assert (shared.text(), shared.losses()) == (START + "- a\n", set())

@@ -144,6 +144,8 @@ class _EditReader:
         fixed = not heirs and not edit.seen and self._is_fix(line, near)
         for heir in heirs or (near if fixed or edit.ours else ()):
             self._inherited[heir] |= harmed
+        if edit.ours and edit.from_head and not heirs:  # a wipe may have come while the tool ran
+            return Damage(self._number, LossKind.UNSURE, cards)
         if heirs or edit.ours or (fixed and may_be_own):
             return None
         return Damage(

@@ -50,7 +50,8 @@ def edits_of(
         if card and began is not None and (spans or not changed):
             edits[began:] = [_also_by(card, edit) for edit in edits[began:]]
         if changed and (began is not None or version.how in (*_OURS, How.SAVED)):
-            edits.append(SharedEdit(version.entry, frozenset(filter(None, [card])), how=version.how))
+            cards = frozenset(filter(None, [card]))
+            edits.append(SharedEdit(version.entry, cards, how=version.how, from_head=version.is_committed))
         elif changed:
             edits.append(unseen(version))
         if card and version.how == How.OPENED:

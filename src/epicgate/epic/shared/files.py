@@ -75,7 +75,7 @@ class SharedFiles:
         found = []
         for path, edits in self.edits.items():
             for card, (number, kind, _) in self.hunks(path).harms().items():
-                suspect = card if kind == LossKind.UNSURE else None
+                suspect = card if kind == LossKind.UNSURE and not edits[number].ours else None
                 found.append(Loss(card, path, kind, edits[number - 1].entry, edits[number].entry, suspect))
         return found
 
@@ -126,7 +126,7 @@ class SharedFiles:
             version.entry,
             working,
             seen=False,
-            from_head=version.entry is not None and version.entry == version.committed,
+            from_head=version.is_committed,
             unhooked=working - hooked,
             running=running,
         )
