@@ -2,10 +2,12 @@
 
 import re
 
-# The first alternative takes code spans out of the way. `a * b`, `snake_case` and `src/**/*.ts` match none.
-_EMPHASIS = re.compile(
-    r"`[^`]*`|(?<![\w*/\\])(\*{1,3}|_{1,3})(?=[^\s*/])(.{1,2000}?)(?<=[^\s\\*_])\1(?![\w*])"
-)
+# The first alternatives take code spans and escapes out of the way.
+_MARKS = re.compile(r"`[^`]*`|\\.|(\*+|_+)")
+# `a * b`, `2*3*4`, `snake_case` and `src/**/*.ts` open nothing. Scripts without spaces need none.
+_OPENING = re.compile(r"(?<![A-Za-z0-9/])(\*++|_++)[^\s/]")
+_CLOSING = re.compile(r"(?<=\S)(\*++|_++)(?![A-Za-z0-9])|(?<=[.:!?\u3002])\*")
+_LONGEST_SPAN = 2_000
 
 
 def find_words(text: str, quote: str) -> str | None:
@@ -26,14 +28,16 @@ def find_words(text: str, quote: str) -> str | None:
 def _without_marks(text: str) -> tuple[list[int], list[tuple[int, int]]]:
     """Returns the positions that are no emphasis marks, and the extent of each emphasised span."""
     marks: set[int] = set()
-    spans, pending = [], [(0, text)]
-    while pending:
-        offset, part = pending.pop()
-        for match in (each for each in _EMPHASIS.finditer(part) if each[1]):
-            start, end, width = offset + match.start(), offset + match.end(), len(match[1])
-            marks.update(range(start, start + width), range(end - width, end))
-            spans.append((start, end))
-            pending.append((start + width, match[2]))
+    spans = []
+    opened: dict[str, list[int]] = {"*": [], "_": []}
+    for run in (each for each in _MARKS.finditer(text) if each[1]):
+        at, waiting = run.start(), opened[run[1][0]]
+        if _CLOSING.match(text, at):
+            while at < run.end() and waiting and at - waiting[-1] <= _LONGEST_SPAN:
+                marks |= {start := waiting.pop(), at}
+                spans.append((start, at := at + 1))
+        if at == run.start() and len(run[1]) <= 3 and _OPENING.match(text, at):
+            waiting += range(at, run.end())
     return [at for at in range(len(text)) if at not in marks], spans
 
 
