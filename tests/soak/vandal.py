@@ -120,7 +120,7 @@ class VandalSoak:
             lines.remove(self.random.choice(others))
             self._texts[path] = None
             self.tally["stale writes"] += 1
-        self.story.append(f"{card} writes {path}: {lines}")
+        self.story.append(f"{card} adds or removes in {path}: {sorted({*lines} ^ {*self._lines(path)})}")
         self.tree.write(card, "".join(lines), path)
         self.tally["hook calls"] += 2
 

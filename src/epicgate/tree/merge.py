@@ -5,6 +5,7 @@ import tempfile
 
 from epicgate.tree.blobs import read_small
 from epicgate.tree.content import LINK, SUBMODULE, Entry, blob_of, mode_of
+from epicgate.tree.diff import common_lines, lines_of
 from epicgate.tree.repo import Repo
 from epicgate.tree.shelf import Shelf
 
@@ -14,12 +15,14 @@ _LARGEST = 64 << 20  # bytes
 def merged(repo: Repo, base: bytes, ours: bytes, theirs: bytes, union: bool = False) -> bytes | None:
     """Returns `ours` with the change from `base` to `theirs`, or None if they conflict or are binary.
 
-    With `union`, a conflict keeps the lines of both sides, ours first.
+    With `union`, a conflict keeps the new lines of both sides, ours first, and none that either removed.
     """
     if theirs in (base, ours):
         return ours
     if ours == base:
         return theirs
+    if union:
+        base, ours, theirs = _less_removed(repo, base, ours, theirs)
     with tempfile.TemporaryDirectory() as folder:
         files = [os.path.join(folder, name) for name in ("ours", "base", "theirs")]
         for path, data in zip(files, (ours, base, theirs), strict=True):
@@ -27,6 +30,17 @@ def merged(repo: Repo, base: bytes, ours: bytes, theirs: bytes, union: bool = Fa
                 file.write(data)
         done = repo.attempt("merge-file", "--stdout", "--quiet", *["--union"] * union, *files)
     return None if done.returncode else done.stdout
+
+
+def _less_removed(repo: Repo, base: bytes, *sides: bytes) -> list[bytes]:
+    """Returns the base and the sides without the lines that any side removed, which a union would revive."""
+    versions = list(map(lines_of, (base, *sides)))
+    origins = [common_lines(repo, versions[0], lines) for lines in versions]
+    kept = {None, *set.intersection(*(set(each.values()) for each in origins))}
+    return [
+        b"".join(line for at, line in enumerate(lines) if origin.get(at) in kept)
+        for lines, origin in zip(versions, origins, strict=True)
+    ]
 
 
 def merged_entry(

@@ -112,3 +112,13 @@ def test_a_file_that_became_a_folder_is_recovered(tree):
     tree.project.shell(WIPE)
     tree.gate.card_recover("a")
     assert (tree.text(f"{OWN}/file"), tree.losses()) == ("inside\n", set())
+
+
+def test_a_recovery_does_not_revive_a_line_that_the_card_has_removed_since(tree):
+    tree.write("a", "first\nunwanted\n", OWN)
+    tree.commit("a")
+    tree.write("a", "first\nabove\nunwanted\nbelow\n", OWN)
+    tree.project.shell(WIPE)
+    tree.write("a", "first\n", OWN)
+    tree.gate.card_recover("a")
+    assert (tree.text(OWN), tree.losses()) == ("first\nabove\nbelow\n", set())
