@@ -97,6 +97,7 @@ def test_without_leaves_out_a_change_and_the_folder_is_kept(tree):
     )
     assert "src/b.py" in tree.run("alone", "--without", "src/bb.py", "--", "true", code=2).err
     assert "no-such-program" in tree.run("alone", "--", "no-such-program", code=127).err
+    assert "sh -c 'ls -l'" in tree.run("alone", "--", "ls -l", code=2).err
 
 
 def test_the_command_has_the_terminal_and_decides_what_ctrl_c_means(tree):

@@ -1,6 +1,7 @@
 """Runs any command in the view that blame gives a check: the baseline, and one worker's change."""
 
 import os
+import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ def run_alone(
     """With no card, the view has every change. The paths in `without` are as the baseline has them."""
     if not (argv and argv[0]):
         raise Invalid("alone needs a command after --.", "Check for a variable that is not set.")
+    if len(argv) == 1 and " " in argv[0] and not os.path.exists(os.path.join(workspace.cwd, argv[0])):
+        raise Invalid("alone starts no shell.", f"For a shell line, use: -- sh -c {shlex.quote(argv[0])}")
     repo, surveyor, views = workspace.repo, Surveyor(workspace), PrivateViews(workspace)
     folder = repo.relative(".", os.path.realpath(workspace.cwd)) or ""
     with surveyor.frozen() as live:
