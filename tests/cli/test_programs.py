@@ -78,6 +78,13 @@ def test_outside_a_repository(project):
     assert "git init" in project.ask("status", cwd="..", code=2)["error"]["next"]
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="its file names are always UTF-8")
+def test_a_locale_that_cannot_spell_a_path_is_no_bug(project):
+    project.configure("[changes.docs]\npaths = ['docs/Café.md']")
+    legacy = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "PYTHONUTF8=1" in project.run("doctor", env=legacy, code=3).err
+
+
 def test_a_bug_is_exit_70_with_its_traceback_in_a_log(project):
     broken = (
         "import epicgate.gate.seals as seals; seals.standing = lambda _: 1 / 0;"

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -31,6 +32,11 @@ def as_gate_errors(workspace: Workspace, command: str) -> Iterator[None]:
             message = f"{error.strerror}{where}."
             way_on = _way_out_of_sandbox(message) or "Check free space, permissions and the working folder."
             raise Unavailable(message, way_on) from error
+        if isinstance(error, UnicodeEncodeError) and (encoding := sys.getfilesystemencoding()) != "utf-8":
+            raise Unavailable(
+                f"A name or a command has letters that this locale's encoding, {encoding}, lacks.",
+                "Use a UTF-8 locale, or set PYTHONUTF8=1.",
+            ) from error
         raise _damage(workspace) or logged_bug(error, workspace) from error
 
 
