@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -18,6 +17,7 @@ from epicgate.ecosystems.python.installed import packages_under
 from epicgate.ecosystems.shims import behind_shim, is_shim
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
+from epicgate.system.asking import answer_of
 
 LOCKFILES = (
     *("pnpm-lock.yaml", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "bun.lock", "bun.lockb"),
@@ -109,19 +109,8 @@ class Toolchain:
         if name not in self._probed:
             tool = self.workspace.config.tools[name]
             probe = tool.probe or (name, "--version")
-            try:
-                done = subprocess.run(
-                    self.argv(probe),
-                    cwd=self.workspace.repo.root,
-                    env=environment,
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    timeout=30,
-                )
-                said = (done.stdout + done.stderr).decode(errors="replace") if done.returncode == 0 else ""
-            except (OSError, subprocess.TimeoutExpired):
-                said = ""
-            version = find_version(said)
+            done = answer_of(self.argv(probe), self.workspace.repo.root, environment)
+            version = find_version((done.stdout + done.stderr).decode(errors="replace")) if done else None
             if version is None or not parse_range(tool.version)(version):
                 raise Unavailable(
                     f"{name} {tool.version} is needed, and `{commands.display(probe)}` gave "

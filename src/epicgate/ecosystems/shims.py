@@ -3,8 +3,9 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Mapping
+
+from epicgate.system.asking import answer_of
 
 # pyenv, asdf and their relatives write a script that ends in `exec MANAGER exec PROGRAM`.
 _HANDS_OVER = rb'(?m)^exec "?([^"\s]+)"? exec '
@@ -18,19 +19,9 @@ def behind_shim(shim: str, cwd: str, environment: Mapping[str, str]) -> str | No
     """Returns the program that the shim would start in `cwd`, or None if no manager can say."""
     if not (manager := _manager_of(shim, environment)):
         return None
-    try:
-        done = subprocess.run(
-            [manager, "which", os.path.basename(shim)],
-            cwd=cwd,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=30,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    program = os.fsdecode(done.stdout).strip()
-    return program if done.returncode == 0 and os.path.isfile(program) else None
+    done = answer_of([manager, "which", os.path.basename(shim)], cwd, environment)
+    program = os.fsdecode(done.stdout).strip() if done else ""
+    return program if os.path.isfile(program) else None
 
 
 def _manager_of(shim: str, environment: Mapping[str, str]) -> str | None:

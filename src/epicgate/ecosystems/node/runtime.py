@@ -4,7 +4,6 @@ import contextlib
 import glob
 import os
 import re
-import subprocess
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from epicgate.config.versions import find_version, parse_range
 from epicgate.ecosystems.node.manifest import installed_packages, read_package, section
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
+from epicgate.system.asking import answer_of
 
 OWN_PROGRAMS = ("node", "npx", "pnpx", "corepack", "npm", "pnpm", "yarn")
 _MANAGED = (
@@ -117,18 +117,8 @@ def wrong_node(found: list[FoundNode], wanted: list[Need], where: str, next_step
 
 
 def version_of(program: list[str], cwd: str, env: dict[str, str] | None = None) -> str | None:
-    try:
-        done = subprocess.run(
-            [*program, "--version"],
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=30,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return find_version(done.stdout.decode(errors="replace")) if done.returncode == 0 else None
+    done = answer_of([*program, "--version"], cwd, env)
+    return find_version(done.stdout.decode(errors="replace")) if done else None
 
 
 def _candidates(settings: Node, root: str) -> Iterator[str]:
