@@ -59,7 +59,7 @@ def test_a_migration_that_is_killed_at_any_point_changes_nothing(tmp_path):
     assert len(project.ask("card.list")["cards"]) == 4
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT))
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_stored_state_opens_whole_and_the_epic_goes_on(tmp_path, version):
     project = stored(tmp_path, version)
 

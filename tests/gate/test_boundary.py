@@ -438,6 +438,7 @@ def test_printed_lines_run_from_a_subfolder(project):
     project.configure(step("test -e epic.toml"), {"src/a": "x"})
     project.write("README.md", "new")
     project.shell(printed(project.run("boundary", "--plan", cwd="src"), "$ ")[2:], cwd="src")
+    project.run("boundary", cwd="src")
     project.shell(printed(project.run("status", cwd="src"), "epicgate commit").rstrip(")"), cwd="src")
     assert project.git("status", "--short") == ""
 
