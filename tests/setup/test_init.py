@@ -207,7 +207,9 @@ def test_agents_are_set_up_on_a_first_run_and_on_a_later_one(project):
     assert first["epic.toml"] == first["AGENTS.md"] == first[".codex/hooks.json"] == "created"
     later = statuses("--agent", "claude")
     assert (later["epic.toml"], later[".claude/settings.json"]) == ("kept", "created")
-    assert {finding["status"] for finding in project.ask("doctor")["findings"]} == {"ok"}
+    # Only the user can trust the project in Codex and in Gemini CLI.
+    left = [each["next"] for each in project.ask("doctor")["findings"] if each["status"] != "ok"]
+    assert [step.split()[:2] for step in left] == [["Start", "codex"], ["Start", "gemini"]]
     project.write(".claude/settings.json", project.read(".claude/settings.json").replace("Bash", "Dash"))
     assert "epicgate init --agent claude" in project.run("doctor").out
 
