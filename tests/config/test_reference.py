@@ -42,6 +42,7 @@ def test_the_schema_refuses_mistakes(schema, text):
 
 def test_the_manual_has_every_key_and_preset():
     keys = {field.name for table in model.Table.__subclasses__() for field in dataclasses.fields(table)}
-    assert [name for name in (*keys, *PRESETS) if not re.search(rf"`\[?{name}[`.\]]", MANUAL)] == []
+    assert [name for name in keys if not re.search(rf"`\[?{name}[`.\]]", MANUAL)] == []
+    assert [name for name in PRESETS if f"`{name}`" not in (ROOT / "docs/init.md").read_text()] == []
     (flag,) = (flag for flag in all_commands()["init"].flags if flag.name == "--preset")
     assert all(name in flag.help for name in PRESETS)

@@ -118,6 +118,7 @@ def test_an_old_node_is_the_machines_fault_and_a_good_one_elsewhere_is_used(
     managed = own_home / ".nvm/versions/node/v26.5.1/bin"
     managed.mkdir(parents=True)
     (managed / "node").symlink_to(node_bin / "node")
+    (tools / "pnpm").symlink_to((node_bin / "pnpm").resolve())
     line = site.ask("narrow", SLUG, env=env)["checks"][0]["command"]
     assert line.startswith(f"PATH={managed}:{site.root}/node_modules/.bin:")
 

@@ -5,12 +5,12 @@ import os
 import resource
 import shutil
 import signal
-import sqlite3
 import sys
 
 import pytest
 
 from epicgate.gate import seals
+from epicgate.state.database import sqlite3
 from epicgate.state.workspace import Workspace
 
 KILLED = -signal.SIGKILL

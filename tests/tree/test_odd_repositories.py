@@ -23,14 +23,14 @@ def changed(project, **options):
     return [file["path"] for file in project.ask("narrow", **options)["files"]]
 
 
-def whole_epic(project, path="work.txt", commit=0):
+def whole_epic(project, path="work.txt"):
     """Runs every kind of command, with a seal that a later edit must break."""
     project.claim("a", "**")
     project.write(path, "BAD\n")
     project.run("narrow", "--card", "a", code=1)
     project.write(path, "good\n")
     assert [file["path"] for file in project.ask("narrow", "--card", "a")["files"]] == [path]
-    project.run("commit", "-m", "Work", "--card", "a", "--", path, code=commit)
+    project.run("commit", "-m", "Work", "--card", "a", "--", path)
     project.run("card.done", "a")
     project.run("boundary")
     project.run("status")
@@ -94,7 +94,23 @@ def test_a_linked_worktree_reached_through_a_link_with_the_state_inside_the_tree
 def test_in_the_middle_of_a_conflict(project, command):
     conflict(project, command)
     assert changed(project) == ["both"]
-    whole_epic(project, commit=4)
+    project.claim("a", "**")
+    project.write("work.txt", "BAD\n")
+    project.run("narrow", "--card", "a", code=1)
+    project.write("work.txt", "good\n")
+    project.run("commit", "-m", "Work", "--card", "a", "--", "work.txt", code=4)
+    project.run("card.done", "a")
+    project.run("card.undo", "a")
+    assert not (project / "work.txt").exists()
+    project.run("card.undo", "a", "--redo")
+    project.run("status")
+    assert f"A git {command} is in progress" in project.run("boundary", code=4).text
+
+    project.write("both", "resolved\n")
+    project.git("add", "both")
+    project.git("-c", "core.editor=true", command, "--continue")
+    for last in ("boundary", "verify", "finish", "report"):
+        project.run(last)
 
 
 def test_what_a_sparse_checkout_leaves_out_is_not_deleted(project):

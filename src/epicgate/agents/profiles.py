@@ -9,7 +9,7 @@ from typing import NamedTuple
 ANSWER_VARIABLE = "EPICGATE_ANSWER"  # a hook's line sets it to "json" to be answered so, and not by exit 2
 
 
-class ToolKind(StrEnum):
+class ToolEffect(StrEnum):
     """Says what one of an agent's tools does."""
 
     SHELL = "shell"
@@ -26,7 +26,7 @@ class Profile(NamedTuple):
     tool_event: str
     after_events: tuple[str, ...]  # a tool call has ended
     stop_event: str
-    tools: dict[str, ToolKind]  # those that run commands or write files
+    tools: dict[str, ToolEffect]  # those that run commands or write files
     root: str  # how a hook's command line spells the project's folder
     variable: str  # it sets this for the commands that it runs
     skill: str = ".agents/skills/epicgate/SKILL.md"
@@ -62,11 +62,11 @@ PROFILES = {
             after_events=("PostToolUse", "PostToolUseFailure"),
             stop_event="Stop",
             tools={
-                "Bash": ToolKind.SHELL,
-                "Write": ToolKind.EDIT,
-                "Edit": ToolKind.EDIT,
-                "MultiEdit": ToolKind.EDIT,
-                "NotebookEdit": ToolKind.EDIT,
+                "Bash": ToolEffect.SHELL,
+                "Write": ToolEffect.EDIT,
+                "Edit": ToolEffect.EDIT,
+                "MultiEdit": ToolEffect.EDIT,
+                "NotebookEdit": ToolEffect.EDIT,
             },
             root='"$CLAUDE_PROJECT_DIR"',
             variable="CLAUDECODE",
@@ -83,7 +83,7 @@ PROFILES = {
             tool_event="PreToolUse",
             after_events=("PostToolUse",),
             stop_event="Stop",
-            tools={"Bash": ToolKind.SHELL, "apply_patch": ToolKind.PATCH},
+            tools={"Bash": ToolEffect.SHELL, "apply_patch": ToolEffect.PATCH},
             root='"$(git rev-parse --show-toplevel)"',
             variable="CODEX_THREAD_ID",
             can_write_git=False,
@@ -96,9 +96,9 @@ PROFILES = {
             after_events=("AfterTool",),
             stop_event="AfterAgent",
             tools={
-                "run_shell_command": ToolKind.SHELL,
-                "write_file": ToolKind.EDIT,
-                "replace": ToolKind.EDIT,
+                "run_shell_command": ToolEffect.SHELL,
+                "write_file": ToolEffect.EDIT,
+                "replace": ToolEffect.EDIT,
             },
             root="$GEMINI_PROJECT_DIR",
             variable="GEMINI_CLI",
@@ -117,7 +117,7 @@ PROFILES = {
             tool_event="preToolUse",
             after_events=("postToolUse",),
             stop_event="stop",
-            tools={"Shell": ToolKind.SHELL, "Write": ToolKind.EDIT, "Delete": ToolKind.DELETE},
+            tools={"Shell": ToolEffect.SHELL, "Write": ToolEffect.EDIT, "Delete": ToolEffect.DELETE},
             root=".",
             variable="CURSOR_AGENT",
             grouped=False,
@@ -131,7 +131,7 @@ PROFILES = {
             tool_event="PreToolUse",
             after_events=("PostToolUse",),
             stop_event="Stop",
-            tools={"Bash": ToolKind.SHELL, "Write": ToolKind.EDIT, "Edit": ToolKind.EDIT},
+            tools={"Bash": ToolEffect.SHELL, "Write": ToolEffect.EDIT, "Edit": ToolEffect.EDIT},
             root=".",
             variable="COPILOT_CLI",
             grouped=False,
@@ -147,10 +147,10 @@ PROFILES = {
             after_events=("tool.execute.after",),
             stop_event="",
             tools={
-                "bash": ToolKind.SHELL,
-                "edit": ToolKind.EDIT,
-                "write": ToolKind.EDIT,
-                "apply_patch": ToolKind.PATCH,
+                "bash": ToolEffect.SHELL,
+                "edit": ToolEffect.EDIT,
+                "write": ToolEffect.EDIT,
+                "apply_patch": ToolEffect.PATCH,
             },
             root=".",
             variable="OPENCODE",
@@ -162,7 +162,7 @@ PROFILES = {
             tool_event="pre_tool_call",
             after_events=("post_tool_call",),
             stop_event="pre_verify",
-            tools={"terminal": ToolKind.SHELL, "write_file": ToolKind.EDIT, "patch": ToolKind.PATCH},
+            tools={"terminal": ToolEffect.SHELL, "write_file": ToolEffect.EDIT, "patch": ToolEffect.PATCH},
             root=".",
             variable="HERMES_SESSION_ID",
             grouped=False,

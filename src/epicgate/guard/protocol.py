@@ -4,7 +4,7 @@ import json
 import os
 from typing import Any, NamedTuple
 
-from epicgate.agents.profiles import PROFILES, ToolKind
+from epicgate.agents.profiles import PROFILES, ToolEffect
 from epicgate.errors import Invalid
 
 # One vocabulary for all: Cursor and Copilot also run the hooks in Claude Code's settings.
@@ -54,20 +54,20 @@ def _ends_its_work(fields: dict[str, Any]) -> bool:
 def _with_call(event: HookEvent, tool: str, given: object) -> HookEvent:
     kind = _TOOLS[tool]
     if isinstance(given, str) and "*** Begin Patch" in given:  # Copilot calls an OpenAI model's patch an Edit
-        kind, given = ToolKind.PATCH, {"patch": given}
+        kind, given = ToolEffect.PATCH, {"patch": given}
     if not isinstance(given, dict):
         raise _unreadable(f"its {tool} call has no tool_input object")
-    if kind is ToolKind.SHELL:
+    if kind is ToolEffect.SHELL:
         folder = os.path.join(event.cwd, _text(given, "working_directory", "dir_path", "workdir", "cwd"))
         return event._replace(cwd=os.path.normpath(folder), command=_command(tool, given))
     path = _text(given, "file_path", "notebook_path", "path", "filePath")
-    if kind is ToolKind.PATCH and (not path or given.get("mode") == "patch"):
+    if kind is ToolEffect.PATCH and (not path or given.get("mode") == "patch"):
         from epicgate.guard.effects import patched_files
 
         return event._replace(edited=tuple(patched_files(_command(tool, given))))
     if not path:
         raise _unreadable(f"its {tool} call names no file")
-    if kind is ToolKind.DELETE:
+    if kind is ToolEffect.DELETE:
         return event._replace(deleted=(path,))
     if tool in PROFILES["gemini"].tools and not os.path.lexists(os.path.join(event.cwd, path)):
         from epicgate.guard.corrections import corrected_paths

@@ -105,7 +105,7 @@ def schedule(problem: SchedulingProblem) -> list[Jobs]:
     floor = problem.floor(everything, tries=20)
     best = _greedy(problem, floor)
     if len(best) > floor and len(problem.jobs) <= MOST_JOBS_SEARCHED:
-        best = _Search(problem, best).run(everything)
+        best = _BranchAndBound(problem, best).run(everything)
     return best
 
 
@@ -134,7 +134,7 @@ def _flat(waves: Sequence[Jobs]) -> list[int]:
     return [job for wave in waves for job in members(wave)]
 
 
-class _Search:
+class _BranchAndBound:
     """Searches for a shorter plan by branch and bound.
 
     It tries only waves that no further job could join, since some shortest plan has no others.
