@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 
 def program(path, says):
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -21,6 +23,23 @@ def test_nodes_folder_shadows_neither_the_projects_tools_nor_a_virtual_environme
     path = f"{project.outside / 'venv'}:{system}:{os.environ['PATH']}"
     project.run("narrow", "README.md", env={"PATH": path})
     assert (project.outside / "said").read_text().split() == ["local", "venv", "v26.5.1"]
+
+
+@pytest.mark.parametrize(("with_old_node", "runs"), [(False, "earlier"), (True, "beside")])
+def test_an_earlier_package_manager_runs_unless_it_came_with_another_node(
+    project, node_bin, old_node_bin, with_old_node, runs
+):
+    earlier, system = project.outside / "earlier", project.outside / "usr-bin"
+    program(earlier / "pnpm", "earlier")
+    program(system / "pnpm", "beside")
+    (system / "node").symlink_to(node_bin / "node")
+    if with_old_node:
+        (earlier / "node").symlink_to(old_node_bin / "node")
+    project.configure(
+        "[node]\nversion = '>=26'\n[checks.c]\nrun = '(pnpm; node -v) > ../said'\n[boundary]\nsteps = ['c']"
+    )
+    project.run("boundary", env={"PATH": f"{earlier}:{system}:{os.environ['PATH']}"})
+    assert (project.outside / "said").read_text().split() == [runs, "v26.5.1"]
 
 
 def test_version_managers_are_found_under_xdg_folders(project):

@@ -79,16 +79,18 @@ def leading_folders(workspace: Workspace, folder: str, bins: list[str]) -> list[
     """Returns the start of a check's PATH: Node's folder, then the project's `bins`.
 
     A folder such as /usr/bin would also put its python3 before a virtual environment's, and a global tsc
-    before the project's. Then a folder of links to Node's own programs takes its place.
+    before the project's. Then a folder of links to Node's own programs takes its place. A package manager
+    that comes earlier on PATH stays the one that runs, unless it came with another Node.
     """
     path = os.get_exec_path()
     same = (at for at, each in enumerate(path) if os.path.realpath(each) == os.path.realpath(folder))
-    passed = [*bins, *path[: next(same, len(path))]]
-    others = _names_in(folder).difference(OWN_PROGRAMS)
-    if not others or all(others.isdisjoint(_names_in(each)) for each in passed):
+    passed = [_names_in(each) for each in (*bins, *path[: next(same, len(path))])]
+    names = _names_in(folder)
+    own = names.intersection(OWN_PROGRAMS).difference(*(each for each in passed if "node" not in each))
+    if all((names - own).isdisjoint(each) for each in passed):
         return [folder, *bins]
-    links = workspace.scratch("node", sha256(os.fsencode(folder)).hexdigest()[:12])
-    for name in _names_in(folder).intersection(OWN_PROGRAMS) - _names_in(links):
+    links = workspace.scratch("node", sha256(os.fsencode(" ".join([folder, *sorted(own)]))).hexdigest()[:12])
+    for name in own - _names_in(links):
         with contextlib.suppress(FileExistsError):
             os.symlink(os.path.join(folder, name), os.path.join(links, name))
     return [links, *bins]
