@@ -92,6 +92,41 @@ def test_a_link_that_is_moved_and_a_scripts_interpreter_count(project):
     project.run("boundary", code=1)
 
 
+@pytest.mark.parametrize("folder", ["../fixture", "extra/fixture"])
+@pytest.mark.parametrize(
+    ("link", "read"),
+    [
+        ('ln -s "$PWD/node_modules" $F/link', "link/dep.js"),
+        ("ln -s $UP/node_modules $F/link", "link/dep.js"),
+        ("ln -s $UP/node_modules/dep.js $F/link", "link"),
+        ("! test -e $F/link/dep.js; ln -s $UP/node_modules $F/link", "link/dep.js"),
+        ("ln -s $UP/node_modules $F/new; mv $F/new $F/link", "link/dep.js"),
+        ("ln -s $UP/node_modules $F/first; ln -s first $F/link", "link/dep.js"),
+        ("ln -s loop $F/loop; ! ls $F/loop/; ln -s $UP $F/link", "link/node_modules/dep.js"),
+    ],
+)
+def test_a_read_through_a_link_that_the_check_makes_and_removes_counts_once(project, folder, link, read):
+    up = os.path.relpath(project.root, project / folder)
+    use = f"mkdir $F; {link}; grep -q yes $F/{read}; end=$?; rm -r $F"
+    configure(project, f"echo >>../runs; F={folder} UP={up}; {use}; exit $end")
+    project.write("extra/keep")
+    project.write("node_modules/dep.js", "yes")
+    assert (sources(project), sources(project)) == (["ran"], ["cached"])
+    assert project.read("../runs") == "\n"
+    project.write("node_modules/dep.js", "BAD")
+    project.run("boundary", code=1)
+
+
+def test_a_link_that_the_check_made_and_someone_moves_counts(project):
+    configure(project, "test -e extra/link || ln -s one extra/link; grep -q yes extra/link/a")
+    project.write("extra/one/a", "yes")
+    project.write("extra/two/a", "BAD")
+    project.run("boundary")
+    (project / "extra/link").unlink()
+    (project / "extra/link").symlink_to("two")
+    project.run("boundary", code=1)
+
+
 def test_a_linked_folder_that_is_read_through_a_dot_is_no_change(project):
     project.write("extra/one/a")
     (project / "extra/current").symlink_to("one")

@@ -14,8 +14,9 @@ from fcntl import ioctl
 from struct import Struct
 
 from epicgate.system.reads.calls import ARCHITECTURES, BY_FLAGS, calls_of
+from epicgate.system.reads.own_links import OwnLinks
 from epicgate.system.reads.start import NEW_LISTENER
-from epicgate.system.reads.trace import LOOKED, OPENED, REPLACED, STARTED, WROTE, Trace
+from epicgate.system.reads.trace import LOOKED, OPENED, RENAMED, REPLACED, STARTED, WROTE, Trace
 
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
 _REQUEST, _ANSWER = Struct("QIIiIQ6Q"), Struct("QqiI")
@@ -23,6 +24,7 @@ _GO_ON = _WAKE_ON_THIS_CPU = 1
 _WORKING_FOLDER = -100 & 0xFFFFFFFF
 _SHORT_PATH, _LONGEST_PATH = 256, 4096
 _UNIX_SOCKET = b"\x01\x00"
+_MAKE_LINKS = ("symlink", "symlinkat")
 
 # These fall back to plain calls when io_uring is refused, and every one of their processes asks for it.
 _DO_WITHOUT_IO_URING = (b"node", b"nodejs")
@@ -45,6 +47,7 @@ class Listener:
         self._remote = (ctypes.c_uint64 * 2)()
         self._one, self._none = ctypes.c_ulong(1), ctypes.c_ulong(0)
         self._bound: set[bytes] = set()
+        self._links = OwnLinks()
         self._noting = _thread.allocate_lock()
         _thread.start_new_thread(self._serve, ())
 
@@ -88,6 +91,8 @@ class Listener:
                 start = _WORKING_FOLDER if folder is None else arguments[folder] & 0xFFFFFFFF
                 if path := self._path(process, start, arguments[at]):
                     self._touch(process, path, touch)
+                    if name in _MAKE_LINKS or (touch & RENAMED and self._links.paths):
+                        self._links.add(path)
             return 0 if paths else self._note_other(process, name, arguments)
         except (ProcessLookupError, FileNotFoundError):  # the process is gone, or the call is bound to fail
             return 0
@@ -104,7 +109,8 @@ class Listener:
         if touch & STARTED and not self.trace.touches.get(path, 0) & STARTED and _gains_privilege(path):
             self.trace.interference = f"{os.fsdecode(path)} cannot gain its privileges under the filter"
             self.trace.altered = True
-        self.trace.note(path, touch)
+        for each in self._links.follow(path, touch) if self._links.paths else [(path, touch)]:
+            self.trace.note(*each)
 
     def _note_other(self, process: int, name: str, arguments: list[int]) -> int:
         if name == "seccomp":
