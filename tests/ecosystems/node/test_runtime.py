@@ -25,20 +25,27 @@ def test_nodes_folder_shadows_neither_the_projects_tools_nor_a_virtual_environme
     assert (project.outside / "said").read_text().split() == ["local", "venv", "v26.5.1"]
 
 
-@pytest.mark.parametrize(("with_old_node", "runs"), [(False, "earlier"), (True, "beside")])
+@pytest.mark.parametrize(
+    ("with_old_node", "path", "runs"),
+    [(False, [], "earlier"), (True, [], "beside"), (False, ["../usr-bin"], "beside")],
+)
 def test_an_earlier_package_manager_runs_unless_it_came_with_another_node(
-    project, node_bin, old_node_bin, with_old_node, runs
+    project, node_bin, old_node_bin, with_old_node, path, runs
 ):
     earlier, system = project.outside / "earlier", project.outside / "usr-bin"
     program(earlier / "pnpm", "earlier")
+    program(project.outside / "between/pnpm", "between")
     program(system / "pnpm", "beside")
     (system / "node").symlink_to(node_bin / "node")
     if with_old_node:
         (earlier / "node").symlink_to(old_node_bin / "node")
     project.configure(
-        "[node]\nversion = '>=26'\n[checks.c]\nrun = '(pnpm; node -v) > ../said'\n[boundary]\nsteps = ['c']"
+        f"[node]\nversion = '>=26'\npath = {path}\n"
+        "[checks.c]\nrun = '(pnpm; node -v) > ../said'\n[boundary]\nsteps = ['c']"
     )
-    project.run("boundary", env={"PATH": f"{earlier}:{system}:{os.environ['PATH']}"})
+    project.run(
+        "boundary", env={"PATH": f"{earlier}:{project.outside}/between:{system}:{os.environ['PATH']}"}
+    )
     assert (project.outside / "said").read_text().split() == [runs, "v26.5.1"]
 
 

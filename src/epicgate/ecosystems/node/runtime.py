@@ -80,13 +80,16 @@ def leading_folders(workspace: Workspace, folder: str, bins: list[str]) -> list[
 
     A folder such as /usr/bin would also put its python3 before a virtual environment's, and a global tsc
     before the project's. Then a folder of links to Node's own programs takes its place. A package manager
-    that comes earlier on PATH stays the one that runs, unless it came with another Node.
+    that comes earlier on PATH stays the one that runs, unless it came with another Node or epic.toml names
+    this folder.
     """
     path = os.get_exec_path()
     same = (at for at, each in enumerate(path) if os.path.realpath(each) == os.path.realpath(folder))
     passed = [_names_in(each) for each in (*bins, *path[: next(same, len(path))])]
     names = _names_in(folder)
-    own = names.intersection(OWN_PROGRAMS).difference(*(each for each in passed if "node" not in each))
+    own = names.intersection(OWN_PROGRAMS)
+    if folder not in _configured(workspace.config.node, workspace.repo.root):
+        own = {name for name in own if "node" in next(each for each in (*passed, names) if name in each)}
     if all((names - own).isdisjoint(each) for each in passed):
         return [folder, *bins]
     links = workspace.scratch("node", sha256(os.fsencode(" ".join([folder, *sorted(own)]))).hexdigest()[:12])
@@ -123,10 +126,14 @@ def version_of(program: list[str], cwd: str, env: dict[str, str] | None = None) 
     return find_version(done.stdout.decode(errors="replace")) if done else None
 
 
-def _candidates(settings: Node, root: str) -> Iterator[str]:
+def _configured(settings: Node, root: str) -> Iterator[str]:
     for entry in settings.path:
         folder = os.path.join(root, os.path.expanduser(os.path.expandvars(entry.replace("\\", "/"))))
         yield from _holding_node([folder, os.path.join(folder, "bin")])
+
+
+def _candidates(settings: Node, root: str) -> Iterator[str]:
+    yield from _configured(settings, root)
     yield from _holding_node([folder for folder in os.get_exec_path() if os.path.isabs(folder)])
     for variable, default, pattern in _MANAGED:
         home = os.environ.get(variable) or os.path.expanduser(default)
