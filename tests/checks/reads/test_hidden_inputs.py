@@ -102,6 +102,9 @@ def test_a_link_that_is_moved_and_a_scripts_interpreter_count(project):
         ("! test -e $F/link/dep.js; ln -s $UP/node_modules $F/link", "link/dep.js"),
         ("ln -s $UP/node_modules $F/new; mv $F/new $F/link", "link/dep.js"),
         ("ln -s $UP/node_modules $F/first; ln -s first $F/link", "link/dep.js"),
+        ("mkdir $F/a; ln -s $PWD/node_modules $F/a/link; mv $F/a $F/b", "b/link/dep.js"),
+        ("! test -e $F/./link/dep.js; ln -s $UP/node_modules $F/link", "./link/dep.js"),
+        ("ln -s /dev/null $F/null; cat $F/null; ln -s $UP/node_modules $F/link", "link/dep.js"),
         ("ln -s loop $F/loop; ! ls $F/loop/; ln -s $UP $F/link", "link/node_modules/dep.js"),
     ],
 )
@@ -117,14 +120,30 @@ def test_a_read_through_a_link_that_the_check_makes_and_removes_counts_once(proj
     project.run("boundary", code=1)
 
 
-def test_a_link_that_the_check_made_and_someone_moves_counts(project):
-    configure(project, "test -e extra/link || ln -s one extra/link; grep -q yes extra/link/a")
-    project.write("extra/one/a", "yes")
-    project.write("extra/two/a", "BAD")
+@pytest.mark.parametrize("link", ["extra/link", "node_modules/link", "../link"])
+@pytest.mark.parametrize(("target", "rest"), [("", "/a"), ("/a", "")])
+def test_a_link_that_the_check_made_and_someone_moves_counts(project, link, target, rest):
+    configure(project, f"test -e {link} || ln -s $PWD/extra/one{target} {link}; grep -q yes {link}{rest}")
+    for path, text in {"extra/one/a": "yes", "extra/two/a": "BAD", "node_modules/keep": ""}.items():
+        project.write(path, text)
     project.run("boundary")
-    (project / "extra/link").unlink()
-    (project / "extra/link").symlink_to("two")
+    (project / link).unlink()
+    (project / link).symlink_to(project / f"extra/two{target}")
     project.run("boundary", code=1)
+
+
+def test_a_file_that_is_opened_to_read_and_write_through_the_checks_link_counts(project):
+    configure(project, "ln -s $PWD/.env ../link; grep -q yes <>../link; end=$?; rm ../link; exit $end")
+    project.write(".env", "yes")
+    project.run("boundary")
+    project.write(".env", "BAD")
+    project.run("boundary", code=1)
+
+
+def test_what_a_check_writes_through_its_link_is_its_own(project):
+    log = "mkdir -p extra; ln -sf run.log extra/latest; echo $$ >extra/latest; cat extra/latest"
+    configure(project, f"{log}; echo more >>extra/latest")
+    assert sources(project) == ["ran"]
 
 
 def test_a_linked_folder_that_is_read_through_a_dot_is_no_change(project):

@@ -201,6 +201,8 @@ def touches_of(trace: Trace, places: Places) -> Iterator[Touch]:
 
 def _stays_an_input(touch: Touch) -> bool:
     """Says whether a file that the run read and changed is no cache, as when it only ran chmod on it."""
+    if touch.how & LOOKED and os.path.islink(touch.path):  # a link that it left may be moved by anyone
+        return True
     if touch.kind == PlaceKind.TAGGED or not touch.how & OPENED:
         return False
     if not (traces.is_file(touch.before) and traces.is_file(touch.now)):

@@ -25,6 +25,7 @@ _WORKING_FOLDER = -100 & 0xFFFFFFFF
 _SHORT_PATH, _LONGEST_PATH = 256, 4096
 _UNIX_SOCKET = b"\x01\x00"
 _MAKE_LINKS = ("symlink", "symlinkat")
+_WRITE_THROUGH_LINKS = ("creat", "truncate", "chmod", "fchmodat", "chown")
 
 # These fall back to plain calls when io_uring is refused, and every one of their processes asks for it.
 _DO_WITHOUT_IO_URING = (b"node", b"nodejs")
@@ -83,16 +84,18 @@ class Listener:
                 return 0
             name, paths = self._calls[number]
             for folder, at, touch in paths:
+                follows = name in _WRITE_THROUGH_LINKS or not touch & WROTE
                 if touch == BY_FLAGS:
                     flags = arguments[at + 1]
                     if name == "openat2":
                         flags = int.from_bytes(self._memory(process, flags, 8), "little")
-                    touch = _touch_of(flags)
+                    touch, follows = _touch_of(flags), not flags & (os.O_EXCL | os.O_NOFOLLOW)
                 start = _WORKING_FOLDER if folder is None else arguments[folder] & 0xFFFFFFFF
                 if path := self._path(process, start, arguments[at]):
-                    self._touch(process, path, touch)
-                    if name in _MAKE_LINKS or (touch & RENAMED and self._links.paths):
-                        self._links.add(path)
+                    for each in self._links.follow(path, touch, to_the_end=follows):
+                        self._touch(process, *each)
+                    if name in _MAKE_LINKS or (touch & RENAMED and self._links.names):
+                        self._links.names.add(os.path.basename(path))
             return 0 if paths else self._note_other(process, name, arguments)
         except (ProcessLookupError, FileNotFoundError):  # the process is gone, or the call is bound to fail
             return 0
@@ -109,8 +112,7 @@ class Listener:
         if touch & STARTED and not self.trace.touches.get(path, 0) & STARTED and _gains_privilege(path):
             self.trace.interference = f"{os.fsdecode(path)} cannot gain its privileges under the filter"
             self.trace.altered = True
-        for each in self._links.follow(path, touch) if self._links.paths else [(path, touch)]:
-            self.trace.note(*each)
+        self.trace.note(path, touch)
 
     def _note_other(self, process: int, name: str, arguments: list[int]) -> int:
         if name == "seccomp":

@@ -5,38 +5,44 @@ Afterwards such a path leads nowhere, so it could not show whether the file behi
 
 import os
 
-from epicgate.system.reads.trace import LOOKED, WROTE
+from epicgate.system.reads.trace import LOOKED
 
-_MOST_HOPS = 40  # the kernel's own limit
+_MOST_LINKS = 40  # the kernel's own limit
+_PER_PROCESS = (b"/proc/", b"/dev/fd", b"/dev/std")  # these would lead to the listener's own files
 
 
 class OwnLinks:
+    """Knows the links by their last names, which stay when a folder is renamed or spelled another way."""
+
     def __init__(self) -> None:
-        self.paths: set[bytes] = set()  # where the command may have put a link
+        self.names: set[bytes] = set()
 
-    def add(self, path: bytes) -> None:
-        """Keeps the path as it was spelled, and as a tool that resolves its folder would spell it."""
-        folder, name = os.path.split(path)
-        self.paths |= {path, os.path.join(os.path.realpath(folder), name)}
-
-    def follow(self, path: bytes, touch: int) -> list[tuple[bytes, int]]:
+    def follow(self, path: bytes, touch: int, *, to_the_end: bool) -> list[tuple[bytes, int]]:
         """Returns the touches that stand for this one: a look at each link on its way, and its end."""
-        touches = []
-        # A write to a link's own name removes or replaces the link, and does not follow it.
-        while len(touches) < _MOST_HOPS and (hop := self._hop(path, to_the_end=not touch & WROTE)):
-            link, path = hop
-            touches.append((link, LOOKED))
-        return [*touches, (path, touch)]
+        if self.names and not self.names.isdisjoint(path.split(b"/")):
+            links, end = _resolve(path, to_the_end)
+            if not self.names.isdisjoint(map(os.path.basename, links)):
+                return [*((link, LOOKED) for link in links), (end, touch)]
+        return [(path, touch)]
 
-    def _hop(self, path: bytes, *, to_the_end: bool) -> tuple[bytes, bytes] | None:
-        """Returns a link in the path, and the path with the link's target in its place."""
-        link = path if to_the_end else path.rpartition(b"/")[0]
-        while link and not (link in self.paths and os.path.islink(link)):
-            link = link.rpartition(b"/")[0]
-        if not link:
-            return None
-        target = os.path.join(os.path.realpath(os.path.dirname(link)), os.readlink(link))
-        # The link's folder may go too, and then no `..` leads out of it.
-        direct = os.path.normpath(target)
-        is_same = os.path.realpath(direct) == os.path.realpath(target)
-        return link, (direct if is_same else target) + path[len(link) :]
+
+def _resolve(path: bytes, to_the_end: bool) -> tuple[list[bytes], bytes]:
+    """Returns the links on a path's way, and where it leads."""
+    links: list[bytes] = []
+    reached, ahead = b"", path.split(b"/")
+    while ahead:
+        name = ahead.pop(0)
+        here = b"%s/%s" % (reached, name)
+        may_follow = (ahead or to_the_end) and len(links) < _MOST_LINKS and not here.startswith(_PER_PROCESS)
+        if name == b"..":
+            reached = reached.rpartition(b"/")[0]
+        elif name in (b"", b"."):
+            continue
+        elif may_follow and os.path.islink(here):
+            links.append(here)
+            target = os.readlink(here)
+            ahead[:0] = target.split(b"/")
+            reached = b"" if target.startswith(b"/") else reached
+        else:
+            reached = here
+    return links, reached or b"/"
