@@ -132,6 +132,59 @@ def test_a_link_that_the_check_made_and_someone_moves_counts(project, link, targ
     project.run("boundary", code=1)
 
 
+@pytest.mark.parametrize("folder", ["extra", "node_modules", ".."])
+@pytest.mark.parametrize(
+    ("target", "make", "read", "undo"),
+    [
+        ("own", "ln -s $PWD/node_modules/dep $F/own", "old/a", "rm $F/own"),
+        ("own", "cat $F/old/a || ln -s $PWD/node_modules/dep $F/own", "old/a", "rm $F/own"),
+        ("$PWD/node_modules/dep", "ln -P $F/old $F/own", "own/a", "rm $F/own"),
+        ("$PWD/node_modules/dep", "mv $F/old $F/own", "own/a", "mv $F/own $F/old"),
+    ],
+)
+def test_a_read_counts_through_a_link_that_was_there_and_one_of_the_checks(
+    project, folder, target, make, read, undo
+):
+    configure(project, f"F={folder}; {make}; grep -q yes $F/{read}; end=$?; {undo}; exit $end")
+    project.write("node_modules/dep/a", "yes")
+    project.shell(f"mkdir extra && ln -s {target} {folder}/old")
+    assert (sources(project), sources(project)) == (["ran"], ["cached"])
+    project.write("node_modules/dep/a", "BAD")
+    project.run("boundary", code=1)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "mkdir extra/own; cat extra/own/../../.env && rmdir extra/own",
+        "ln -s .. extra/own; cat extra/old && rm extra/own",
+    ],
+)
+def test_a_path_that_the_check_leaves_leading_nowhere_seals_only_unobserved(project, run):
+    configure(project, run)
+    project.shell("touch .env && mkdir extra && ln -s own/.env extra/old")
+    project.run("boundary", code=5)
+    project.write("epic.toml", project.read("epic.toml").replace("inputs", "observe = false\ninputs"))
+    project.run("boundary")
+
+
+@pytest.mark.parametrize("first", ["true", "! cat ../aside/a"])
+@pytest.mark.parametrize("folder", ["extra/kit", "node_modules/kit", "../kit"])
+def test_a_read_in_a_folder_that_the_check_moves_aside_and_back_earns_no_receipt(project, folder, first):
+    use = f"mv {folder} ../aside; grep -q yes ../aside/a; end=$?; mv ../aside {folder}"
+    configure(project, f"{first}; {use}; exit $end")
+    project.write(f"{folder}/a", "yes")
+    project.run("boundary")
+    project.write(f"{folder}/a", "BAD")
+    project.run("boundary", code=1)
+
+
+def test_a_build_that_moves_its_old_folder_aside_to_remove_it_keeps_its_receipt(project):
+    configure(project, "mv ../out ../old; mkdir ../new; echo >../new/a; mv ../new ../out; rm -r ../old")
+    project.write("../out/a")
+    assert (sources(project), sources(project)) == (["ran"], ["cached"])
+
+
 def test_a_file_that_is_opened_to_read_and_write_through_the_checks_link_counts(project):
     configure(project, "ln -s $PWD/.env ../link; grep -q yes <>../link; end=$?; rm ../link; exit $end")
     project.write(".env", "yes")

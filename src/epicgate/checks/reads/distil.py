@@ -64,13 +64,27 @@ class Distiller:
 
     def reading(self, inherited: Reading | None = None) -> Reading:
         """`inherited` is what an earlier run read, on which a tool's cache let this one rely."""
-        for touch in touches_of(self._trace, self._places):
+        touches = list(touches_of(self._trace, self._places))
+        for touch in touches:
             self._sort(touch)
+        if folder := self._folder_read_after_a_move(touches):
+            self._reading = self._reading._replace(
+                gap=f"it moved the folder {folder}, and may have read in it"
+            )
         if inherited:
             self._inherit(inherited)
         return self._reading._replace(
             outputs=frozenset(self._outputs), consumed=tuple(self._consumed), moved=tuple(self._moved)
         )
+
+    def _folder_read_after_a_move(self, touches: list[Touch]) -> str:
+        """Names an older folder that the run moved, if it read below a name that a move gave or took."""
+        for moved in touches:
+            if moved.how & RENAMED and traces.is_folder(moved.before) and moved.kind != PlaceKind.TAGGED:
+                below = (touch for touch in touches if touch.real.startswith(self._renamed))
+                read = any(touch.how & (LOOKED | OPENED) and not touch.how & REPLACED for touch in below)
+                return self._places.shown(moved.path) if read else ""
+        return ""
 
     def _sort(self, touch: Touch) -> None:
         name = self._places.shown(touch.path)

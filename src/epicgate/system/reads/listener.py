@@ -16,7 +16,7 @@ from struct import Struct
 from epicgate.system.reads.calls import ARCHITECTURES, BY_FLAGS, calls_of
 from epicgate.system.reads.own_links import OwnLinks
 from epicgate.system.reads.start import NEW_LISTENER
-from epicgate.system.reads.trace import LOOKED, OPENED, RENAMED, REPLACED, STARTED, WROTE, Trace
+from epicgate.system.reads.trace import LOOKED, OPENED, REPLACED, STARTED, WROTE, Trace
 
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
 _REQUEST, _ANSWER = Struct("QIIiIQ6Q"), Struct("QqiI")
@@ -83,6 +83,7 @@ class Listener:
                 self.trace.gap = "it ran a program for another architecture"
                 return 0
             name, paths = self._calls[number]
+            makes_link = name in _MAKE_LINKS
             for folder, at, touch in paths:
                 follows = name in _WRITE_THROUGH_LINKS or not touch & WROTE
                 if touch == BY_FLAGS:
@@ -94,7 +95,8 @@ class Listener:
                 if path := self._path(process, start, arguments[at]):
                     for each in self._links.follow(path, touch, to_the_end=follows):
                         self._touch(process, *each)
-                    if name in _MAKE_LINKS or (touch & RENAMED and self._links.names):
+                    # A rename or a hard link gives a link a second name.
+                    if makes_link := makes_link or (len(paths) == 2 and os.path.islink(path)):
                         self._links.names.add(os.path.basename(path))
             return 0 if paths else self._note_other(process, name, arguments)
         except (ProcessLookupError, FileNotFoundError):  # the process is gone, or the call is bound to fail

@@ -19,7 +19,7 @@ class OwnLinks:
 
     def follow(self, path: bytes, touch: int, *, to_the_end: bool) -> list[tuple[bytes, int]]:
         """Returns the touches that stand for this one: a look at each link on its way, and its end."""
-        if self.names and not self.names.isdisjoint(path.split(b"/")):
+        if self.names:  # any path may lead to one, through a link that was already there
             links, end = _resolve(path, to_the_end)
             if not self.names.isdisjoint(map(os.path.basename, links)):
                 return [*((link, LOOKED) for link in links), (end, touch)]
