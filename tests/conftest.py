@@ -15,7 +15,8 @@ def own_home(tmp_path_factory, monkeypatch):
     (home / ".gitconfig").write_text(
         "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n"
     )
-    inherited = ("GIT_", "EPICGATE_", "INVOKE_", "GITHUB_", "XDG_", "NVM_", "PYTHONDONTWRITEBYTECODE")
+    inherited = ("GIT_", "EPICGATE_", "INVOKE_", "GITHUB_", "XDG_", "NVM_")
+    inherited += ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
     inherited += ("CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "COPILOT_", "OPENCODE", "HERMES_")
     for name in [name for name in os.environ if name.startswith(inherited)]:
         monkeypatch.delenv(name)

@@ -108,6 +108,8 @@ def test_nor_does_a_stream_that_is_shut_or_full(project):
     project.run("start", "pages")
     if os.path.exists("/dev/full"):
         project.shell("epicgate report --html page.html 2>/dev/full")  # which has a note to print
+        project.shell("epicgate verify >/dev/full 2>&1", code=5)
+        project.shell("inv card.claim nobody 2>/dev/full", code=2)
 
 
 def test_a_cached_narrow_imports_nothing_heavy(project):

@@ -56,10 +56,13 @@ def answer(name: str, handle: Callable[[Workspace], Reply], as_json: bool, progr
 @contextlib.contextmanager
 def ignoring_output_errors() -> Iterator[None]:
     """Ignores a closed or full stream, so that the exit code stays true."""
-    try:
+    with contextlib.suppress(OSError):
         yield
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it ends, and exit 120
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _progress() -> Progress:
