@@ -1,4 +1,4 @@
-"""Records the validation that is deferred, and the files that it is deferred for."""
+"""Stores the checks that were left to the boundary, and the files that they were left for."""
 
 import json
 from collections.abc import Iterable
@@ -43,12 +43,11 @@ class DeferredStore:
     def paths(self) -> tuple[set[str], int]:
         """Returns the files, and a mark for `clear_paths`."""
         rows = self._db.rows("SELECT id, paths FROM owed_paths WHERE worktree = ?", self._worktree)
-        return {path for row in rows for path in json.loads(row["paths"])}, max(
-            (r["id"] for r in rows), default=0
-        )
+        paths = {path for row in rows for path in json.loads(row["paths"])}
+        return paths, max((row["id"] for row in rows), default=0)
 
     def settle(self, names: Iterable[str]) -> None:
-        """Forgets why these checks were deferred, since each has now passed whole on the shared tree."""
+        """Takes these checks off the list. Call it once each has passed in full on the shared tree."""
         for name in names:
             self._db.write("DELETE FROM owed_checks WHERE worktree = ? AND name = ?", self._worktree, name)
 

@@ -8,7 +8,7 @@ from epicgate.config.model import Config
 
 
 def with_needs(config: Config, jobs: list[Job]) -> list[Job]:
-    """Returns the jobs, after one for each check that they need and that is not among them."""
+    """Returns the jobs, with a job put first for each needed check that is not among them."""
     named = {job.name for job in jobs}
     needed = config.needed_by(job.name for job in jobs)
     return [*(Job(name, config.checks[name]) for name in needed if name not in named), *jobs]
@@ -25,7 +25,7 @@ def unmet_need(config: Config, job: Job, outcomes: Iterable[Outcome]) -> str | N
 def in_stages(
     config: Config, jobs: list[PreparedJob], run: Callable[[list[PreparedJob]], list[Outcome]]
 ) -> list[Outcome]:
-    """Gives `run` each set of jobs that may go side by side, and returns the outcomes in the jobs' order."""
+    """Calls `run` with each group of jobs whose needs are met, and returns the outcomes in order."""
     outcomes: dict[int, Outcome] = {}
     while waiting := {at: prepared for at, prepared in enumerate(jobs) if at not in outcomes}:
         pending = {prepared.job.name for prepared in waiting.values()}

@@ -19,7 +19,7 @@ from epicgate.tree.scan import Scan
 
 
 class TreeVerdict(StrEnum):
-    """Says what a boundary run found of one tree."""
+    """How a boundary run ended on one tree."""
 
     SEALED = "sealed"
     DEFERRED = "deferred"  # all passed but the steps that were left out
@@ -27,7 +27,7 @@ class TreeVerdict(StrEnum):
 
 
 class BoundaryRecord(NamedTuple):
-    """This is one row of the table `passes`: a boundary run that reached a verdict."""
+    """A row of the table `passes`: a boundary run that reached a verdict."""
 
     at: float
     verdict: TreeVerdict
@@ -104,7 +104,7 @@ def standing(workspace: Workspace, scan: Scan | None = None) -> SealStatus:
 
 
 def _withdrawn(workspace: Workspace, record: BoundaryRecord, scan: Scan) -> str:
-    """Says why a boundary run no longer vouches for the content that it ran on. It is empty if it does."""
+    """Returns why a boundary run no longer counts although no file has changed, or an empty string."""
     if record.verdict == TreeVerdict.FAILED:
         return ""
     config = workspace.config

@@ -1,1 +1,1 @@
-"""The boundary is the one full pass, which alone can seal the tree."""
+"""The boundary runs every step on the whole tree. Only it can seal the tree."""

@@ -10,12 +10,9 @@ from epicgate.tree.scan import Scan
 
 
 def require_sealable(workspace: Workspace, scan: Scan) -> None:
-    """Raises unless this tree may be sealed. The boundary asks before and after its steps; so does finish."""
-    for blocker in (
-        _unfinished_merge,
-        _lost_work,
-    ):
-        blocker(workspace, scan)
+    """Raises Refused during a merge or a rebase, or while a card's work is lost."""
+    _unfinished_merge(workspace, scan)
+    _lost_work(workspace, scan)
 
 
 def require_installed(workspace: Workspace, scan: Scan) -> None:
@@ -34,9 +31,10 @@ def _unfinished_merge(workspace: Workspace, scan: Scan) -> None:
     unmerged = [path for path, entry in scan.staged.items() if entry == "unmerged"]
     conflicts = f"Resolve {some(unmerged)} and mark each with `git add`"
     if command := unfinished_operation(workspace.repo):
+        end_it = f"End it: git {command} --continue, or git {command} --abort"
         raise Refused(
             f"A git {command} is in progress, so this is not yet the tree that it will leave.",
-            f"{conflicts}. " * bool(unmerged) + f"End it: git {command} --continue, or git {command} --abort",
+            f"{conflicts}. {end_it}" if unmerged else end_it,
         )
     if unmerged:
         raise Refused(f"git has a conflict in {some(unmerged)} that nobody has resolved.", f"{conflicts}.")

@@ -1,4 +1,4 @@
-"""Decides what a boundary must answer for, and which steps that calls for."""
+"""Finds the files that a boundary must check, and the steps that check them."""
 
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ class BoundaryPlan(NamedTuple):
     scan: Scan
     bases: list[Base]
     touched: list[str]
-    from_deferred: int  # how many of the touched files only the deferred record named
+    from_deferred: int  # how many of `touched` are there only because narrow deferred a check for them
     deferred_mark: int
     steps: list[Step]
     missing: list[Unavailable]
@@ -63,13 +63,14 @@ def plan_for(runner: Runner, options: BoundaryOptions) -> BoundaryPlan:
     needed = config.needed_by(name for name in names if selected[name])
     for name in (each for each in config.in_order(names) if each in selected or each in needed):
         check = config.checks[name]
-        jobs = selected.get(name) or [Job(name, check)] * (name in needed)
-        skipped = [] if jobs else [unrun(Job(name, check), Status.SKIPPED, why_skipped(check, touched))]
-        steps += skipped or _prepared(runner, jobs, options, missing)
+        if selected.get(name) or name in needed:
+            steps += _prepared(runner, selected.get(name) or [Job(name, check)], options, missing)
+        else:
+            steps.append(unrun(Job(name, check), Status.SKIPPED, why_skipped(check, touched)))
     return BoundaryPlan(options, scan, bases, touched, len(deferred - measured), mark, steps, missing)
 
 
-def called_for(runner: Runner, plan: BoundaryPlan, scan: Scan, writers: dict[str, str]) -> list[Step]:
+def steps_for_written(runner: Runner, plan: BoundaryPlan, scan: Scan, writers: dict[str, str]) -> list[Step]:
     """Returns the steps that written files select. `writers` names the check that last wrote each file."""
     config = runner.workspace.config
     touched = sorted({*plan.touched, *writers})
@@ -88,15 +89,15 @@ def name_of(step: Step) -> str:
 
 
 def _in_order(config: Config, selection: Selection) -> list[str]:
-    """Puts the narrow checks before the closing steps that have a `when`, which cost the most."""
+    """Returns the checks to run. The narrow checks go before any last steps with a `when`, which are slow."""
     names = list(config.boundary.steps)
     always = [name for name in names if config.checks[name].when is None]
-    closing = len(names)
-    while closing and config.checks[names[closing - 1]].when is not None:
-        closing -= 1
+    slow_from = len(names)
+    while slow_from and config.checks[names[slow_from - 1]].when is not None:
+        slow_from -= 1
     # narrow runs only a part of a check with `select`, so the whole is always due.
     due = [name for name, check in config.checks.items() if check.select or name in selection.files]
-    names[closing:closing] = [
+    names[slow_from:slow_from] = [
         name for name in due if name not in names and config.checks[name].part_of not in always
     ]
     return names

@@ -1,4 +1,4 @@
-"""Finds the steps whose pass no longer holds, since what they read has changed later in the boundary."""
+"""Finds the steps that must run again, because a file that they read changed after they passed."""
 
 import os
 from collections import defaultdict
@@ -21,7 +21,7 @@ class Rerun(NamedTuple):
 
 
 class Reruns:
-    """An observed step runs again until its reads stand still. An unobserved one runs once more."""
+    """An observed step runs again until what it read stops changing. Any other runs again at most once."""
 
     def __init__(self, workspace: Workspace, tree: WholeTree) -> None:
         self._root = workspace.repo.root
@@ -37,7 +37,7 @@ class Reruns:
 
     @contextmanager
     def around(self, step: PreparedJob) -> Iterator[None]:
-        """Notes what a step's run changes, if an unobserved step has passed that may have read it."""
+        """Records what the step writes, since an earlier unobserved step may have read those files."""
         self._passed.pop(step.call, None)
         if self._written_since.pop(step.call, None):
             self._had_its_rerun.add(step.call)
@@ -54,7 +54,7 @@ class Reruns:
             self._written_since.setdefault(call, written)
 
     def passed(self, step: PreparedJob, reading: Reading) -> None:
-        if step.job.check.when is None:  # else it rests on its declared inputs
+        if step.job.check.when is None:  # a step with a `when` depends only on its declared inputs
             self._passed[step.call] = (step, reading)
 
     def due(self) -> list[Rerun]:
@@ -73,7 +73,7 @@ class Reruns:
         return [each for each in due.values() if each not in readers] or readers
 
     def unsettled(self) -> list[Rerun]:
-        """Returns the steps that no rerun has brought up to date with the tree's files."""
+        """Returns the steps whose files changed again after their last allowed run."""
         found = {step.call: Rerun(step, "") for step in self._tree.outdated()}
         for call, (step, reading) in self._passed.items() if not self._tree.moved else ():
             changed = [*self._changed(call, reading), *self._written_since.get(call, ())]
@@ -85,14 +85,14 @@ class Reruns:
 
     def _changed(self, call: str, reading: Reading) -> list[str]:
         changed = reading.changes(self._root, self._tree.scan)
-        # A step that still did not open a file when it ran again for it has no use for its bytes.
+        # If a step ran again for a file and still did not open it, only its content counts, not its times.
         if unread := self._ran_again_for[call].intersection(changed):
             unread.difference_update(reading.changes(self._root, self._tree.scan, times=False))
-        forgiven = unread | reading.outputs
-        changed = [*reading.moved, *(path for path in changed if path not in forgiven)]
-        # esbuild lists every folder above the tree, and one such as /tmp never stands still.
-        restless = set(filter(self._is_above, self._ran_again_for[call]))
-        return [path for path in dict.fromkeys(changed) if path not in restless]
+        ignored = unread | reading.outputs
+        changed = [*reading.moved, *(path for path in changed if path not in ignored)]
+        # esbuild lists every folder above the tree, and one such as /tmp changes all the time.
+        above = set(filter(self._is_above, self._ran_again_for[call]))
+        return [path for path in dict.fromkeys(changed) if path not in above]
 
     def _is_above(self, path: str) -> bool:
         folder = os.path.join(os.path.normpath(os.path.join(self._root, path)), "")

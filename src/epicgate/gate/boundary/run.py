@@ -1,4 +1,4 @@
-"""Runs the boundary, which alone can seal the tree."""
+"""Runs the boundary, decides whether the tree is sealed, and records the result."""
 
 from typing import NamedTuple
 
@@ -31,12 +31,12 @@ from epicgate.tree.content import differing, digest, only
 class BoundaryResult(NamedTuple):
     bases: list[Base]
     touched: list[str]
-    from_deferred: int  # how many of the touched files only the deferred record named
+    from_deferred: int  # how many of `touched` are there only because narrow deferred a check for them
     checks: list[Outcome]
     deferred: list[Deferred]
     restores: list[Proof]
     exit: Exit
-    verdict: TreeVerdict | None  # None: this run says nothing of the tree
+    verdict: TreeVerdict | None  # None: the run neither passed nor failed the tree
     unsealed_because: str
     uncommitted: tuple[str, ...] = ()
     missing: Unavailable | None = None
@@ -117,7 +117,7 @@ def _run(runner: Runner, plan: BoundaryPlan) -> BoundaryResult:
     if options.keep_going or all(proof.ok for proof in proofs):
         steps.run(plan.steps)
         proofs = current_proofs(workspace)
-    else:  # the failed proofs stand, even if someone mends one now: no step has run
+    else:  # keep the failed proofs, so that mending one just now cannot seal with no step run
         steps.run(_not_run(plan.steps, "stopped at a restore proof"))
     result = _result(plan, steps.outcomes, proofs, *_verdict(steps, proofs, options))
     if result.verdict in (TreeVerdict.SEALED, TreeVerdict.DEFERRED):
@@ -184,7 +184,7 @@ def _verdict(
     if options.early:
         return Exit.INCOMPLETE, None, "--early never seals"
     if deferred := dict.fromkeys(each.name for each in steps.outcomes if each.status == Status.DEFERRED):
-        return Exit.INCOMPLETE, TreeVerdict.DEFERRED, f"{some(deferred)} is still owed"
+        return Exit.INCOMPLETE, TreeVerdict.DEFERRED, f"{some(deferred)} is deferred"
     return Exit.OK, TreeVerdict.SEALED, ""
 
 
@@ -194,30 +194,33 @@ def _all_missing(workspace: Workspace, plan: BoundaryPlan, checks: list[Outcome]
     names = dict.fromkeys(
         [*options.defer, *(each.name for each in checks if each.status == Status.UNAVAILABLE)]
     )
-    flags = ["--early"] * options.early + ["--keep-going"] * options.keep_going + ["--force"] * options.force
-    flags += ["--base", options.base] if options.base else []
+    switches = {"--early": options.early, "--keep-going": options.keep_going, "--force": options.force}
+    flags = [flag for flag, given in switches.items() if given]
+    if options.base:
+        flags += ["--base", options.base]
     flags += [word for name in names for word in ("--defer", name)]
     return Unavailable(
         "\n".join(dict.fromkeys(each.message for each in missing)),
-        f"{missing[0].next_step}\n  Or run the rest and leave that owed: "
+        f"{missing[0].next_step}\n  Or run the rest and defer that: "
         f"{workspace.line('boundary', *flags, '--reason', 'its tool is not installed here')}",
     )
 
 
 def _seal_covers(workspace: Workspace, plan: BoundaryPlan, steps: StepRunner) -> bool:
-    """Says whether an earlier seal answers for all the files that this run does."""
+    """Says whether an earlier seal of this tree covers every file that this run covers."""
     return not (plan.options.base or plan.from_deferred) and seals.is_sealed(workspace, steps.tree.scan)
 
 
 def _conclude(
     workspace: Workspace, plan: BoundaryPlan, result: BoundaryResult, steps: StepRunner | None = None
 ) -> BoundaryResult:
-    """Records the result. With no `steps`, nothing ran, and it says nothing of the tree."""
+    """Records the result and returns it. `steps` is None if nothing ran."""
     snapshot, unchecked = None, []
     if steps and result.sealed:
         saved = snapshots.take(workspace.repo, steps.tree.scan.content, "seals", "Sealed")
         snapshot = saved.commit
-        # The next pass measures from the snapshot, which may hold an edit made just now, or absent files.
+        # The next boundary compares with the snapshot. It must still check files edited just now, and
+        # those that a sparse checkout left out.
         unchecked = [
             *differing(steps.tree.scan.content, saved.content),
             *only(steps.tree.scan.absent, plan.touched),
@@ -237,7 +240,7 @@ def _conclude(
             store.clear_paths(plan.deferred_mark)
             store.add([], unchecked)
         elif not seal_stands:
-            # So that the next pass answers for these files too, whatever it measures from.
+            # The next boundary must check these files too, whatever its base is.
             store.add(result.deferred, plan.touched)
         if steps and result.verdict and not seal_stands:
             seals.record_boundary(

@@ -7,14 +7,14 @@ from epicgate.checks.freshness import WholeTree
 from epicgate.checks.jobs import PreparedJob, without_tools
 from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.runner import Runner
-from epicgate.gate.boundary.plan import BoundaryPlan, Step, called_for, name_of
+from epicgate.gate.boundary.plan import BoundaryPlan, Step, name_of, steps_for_written
 from epicgate.gate.boundary.protected_backup import ProtectedBackup
 from epicgate.gate.boundary.reruns import Reruns
 from epicgate.gate.needs import unmet_need
 from epicgate.gate.seals import sealable
 
 _FINE = (Status.PASSED, Status.SKIPPED, Status.DEFERRED)
-_ROUNDS = 3  # of steps that write files which call for more steps
+_ROUNDS = 3  # how often a step's writes may make other steps run
 
 
 class StepRunner:
@@ -46,10 +46,14 @@ class StepRunner:
         settled = any(not self._run_again() for _ in range(_ROUNDS))
         if not self._stopped_by():
             unsettled = [] if settled else self._reruns.unsettled()
-            for step, why in (*unsettled, *((step, "") for step in self._called_for())):
+            for step, why in (*unsettled, *((step, "") for step in self._unchecked_writes())):
                 stale = self.tree.never_settled(step, why) if isinstance(step, PreparedJob) else step
-                self.outcomes += [stale] * (stale not in self.outcomes)
+                self._add_once(stale)
         self.tree.look()
+
+    def _add_once(self, outcome: Outcome) -> None:
+        if outcome not in self.outcomes:
+            self.outcomes.append(outcome)
 
     def _run_again(self) -> bool:
         """Runs the steps whose pass no longer holds, and says whether there were any."""
@@ -63,12 +67,12 @@ class StepRunner:
 
     def _check_what_was_written(self) -> None:
         for _ in range(_ROUNDS):
-            steps = [] if self._stopped_by() else self._called_for()
+            steps = [] if self._stopped_by() else self._unchecked_writes()
             for step in steps:
                 skipped = (name_of(step), Status.SKIPPED)
                 self.outcomes = [each for each in self.outcomes if (each.name, each.status) != skipped]
                 if isinstance(step, Outcome):
-                    self.outcomes += [step] * (step not in self.outcomes)
+                    self._add_once(step)
                 elif stop := self._stopped_by():
                     self.outcomes.append(step.unrun(Status.NOT_RUN, stop))
                 else:
@@ -76,10 +80,10 @@ class StepRunner:
             if not any(isinstance(step, PreparedJob) for step in steps):
                 return
 
-    def _called_for(self) -> list[Step]:
-        """Returns the steps that written files select, less those that have since passed or that failed."""
+    def _unchecked_writes(self) -> list[Step]:
+        """Returns the steps that must still run because another step wrote their files."""
         writers = {path: write.check for path, write in self.tree.writes.items()}
-        steps = called_for(self._runner, self._plan, self.tree.scan, writers) if writers else []
+        steps = steps_for_written(self._runner, self._plan, self.tree.scan, writers) if writers else []
         failed = {each.label for each in self.outcomes if each.status not in _FINE}
         return [
             step
@@ -117,7 +121,7 @@ class StepRunner:
         return f"stopped at {bad.label}" if bad and not self._plan.options.keep_going else None
 
     def _formatter(self, steps: Sequence[Step]) -> Step | None:
-        """Returns the step before which the ignore list is judged: the formatter's, or else the first."""
+        """Returns the step that fails if the formatter's ignore list is wrong: its own, or else the first."""
         from epicgate.checks.formatters import runs_formatter
 
         config = self._workspace.config
