@@ -46,7 +46,7 @@ def test_a_list_of_arguments():
     ],
 )
 def test_only_programs_that_are_certain_to_run_are_looked_for(line, programs):
-    assert [words[0] for words in commands.leading_commands(line)] == programs
+    assert [words[0] for words in commands.required_commands(line, "/top")] == programs
 
 
 @pytest.mark.parametrize(

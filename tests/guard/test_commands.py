@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from epicgate.guard.shell import read_calls
+from epicgate.shell.reader import read_calls
 
 
 def table(text):
@@ -425,6 +425,10 @@ REFUSED = {
         cat <<'EOF' > src/theirs/c.ts↵x↵EOF
         cat > src/mine/a.ts <<EOF && rm src/theirs/c.ts↵x↵EOF
         echo x | tee -a src/theirs/c.ts
+        sed -I '' s/a/b/ src/theirs/c.ts
+        echo x >! src/theirs/c.ts
+        ditto /etc/hosts src/theirs/c.ts
+        noglob rm src/theirs/c.ts
         echo x > link.ts
         sed -i 's/a/b/' src/mine/a.ts src/theirs/c.ts
         sed -i.bak -e 's/a/b/' docs/*.md
@@ -600,6 +604,6 @@ def test_a_wide_character_after_a_brace_does_not_crash_the_parser(template):
 def test_a_redirection_belongs_to_the_last_command_and_its_folder():
     calls = read_calls("cd a && echo x > f y", "/top")
     assert [(call.words, call.cwd) for call in calls] == [
-        (("tee", "--", "f"), "/top/a"),
+        ((">", "f"), "/top/a"),
         (("echo", "x", "y"), "/top/a"),
     ]

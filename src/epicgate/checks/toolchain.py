@@ -73,7 +73,7 @@ class Toolchain:
         folders = [repo.absolute(folder) for folder in up_to_root(cwd)]
         bins = [os.path.join(folder, "node_modules", ".bin") for folder in folders if _has_package(folder)]
         tools = Tools(bins, dict(env), {})
-        steps = list(commands.leading_commands(run))
+        steps = commands.required_commands(run, os.path.normpath(folders[0]))
         if chosen := self._node(folders, bins, [step[0] for step in steps]):
             tools.first[:] = node.leading_folders(self.workspace, chosen.folder, bins)
             tools.versions["node"] = chosen.version

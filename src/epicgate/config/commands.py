@@ -3,21 +3,16 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+
+from epicgate.shell.calls import UNKNOWN
+from epicgate.shell.reader import read_calls
+from epicgate.shell.wrappers import SHELLS
 
 Run = str | tuple[str, ...]
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(files|file|stem)\}")
 _MARK = re.compile(rf"""{_PLACEHOLDER.pattern}|\\['"\\$()]|\$\(|['"()]|(?<!\S)#""")
-_SHELLS = ("sh", "bash", "zsh", "dash")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_BUILTIN = re.compile(
-    r":|\[|cd|echo|exit|false|printf|pwd|read|set|shift|test|trap|true|ulimit|umask|unset|wait"
-)
-# After one of these, only the shell knows what will run, or from where.
-_OPAQUE = re.compile(
-    r"[.!{]|\[\[|alias|case|command|eval|exec|export|for|function|if|source|time|type|until|while"
-)
 
 
 def placeholders(run: Run) -> set[str]:
@@ -40,15 +35,21 @@ def check_placeholders(run: Run) -> None:
         raise ValueError("{files} must be an item of its own in a list of arguments")
     if isinstance(run, str) and used and "`" in run:
         raise ValueError("a file's name cannot be quoted safely beside backticks; write $(...) for them")
-    words = _words(run)
+    if used and any(_gives_names_to_a_shell(call.words) for call in read_calls(run, "/")):
+        raise ValueError(
+            "a nested shell would read file names as code; pass them as arguments: "
+            "sh -c 'tool \"$@\"' sh {files}"
+        )
+
+
+def _gives_names_to_a_shell(words: Sequence[str]) -> bool:
+    """Looks at every word, since the shell may stand behind a wrapper that we do not know, such as ssh."""
     for index, word in enumerate(words):
         option = index > 1 and re.fullmatch(r"-[a-z]*c", words[index - 1])
-        in_shell = option and any(os.path.basename(earlier) in _SHELLS for earlier in words[:index])
+        in_shell = option and any(os.path.basename(earlier) in SHELLS for earlier in words[:index])
         if placeholders(word) and (in_shell or "eval" in words[:index]):
-            raise ValueError(
-                "a nested shell would read file names as code; pass them as arguments: "
-                "sh -c 'tool \"$@\"' sh {files}"
-            )
+            return True
+    return False
 
 
 def script(line: str) -> str:
@@ -88,55 +89,22 @@ def stem(path: str) -> str:
 
 
 def stem_starts_argument(run: Run) -> bool:
-    return any(word.startswith("{stem}") for word in _words(run))
+    return any(word.startswith("{stem}") for call in read_calls(run, "/") for word in call.words)
 
 
-def leading_commands(run: Run) -> Iterator[list[str]]:
-    """Yields the simple commands that are certain to run, up to the first point where the shell decides."""
-    if not isinstance(run, str):
-        yield list(run)
-        return
-    command: list[str] = []
-    for word in [*_words(run.partition("\n")[0]), ";"]:
-        if word in ("||", "(", "()"):
-            return
-        if word in ("&&", "|", ";", "&"):
-            if command and (_OPAQUE.fullmatch(command[0]) or command[0] == "cd"):
-                return
-            if command and not _BUILTIN.fullmatch(command[0]) and not re.search(r"[$`{<>#*~]", command[0]):
-                yield command
-            command = []
-        elif not command and word.startswith("PATH="):
-            return
-        elif command or not _ASSIGNMENT.match(word):
-            command.append(word)
+def required_commands(run: Run, cwd: str) -> list[list[str]]:
+    """Returns the commands whose programs must be found from the absolute folder `cwd`, or `run` fails."""
+    return [
+        list(call.words)
+        for call in read_calls(run, cwd)
+        if call.certain and call.depth == 0 and call.cwd == cwd and "PATH" not in call.env
+        if not call.is_builtin and not re.search(f"[{UNKNOWN}{{*]", call.words[0])
+    ]
 
 
-def simple_commands(run: Run) -> Iterator[list[str]]:
-    """Yields the words of every command that may run, whatever the shell decides."""
-    if not isinstance(run, str):
-        yield list(run)
-        return
-    for line in run.replace("\\\n", " ").split("\n"):
-        command: list[str] = []
-        for word in [*_words(line), ";"]:
-            if re.fullmatch(r"[&|;()]+", word):
-                if command:
-                    yield command
-                command = []
-            elif command or not _ASSIGNMENT.match(word):
-                command.append(word)
-
-
-def _words(run: Run) -> list[str]:
-    if not isinstance(run, str):
-        return list(run)
-    lexer = shlex.shlex(run, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    try:
-        return list(lexer)
-    except ValueError:  # the shell's own error will say more, when it runs
-        return []
+def simple_commands(run: Run) -> list[list[str]]:
+    """Returns the words of every outermost command that may run."""
+    return [list(call.words) for call in read_calls(run, "/") if call.depth == 0 and call.program != ">"]
 
 
 def _values(name: str, files: Sequence[str]) -> Sequence[str]:

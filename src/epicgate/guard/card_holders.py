@@ -6,10 +6,10 @@ reads the outcome from the event log: a claim that was refused, or overtaken sin
 
 import time
 
-from epicgate.config.arguments import Arguments
 from epicgate.epic.records import HOLDING, Board, Card, named_card
 from epicgate.errors import Refused
-from epicgate.guard.words import UNKNOWN, Call
+from epicgate.shell.arguments import Arguments
+from epicgate.shell.calls import UNKNOWN, Call
 
 CLAIM, COORDINATE, REMINDED, DOCTOR = "claim", "coordinate", "reminded", "doctor"
 _COORDINATING = ("card.add", "card.import", "waves", "resolve", "boundary", "dispatch")

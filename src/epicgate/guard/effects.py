@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from epicgate.config.text import decode_loosely
-from epicgate.guard.words import UNKNOWN, Call
+from epicgate.shell.calls import UNKNOWN, Call
 
 EDIT, REMOVE, FORMAT, REVERT, STAGE = "edit", "remove", "format", "revert", "stage"
 RESTORE = "restore"  # by epicgate, which keeps a copy

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 
-from epicgate.config.arguments import Arguments
 from epicgate.guard.effects import (
     BLIND_REVERSAL,
     EDIT,
@@ -14,7 +13,8 @@ from epicgate.guard.effects import (
     patched_files,
     writes,
 )
-from epicgate.guard.words import UNKNOWN, Call, has_wildcard
+from epicgate.shell.arguments import Arguments
+from epicgate.shell.calls import REDIRECTION, UNKNOWN, Call, has_wildcard
 
 # Programs that change each operand, and their options that take a value.
 _EDITORS = {"dos2unix": "", "sponge": "", "tee": "", "touch": "-d -r -t", "truncate": "-s --size -r"}
@@ -24,18 +24,24 @@ _SCRIPT_OPTIONS = dict.fromkeys(("sed", "gsed"), "-e -f --expression --file") | 
     "ruby": "-e",
 }
 _REMOVERS = ("rm", "unlink", "shred", "trash", "rimraf")
-_COPIERS = ("cp", "mv", "ln", "install", "rsync")
+_COPIERS = ("cp", "mv", "ln", "install", "rsync", "ditto")
 
 
 def file_effects(call: Call) -> Iterator[Effect]:
     program, arguments = call.program, call.words[1:]
-    if program in _EDITORS:
+    if program == REDIRECTION:
+        yield from writes(call, arguments, EDIT)
+    elif program in _EDITORS:
         yield from writes(call, Arguments(arguments, _EDITORS[program]).operands, EDIT)
     elif program in _REMOVERS:
         yield from writes(call, Arguments(arguments).operands, REMOVE)
     elif program in _COPIERS:
         yield from _copying(call)
     elif program in _SCRIPT_OPTIONS:
+        if program == "sed":  # in BSD's sed, -I edits in place too
+            arguments = tuple(
+                re.sub(r"^(-[Enr]*)I", r"\1i", word) if word[:1] == "-" else word for word in arguments
+            )
         given = Arguments(arguments, f"{_SCRIPT_OPTIONS[program]} -M -I")
         if given.has("-i --in-place"):
             named = [word for word in given.operands if word]  # BSD sed takes an empty suffix
@@ -80,6 +86,7 @@ def _copying(call: Call) -> Iterator[Effect]:
         return
     for source in (source for source in sources if UNKNOWN not in source):
         merged = source.endswith("/.") or (call.program == "rsync" and source.endswith("/"))
+        merged = merged or (call.program == "ditto" and os.path.isdir(call.path(source)))
         names = [""] if merged else [os.path.basename(path) for path in call.paths(source)]
         yield from writes(call, [os.path.join(target, name) for name in names], EDIT)
 

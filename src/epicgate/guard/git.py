@@ -3,12 +3,11 @@
 import os
 from collections.abc import Iterator
 
-from epicgate.config.arguments import Arguments
 from epicgate.guard import effects
 from epicgate.guard.effects import EDIT, REMOVE, REVERT, STAGE, Effect, Hazard
 from epicgate.guard.file_commands import file_effects
-from epicgate.guard.words import Call, Pattern, has_wildcard, pathspec_pattern
-from epicgate.guard.wrappers import project_top
+from epicgate.shell.arguments import Arguments
+from epicgate.shell.calls import Call, Pattern, has_wildcard, pathspec_pattern, project_top
 
 _COMMIT = Hazard("would commit whatever any agent has staged", "Commit your own files alone: {commit}")
 _AMEND = Hazard("would rewrite a commit that may be another agent's", "Make a new commit: {commit}")

@@ -3,17 +3,17 @@
 import os
 from functools import cached_property
 
-from epicgate.ecosystems.node.scripts import RUN_SCRIPT
+from epicgate.ecosystems.commands import RUN_SCRIPT, launch
 from epicgate.guard.programs import is_help_or_dry_run
 from epicgate.guard.settings import GuardSettings
-from epicgate.guard.shell import read_calls
-from epicgate.guard.words import SOME_FILES, UNKNOWN, Call, has_wildcard
+from epicgate.shell.calls import SOME_FILES, UNKNOWN, Call, has_wildcard
+from epicgate.shell.reader import read_calls
 
 _PLACEHOLDERS = ("{files}", "{file}", "{stem}")
 # A check's line may use these on the way. They are not what makes it slow.
 _PLUMBING = (
-    ": awk cat cmp cp cut date diff echo exit false find git grep head ls mkdir mv printf pwd rg rm sed set "
-    "sleep sort tail tee test touch tr true wc"
+    ": > awk cat cmp cp cut date diff echo exit false find git grep head ls mkdir mv printf pwd rg rm sed "
+    "set sleep sort tail tee test touch tr true wc"
 )
 _COSMETIC = ("-q", "-v", "-x", "--quiet", "--silent", "--verbose", "--color", "--no-color")
 _SELECTING = (
@@ -55,7 +55,7 @@ class ConfiguredCommands:
         """Lists each configured command's calls. They are not cached, since package.json may change."""
         found = []
         for kind, name, line, folder in self._rows:
-            calls = read_calls(line, os.path.normpath(os.path.join(self._root, folder)))
+            calls = read_calls(line, os.path.normpath(os.path.join(self._root, folder)), launch, live=True)
             telling = [call for call in calls if not call.wraps and call.words[0] not in _PLUMBING.split()]
             if not telling and kind in ("deny", "resource"):  # such as `git push`, or `sudo`
                 telling = calls[-1:]

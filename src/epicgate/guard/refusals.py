@@ -3,7 +3,7 @@
 from epicgate.errors import Refused
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import Hazard
-from epicgate.guard.words import SOME_FILES, UNKNOWN, Call
+from epicgate.shell.calls import SOME_FILES, UNKNOWN, Call
 
 _LONGEST_SHOWN = 100
 
@@ -61,7 +61,7 @@ def _lines(context: GuardContext) -> dict[str, str]:
 
 
 def _shown(call: Call) -> str:
-    from epicgate.ecosystems.node.scripts import RUN_SCRIPT
+    from epicgate.ecosystems.commands import RUN_SCRIPT
 
     if call.words[:2] == RUN_SCRIPT:
         return f"The package script `{''.join(call.words[2:3])}`"

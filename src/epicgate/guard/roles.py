@@ -1,10 +1,10 @@
 """Keeps a worker from those of epicgate's own commands that act on the work of other cards."""
 
-from epicgate.config.arguments import Arguments
 from epicgate.errors import Refused
 from epicgate.guard.card_holders import COORDINATE
 from epicgate.guard.context import GuardContext
-from epicgate.guard.words import UNKNOWN, Call
+from epicgate.shell.arguments import Arguments
+from epicgate.shell.calls import UNKNOWN, Call
 
 
 def judge_task(context: GuardContext, call: Call) -> None:

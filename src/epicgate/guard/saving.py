@@ -6,7 +6,7 @@ from stat import S_ISDIR
 
 from epicgate.epic.records import Card
 from epicgate.guard.context import GuardContext
-from epicgate.guard.words import UNKNOWN, Call
+from epicgate.shell.calls import UNKNOWN, Call
 
 _LARGEST = 32 << 20  # a larger file waits for the card's next snapshot
 _LARGEST_UNNAMED, _MOST_UNNAMED = 1 << 20, 200  # so do those that a program wrote beyond these bounds
@@ -17,7 +17,7 @@ _TRANSPARENT = "epicgate cd pwd ls cat head tail wc grep rg echo printf true tes
 
 def may_write(call: Call) -> bool:
     """Says whether a call may write files that it does not name."""
-    if call.program in ("git", "sed", "tee"):
+    if call.program in ("git", "sed", "tee", ">"):
         return call.words[1:2] == ("mv",) or any(UNKNOWN in word for word in call.words)
     # A claim counts, so that a card is known to have the hook before its first edit.
     return call.program not in _TRANSPARENT.split() or "card.claim" in call.words

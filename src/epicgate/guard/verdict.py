@@ -23,7 +23,7 @@ from epicgate.guard.effects import (
 )
 from epicgate.guard.protocol import HookEvent
 from epicgate.guard.saving import may_write, save_edits
-from epicgate.guard.words import Call
+from epicgate.shell.calls import Call
 
 Act = tuple[Call | None, list[Effect]]  # an editing tool makes no call
 
@@ -109,11 +109,12 @@ def acts_of(event: HookEvent) -> list[Act]:
 
 
 def _shell_acts(event: HookEvent) -> list[Act]:
+    from epicgate.ecosystems.commands import launch
     from epicgate.guard.programs import effects_of
-    from epicgate.guard.shell import read_calls
+    from epicgate.shell.reader import read_calls
 
     try:
-        return [(call, effects_of(call)) for call in read_calls(event.command, event.cwd)]
+        return [(call, effects_of(call)) for call in read_calls(event.command, event.cwd, launch, live=True)]
     except RecursionError:
         return [(Call((event.command,), event.cwd), [_TOO_DEEP])]
 

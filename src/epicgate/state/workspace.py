@@ -65,7 +65,9 @@ class Workspace:
     def config(self) -> Config:
         """Loads epic.toml. The config is empty where there is no such file."""
         from epicgate.config.load import load
+        from epicgate.shell.reader import use_cache
 
+        use_cache(self.repo.root, self.state.cached("shell"), partial(self.state.cache, "shell"))
         return load(self.config_source, self.state.cached("config"), partial(self.state.cache, "config"))
 
     @cached_property

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from epicgate.ecosystems.commands import launch
 from epicgate.ecosystems.node.calls import calls, missing_scripts
 from epicgate.ecosystems.node.manifest import read_package
-from epicgate.guard.shell import read_calls
+from epicgate.shell.reader import read_calls
 
 SCRIPTS = {
     "build": "tool build",
@@ -48,7 +49,9 @@ def root(tmp_path):
 )
 def test_the_guard_and_the_checks_find_the_same_programs(root, line, expected):
     assert [words[1:] for _, words in calls(root, "", line) if words[0] == "tool"] == expected
-    assert [list(call.words[1:]) for call in read_calls(line, root) if call.program == "tool"] == expected
+    assert [
+        list(call.words[1:]) for call in read_calls(line, root, launch) if call.program == "tool"
+    ] == expected
 
 
 def test_a_script_runs_in_its_packages_folder(root):

@@ -6,11 +6,11 @@ import shlex
 import shutil
 from collections.abc import Iterator
 
-from epicgate.config.arguments import Arguments
 from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import NOT_INSTALLED, Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.ecosystems.recipe import Keys, Recipe, below
+from epicgate.shell.arguments import Arguments
 
 _SOURCES = "**/*.rs"
 _COMPILING = {

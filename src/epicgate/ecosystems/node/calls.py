@@ -1,13 +1,12 @@
 """Lists the programs that a configured command really starts, behind package scripts and nested shells."""
 
 import os
-import re
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
-from epicgate.config.commands import Run, simple_commands
-from epicgate.ecosystems.node.scripts import expand
+from epicgate.config.commands import Run
+from epicgate.ecosystems.commands import RUN_SCRIPT, launch
+from epicgate.shell.reader import read_calls
 
 
 class ScriptCall(NamedTuple):
@@ -17,9 +16,13 @@ class ScriptCall(NamedTuple):
 
 def calls(root: str, cwd: str, run: Run) -> Iterator[ScriptCall]:
     """Yields each program that `run` may start, when it is run in the folder `cwd` of the repository."""
-    for folder, words in _follow(_below(root, cwd), run, ()):
-        relative = os.path.relpath(folder, root)
-        yield ScriptCall("" if relative == "." else relative, words)
+    listed = read_calls(run, os.path.normpath(os.path.join(root, cwd)), launch)
+    for before, call in zip([None, *listed], listed, strict=False):
+        is_script = call.words[:2] == RUN_SCRIPT
+        if not (call.wraps or call.program == ">" or (is_script and (launch(call) or (None, []))[1])):
+            relative = os.path.relpath(call.cwd, root)
+            written = before if is_script and before and before.wraps and before.program == "pnpm" else call
+            yield ScriptCall("" if relative == "." else relative, list(written.words))
 
 
 def missing_scripts(root: str, cwd: str, run: Run) -> list[str]:
@@ -40,24 +43,3 @@ def option_values(words: list[str], *names: str) -> list[str]:
         if name in names:
             values.append(value if equals else following)
     return values
-
-
-def _follow(
-    cwd: str, run: Run, callers: tuple[tuple[str, tuple[str, ...]], ...]
-) -> Iterator[tuple[str, list[str]]]:
-    """Skips a script that is among its own `callers`, whatever its arguments, so that a loop ends."""
-    for words in simple_commands(run):
-        if words[0] == "cd" and words[1:]:
-            cwd = _below(cwd, words[1])
-        elif os.path.basename(words[0]) in ("sh", "bash") and words[2:] and re.fullmatch(r"-\w*c", words[1]):
-            yield from _follow(cwd, words[2], callers)
-        elif (step := expand(words, partial(_below, cwd))) is None or not step.runs:
-            yield (step.cwd if step else cwd), words
-        elif not step.words or (step.cwd, step.words[:3]) not in callers:
-            for inner in step.runs:
-                yield from _follow(step.cwd, inner, (*callers, (step.cwd, step.words[:3])))
-
-
-def _below(cwd: str, folder: str) -> str:
-    """Joins the two, but stays in `cwd` if the folder is absolute, since that may leave the repository."""
-    return cwd if os.path.isabs(folder) else os.path.normpath(os.path.join(cwd, folder))

@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from epicgate.config.arguments import Arguments
 from epicgate.ecosystems.node.manifest import read_package, section
+from epicgate.shell.arguments import Arguments
 
 PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 RUN_SCRIPT = ("npm", "run")  # how a script's command is spelled here, whichever manager runs it
@@ -21,7 +21,7 @@ _VALUED_OPTIONS = (
     "--store-dir --cache --config"
 )
 _OWN_COMMANDS = (
-    "add audit ci clean-install config dedupe i in info init install install-test it link list ln ls "
+    "a add audit ci clean-install config dedupe i in info init install install-test it link list ln ls "
     "outdated pack prune publish rb rebuild remove rm un uninstall unlink up update upgrade version view why"
 )
 

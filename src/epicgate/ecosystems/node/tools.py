@@ -4,7 +4,6 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from epicgate.config.arguments import Arguments
 from epicgate.config.globs import escape
 from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.node import builds, tsconfig
@@ -13,6 +12,7 @@ from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import LeftOut, ToolKind, ToolUse, purpose_of
 from epicgate.ecosystems.recipe import Keys, below
 from epicgate.ecosystems.targets import aimed, patterns_for, with_placeholder
+from epicgate.shell.arguments import Arguments
 
 _CODE = "js,jsx,mjs,cjs,ts,tsx,mts,cts"
 SOURCES = f"**/*.{{{_CODE},vue,svelte,astro}}"

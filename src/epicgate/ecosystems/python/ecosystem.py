@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from epicgate.config.arguments import Arguments
 from epicgate.ecosystems.lines import ProjectCall
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import (
@@ -20,6 +19,7 @@ from epicgate.ecosystems.protocol import (
 from epicgate.ecosystems.python import environment, sessions
 from epicgate.ecosystems.python.tools import PROGRAMS, SOURCES, TEST_FILES, TYPE_CHECKERS, use_of
 from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
+from epicgate.shell.arguments import Arguments
 
 _MANAGERS = ("uv", "poetry", "pdm", "pipenv", "hatch", "pipx")
 _VALUED = (

@@ -8,10 +8,10 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from epicgate.config.arguments import Arguments
 from epicgate.ecosystems.lines import UNKNOWN, ProjectCall
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.python.environment import table
+from epicgate.shell.arguments import Arguments
 
 _DEFAULT = "py"
 

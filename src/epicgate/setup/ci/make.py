@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from epicgate.config.arguments import Arguments
 from epicgate.ecosystems.lines import ProjectCall, commands_in
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import LeftOut, Unfolded
+from epicgate.shell.arguments import Arguments
 
 _RULE = re.compile(r"(?m)^([^\s:=#][^:=#\n]*?) *::?(?!=)([^\n=;]*)(?:;(.*))?\n((?:(?:\t.*|#.*|)\n)*)")
 _VARIABLE = re.compile(r"(?m)^(?:export +)?(\w+) *(?::|::|\?)?= *([^#\n]*)")

@@ -4,12 +4,12 @@ import posixpath
 from collections import Counter
 from collections.abc import Mapping
 
-from epicgate.config.arguments import Arguments
 from epicgate.ecosystems.lines import UNKNOWN
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import ToolKind, ToolUse
 from epicgate.ecosystems.recipe import Keys, Recipe, labelled
 from epicgate.setup.presets.survey import Chosen
+from epicgate.shell.arguments import Arguments
 
 _MOST_PARTS = 24  # beyond this, epic.toml is too long to read, and narrow runs the step itself
 _NARROWING = ("narrow", "select", "config")

@@ -1,13 +1,23 @@
-"""Reads a command line as bash would, and lists the calls that it may make. Nothing is run."""
+"""Walks the syntax tree of one script, keeping track of its folder and variables."""
 
 import os
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import pairwise
 
 from tree_sitter import Node
 
-from epicgate.guard.grammar import parse, text_of
-from epicgate.guard.words import UNKNOWN, Call, Pattern, expand_braces, has_wildcard, listed_words
-from epicgate.guard.wrappers import Script, unwrap
+from epicgate.shell.calls import (
+    REDIRECTION,
+    UNKNOWN,
+    Call,
+    Pattern,
+    expand_braces,
+    has_wildcard,
+    listed_words,
+)
+from epicgate.shell.grammar import parse, text_of
 
 # While a word is built, private characters stand for those that quoting has made plain.
 _SPECIAL, _PLAIN = (
@@ -17,27 +27,109 @@ _SPECIAL, _PLAIN = (
 _QUOTE, _UNQUOTE = str.maketrans(_SPECIAL, _PLAIN), str.maketrans(_PLAIN, _SPECIAL)
 _WRITING = (">", ">>", ">|", "&>", "&>>", ">&")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
-_MOST_STEPS = 2000  # past this, loops are read once and scripts are not opened
+# What stands in one of these may not run, or may fail and leave the line a success.
+_OPTIONAL = [
+    "if_statement",
+    "case_statement",
+    "for_statement",
+    "c_style_for_statement",
+    "while_statement",
+    "negated_command",
+    "function_definition",
+    "command_substitution",
+    "process_substitution",
+    "ERROR",
+]
+_TESTS = ("[", "[[", "!", "test", "command", "which", "type", "hash")
+_MOST_STEPS = 2000  # past this, loops are read once
 _LONGEST_VALUE = 1 << 16
 
 
-def read_calls(line: str, cwd: str) -> list[Call]:
-    """Lists the line's calls as if every branch were taken. A redirection into a file becomes a `tee`."""
-    reader = _Reader(cwd)
-    reader.walk(parse(line))
-    return reader.calls
+def outermost_calls(line: str, cwd: str, env: Mapping[str, str], live: bool) -> list[Call]:
+    """Lists the calls that the line itself makes, as if every branch were taken."""
+    walker = _Walker(cwd, env, live)
+    walker.walk(parse(line))
+    return walker.calls
 
 
-class _Reader:
-    def __init__(self, cwd: str) -> None:
+def top_level_commands(script: str, cwd: str, env: Mapping[str, str]) -> list[Call]:
+    """Implements `reader.split_commands`."""
+    walker, commands, root = _Walker(cwd, env, live=False), [], parse(script)
+    for node in [root] if root.has_error else _sequence(root):
+        before, text = len(walker.calls), text_of(node).strip()
+        whole = Call((), walker.folders[-1], walker.env, walker.certain, text=text)
+        walker.walk(node)
+        made = walker.calls[before:]
+        if _needs_shell(node):
+            commands.append(whole)
+        elif made:
+            start = next(child for child in node.children if child.type == "command_name").start_byte
+            commands.append(made[0]._replace(text=(node.text or b"")[start - node.start_byte :].decode()))
+    return commands
+
+
+def _sequence(node: Node) -> Iterator[Node]:
+    """Yields the statements that run one after another, each only if the one before it succeeded."""
+    links = _links(node) if node.type == "list" else node.children
+    if any(link.type in ("||", "&") for link in links) or (node.type == "list" and _is_test(links[0])):
+        yield node
+        return
+    for link in links:
+        if link.is_named and link.type != "comment":
+            yield from _sequence(link) if link.type == "list" else [link]
+
+
+def _needs_shell(node: Node) -> bool:
+    if node.type not in ("command", "variable_assignment", "variable_assignments", "declaration_command"):
+        return True
+    pending = [node]
+    while pending:
+        kind = (part := pending.pop()).type
+        if kind.endswith(("expansion", "substitution", "redirect")):
+            return True
+        pending += part.named_children
+    return False
+
+
+def _links(node: Node) -> list[Node]:
+    """Returns a list's or a pipeline's commands and operators, which the grammar nests to the left."""
+    links = node.children[::-1]
+    while links[-1].type == node.type and links[-1].children:
+        links += links.pop().children[::-1]
+    return links[::-1]
+
+
+def _is_test(node: Node) -> bool:
+    return (text_of(node).split(None, 1) or [""])[0] in _TESTS
+
+
+class _Walker:
+    def __init__(self, cwd: str, env: Mapping[str, str], live: bool) -> None:
         self.calls: list[Call] = []
         self.folders = [cwd]  # the last is the working folder
-        self.variables: dict[str, str] = {}
-        self.locks: tuple[str, ...] = ()
-        self.scripts: list[Script] = []  # those being read, so that one that calls itself ends
+        self.variables = dict(env)
+        self.env = dict(env)  # the variables that are exported; replaced, never changed in place
+        self.functions: set[str] = set()
+        self.live = live
+        self.optional = 0  # how many optional parts stand around the node
+        self.lost = False  # the script may have ended, or moved to a folder that we cannot tell
         self.steps = 0
 
+    @property
+    def certain(self) -> bool:
+        return not self.optional and not self.lost
+
+    @contextmanager
+    def _optional(self, optional: bool = True) -> Iterator[None]:
+        self.optional += optional
+        yield
+        self.optional -= optional
+
     def walk(self, node: Node, redirects: tuple[Node, ...] = (), stdin: str = "") -> None:
+        with self._optional(node.type in _OPTIONAL):
+            self._statement(node, redirects, stdin)
+
+    def _statement(self, node: Node, redirects: tuple[Node, ...], stdin: str) -> None:
         kind = node.type
         if kind == "command":
             self._command(node, redirects, stdin)
@@ -52,6 +144,9 @@ class _Reader:
             self._redirect((node,))
         elif kind == "variable_assignment":
             self._assign(node)
+        elif kind == "declaration_command" and text_of(node).startswith("export"):
+            for child in node.named_children:
+                self._export(self._assign(child) if child.type == "variable_assignment" else text_of(child))
         elif kind == "for_statement":
             values = [word for value in node.children_by_field_name("value") for word in self._words(value)]
             variable = node.child_by_field_name("variable")
@@ -59,41 +154,54 @@ class _Reader:
         elif kind == "while_statement" and stdin and (name := _variable_read_by(node)):
             self._loop(node, name, listed_words(stdin))
         elif kind in _SUBSHELLS:
-            self._in_subshell(node.named_children)
+            with self._subshell():
+                for child in node.named_children:
+                    self.walk(child)
         else:
-            for child in node.named_children:
-                self.walk(child)
+            if kind == "function_definition" and (function := node.child_by_field_name("name")):
+                self.functions.add(text_of(function))
+            children = node.children
+            for child, following in zip(children, [*children[1:], node], strict=False):
+                if child.is_named:
+                    with self._optional(following.type == "&"):
+                        self.walk(child)
 
-    def _in_subshell(self, nodes: list[Node], cwd: str = "") -> None:
-        """Walks the nodes in a shell of their own, whose folder and variables end with it."""
-        kept = self.folders, self.variables
-        self.folders, self.variables = [cwd or self.folders[-1]], dict(self.variables)
-        for node in nodes:
-            self.walk(node)
-        self.folders, self.variables = kept
+    @contextmanager
+    def _subshell(self) -> Iterator[None]:
+        """Makes changes to the folder and the variables end with the block."""
+        kept = self.folders, self.variables, self.env, self.lost
+        self.folders, self.variables = self.folders[-1:], dict(self.variables)
+        yield
+        self.folders, self.variables, self.env, self.lost = kept
 
     def _chain(self, node: Node, redirects: tuple[Node, ...], stdin: str) -> None:
         """Walks a list or a pipeline. The grammar gives it a redirection that is the last command's."""
-        links = node.named_children[::-1]
-        while links[-1].type == node.type and links[-1].named_children:
-            links += links.pop().named_children[::-1]
-        for link in reversed(links):
+        links = _links(node)
+        commands = [link for link in links if link.is_named and link.type != "comment"]
+        # `a || exit 1` needs `a` to succeed. `a || b` and `[ -f x ] && a` do not.
+        fallbacks = [after for link, after in pairwise(links) if link.type == "||"]
+        optional = not all(re.fullmatch(r"exit [1-9]\d*", text_of(each)) for each in fallbacks)
+        for link in commands:
             before = len(self.calls)
-            self.walk(link, redirects if link is links[0] else (), stdin)
+            with self._optional(optional or link in fallbacks[-1:]):
+                self.walk(link, redirects if link is commands[-1] else (), stdin)
+            optional = optional or (node.type == "list" and _is_test(link))
             stdin = (self._printed(before) or UNKNOWN) if node.type == "pipeline" else ""
 
     def _command(self, node: Node, redirects: tuple[Node, ...], stdin: str) -> None:
-        words: list[str] = []
+        words, env = list[str](), self.env
         for child in node.named_children:
             if child.type.endswith("_redirect"):
                 redirects += (child,)
             elif child.type == "variable_assignment":
-                self._in_subshell([child])
+                with self._subshell():
+                    name = self._assign(child)
+                    env = {**env, name: self.variables[name]}
             else:
                 words += self._words(child)
         more, given, followers = self._redirect(redirects)
         if words := words + more:
-            self._run(Call(tuple(words), self.folders[-1], given or stdin, self.locks))
+            self._run(Call(tuple(words), self.folders[-1], env, self.certain, stdin=given or stdin))
         for follower in followers:
             self.walk(follower, stdin=given if follower.type == "pipeline" else "")
 
@@ -109,11 +217,13 @@ class _Reader:
             node = pending.pop(0)
             if node.type == "file_redirect":
                 targets = [self._words(each) for each in node.children_by_field_name("destination")]
+                if targets[:1] == [["!"]]:  # zsh's `>! file`
+                    del targets[0]
                 words += [word for later in targets[1:] for word in later]
                 operator = next((child.type for child in node.children if not child.is_named), "")
                 for target in targets[0] if targets else ():
                     if operator in _WRITING and not (operator == ">&" and target.isdigit()):
-                        self.calls.append(Call(("tee", "--", target), self.folders[-1]))
+                        self.calls.append(Call((REDIRECTION, target), self.folders[-1], certain=False))
                     elif operator == "<":
                         stdin = f"{UNKNOWN}{target}"
             elif node.type == "herestring_redirect" and node.named_children:
@@ -138,38 +248,33 @@ class _Reader:
         if program in ("cd", "pushd", "popd"):
             self._move(program, [word for word in arguments if word == "-" or not word.startswith("-")])
             return
-        pending: list[Call | Script] = [call]
-        while pending:
-            item = pending.pop()
-            if isinstance(item, Script):
-                self._script(item)
-                continue
-            itself, inner = unwrap(item)
-            if itself is None or itself.program != item.program:
-                self.calls.append(item._replace(wraps=True))
-            self.calls += [itself] if itself else []
-            pending += reversed(inner)
-
-    def _script(self, script: Script) -> None:
-        if script not in self.scripts and (self.steps < _MOST_STEPS or not self.scripts):
-            locks, self.locks = self.locks, script.locks
-            self.scripts.append(script)
-            self._in_subshell([parse(script.line)], script.cwd)
-            self.scripts.pop()
-            self.locks = locks
+        self.calls.append(call._replace(wraps=True, certain=False) if program in self.functions else call)
+        if program in ("source", ".", "eval", "alias"):  # it may change where programs are found
+            self.env = {**self.env, "PATH": UNKNOWN}
+        if program in ("exit", "return") and arguments in ([], ["0"]):
+            self.lost = True
 
     def _move(self, program: str, operands: list[str]) -> None:
         target = operands[0] if operands else os.path.expanduser("~")
         if program == "popd" or target == "-":
             self.folders = self.folders[:-1] or self.folders
-        elif UNKNOWN not in target:  # otherwise assume the worst: that it stays in this repository
+        elif UNKNOWN in target:  # assume the worst: that it stays in this repository
+            self.lost = True
+        else:
             self.folders.append(os.path.normpath(os.path.join(self.folders[-1], target)))
 
-    def _assign(self, node: Node) -> None:
-        name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
+    def _assign(self, node: Node) -> str:
+        """Sets a variable, and returns its name."""
+        name, value = text_of(node.children[0]), node.child_by_field_name("value")
         text = self._spell(value).translate(_UNQUOTE) if value else ""
-        if name:
-            self.variables[text_of(name)] = text if len(text) < _LONGEST_VALUE else UNKNOWN
+        self.variables[name] = text if len(text) < _LONGEST_VALUE else UNKNOWN
+        if name in self.env or name == "PATH":
+            self._export(name)
+        return name
+
+    def _export(self, name: str) -> None:
+        if name in self.variables:
+            self.env = {**self.env, name: self.variables[name]}
 
     def _loop(self, node: Node, name: str, values: list[str]) -> None:
         body = node.child_by_field_name("body")
@@ -191,7 +296,7 @@ class _Reader:
         if not parts and node.type in ("string", "raw_string"):
             return [""]
         return [
-            (Pattern if has_wildcard(word) else str)(word.translate(_UNQUOTE))
+            (Pattern if self.live and has_wildcard(word) else str)(word.translate(_UNQUOTE))
             for part in parts
             for word in expand_braces(part)
         ]
@@ -238,6 +343,8 @@ class _Reader:
         self.walk(node)
         if name == "PWD":
             return self.folders[-1].translate(_QUOTE)
+        if not self.live:
+            return self.variables.get(name) or UNKNOWN
         known = self.variables.get(name, os.environ.get(name) if name.isidentifier() else None)
         return known or (default if default and "$" not in default else UNKNOWN)
 
@@ -249,9 +356,9 @@ class _Reader:
 
     def _printed(self, since: int) -> str:
         """Returns the output of the last call, if that was listed after `since` and its output is known."""
-        from epicgate.guard.outputs import output_of
+        from epicgate.shell.outputs import output_of
 
-        return output_of(self.calls[-1]) if len(self.calls) > since else ""
+        return output_of(self.calls[-1]) if self.live and len(self.calls) > since else ""
 
 
 def _variable_read_by(loop: Node) -> str:

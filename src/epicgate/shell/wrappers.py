@@ -1,20 +1,16 @@
-"""Sees through programs whose job is to run another: `timeout`, `npx`, `sh -c`, `pnpm run`."""
+"""Opens the programs whose job is to run another, such as `timeout`, `env` and `sh -c`."""
 
 import os
-from typing import NamedTuple
 
-from epicgate.config.arguments import Arguments
-from epicgate.ecosystems.node.scripts import Expansion, expand
-from epicgate.guard.words import UNKNOWN, Call, Pattern, listed_words
+from epicgate.shell.arguments import Arguments
+from epicgate.shell.calls import UNKNOWN, Call, Pattern, Script, Unwrapped, listed_words
 
 # For each, the options that take a value.
 _PREFIXES = {
+    "arch": "-arch -e -d",
     "builtin": "",
-    "bunx": "-p --package",
     "caffeinate": "-t -w",
     "command": "",
-    "corepack": "",
-    "cross-env": "",
     "doas": "-u",
     "env": "-u --unset -C --chdir",
     "exec": "-a",
@@ -22,32 +18,19 @@ _PREFIXES = {
     "gtimeout": "-s --signal -k --kill-after",
     "ionice": "-c -n",
     "nice": "-n --adjustment",
+    "nocorrect": "",
+    "noglob": "",
     "nohup": "",
-    "npx": "-p --package -c --call -w --workspace --prefix",
-    "pnpx": "--package",
     "setsid": "",
     "stdbuf": "-i -o -e",
     "sudo": "-u --user -g --group -D --chdir",
     "time": "-f --format -o --output",
     "timeout": "-s --signal -k --kill-after",
-    "uvx": "--from --with -p --python",
     "watch": "-n --interval",
     "xargs": "-n -P -I -L -d -a -s -E --max-args --max-procs",
+    "xcrun": "-sdk --sdk -toolchain --toolchain",
 }
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
-_PYTHON_RUNNERS = ("uv", "poetry", "pdm", "pipenv", "pipx", "hatch")
-_RUNNER_OPTIONS = "--with --python -p --extra --group --directory --project"
-
-
-class Script(NamedTuple):
-    """Holds a line that another shell will read."""
-
-    line: str
-    cwd: str
-    locks: tuple[str, ...]
-
-
-Unwrapped = tuple[Call | None, list[Call | Script]]
 
 
 def unwrap(call: Call) -> Unwrapped:
@@ -58,21 +41,7 @@ def unwrap(call: Call) -> Unwrapped:
     if program in SHELLS:
         return _in_shell(call)
     if program == "eval":
-        return None, [Script(" ".join(arguments), call.cwd, call.locks)]
-    if expansion := expand(call.words, lambda folder: call.path(folder.replace(UNKNOWN, ""))):
-        return _expanded(call, expansion)
-    if program == "uv" and arguments[:2] == ("tool", "run"):
-        return _runs(call, ["uvx", *arguments[2:]])
-    if program == "cargo" and arguments and arguments[0].startswith("+"):  # a toolchain
-        return _runs(call, ["cargo", *arguments[1:]])
-    if program in _PYTHON_RUNNERS:
-        before = Arguments(arguments, _RUNNER_OPTIONS, until_operand=True)
-        if before.operands and before.operands[0] == "run":
-            given = Arguments(before.operands[1:], _RUNNER_OPTIONS, until_operand=True)
-            return _runs(call, given.operands, given.value("--directory") or before.value("--directory"))
-    if program.rstrip("0123456789.") == "python":
-        given = Arguments(arguments, "-W -X -c", until_operand=True)
-        return _runs(call, given.operands) if given.has("-m") else (_named(call, "python"), [])
+        return None, [Script(" ".join(arguments), call._replace(words=()))]
     if program in ("epicgate", "inv", "invoke"):
         return _through_epicgate(call)
     if program == "git":
@@ -85,45 +54,33 @@ def unwrap(call: Call) -> Unwrapped:
     return call, []
 
 
-def project_top(folder: str) -> str:
-    top = folder
-    while not os.path.exists(os.path.join(top, ".git")):
-        if top == (top := os.path.dirname(top)):
-            return folder
-    return top
-
-
-def _named(call: Call, program: str) -> Call:
-    return call._replace(words=(program, *call.words[1:]))
-
-
-def _runs(call: Call, words: list[str], folder: str = "") -> Unwrapped:
-    if not words:
-        return None, []
-    program = words[0].rpartition("@")[0] or words[0]  # prettier@3
-    return None, [call._replace(words=(program, *words[1:]), cwd=call.path(folder.replace(UNKNOWN, "")))]
+def after_assignments(call: Call, words: list[str], folder: str = "") -> Unwrapped:
+    """Opens a wrapper such as `env`, whose `words` are some NAME=VALUE and then a command."""
+    env = dict(call.env)
+    while words and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
+        name, _, env[name] = words[0].partition("=")
+        words = words[1:]
+    return None, call._replace(env=env).running(words, folder)
 
 
 def _after_prefix(call: Call) -> Unwrapped:
     program = call.program
     given = Arguments(call.words[1:], _PREFIXES[program], until_operand=True)
+    if program == "arch":  # getopt would read -arm64 as five options, and -arm64e as taking a value
+        named = [word for word in call.words[1:] if not word.startswith(("-arm", "-x86", "-i386"))]
+        given = Arguments(named, _PREFIXES[program], until_operand=True)
     words = given.operands[1:] if program in ("timeout", "gtimeout", "flock") else given.operands
-    if program == "command" and given.has("-v -V"):
+    if (program == "command" and given.has("-v -V")) or (program == "xcrun" and given.has("-f --find")):
         return None, []
     if program == "flock" and words[:1] == ["-c"]:
-        return None, [Script(line, call.cwd, call.locks) for line in words[1:2]]
-    if program == "npx" and given.has("-c --call"):
-        return None, [Script(given.value("-c --call"), call.cwd, call.locks)]
-    while words and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
-        words = words[1:]
+        return None, [Script(line, call._replace(words=())) for line in words[1:2]]
     if program in ("sudo", "doas") and not words and given.has("-i -s --login --shell"):
         words = ["sh"]
     if program == "xargs" and words:
-        given_files = listed_words(call.stdin) or [UNKNOWN]
-        mark = given.value("-I")
-        words = [each for word in words for each in (given_files if word == mark else [word])]
-        return _runs(call._replace(stdin=""), words if mark else words + given_files)
-    return _runs(call, words, given.value("-C -D --chdir") if program in ("env", "sudo") else "")
+        files, mark = listed_words(call.stdin) or [UNKNOWN], given.value("-I")
+        words = [each for word in words for each in (files if word == mark else [word])]
+        return None, call._replace(stdin="", certain=False).running(words if mark else words + files)
+    return after_assignments(call, words, given.value("-C -D --chdir") if program in ("env", "sudo") else "")
 
 
 def _in_shell(call: Call) -> Unwrapped:
@@ -131,30 +88,22 @@ def _in_shell(call: Call) -> Unwrapped:
     if given.has("-n"):  # only checks the syntax
         return None, []
     if given.operands and not given.has("-c -s"):
-        return _runs(call, given.operands)
+        return None, call.running(given.operands)
     if not given.has("-c") and not call.stdin:  # it waits to be typed into
         return call, []
     line = next(iter(given.operands), "") if given.has("-c") else call.stdin
-    return None, [Script(line, call.cwd, call.locks)]
-
-
-def _expanded(call: Call, expansion: Expansion) -> Unwrapped:
-    call = call._replace(cwd=expansion.cwd)
-    inner: list[Call | Script] = []
-    for run in expansion.runs:
-        inner += [Script(run, call.cwd, call.locks)] if isinstance(run, str) else _runs(call, list(run))[1]
-    return call._replace(words=expansion.words) if expansion.words else None, inner
+    return None, [Script(line, call._replace(words=()))]
 
 
 def _through_epicgate(call: Call) -> Unwrapped:
-    call = _named(call, "epicgate")
+    call = call._replace(words=("epicgate", *call.words[1:]))
     split = call.words.index("--") if "--" in call.words else 0
     # A private view shares the tree's packages and git's folder, so what runs there is judged as if here.
     if not any(f".{word}".endswith((".lock.run", ".alone")) for word in call.words[:split]):
         return call, []
     held = Arguments(call.words[1:split], "--resource").values("--resource")
     locked = call._replace(locks=(*call.locks, *held))
-    return call._replace(words=call.words[:split]), _runs(locked, list(call.words[split + 1 :]))[1]
+    return call._replace(words=call.words[:split]), locked.running(call.words[split + 1 :])
 
 
 def found_files(call: Call) -> list[str]:
@@ -190,4 +139,4 @@ def _find_actions(call: Call) -> list[Call]:
         actions.append(
             [each for word in words[index + 1 : end] for each in (files if word == "{}" else [word])]
         )
-    return [call._replace(words=tuple(action)) for action in actions if action]
+    return [call._replace(words=tuple(action), certain=False) for action in actions if action]

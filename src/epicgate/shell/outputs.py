@@ -1,8 +1,8 @@
 """Predicts the output of the few commands that agents use to name files and folders."""
 
-from epicgate.config.arguments import Arguments
-from epicgate.guard.words import SOME_FILES, Call, has_wildcard, pathspec_pattern
-from epicgate.guard.wrappers import found_files, project_top
+from epicgate.shell.arguments import Arguments
+from epicgate.shell.calls import SOME_FILES, Call, has_wildcard, pathspec_pattern, project_top
+from epicgate.shell.wrappers import found_files, unwrap
 
 _SEARCH_OPTIONS = "-e --regexp -f -m -g --glob -t --type -T --include --exclude --exclude-dir"
 
@@ -12,6 +12,10 @@ def output_of(call: Call) -> str:
 
     A list of files from all over a folder is given as that folder.
     """
+    itself, inner = unwrap(call)
+    if inner or itself is None:
+        return output_of(inner[-1]) if inner and isinstance(inner[-1], Call) else ""
+    call = itself
     if call.program == "echo":
         return " ".join(call.words[1:])
     if call.words == ("pwd",):

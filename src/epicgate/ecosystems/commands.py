@@ -1,0 +1,175 @@
+"""Knows which commands launch another program, install packages or rewrite sources.
+
+The guard loads this for every shell command, so it imports little.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from epicgate.ecosystems.node.scripts import PACKAGE_MANAGERS, RUN_SCRIPT, expand
+from epicgate.shell.arguments import Arguments
+from epicgate.shell.calls import (
+    UNKNOWN,
+    Call,
+    Pattern,
+    Script,
+    Unwrapped,
+    expand_braces,
+    has_wildcard,
+    project_top,
+)
+from epicgate.shell.wrappers import after_assignments
+
+__all__ = ["RUN_SCRIPT", "formatted_paths", "installs", "launch"]
+
+# For each, the options that take a value.
+_LAUNCHERS = {
+    "bunx": "-p --package",
+    "corepack": "",
+    "npx": "-p --package -c --call -w --workspace --prefix",
+    "pnpx": "--package",
+    "uvx": "--from --with -p --python",
+}
+_PYTHON_RUNNERS = ("uv", "poetry", "pdm", "pipenv", "pipx", "hatch")
+_RUNNER_OPTIONS = "--with --python -p --extra --group --directory --project"
+
+_NODE_INSTALLS = (
+    "a add ci clean-install dedupe i in install install-test it link ln prune rb rebuild remove rm un "
+    "uninstall unlink up update upgrade"
+)
+_INSTALLS = {
+    **dict.fromkeys(PACKAGE_MANAGERS, _NODE_INSTALLS),
+    "astro": "add",
+    "bundle": "install update add remove",
+    "cargo": "install add remove update",
+    "composer": "install update require remove",
+    "conda": "install remove uninstall update",
+    "deno": "install add remove",
+    "go": "get install",
+    "pdm": "install add remove sync update",
+    "pip": "install uninstall",
+    "pipenv": "install uninstall sync update",
+    "poetry": "install add remove sync update",
+    "uv": "sync add remove",
+}
+
+# For each formatter: the options that make it write ("" if it always does), and those that stop it.
+_FORMATTERS = {
+    "autopep8": ("-i --in-place", ""),
+    "biome check": ("--write --fix --apply", ""),
+    "biome format": ("--write --fix", ""),
+    "biome lint": ("--write --fix --apply", ""),
+    "black": ("", "--check --diff -c --code"),
+    "cargo clippy": ("--fix", ""),
+    "cargo fix": ("", ""),
+    "cargo fmt": ("", "--check"),
+    "clang-format": ("-i", ""),
+    "deno fmt": ("", "--check"),
+    "dprint fmt": ("", "--stdin"),
+    "eslint": ("--fix", ""),
+    "go fmt": ("", "-n"),
+    "gofmt": ("-w", ""),
+    "goimports": ("-w", ""),
+    "golangci-lint fmt": ("", "-d --diff --stdin"),
+    "golangci-lint run": ("--fix", ""),
+    "isort": ("", "-c --check --check-only --diff"),
+    "markdownlint": ("-f --fix", ""),
+    "nx format": ("", ""),
+    "nx format:write": ("", ""),
+    "oxlint": ("--fix", ""),
+    "prettier": ("-w --write", ""),
+    "ruff check": ("--fix --fix-only", "--diff"),
+    "ruff format": ("", "--check --diff --stdin-filename"),
+    "rustfmt": ("", "--check"),
+    "shfmt": ("-w --write", ""),
+    "stylelint": ("--fix", ""),
+    "yapf": ("-i --in-place", ""),
+}
+_FORMATTER_OPTIONS = (
+    "--config --ignore-path --plugin --parser --log-level --cache-location --ext --rule --max-warnings "
+    "--line-length --select --ignore --exclude --target-version --profile --edition --tab-width "
+    "--print-width -c --stdin-filename --files"
+)
+
+
+def launch(call: Call) -> Unwrapped | None:
+    """Opens a launcher such as `npx`, `uv run` or a package script, for the shell reader."""
+    program, arguments = call.program, call.words[1:]
+    if program == "cross-env":
+        return after_assignments(call, list(arguments))
+    if program in _LAUNCHERS:
+        given = Arguments(arguments, _LAUNCHERS[program], until_operand=True)
+        if program == "npx" and given.has("-c --call"):
+            return None, [Script(given.value("-c --call"), call)]
+        return None, _tool(call, given.operands)
+    if step := expand(call.words, lambda folder: call.path(folder.replace(UNKNOWN, ""))):
+        call = call._replace(words=step.words, cwd=step.cwd)
+        runs = [[Script(run, call)] if isinstance(run, str) else _tool(call, run) for run in step.runs]
+        return call if step.words else None, [each for run in runs for each in run]
+    if program == "uv" and arguments[:2] == ("tool", "run"):
+        return None, call.running(["uvx", *arguments[2:]])
+    if program == "cargo" and arguments and arguments[0].startswith("+"):  # a toolchain
+        return None, call.running(["cargo", *arguments[1:]])
+    if program in _PYTHON_RUNNERS:
+        before = Arguments(arguments, _RUNNER_OPTIONS, until_operand=True)
+        if before.operands and before.operands[0] == "run":
+            given = Arguments(before.operands[1:], _RUNNER_OPTIONS, until_operand=True)
+            return None, _tool(
+                call, given.operands, given.value("--directory") or before.value("--directory")
+            )
+    if program.rstrip("0123456789.") == "python":
+        given = Arguments(arguments, "-W -X -c", until_operand=True)
+        if given.has("-m"):
+            return None, call.running(given.operands)
+        return call._replace(words=("python", *arguments)), []
+    return None
+
+
+def _tool(call: Call, words: Sequence[str], folder: str = "") -> list[Call | Script]:
+    """Returns the launched call, without the version in a name such as prettier@3."""
+    return call.running([words[0].rpartition("@")[0] or words[0], *words[1:]], folder) if words else []
+
+
+def installs(call: Call) -> bool:
+    """Says whether the call changes the packages that the project's checks run on."""
+    program = call.program.rstrip("0123456789.")
+    if program not in _INSTALLS or _installs_elsewhere(call):
+        return False
+    given = Arguments(call.words[1:], "--directory --project -C --cwd")
+    command, second = [*given.operands, "", ""][:2]
+    if given.has("-h"):
+        return False
+    if program == "yarn" and not command:
+        return not given.has("-v")
+    if (program, command) == ("uv", "pip"):
+        return second in ("install", "uninstall", "sync")
+    if command == "audit":
+        return second == "fix" or given.has("--fix")
+    return command in _INSTALLS[program].split()
+
+
+def _installs_elsewhere(call: Call) -> bool:
+    """Says whether this is pip installing into a scratch folder or a scratch environment."""
+    place = Arguments(call.words[1:], "-t --target").value("-t --target") or call.words[0]
+    inside = call.path(place).startswith(project_top(call.cwd) + os.sep)
+    return call.program.startswith("pip") and place.startswith("/tmp/") and not inside
+
+
+def formatted_paths(call: Call) -> Iterator[str]:
+    """Yields the files, folders and patterns that a formatter would rewrite."""
+    name = next(
+        (n for n in (call.program, " ".join([call.program, *call.words[1:2]])) if n in _FORMATTERS), ""
+    )
+    if not name:
+        return
+    writing, checking = _FORMATTERS[name]
+    given = Arguments(call.words[len(name.split()) :], _FORMATTER_OPTIONS)
+    if (writing and not given.has(writing)) or given.has(checking):
+        return
+    for operand in [*given.operands, *filter(None, given.value("--files").split(","))] or ["."]:
+        # Formatters expand patterns themselves, quoted or not.
+        for word in expand_braces(operand.removesuffix("...") or "."):
+            if word.removeprefix("./").startswith("**"):
+                word = "."
+            if word != "-" and not word.startswith("!"):
+                yield Pattern(word) if has_wildcard(word) else word

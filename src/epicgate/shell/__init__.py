@@ -1,0 +1,1 @@
+"""Reads command lines as bash would, and runs nothing. Start at reader.py."""
