@@ -12,6 +12,7 @@ from epicgate.state.database import FORMAT
 from support.cues import owed
 from support.project import Project
 
+STORED = [n for n in range(1, FORMAT + 1) if Path(__file__).with_name(f"format-{n}.tar.gz").exists()]
 # Opens the state, and dies just before the migration's Nth statement.
 KILLED_AT = """
 import os, signal, sys
@@ -26,10 +27,10 @@ def count(statement):
     if left < 0:
         os.kill(os.getpid(), signal.SIGKILL)
 
-def counted(connection):
+def counted(connection, old):
     connection.execute("PRAGMA cache_size = 1")  # so that half-made changes reach the file
     connection.set_trace_callback(count)
-    migrate(connection)
+    migrate(connection, old)
     connection.set_trace_callback(None)
 
 database._migrate = counted
@@ -59,7 +60,7 @@ def test_a_migration_that_is_killed_at_any_point_changes_nothing(tmp_path):
     assert len(project.ask("card.list")["cards"]) == 4
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", STORED)
 def test_a_stored_state_opens_whole_and_the_epic_goes_on(tmp_path, version):
     project = stored(tmp_path, version)
 

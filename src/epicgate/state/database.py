@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 else:  # the package around it adds adapters for dates, which we never store, and a twentieth to the guard
     import _sqlite3 as sqlite3
 
-# Format N is reached from N-1 by every file in migrations/N/. A released migration never changes.
-FORMAT = 2
+# Format N is reached from N-1 by every file in migrations/N/: see `_migrate`. A released one never changes.
+FORMAT = 3
 _MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
 _BUSY_SECONDS = 60
 _DAMAGE = ("no such ", "unsupported file format", "Could not decode")  # these have no code of their own
@@ -127,11 +127,20 @@ class Database:
         if os.path.getsize(self.folder.database) % connection.execute("PRAGMA page_size").fetchone()[0]:
             raise self.damaged("it is cut short")
         if version < FORMAT:
-            _migrate(connection)
+            self._upgrade(connection)
         if not os.path.exists(self._marker):
             with suppress(OSError):  # a state that can only be read still opens
                 self._mark()
         return connection
+
+    def _upgrade(self, connection: sqlite3.Connection) -> None:
+        """Brings an older state to this format, all or nothing."""
+        self._thread.connection = connection  # the Python steps query through this object
+        try:
+            with self.transaction():
+                _migrate(connection, self)
+        finally:
+            del self._thread.connection
 
     def _mark(self) -> None:
         """Records that the database was created, and makes git ignore its folder."""
@@ -150,7 +159,9 @@ class Database:
                 os.open(partial, os.O_CREAT | os.O_WRONLY, 0o666)
             )  # SQLite's mode would ignore umask 002
             connection = _connect(partial)
+            connection.execute("BEGIN")
             _migrate(connection)
+            connection.commit()
             connection.close()
             with suppress(FileExistsError):
                 os.link(partial, self.folder.database)
@@ -224,18 +235,27 @@ def _connect(path: str) -> sqlite3.Connection:
     return connection
 
 
-def _migrate(connection: sqlite3.Connection) -> None:
-    connection.execute("BEGIN IMMEDIATE")
+def _migrate(connection: sqlite3.Connection, old: Database | None = None) -> None:
+    """Runs the files of each missing format in the order of their names, in the caller's transaction.
+
+    A .py file defines `migrate(db)`, and runs only on an `old` state. A kill rolls its rows back, so whatever
+    it does outside the database must be safe to do again.
+    """
     reached = connection.execute("PRAGMA user_version").fetchone()[0]
     for version in range(reached + 1, FORMAT + 1):
         folder = os.path.join(_MIGRATIONS, str(version))
         for name in sorted(os.listdir(folder)):
-            with open(os.path.join(folder, name), encoding="utf-8") as file:
-                # One by one: executescript would commit the transaction.
-                for statement in file.read().split(";\n"):
-                    connection.execute(statement)
+            path = os.path.join(folder, name)
+            if name.endswith(".sql"):
+                with open(path, encoding="utf-8") as file:
+                    # One by one: executescript would commit the transaction.
+                    for statement in file.read().split(";\n"):
+                        connection.execute(statement)
+            elif name.endswith(".py") and old:
+                from importlib import import_module
+
+                import_module(f"epicgate.state.migrations.{version}.{name[:-3]}").migrate(old)
         connection.execute(f"PRAGMA user_version = {version}")
-    connection.commit()
 
 
 def _storable(value: object) -> object:

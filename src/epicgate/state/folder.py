@@ -11,6 +11,7 @@ class StateFolder:
     """Gives paths in the state folder. EPICGATE_STATE or epic.toml may say where that is."""
 
     def __init__(self, repo: Repo, config_source: bytes | None) -> None:
+        self.repo = repo
         chosen = os.environ.get("EPICGATE_STATE") or state_setting(config_source)
         if chosen:
             # From the main worktree, so that all worktrees share one set of leases.
