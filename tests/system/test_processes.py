@@ -100,6 +100,36 @@ def test_no_child_survives_a_pass_or_holds_it_up(project, machine):
     assert alive(family(project, 4)) == []
 
 
+LIKE_A_MAC = """\
+import importlib, os, sys
+sys.path.remove(os.path.dirname(__file__))
+del sys.modules["psutil"]
+psutil = importlib.import_module("psutil")
+def fail(error):
+    raise error
+%s
+"""
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        "psutil._psplatform.pids = psutil._ppid_map = lambda: fail(PermissionError(1, 'denied'))",
+        "psutil.Process.environ = lambda self: {}",
+        "psutil.Process.environ = lambda self: fail(SystemError())",
+    ],
+)
+def test_an_orphan_is_ended_and_a_commit_lands_where_processes_cannot_be_read(project, limit):
+    project.write("../mac/psutil.py", LIKE_A_MAC % limit)
+    env = {"EPICGATE_PORTABLE": "1", "PYTHONPATH": str(project.outside / "mac")}
+    configure(project, "(sleep 600 & echo $! > ../pids)")
+    project.write("new.txt")
+    project.start("narrow", "new.txt", env=env).finish(0)
+    assert alive(family(project, 1)) == []
+    project.start("commit", "new.txt", "-m", "Add it", env=env).finish(0)
+    assert project.git("log", "-1", "--format=%s").strip() == "Add it"
+
+
 def test_a_killed_supervisor_is_no_pass_and_leaves_nothing(project):
     (project.outside / "family.py").write_text(FAMILY)
     configure(project, f"{sys.executable} ../family.py wait")

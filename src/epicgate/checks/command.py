@@ -13,11 +13,11 @@ from epicgate.config.commands import Run
 from epicgate.errors import Exit, Failed, GateError, TimedOut
 from epicgate.system.reads.trace import Trace
 
-# This is under Linux's 128 KiB for one argument, since package managers join the files into one shell line.
+# Under Linux's 128 KiB for one argument, since package managers join the files into one shell line.
 _BATCH_BYTES = 60_000
 _NEEDS_SHELL = r"[|&;<>\n(`$=]|\A[.!{]|\A(exit|cd|test|if|for)\b"
 
-# It turns a command's words, variables and folder into the words and variables that start it in a view.
+# Turns a command's words, variables and folder into the words and variables that start it in a view.
 Enter = Callable[[list[str], dict[str, str], str], tuple[list[str], dict[str, str]]]
 
 
@@ -26,7 +26,7 @@ def as_it_is(argv: list[str], env: dict[str, str], cwd: str) -> tuple[list[str],
 
 
 class Permit(NamedTuple):
-    """These are the locks and leases under which a command runs."""
+    """The locks and leases under which a command runs."""
 
     keep: Sequence[int] = ()  # descriptors, held until the command's last process is gone
     environment: Mapping[str, str] = {}  # variables to add

@@ -79,7 +79,7 @@ class WorkerFiles(Subject):
         return super().can_share(job, seen) and not self._began_before_last_edit(job, seen.stamps)
 
     def confirm(self, outcomes: list[Outcome], now: Scan) -> list[Outcome]:
-        """Makes the outcomes stale if the change has moved or grown. Each run watched only its own time."""
+        """Marks the outcomes stale if the worker's files have changed since it asked, also between runs."""
         stamps = self._stamps_in(now, self.changed)
         moved = {path for path in self.changed if stamps.get(path) != self._stamps.get(path)}
         moved.update(filter(self._is_named, differing(self.scan.stamps, now.stamps)))
@@ -91,7 +91,7 @@ class WorkerFiles(Subject):
         return bool(self._not_written(differing(self.scan.content, now.content)))
 
     def _began_before_last_edit(self, job: Job, seen: Stamps) -> bool:
-        """An edit that was taken back is no longer part of the change, but a run must not have seen it."""
+        """Says whether a run saw an older version of the worker's files, such as an edit since undone."""
         owns_all = self._owns is None and not self._folders
         older = [
             path
@@ -112,12 +112,12 @@ class WorkerFiles(Subject):
         return ignored | scan.stamps if ignored else scan.stamps
 
     def _not_written(self, paths: list[str]) -> set[str]:
-        """Leaves out what checks write, which is not the worker's doing even among the worker's files."""
+        """Returns the paths that no check declares in its `writes`."""
         return set(paths).difference(self._workspace.config.written.select(paths))
 
 
 class StepWrite(NamedTuple):
-    """A file was last changed by this step's declared write."""
+    """The step whose declared write last changed a file."""
 
     check: str
     at: int  # the count of steps begun

@@ -32,10 +32,10 @@ def newest_run(workspace: Workspace) -> int:
 
 
 def standing_failures(workspace: Workspace, content: Content, after: int = 0) -> list[FailedRun]:
-    """Returns the failures on exactly this content, since run `after`, that no later pass has answered.
+    """Returns the failures on exactly this content since run `after`, newest first.
 
-    A pass of the same job answers one, and so does the boundary's. A pass on other files does not.
-    A check's failure is also that of the step which it is `part_of`.
+    A later pass of the same job on that content cancels a failure, and so does a pass at the boundary.
+    A check's failure also counts for the step that it is `part_of`.
     """
     sql = f"{_CONCLUDED} AND tree = ? AND id > ? ORDER BY id"
     steps = {name: check.part_of for name, check in workspace.config.checks.items()}
@@ -52,7 +52,7 @@ def standing_failures(workspace: Workspace, content: Content, after: int = 0) ->
 
 
 def withdraw_receipts(workspace: Workspace, failure: FailedRun) -> None:
-    """Makes a check run again, although its passes from before this failure had other arguments."""
+    """Withdraws all of a check's receipts from before this failure, whatever their arguments."""
     workspace.db.write(
         "UPDATE runs SET reusable = 0, reason = 'a later run failed' "
         "WHERE worktree = ? AND name = ? AND id < ? AND reusable",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from epicgate.checks.command import ConfiguredCommand
 from epicgate.checks.outcomes import Outcome, Status
-from epicgate.checks.reads.environment import counted_by_narrow
+from epicgate.checks.reads.rule import counted_by_narrow
 from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain
 from epicgate.config import commands
 from epicgate.config.globs import Globs

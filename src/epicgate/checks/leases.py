@@ -23,7 +23,7 @@ RUN_TTL = 30.0
 
 
 class HeldLeases:
-    """These are the leases that a command runs under."""
+    """The leases that a command runs under."""
 
     def __init__(self) -> None:
         self.leases: list[Lease] = []  # without those that an ancestor holds
@@ -116,7 +116,7 @@ def run_under_lease(
 
 
 def recover_granted(client: Client, leases: list[Lease]) -> list[Lease]:
-    """Recovers what a plain acquire or accept brought. If that fails, it is all given back."""
+    """Recovers the resources of newly granted leases. If that fails, it releases them all."""
     if not (any(lease.recovery for lease in leases) or _time_to_stop(leases)):
         return leases
     held = HeldLeases()

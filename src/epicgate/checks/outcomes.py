@@ -1,4 +1,4 @@
-"""An outcome is what became of one job. The values of these enums are public, as JSON and as stored state."""
+"""An outcome is the result of one job. The values of these enums are public, as JSON and as stored state."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -24,7 +24,7 @@ class Status(StrEnum):
 
 
 class Source(StrEnum):
-    """Says where a result came from."""
+    """Where a result came from."""
 
     RAN = "ran"
     SHARED = "shared"  # from a run that a sibling started
@@ -32,7 +32,7 @@ class Source(StrEnum):
 
 
 class Purpose(StrEnum):
-    """Says which command a run was made for."""
+    """Which command a run was made for."""
 
     NARROW = "narrow"
     BOUNDARY = "boundary"
@@ -41,7 +41,7 @@ class Purpose(StrEnum):
 
 
 class Verdict(StrEnum):
-    """Says whose failure it is."""
+    """Whose failure it is."""
 
     YOURS = "yours"
     SIBLING = "sibling"
@@ -59,7 +59,7 @@ class Blame(NamedTuple):
 
 
 class UndeclaredWrite(NamedTuple):
-    """A generated or storage file changed while a check ran that may not change it."""
+    """A generated or storage file that changed during a check whose `writes` do not allow that."""
 
     path: str
     what: str

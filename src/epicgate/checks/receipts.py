@@ -22,7 +22,7 @@ _MANIFESTS_KEPT = 8  # for each check
 
 
 class Run(NamedTuple):
-    """This is one row of the table `runs`. A run with `reusable` set is a receipt."""
+    """One row of the table `runs`. A run with `reusable` set is a receipt."""
 
     id: int
     worktree: str
@@ -56,7 +56,7 @@ class Run(NamedTuple):
 
 
 class Manifest(NamedTuple):
-    """This is what a run saw. It is too large for the database, and without it a check only runs again."""
+    """The files and tools that a run saw. It is kept in a file, and losing it only costs a run."""
 
     stamps: Stamps  # of the whole tree, so that any worker can tell whether the run saw its files
     moved: list[str]
@@ -204,7 +204,7 @@ class Receipts:
 
     def _manifest_path(self, run: Run) -> str:
         # Apart, so that a search for a culprit does not push out the manifests of the live tree.
-        folder = run.name.encode().hex()[:200] + "-blame" * (run.purpose == Purpose.BLAME)
+        folder = run.name.encode().hex()[:200] + ("-blame" if run.purpose == Purpose.BLAME else "")
         return self.workspace.state.peek("manifests", folder, str(run.id))
 
     def _outputs_path(self, prepared: PreparedJob) -> str:

@@ -1,4 +1,4 @@
-"""Gets a job's result the cheapest honest way: from a receipt, from a sibling's run, or by running it.
+"""Gets a job's result from a receipt, from a sibling's run, or by running it.
 
 This is the only path by which a check runs, whoever asks and on whichever view.
 """
@@ -14,9 +14,8 @@ from epicgate.checks.inputs import Inputs, inputs_of_job
 from epicgate.checks.jobs import Job, PreparedJob, prepare
 from epicgate.checks.outcomes import Outcome, Purpose, Source, Status
 from epicgate.checks.reads import rule
-from epicgate.checks.reads.environment import fingerprint
-from epicgate.checks.reads.reading import Reading
-from epicgate.checks.reads.store import ReadingStore
+from epicgate.checks.reads.reading import Reading, ReadingStore
+from epicgate.checks.reads.rule import fingerprint
 from epicgate.checks.receipts import Manifest, Receipts, Run
 from epicgate.checks.toolchain import Toolchain
 from epicgate.checks.views.live import LiveView
@@ -69,7 +68,7 @@ class Runner:
         if self.view.private:
             scan = self.view.scan()  # all of it, since a culprit may lie outside the declared inputs
             return prepared.in_private(
-                scan.content | self.inputs(job, scan).content | {"": self.view.ambient}
+                scan.content | self.inputs(job, scan).content | {"": self.view.ignored_digest}
             )
         return prepared
 
@@ -95,7 +94,7 @@ class Runner:
         return self._from_receipt(prepared, self.inputs(prepared.job, scan), scan)
 
     def obtain(self, prepared: PreparedJob, subject: Subject) -> Outcome:
-        """Joins a run that saw the subject, or else makes the next run, which serves all who wait."""
+        """Returns the result of a sibling's run that saw the subject's files, or else runs the job."""
         job = prepared.job
         considered = self.receipts.newest_id(prepared, running=self._force or not job.check.cache)
         joined: Run | None = None
@@ -169,7 +168,7 @@ class Runner:
         return fingerprint(prepared.command.environment(), self.workspace.config.epic.card_env)
 
     def _take_turn(self, prepared: PreparedJob, subject: Subject, permit: Permit) -> Outcome:
-        """Looks at the view again after the wait, and runs the job if that is still of use."""
+        """Runs the job, unless its files changed or a receipt appeared while we waited."""
         job, before = prepared.job, self.view.scan(recent=True)
         ignored = self.workspace.scanner.stamps(subject.files(job).keys() - before.stamps.keys())
         start = before._replace(stamps=ignored | before.stamps) if ignored else before
@@ -193,7 +192,7 @@ class Runner:
                 result = observation.execute(execute, checkout.root)
 
         after = self.view.scan()
-        inputs_after, disturbance = self.inputs(job, after), stop_watching()
+        inputs_after, changes = self.inputs(job, after), stop_watching()
         reading = observation.reading(after)._replace(environment=self._fingerprint(prepared))
         self.readings[prepared.call] = reading
         self._stored.save(prepared.call, run.id, reading, private=prepared.private)
@@ -203,8 +202,8 @@ class Runner:
             doubts = [
                 *moved_inputs,
                 *reading.moved,
-                *disturbance.folders,
-                *(write.path for write in disturbance.undeclared_writes),
+                *changes.folders,
+                *(write.path for write in changes.undeclared_writes),
                 *self._replaced_tools(prepared),
                 *rewritten_sources(self.workspace, job, inputs, inputs_after),
             ]
@@ -215,10 +214,10 @@ class Runner:
         if not self.view.private:
             note_tree(self.workspace, run.id, job, before, after)
         self.receipts.end(prepared, run, seen, label)
-        outcome = run.outcome(prepared, Source.RAN)._replace(trespasses=disturbance.undeclared_writes)
+        outcome = run.outcome(prepared, Source.RAN)._replace(trespasses=changes.undeclared_writes)
         return subject.judge(job, outcome, seen)
 
     def _replaced_tools(self, prepared: PreparedJob) -> Iterable[str]:
-        """An install or an upgrade may have come between finding the tools and the end of the run."""
+        """Names the tools if an install or an upgrade has changed them since the job was prepared."""
         now = self.prepare(prepared.job)
         return () if isinstance(now, PreparedJob) and now.context == prepared.context else ["its tools"]

@@ -9,8 +9,8 @@ from epicgate.checks.jobs import Job
 from epicgate.errors import Invalid
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
-from epicgate.system.marker import MARKER
 from epicgate.system.names import unique_name
+from epicgate.system.process import MARKER
 
 
 def job_limit() -> int:

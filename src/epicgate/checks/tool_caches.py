@@ -12,7 +12,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 
 from epicgate.checks.jobs import PreparedJob
-from epicgate.checks.reads.footprint import files_on_disk
+from epicgate.checks.reads.places import files_on_disk
 from epicgate.checks.reads.reading import Reading
 from epicgate.config import commands
 from epicgate.ecosystems.caches import Clearing, FileChange, FileTimes, Sweep, ToolCache

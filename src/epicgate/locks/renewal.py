@@ -1,17 +1,15 @@
 """Keeps leases alive while a command runs, and gives them back however it ends."""
 
-import os
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from epicgate.errors import GateError
 from epicgate.locks.client import Client
 from epicgate.locks.model import Lease, LockRefused
 from epicgate.locks.requests import Renew
+from epicgate.system.process import DeathWatcher
 
 _RENEW_EVERY = 1.0  # also how soon a broken lease is noticed
 _TRUSTED_SHARE = 2 / 3  # of the TTL. The rest is for stopping the command.
@@ -76,28 +74,13 @@ def _clocks() -> tuple[float, float]:
 def released_on_death(cwd: str, leases: list[Lease]) -> Iterator[int]:
     """Releases the leases if this process is killed, since a shared store cannot see it die.
 
-    A shell waits on a pipe, and releases them if the pipe closes with nothing written. This yields the pipe's
-    writing end.
+    It yields a descriptor. The release waits until every process that inherited it is gone.
     """
-    release = [sys.executable, "-P", "-m", "epicgate", "lock.release", "--failed=it was killed"]
+    release = ["lock.release", "--failed=it was killed"]
     release += [f"--owner={leases[0].owner}", f"--fence={leases[0].fence}"]
     release += [f"--resource={lease.resource}" for lease in leases]
-    read_end, write_end = os.pipe()
+    watcher = DeathWatcher(release, cwd)
     try:
-        watcher = subprocess.Popen(
-            ["/bin/sh", "-c", 'read -r _ || exec "$@"', "epicgate", *release],
-            cwd=cwd,
-            stdin=read_end,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        yield watcher.fd
     finally:
-        os.close(read_end)
-    try:
-        yield write_end
-    finally:
-        with suppress(BrokenPipeError):
-            os.write(write_end, b"\n")
-        os.close(write_end)
-        watcher.wait()
+        watcher.cancel()

@@ -1,4 +1,4 @@
-"""The kernel frees these locks when their holder dies. Deleting the file would let two hold it."""
+"""File locks, freed when their holder dies. Never delete the file: two could then hold it."""
 
 import fcntl
 import os

@@ -8,12 +8,8 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from epicgate.errors import Terminated
-from epicgate.system.marker import MARKER
-from epicgate.system.process import supervise
-from epicgate.system.survivors import end_all, marked
-
-_SECONDS_TO_END = 5
+from epicgate.system.family import Family
+from epicgate.system.process import marked, supervise
 
 
 def run_in_foreground(
@@ -24,35 +20,22 @@ def run_in_foreground(
         if not _has_terminal():
             return _supervised(argv, cwd, env, keep, stdout)
         # A supervisor has a session of its own, where Ctrl-C, Ctrl-Z and /dev/tty would not reach.
-        marker = os.urandom(8).hex()
-        env = {**env, MARKER: f"{env.get(MARKER, '')}/{marker}"}
+        marker, env = marked(env)
         child = subprocess.Popen(argv, cwd=cwd, env=env, pass_fds=keep, stdout=stdout)
     except (FileNotFoundError, PermissionError) as error:
         os.write(sys.stderr.fileno(), os.fsencode(f"{argv[0]}: {error.strerror}\n"))
         return 127 if isinstance(error, FileNotFoundError) else 126
     try:
-        return _wait_for(child)
-    finally:  # a daemon that stayed in a private view would answer the live tree's commands from there
-        end_all(lambda: marked(marker))
-
-
-def _wait_for(child: "subprocess.Popen[bytes]") -> int:
-    try:
         with _deaf_to_ctrl_c():
             child.wait()
-    except Terminated:
-        child.terminate()
-        try:
-            child.wait(_SECONDS_TO_END)
-        finally:
-            child.kill()
-            raise Terminated from None
+    finally:  # a daemon that stayed in a private view would answer the live tree's commands from there
+        Family(ancestor=child.pid if child.returncode is None else 0, marker=marker).end(child.poll)
     return child.returncode if child.returncode >= 0 else 128 - child.returncode
 
 
 @contextmanager
 def _deaf_to_ctrl_c() -> Iterator[None]:
-    """The command gets it too, and a debugger goes on. Raised in a wait, it can turn any exit code into 0."""
+    """Leaves Ctrl-C to the command, which may be a debugger. It would also make `wait` lose the exit code."""
     ours = threading.current_thread() is threading.main_thread()
     before = signal.signal(signal.SIGINT, signal.SIG_IGN) if ours else None
     try:

@@ -1,4 +1,4 @@
-"""Runs one command under a supervisor."""
+"""Runs one command under a supervisor, and arranges for clean-up if epicgate itself is killed."""
 
 import contextlib
 import marshal
@@ -10,11 +10,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from epicgate.errors import Unavailable
-from epicgate.system.marker import MARKER
 
 if TYPE_CHECKING:
     from epicgate.system.reads.trace import Trace
 
+MARKER = "EPICGATE_RUN"  # holds one random id for each run that a process descends from
 _START = "import sys; sys.path += sys.argv[2:]; from epicgate.system.supervisor import main; main()"
 
 
@@ -52,13 +52,14 @@ def supervise(
     stdin: a descriptor for the command to read, even with a log.
     trace: with a log, this is filled with what the command touched.
     """
-    marker = os.urandom(8).hex()
+    marker, env = marked(env)
     lifeline_end, lifeline = os.pipe()
     answer, answer_end = os.pipe()
     order = {
         "argv": list(argv),
         "cwd": cwd,
-        "env": {**env, MARKER: f"{env.get(MARKER, '')}/{marker}"},
+        "env": env,
+        "marker": marker,
         "log": log,
         "timeout": timeout,
         "fail_on": list(fail_on),
@@ -66,7 +67,8 @@ def supervise(
         "answer": answer_end,
         "observe": trace and trace.root,
     }
-    with open(answer, "rb") as answers, open(lifeline, "wb") as orders:
+    said = b""  # the id of the command's process group in 8 bytes, then the result
+    with open(answer, "rb", buffering=0) as answers, open(lifeline, "wb") as orders:
         try:
             supervisor = subprocess.Popen(
                 [sys.executable, "-I", "-S", "-c", _START, str(lifeline_end), *filter(None, sys.path)],
@@ -83,22 +85,55 @@ def supervise(
             message = marshal.dumps(order)
             orders.write(len(message).to_bytes(8) + message)
             orders.flush()
+            said = answers.read(8)
             while not select.select([answers], [], [], 0.1)[0] and not cancelled():
                 pass
         finally:
             with contextlib.suppress(BrokenPipeError):
                 orders.close()
-            said = answers.read()
+            said += answers.read()
             supervisor.wait()
-            if not said:
-                from epicgate.system.survivors import end_all, marked
+            if not said[8:]:
+                from epicgate.system.family import Family
 
-                end_all(lambda: marked(marker))
-    if not said:
+                Family(group=int.from_bytes(said), session=supervisor.pid, marker=marker).end()
+    if not said[8:]:
         raise Unavailable(
             f"The process that supervised {argv[0]} died, so its result is unknown.", "Run it again."
         )
-    result = marshal.loads(said)
+    result = marshal.loads(said[8:])
     if trace:
         trace.add(result.pop("trace", {"gap": "seccomp gave no listener, as under another tracer"}))
     return ProcessResult(**result)
+
+
+def marked(env: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """Returns a new marker, and the environment with it. Every process of the run inherits that."""
+    marker = os.urandom(8).hex()
+    return marker, {**env, MARKER: f"{env.get(MARKER, '')}/{marker}"}
+
+
+class DeathWatcher:
+    """Runs epicgate with these arguments if this process dies, even by `kill -9`, before `cancel`.
+
+    A shell waits for a pipe to close. Whoever inherits `fd`, the pipe's writing end, keeps it waiting.
+    """
+
+    def __init__(self, arguments: Sequence[str], cwd: str) -> None:
+        command = [sys.executable, "-P", "-m", "epicgate", *arguments]
+        read_end, self.fd = os.pipe()
+        with open(read_end, "rb") as pipe:
+            self._shell = subprocess.Popen(
+                ["/bin/sh", "-c", 'read -r _ || exec "$@"', "epicgate", *command],
+                cwd=cwd,
+                stdin=pipe,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
+    def cancel(self) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self.fd, b"\n")
+        os.close(self.fd)
+        self._shell.wait()

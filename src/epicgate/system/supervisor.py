@@ -1,8 +1,9 @@
 """The supervisor stands between epicgate and a command, so that no descendant outlives either.
 
 It has a session of its own, so no signal meant for epicgate reaches it, and it watches a pipe that closes
-when epicgate dies, however that happens. On Linux it adopts orphans as a subreaper. Elsewhere it follows
-the process tree and a marker in the environment. Every run waits for it to start, so it imports little.
+when epicgate dies, however that happens. The command gets a process group of its own in that session. On
+Linux the supervisor also adopts orphans, as a subreaper. Every run waits for it to start, so it
+imports little.
 """
 
 import marshal
@@ -12,7 +13,6 @@ import sys
 import time
 
 from epicgate.system.capture import Capture
-from epicgate.system.marker import MARKER
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
     import signal
     from typing import Any
 
-    from psutil import Process
-
+    from epicgate.system.family import Family
     from epicgate.system.reads.listener import Listener
 else:
     import _signal as signal  # the same, less the enums that would be a third of our start
@@ -50,16 +49,18 @@ def _supervise(order: "dict[str, Any]", lifeline: int) -> "dict[str, Any]":
     try:
         child, output, listener = _spawn(order, captured=capture is not None)
     except OSError as error:
+        _tell_group(order, 0)
         if capture:
             capture.feed(f"{error.filename or order['argv'][0]}: {error.strerror}\n".encode(errors="replace"))
             capture.close()
         return {"exit_code": 127 if isinstance(error, FileNotFoundError) else 126, "seconds": 0.0}
 
-    family = Family(child, order["env"][MARKER], adopts)
+    _tell_group(order, child)
+    command = _Command(child, order["marker"], adopts)
     limit = order["timeout"] or float("inf")
     watched = [lifeline, wakeup, *([output] if capture else [])]
     told_to_stop = False
-    while family.exit_code is None and not told_to_stop and time.monotonic() - began < limit:
+    while command.exit_code is None and not told_to_stop and time.monotonic() - began < limit:
         patience = max(0, min(began + limit - time.monotonic(), 3600 if adopts else 0.1))
         ready = select.select(watched, [], [], patience)[0]
         told_to_stop = lifeline in ready or (
@@ -67,22 +68,30 @@ def _supervise(order: "dict[str, Any]", lifeline: int) -> "dict[str, Any]":
         )
         if capture and output in ready and not capture.read_from(output):
             watched.remove(output)
-        family.follow()
+        command.follow()
     seconds = time.monotonic() - began
     # By the clock, since a command may itself exit 124. A command that was stopped never passed.
-    timed_out, stopped = seconds >= limit, family.exit_code is None
-    family.end()
+    timed_out, stopped = seconds >= limit, command.exit_code is None
+    command.end()
     if capture:
         while select.select([output], [], [], 0)[0] and capture.read_from(output):
             pass
         capture.close()
     return {
-        "exit_code": (family.exit_code or 128 + signal.SIGTERM) if stopped else family.exit_code,
+        "exit_code": (command.exit_code or 128 + signal.SIGTERM) if stopped else command.exit_code,
         "seconds": seconds,
         "timed_out": timed_out,
         "matched": capture.matched if capture else None,
         **({"trace": vars(listener.finish())} if listener else {}),
     }
+
+
+def _tell_group(order: "dict[str, Any]", group: int) -> None:
+    """Lets epicgate end the command if the supervisor is killed."""
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        os.write(order["answer"], group.to_bytes(8))
+    except BrokenPipeError:
+        pass
 
 
 def _spawn(order: "dict[str, Any]", captured: bool) -> "tuple[int, int, Listener | None]":
@@ -97,7 +106,7 @@ def _spawn(order: "dict[str, Any]", captured: bool) -> "tuple[int, int, Listener
     argv = order["argv"]
     observed = _spawn_observed(order, sink, restored) if captured and order["observe"] else None
     child, listener = observed or (
-        os.posix_spawnp(argv[0], argv, order["env"], file_actions=actions, setsigdef=restored),
+        os.posix_spawnp(argv[0], argv, order["env"], file_actions=actions, setpgroup=0, setsigdef=restored),
         None,
     )
     if captured:
@@ -118,32 +127,35 @@ def _spawn_observed(
     return started and (started[0], Listener(started[1], order["observe"]))
 
 
-class Family:
-    """Follows a command and all that descends from it."""
+class _Command:
+    """The running command: its exit code once it has one, and the processes that it has started."""
 
     def __init__(self, child: int, marker: str, adopts: bool) -> None:
         self.exit_code: int | None = None
         self._child = child
         self._marker = marker
         self._adopts = adopts
-        self._seen: set[Process] = set()
+        self._found: Family | None = None
         self._looked = 0.0
 
     def follow(self) -> None:
         self._reap()
         if not self._adopts and time.monotonic() - self._looked > 0.1:
-            from epicgate.system.survivors import descendants
-
+            self._family().note_descendants()
             self._looked = time.monotonic()
-            self._seen = {process for process in self._seen if process.is_running()} | descendants()
 
     def end(self) -> None:
-        if not self._reap() and self._adopts:
-            return  # the usual case, which never imports psutil
-        from epicgate.system.survivors import descendants, end_all, marked
+        if self._reap() or not self._adopts:  # usually neither, and psutil is never imported
+            self._family().end(self._reap)
+            self._reap()
 
-        end_all(descendants if self._adopts else lambda: self._seen | descendants() | marked(self._marker))
-        self._reap()
+    def _family(self) -> "Family":
+        from epicgate.system.family import Family
+
+        # A subreaper is the ancestor of them all, so it need not read every process's environment.
+        us, marker = os.getpid(), "" if self._adopts else self._marker
+        self._found = self._found or Family(group=self._child, session=us, ancestor=us, marker=marker)
+        return self._found
 
     def _reap(self) -> bool:
         """Collects the children that have ended, and says whether any is left."""

@@ -129,10 +129,13 @@ class Draft:
                 stderr=output,
             )
             try:
+                replace_file(f"{self._message}.pid", FILE, b"%d" % git.pid)
                 git.wait()
             finally:
                 if git.returncode is None:
-                    _stop(git.pid)
+                    from epicgate.system.family import Family
+
+                    Family(ancestor=git.pid).end(git.poll)
             summary.seek(0)
             output.seek(0)
             made = _SUMMARY.search(summary.read()) if git.returncode == 0 else None
@@ -142,9 +145,14 @@ class Draft:
 
     def is_committing(self) -> bool:
         """Returns whether this draft's git is still running, though the command that began it is dead."""
-        import psutil
+        from epicgate.system.family import all_processes, arguments_of
 
-        return any(self._message in (each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))
+        if (processes := all_processes()) is None:
+            with suppress(OSError, ValueError), open(f"{self._message}.pid") as file:
+                os.kill(int(file.read()), 0)
+                return True
+            return False
+        return any(self._message in arguments_of(each) for each in processes)
 
     def extra_changes(self) -> ExtraChanges | None:
         """Returns what HEAD changed besides our paths, if HEAD is this draft's commit.
@@ -224,18 +232,3 @@ def take_back(repo: Repo, commit: str, parent: str | None) -> bool:
     """Moves HEAD back to `parent` if it is still at `commit`, and returns whether it did."""
     change = ("HEAD", parent, commit) if parent else ("-d", "HEAD", commit)
     return repo.attempt("update-ref", "-m", "epicgate: take back a commit", *change).returncode == 0
-
-
-def _stop(pid: int) -> None:
-    """Terminates a process and its descendants, and kills those that remain after two seconds."""
-    import psutil
-
-    family: list[psutil.Process] = []
-    with suppress(psutil.Error):
-        git = psutil.Process(pid)
-        family = [git, *git.children(recursive=True)]
-    for signal in (psutil.Process.terminate, psutil.Process.kill):
-        for process in family:
-            with suppress(psutil.Error):
-                signal(process)
-        family = psutil.wait_procs(family, timeout=2)[1]

@@ -102,23 +102,26 @@ class IndexLock:
 
         A live commit that waits in a hook has closed the file, so any git in this repository counts.
         """
-        import psutil
+        from epicgate.system.family import UNREADABLE, all_processes, arguments_of
 
+        if (processes := all_processes()) is None:  # then no lock can be shown to be stale
+            return [Holder(0, "unknown, since processes cannot be listed here")]
         found = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if process.status() != psutil.STATUS_ZOMBIE and self._may_hold(process, seen):
-                    found.append((process.create_time(), Holder(process.pid, _command_of(process))))
+        for process in processes:
+            with suppress(*UNREADABLE):
+                if process.status() != "zombie" and self._may_hold(process, seen):
+                    command = " ".join(arguments_of(process)) or process.name()
+                    found.append((process.create_time(), Holder(process.pid, command)))
         return [holder for _, holder in sorted(found)]
 
     def plain_commits(self) -> list[psutil.Process]:
         """Returns each `git commit` process that may be running in this repository."""
-        import psutil
+        from epicgate.system.family import UNREADABLE, all_processes
 
         found, seen = [], self.stat()
-        for process in psutil.process_iter(["name"]):
-            with suppress(psutil.Error):
-                committing = process.info["name"] == "git" and "commit" in process.cmdline()
+        for process in all_processes() or ():
+            with suppress(*UNREADABLE):
+                committing = process.name() == "git" and "commit" in process.cmdline()
                 if seen and committing and self._may_hold(process, seen):
                     found.append(process)
         return found
@@ -140,7 +143,7 @@ class IndexLock:
         try:
             words, cwd, env = process.cmdline(), process.cwd(), process.environ()
             opened = [file.path for file in process.open_files()]
-        except psutil.AccessDenied:
+        except (psutil.AccessDenied, SystemError):
             return process.uids().effective == seen.uid
         named = [word.rpartition("=")[2] for word in words[1:]] + [env.get(name, "") for name in _LOCATING]
         places = (os.path.realpath(os.path.join(cwd, place)) + os.sep for place in (*named, *opened))
@@ -161,12 +164,3 @@ def ref_locks(repo: Repo) -> list[IndexLock]:
     own = [os.path.join(repo.git_dir, name) for name in ("HEAD", "AUTO_MERGE")]
     common = [os.path.join(repo.common_dir, n) for n in (*branch, "packed-refs", "reftable/tables.list")]
     return [IndexLock(repo, f"{path}.lock") for path in (*own, *common)]
-
-
-def _command_of(process: psutil.Process) -> str:
-    import psutil
-
-    try:
-        return " ".join(process.cmdline())
-    except psutil.AccessDenied:
-        return process.name()

@@ -1,4 +1,4 @@
-"""Runs a job's command so that its result can be believed, and says what it read.
+"""Runs a job's command while recording what it reads.
 
 It runs the command a second time if observing may have caused its failure, or if a tool's cache let it skip
 a file that has changed.
@@ -12,12 +12,10 @@ from epicgate.checks import logs
 from epicgate.checks.command import CommandResult
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Status
-from epicgate.checks.reads.distil import Distiller, beside_view
-from epicgate.checks.reads.links import LinkedFiles
+from epicgate.checks.reads.classify import Classifier, beside_view
 from epicgate.checks.reads.places import Places
-from epicgate.checks.reads.reading import Reading
+from epicgate.checks.reads.reading import LinkedFiles, Reading, ReadingStore
 from epicgate.checks.reads.rule import why_unobserved
-from epicgate.checks.reads.store import ReadingStore
 from epicgate.checks.tool_caches import CacheKeeper, state_of
 from epicgate.ecosystems.caches import Clearing
 from epicgate.ecosystems.node.caches import built_from, version_of
@@ -33,7 +31,7 @@ _SLOWED = 0.05  # of the time limit
 
 
 class Observation:
-    """Stands around one run, from before its command starts until its reading is made."""
+    """One run: call `execute`, and then `reading`."""
 
     def __init__(self, workspace: Workspace, prepared: PreparedJob, before: Scan, log: str) -> None:
         self._workspace = workspace
@@ -71,21 +69,21 @@ class Observation:
 
     def reading(self, after: Scan) -> Reading:
         """Returns what the run read. `after` is a scan of its view, made once it had ended."""
-        reading = self._distilled(after)
+        reading = self._classified(after)
         if self._caches:
             marks = self._trace.marks if self._trace else {}
             moved = (os.path.join(self._root, name) for name in reading.moved if not name.endswith("/"))
             self._caches.after_run(after, {path: marks.get(os.fsencode(path), ABSENT) for path in moved})
         return reading
 
-    def _distilled(self, after: Scan) -> Reading:
+    def _classified(self, after: Scan) -> Reading:
         workspace, check = self._workspace, self._prepared.job.check
         if self._trace is None:
             return Reading.blank(self._gap)
         links = LinkedFiles(self._last)
         if not self._prepared.private:
             places = Places(workspace.repo.root, [workspace.state.path])
-            reading = Distiller(self._trace, places, after, check.writes, links).reading(self._inherited)
+            reading = Classifier(self._trace, places, after, check.writes, links).reading(self._inherited)
             left = tuple((path, state_of(path, mark_of(path))) for path in self._cache_files(self._trace))
             return reading._replace(gap=reading.gap or self._gap, caches=left)
         # The view's own files are in the key of its receipt, and so is all that its builds are made from.
@@ -97,7 +95,7 @@ class Observation:
         )
 
     def _must_go_cold(self, trace: Trace, result: CommandResult) -> bool:
-        """A warm run's reads add to the last cold run's. If that cannot be, this clears the caches."""
+        """Clears a tool's caches and returns True, unless the files that they let it skip are known."""
         if not self._caches or trace.gap or result.status not in (Status.PASSED, Status.FAILED):
             return False
         found = [
@@ -116,14 +114,14 @@ class Observation:
             caches = [Clearing(foreign)]
         known = last and not last.gap and not self._inherited
         if not known and (self._prepared.job.files or not result.passed):  # else each call would be a rebuild
-            self._gap = "a tool's cache, made out of sight, stood in for some of them"
+            self._gap = "it used a tool's cache that was built outside epicgate"
             return False
         for clearing in (*caches, Clearing([*built])):
             self._caches.clear(clearing)
         return True
 
     def _inherit(self, last: Reading, trace: Trace, caches: set[str]) -> list[str]:
-        """Takes over what the caches stand for, and returns those of which that is not known.
+        """Adopts the earlier reads that the caches stand for, and returns the caches whose reads are unknown.
 
         Whoever else has built since the last run, perhaps by hand, may have read new files.
         """

@@ -1,11 +1,14 @@
-"""Says what kind of place a path lies in, which decides how a read or a write of it counts."""
+"""Tells sources from caches, installed packages and outside files, which count differently."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
 from epicgate.checks.reads.reading import CACHE_NAMES
+from epicgate.state.workspace import Workspace
+from epicgate.system.reads.trace import hash_of, is_file, mark_of, times_of
+from epicgate.tree.scan import Scan
 
 # Every run of these tools changes what the next one finds here, and none of it decides a result.
 _SCRATCH = re.compile(
@@ -17,6 +20,8 @@ _SCRATCH = re.compile(
 # A project's own folders and packages may have these names.
 _SCRATCH_OUTSIDE = re.compile(r"/(v8-compile-cache[^/]*|jest_\w+|go/telemetry)(/|$)")
 _INSTALLED = re.compile(r"/(node_modules|site-packages|\.git)(/|$)")
+_LARGEST_HASHED = 8 << 20
+_NODE_CACHES = tuple(f"/node_modules/.{name}/" for name in ("cache", "vite", "vite-temp", "tmp", "astro"))
 
 
 class PlaceKind(StrEnum):
@@ -38,7 +43,7 @@ class Places:
         self._tagged: dict[str, bool] = {root: False}
 
     def real(self, path: str) -> str:
-        """Returns one spelling for a path. A link in its last name is not followed."""
+        """Resolves the links in a path's folders, but not in its last name."""
         folder, _, name = path.rpartition("/")
         if name in ("", ".", ".."):
             return os.path.realpath(path)
@@ -60,7 +65,7 @@ class Places:
         return PlaceKind.TAGGED if tail and self._is_tagged(real.rpartition("/")[0]) else PlaceKind.TREE
 
     def shown(self, path: str) -> str:
-        """Spells a path from the repository root, if it is inside."""
+        """Returns the path relative to the repository root, or absolute if it is outside."""
         path = path.replace("/./", "/")
         if path.endswith("/.") and not os.path.islink(path[:-2]):  # a link has another mark than its folder
             path = path[:-2]
@@ -75,3 +80,35 @@ class Places:
             above = self._is_tagged(folder.rpartition("/")[0])
             self._tagged[folder] = above or os.path.exists(f"{folder}/CACHEDIR.TAG")
         return self._tagged[folder]
+
+
+class Footprints:
+    """Fingerprints the tree on disk, ignored files too, to show what a step wrote when it is not observed."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._hashes: dict[bytes, bytes] = {}  # by mark
+
+    def take(self, scan: Scan) -> dict[str, object]:
+        root = self._workspace.repo.root
+        found: dict[str, object] = dict(scan.content)
+        for path in files_on_disk(self._workspace):
+            if path not in scan.content:
+                found[path] = mark = mark_of(f"{root}/{path}")
+                installed = _INSTALLED.search(f"/{path}")
+                if not installed and is_file(mark) and times_of(mark)[2] <= _LARGEST_HASHED:
+                    found[path] = self._hashes[mark] = self._hashes.get(mark) or hash_of(f"{root}/{path}")
+        return found
+
+
+def files_on_disk(workspace: Workspace, without: tuple[str, ...] = ()) -> Iterator[str]:
+    """Yields the tree's files, ignored or not, less tools' caches and the folders with these endings."""
+    root, skipped = workspace.repo.root, ("/.git/", *CACHE_NAMES, *_NODE_CACHES, *without)
+    for folder, folders, names in os.walk(root):
+        inside = f"{folder}/"[len(root) + 1 :]
+        tagged = "CACHEDIR.TAG" in names and "pyvenv.cfg" not in names
+        is_cache = tagged and not workspace.config.written.matches(f"{inside}CACHEDIR.TAG")
+        if inside and (is_cache or folder == workspace.state.path or f"/{inside}".endswith(skipped)):
+            folders.clear()
+        else:
+            yield from (inside + name for name in names if not name.endswith(CACHE_NAMES))

@@ -1,15 +1,19 @@
-"""A reading is all that one run read, kept in the form that is quickest to compare with the present.
+"""A reading lists what one run read, in a form that is quick to compare with the files as they are now.
 
 Paths are from the repository root, or absolute outside it.
 """
 
+import contextlib
+import marshal
 import os
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from epicgate.system.reads.trace import hash_of, mark_of, names_in, timeless, without_ctime
-from epicgate.tree.content import Content
+from epicgate.state.folder import StateFolder
+from epicgate.system.reads.trace import hash_of, is_file, mark_of, names_in, timeless, without_ctime
+from epicgate.tree.content import FILE, Content
+from epicgate.tree.files import replace_file
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamps
 
@@ -22,10 +26,12 @@ CACHE_NAMES = (
     ".tsbuildinfo",
     ".eslintcache",
 )
+_KEPT = 8  # for each check with its arguments
+_KEPT_PRIVATE = 64  # a search for a culprit tries many contents
 
 
 class Reading(NamedTuple):
-    gap: str  # why the run may have read more than this, or nothing of it is known
+    gap: str  # why this list may be incomplete; empty if it is complete
     environment: dict[str, str]  # its fingerprint
     # The scan answers for the files that git lists.
     entries: Content  # those that it opened
@@ -57,7 +63,8 @@ class Reading(NamedTuple):
             changed += self.stamps.keys() - scan.stamps.keys()
         for path, mark, now in _remarked(root, self.looked):
             linked = without_ctime(mark) == without_ctime(now) and self.has_same_bytes(root, path)
-            changed += [path] * (not linked and (times or timeless(mark) != timeless(now)))
+            if not linked and (times or timeless(mark) != timeless(now)):
+                changed.append(path)
         for folder, (ctime, names) in self.listings.items():
             full = os.path.join(root, folder)
             if ctime != ctime_of(full) and names != listing_digest(names_in(full)):
@@ -97,3 +104,65 @@ def _remarked(root: str, marks: dict[str, bytes]) -> Iterator[tuple[str, bytes, 
     for path, mark in marks.items():
         if (now := mark_of(path if path[0] == "/" else f"{root}/{path}")) != mark:
             yield path, mark, now
+
+
+class LinkedFiles:
+    """Tells a write from a new hard link, by hashing, since both change a file's ctime.
+
+    pnpm and uv link every installed file to one store, so an install in any other project touches them all.
+    """
+
+    def __init__(self, last: Reading | None) -> None:
+        """`last` is an earlier reading, whose hashes are reused."""
+        marks = last.looked | last.opened if last else {}
+        self._known = {marks[name]: hashed for name, hashed in last.hashes.items()} if last else {}
+        self._earlier = {without_ctime(mark): hashed for mark, hashed in self._known.items()}
+
+    def hash_of(self, path: str, mark: bytes) -> bytes:
+        """Returns the file's hash, or nothing if it has only one name, so that its mark is enough."""
+        if not is_file(mark):
+            return b""
+        if mark not in self._known:
+            try:
+                hashed = hash_of(path) if os.stat(path).st_nlink > 1 else b""
+            except OSError:
+                return b""
+            # A write since the mark was made would put new bytes under the old mark.
+            self._known[mark] = hashed if hashed and mark_of(path) == mark else b""
+        return self._known[mark]
+
+    def only_linked(self, path: str, mark: bytes) -> bool:
+        """Says whether a file whose ctime alone has changed may be taken to hold the same bytes."""
+        hashed = self.hash_of(path, mark)
+        return bool(hashed) and self._earlier.get(without_ctime(mark), hashed) == hashed
+
+
+class ReadingStore:
+    """Keeps readings in files, since they are too large for the database. Losing one only costs a run."""
+
+    def __init__(self, state: StateFolder) -> None:
+        self._state = state
+
+    def load(self, call: str, run_id: int) -> Reading | None:
+        try:
+            with open(self._state.peek("readings", call, str(run_id)), "rb") as file:
+                return Reading(*marshal.loads(file.read()))
+        except (OSError, EOFError, ValueError, TypeError):
+            return None
+
+    def newest(self, call: str) -> Reading | None:
+        """Returns the reading of the job's last run, however that ended."""
+        ids = self._ids(call)
+        return self.load(call, ids[-1]) if ids else None
+
+    def save(self, call: str, run_id: int, reading: Reading, *, private: bool) -> None:
+        replace_file(self._state.peek("readings", call, str(run_id)), FILE, marshal.dumps(tuple(reading)))
+        for old in self._ids(call)[: -(_KEPT_PRIVATE if private else _KEPT)]:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(self._state.peek("readings", call, str(old)))
+
+    def _ids(self, call: str) -> list[int]:
+        try:
+            return sorted(map(int, filter(str.isdigit, os.listdir(self._state.peek("readings", call)))))
+        except FileNotFoundError:
+            return []

@@ -1,4 +1,4 @@
-"""Sorts out the files that git ignores. A check may need any of them, and no card's change holds them."""
+"""Lists and copies the files that git ignores. They are in no card's change, but a check may need them."""
 
 import contextlib
 import os
@@ -28,7 +28,7 @@ class IgnoredKind(StrEnum):
 
 
 class IgnoredEntry(NamedTuple):
-    """This is a topmost ignored file or folder of the live tree."""
+    """A topmost ignored file or folder of the live tree."""
 
     path: str
     kind: IgnoredKind

@@ -1,24 +1,31 @@
 """A private view holds chosen content in a copy outside the tree, where no sibling can edit it.
 
-This module has what its two kinds share: mounted.py lays the copy over the repository's own path, and
-copied.py uses it where it lies.
+Nothing that a command writes in one reaches the live tree. `PrivateViews` gives the best kind that the
+machine supports.
 """
 
 import os
+import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cached_property
 from typing import Self
 
 from epicgate.checks.inputs import Inputs
 from epicgate.checks.jobs import Job
-from epicgate.checks.views.ignored import IgnoredEntry, folders_of, ignored_beside
+from epicgate.checks.views.ignored import IgnoredEntry, IgnoredKind, folders_of, ignored_beside, mirror
 from epicgate.checks.views.pool import borrow_copy
-from epicgate.checks.views.protocol import Checkout, Disturbance
+from epicgate.checks.views.protocol import ChangesDuringRun, Checkout
+from epicgate.checks.views.relocation import Relocation
+from epicgate.ecosystems.cargo.target import FOLDER_VARIABLES, builds_outside
 from epicgate.state.workspace import Workspace
+from epicgate.system import mounts
 from epicgate.tree.content import SUBMODULE, Content
 from epicgate.tree.copies import Copy
+from epicgate.tree.files import remove_tree
+from epicgate.tree.private_git import make_private_git
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import unpack
 
@@ -30,11 +37,11 @@ class PrivateView(ABC):
 
     private = True
 
-    def __init__(self, workspace: Workspace, content: Content, name: str, ambient: str) -> None:
+    def __init__(self, workspace: Workspace, content: Content, name: str, ignored_digest: str) -> None:
         """The live tree or git must have each file of `content`."""
         self.workspace = workspace
         self.content = content
-        self.ambient = ambient
+        self.ignored_digest = ignored_digest
         self._name = name
         # The content cannot move, so each entry serves as its own stamp.
         self._scan = Scan(content, {path: entry.encode() for path, entry in content.items()}, {}, {})
@@ -62,8 +69,8 @@ class PrivateView(ABC):
             self._ready = copy, self.lay_out(copy, ignored, spare)._replace(keep=[lock.fd]), spare
         return nullcontext(self._ready[1])
 
-    def watch(self, job: Job, inputs: Inputs) -> Callable[[], Disturbance]:
-        return Disturbance
+    def watch(self, job: Job, inputs: Inputs) -> Callable[[], ChangesDuringRun]:
+        return ChangesDuringRun
 
     def has_folder(self, path: str) -> bool:
         """Says whether the view, once on disk, has this folder of the live tree."""
@@ -117,7 +124,7 @@ def _modified(path: str, ctime_ns: int) -> int | None:
 
 
 def _fresh_time(copy: Copy) -> int:
-    """Returns a whole second that is not yet past and that no file of this copy has had.
+    """Returns a future whole second, in nanoseconds, that no file of this copy has had as its time.
 
     Python's bytecode caches keep only a source's size and the second at which it was written.
     """
@@ -125,3 +132,103 @@ def _fresh_time(copy: Copy) -> int:
         fresh = (max(time.time_ns(), os.fstat(clock.fileno()).st_mtime_ns) // _SECOND + 1) * _SECOND
         os.utime(clock.fileno(), ns=(fresh, fresh))
     return fresh
+
+
+class MountedView(PrivateView):
+    """Mounts the copy at the repository's own path, so absolute paths and editable installs lead into it."""
+
+    def lay_out(self, copy: Copy, ignored: list[IgnoredEntry], spare: set[str]) -> Checkout:
+        repo, layers = self.workspace.repo, os.path.join(copy.folder, "layers")
+        remove_tree(layers)
+        copy.fill(self.content, spare=spare, live=self.workspace.scanner.scan().content)
+        lent = [entry.path for entry in ignored if entry.files is None]
+        if repo.common_dir.startswith(repo.root + os.sep):
+            lent.append(".git")
+        else:
+            make_private_git(repo, copy.root)
+        for entry in ignored:
+            os.makedirs(os.path.dirname(f"{copy.root}/{entry.path}"), exist_ok=True)
+            if entry.files is not None:
+                mirror(entry, repo.root, copy.root, lambda path: None)
+        for path in lent:
+            _make_mount_point(f"{copy.root}/{path}", folder=os.path.isdir(repo.absolute(path)))
+        self.date_files(copy, renewed=None)
+
+        def enter(argv: list[str], env: dict[str, str], cwd: str) -> tuple[list[str], dict[str, str]]:
+            return [*mounts.entering(repo.root, copy.root, layers, lent, cwd), *argv], env
+
+        return Checkout(repo.root, enter=enter)
+
+
+def can_mount(workspace: Workspace) -> bool:
+    """Says whether this machine lets a view be mounted over this repository."""
+    trial = tempfile.mkdtemp(dir=workspace.scratch("trials"))
+    try:
+        return mounts.can_mount(workspace.repo.root, trial)
+    finally:
+        remove_tree(trial)
+
+
+def _make_mount_point(path: str, folder: bool) -> None:
+    remove_tree(path)
+    if folder:
+        os.mkdir(path)
+    else:
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+
+
+class CopyView(PrivateView):
+    """Uses the copy where it lies, and redirects whatever leads to the live tree. It needs no mounts."""
+
+    def __init__(
+        self, workspace: Workspace, content: Content, name: str, ignored_digest: str, *, own_builds: bool
+    ) -> None:
+        """With `own_builds`, cargo builds beside the copy, wherever it has been told to."""
+        super().__init__(workspace, content, name, ignored_digest)
+        self._redirected = FOLDER_VARIABLES if own_builds else ()
+
+    def lay_out(self, copy: Copy, ignored: list[IgnoredEntry], spare: set[str]) -> Checkout:
+        repo = self.workspace.repo
+        relocation = Relocation(
+            repo.root, copy.root, dict.fromkeys(self._redirected, f"{copy.folder}/target")
+        )
+        live = self.workspace.scanner.scan().content
+        renewed = copy.fill(self.content, spare=spare, live=live, adapt=relocation.adapt)
+        make_private_git(repo, copy.root)
+        # Caches stay the copy's own: the live ones name other paths, and a build here would spoil them.
+        for entry in ignored:
+            os.makedirs(os.path.dirname(f"{copy.root}/{entry.path}"), exist_ok=True)
+            if entry.kind == IgnoredKind.INSTALL:
+                relocation.share_install(entry.path)
+            elif entry.kind == IgnoredKind.OTHER and entry.files is not None:
+                mirror(entry, repo.root, copy.root, relocation.adapt)
+            elif entry.kind == IgnoredKind.OTHER:
+                remove_tree(f"{copy.root}/{entry.path}")
+        self.date_files(copy, set(renewed))
+        return Checkout(copy.root, enter=relocation.enter)
+
+
+class PrivateViews:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    @cached_property
+    def mounted(self) -> bool:
+        return not self._builds_outside and can_mount(self._workspace)
+
+    @cached_property
+    def _builds_outside(self) -> bool:
+        """If so, a view needs a folder of its own to build in, and only a copy keeps one between runs."""
+        workspace = self._workspace
+        environments = [os.environ, *(check.env for check in workspace.config.checks.values())]
+        return builds_outside(workspace.repo.root, workspace.scanner.scan().content, environments)
+
+    def of(self, content: Content, name: str, ignored_digest: str = "") -> PrivateView:
+        """Returns a view of `content`. `ignored_digest` becomes part of the key of its receipts."""
+        absent = self._workspace.scanner.scan().absent  # a sparse checkout shows a check none of these
+        present = (
+            {path: entry for path, entry in content.items() if path not in absent} if absent else content
+        )
+        if self.mounted:
+            return MountedView(self._workspace, present, name, ignored_digest)
+        return CopyView(self._workspace, present, name, ignored_digest, own_builds=self._builds_outside)

@@ -1,4 +1,4 @@
-"""The runner asks these things of a view, and nothing else."""
+"""A view is the set of files that a check runs on: the live tree, or a private copy."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -12,15 +12,15 @@ from epicgate.tree.scan import Scan
 
 
 class Checkout(NamedTuple):
-    """A view's files lie on disk here, ready for a command."""
+    """Where a view's files are on disk, and how to start a command there."""
 
     root: str
     keep: Sequence[int] = ()  # the descriptors of locks that must last as long as the command
     enter: Enter = as_it_is
 
 
-class Disturbance(NamedTuple):
-    """This happened to a view during a run, and two scans alone would not show it."""
+class ChangesDuringRun(NamedTuple):
+    """Changes that the scans before and after a run would miss."""
 
     folders: Sequence[str] = ()
     undeclared_writes: tuple[UndeclaredWrite, ...] = ()
@@ -32,8 +32,8 @@ class View(Protocol):
         """A private view's content is fixed, and what a check writes there is thrown away."""
 
     @property
-    def ambient(self) -> str:
-        """Names the ignored files that a private view holds besides its content."""
+    def ignored_digest(self) -> str:
+        """A digest of the ignored files that a private view holds besides its content."""
 
     def label(self, job: Job) -> str:
         """Returns what to call a run of this job here."""
@@ -44,5 +44,5 @@ class View(Protocol):
     def checkout(self) -> AbstractContextManager[Checkout]:
         """Puts the view on disk, for as long as the context lasts."""
 
-    def watch(self, job: Job, inputs: Inputs) -> Callable[[], Disturbance]:
+    def watch(self, job: Job, inputs: Inputs) -> Callable[[], ChangesDuringRun]:
         """Starts watching just before a run, and returns the function to call just after it."""

@@ -5,8 +5,6 @@ A command first waits in a queue among epicgate's own commands, and then takes g
 
 import math
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +15,7 @@ from epicgate.state.events import GIT_CONCURRENCY
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.system.names import unique_name
+from epicgate.system.process import DeathWatcher
 from epicgate.tree import index
 from epicgate.tree.drafts import Draft, drafts_folder
 from epicgate.tree.index_lock import Holder, IndexLock, LockStat
@@ -226,15 +225,7 @@ def _repair_if_killed(repo: Repo) -> Iterator[None]:
 
     After `kill -9`, our index.lock would otherwise stop plain git until the next commit.
     """
-    repair = (sys.executable, "-P", "-m", "epicgate", "repair")
-    watcher = subprocess.Popen(
-        ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", *repair],
-        cwd=repo.root,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    watcher = DeathWatcher(["repair"], repo.root)
     cut_short = False  # if so, the watcher wakes when we exit
     try:
         yield
@@ -243,4 +234,4 @@ def _repair_if_killed(repo: Repo) -> Iterator[None]:
         raise
     finally:
         if not cut_short:
-            watcher.communicate(b"\n")
+            watcher.cancel()

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from epicgate.checks.views.choice import PrivateViews
+from epicgate.checks.views.private import PrivateViews
 from epicgate.epic.records import Card
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.gate.blame.survey import Group, Surveyor, TreeSurvey, combined

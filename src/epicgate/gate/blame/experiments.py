@@ -8,8 +8,8 @@ from epicgate.checks.jobs import Job, PreparedJob, unrun
 from epicgate.checks.outcomes import Outcome, Purpose, Status
 from epicgate.checks.receipts import Manifest
 from epicgate.checks.runner import Runner
-from epicgate.checks.views.choice import PrivateViews
 from epicgate.checks.views.ignored import IgnoredEntry, ambient_files, ignored_beside
+from epicgate.checks.views.private import PrivateViews
 from epicgate.config.globs import Globs
 from epicgate.errors import Unavailable
 from epicgate.tree.content import SUBMODULE, Content, digest

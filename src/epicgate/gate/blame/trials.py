@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from epicgate.checks.reads.store import ReadingStore
+from epicgate.checks.reads.reading import ReadingStore
 from epicgate.gate.blame.planner import Members, Trial
 from epicgate.state.workspace import Workspace
 

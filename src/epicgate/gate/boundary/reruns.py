@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from epicgate.checks.freshness import WholeTree
 from epicgate.checks.jobs import PreparedJob
-from epicgate.checks.reads.footprint import Footprints
+from epicgate.checks.reads.places import Footprints
 from epicgate.checks.reads.reading import Reading
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace

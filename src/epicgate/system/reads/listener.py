@@ -14,7 +14,6 @@ from fcntl import ioctl
 from struct import Struct
 
 from epicgate.system.reads.calls import ARCHITECTURES, BY_FLAGS, calls_of
-from epicgate.system.reads.own_links import OwnLinks
 from epicgate.system.reads.start import NEW_LISTENER
 from epicgate.system.reads.trace import LOOKED, OPENED, REPLACED, STARTED, WROTE, Trace
 
@@ -32,6 +31,8 @@ _DO_WITHOUT_IO_URING = (b"node", b"nodejs")
 # These answer about users, hosts and logging, and read none of the project's files.
 _SYSTEM_SERVICES = (b"/nscd/", b"/systemd/", b"/dbus/", b"/sss/", b"/avahi-daemon/", b"/dev/log")
 _KERNEL_FILES = (b"/proc/", b"/sys/", b"/dev/")
+_MOST_LINKS = 40  # the kernel's own limit
+_PER_PROCESS = (b"/proc/", b"/dev/fd", b"/dev/std")  # these would lead to the listener's own files
 
 
 class Listener:
@@ -198,3 +199,43 @@ def _gains_privilege(program: bytes) -> bool:
         return os.geteuid() != 0 and "security.capability" in os.listxattr(program)
     except OSError:
         return False
+
+
+class OwnLinks:
+    """Resolves paths through the links that the command makes, before it removes them again.
+
+    Links are known by their base names, which stay the same when a folder is renamed.
+    """
+
+    def __init__(self) -> None:
+        self.names: set[bytes] = set()
+
+    def follow(self, path: bytes, touch: int, *, to_the_end: bool) -> list[tuple[bytes, int]]:
+        """Returns what to record for a touch: a look at each link on the path, and then its target."""
+        if self.names:  # any path may lead to one, through a link that was already there
+            links, end = _resolve(path, to_the_end)
+            if not self.names.isdisjoint(map(os.path.basename, links)):
+                return [*((link, LOOKED) for link in links), (end, touch)]
+        return [(path, touch)]
+
+
+def _resolve(path: bytes, to_the_end: bool) -> tuple[list[bytes], bytes]:
+    """Returns the links on a path's way, and where it leads."""
+    links: list[bytes] = []
+    reached, ahead = b"", path.split(b"/")
+    while ahead:
+        name = ahead.pop(0)
+        here = b"%s/%s" % (reached, name)
+        may_follow = (ahead or to_the_end) and len(links) < _MOST_LINKS and not here.startswith(_PER_PROCESS)
+        if name == b"..":
+            reached = reached.rpartition(b"/")[0]
+        elif name in (b"", b"."):
+            continue
+        elif may_follow and os.path.islink(here):
+            links.append(here)
+            target = os.readlink(here)
+            ahead[:0] = target.split(b"/")
+            reached = b"" if target.startswith(b"/") else reached
+        else:
+            reached = here
+    return links, reached or b"/"

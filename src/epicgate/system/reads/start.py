@@ -45,6 +45,7 @@ def start_filtered(
     if child == 0:
         code = 126
         try:
+            os.setpgid(0, 0)
             os.dup2(output, 1)
             os.dup2(output, 2)
             for number in restored:

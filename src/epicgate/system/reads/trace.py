@@ -71,7 +71,7 @@ def names_in(folder: str | bytes) -> list[str]:
     """Returns a folder's entries, with a slash after each that is a folder."""
     try:
         with os.scandir(os.fsdecode(folder)) as entries:
-            return [entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries]
+            return [f"{each.name}/" if each.is_dir(follow_symlinks=False) else each.name for each in entries]
     except OSError:
         return []
 

@@ -1,4 +1,4 @@
-"""Turns a run's trace into its reading: it sorts what the run depends on from what it only made."""
+"""Turns a run's trace into a reading, by telling the run's inputs from its outputs."""
 
 import os
 import re
@@ -7,9 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from epicgate.checks.reads.links import LinkedFiles
 from epicgate.checks.reads.places import PlaceKind, Places
-from epicgate.checks.reads.reading import CACHE_NAMES, Reading, ctime_of, listing_digest
+from epicgate.checks.reads.reading import CACHE_NAMES, LinkedFiles, Reading, ctime_of, listing_digest
 from epicgate.config.globs import Globs
 from epicgate.system.reads import trace as traces
 from epicgate.system.reads.trace import ABSENT, LOOKED, OPENED, RENAMED, REPLACED, STARTED, WROTE, Trace
@@ -23,9 +22,9 @@ _GIT_INDEX = (
 
 
 class Touch(NamedTuple):
-    """This is what a run did to one path."""
+    """What a run did to one path."""
 
-    path: str  # as the run spelled it, so that a link that is moved later shows
+    path: str  # unresolved, so that changing a link on its way changes the reading
     real: str
     kind: PlaceKind
     how: int
@@ -33,7 +32,7 @@ class Touch(NamedTuple):
     now: bytes
 
 
-class Distiller:
+class Classifier:
     """Makes the reading of one run on the live tree. `scan` is from just after the run."""
 
     def __init__(self, trace: Trace, places: Places, scan: Scan, writes: Globs, links: LinkedFiles) -> None:
@@ -53,7 +52,8 @@ class Distiller:
         for raw, how in trace.touches.items():
             if how & WROTE:
                 self._written.add(real := places.real(os.fsdecode(raw)))
-                renamed += [f"{real}/"] * bool(how & RENAMED)
+                if how & RENAMED:
+                    renamed.append(f"{real}/")
                 folder, _, name = real.rpartition("/")
                 self._named_entries[folder] |= {name, f"{name}/"}
                 # `mkdir -p` names every folder on its way, and bytecode lands beside any module.
@@ -63,7 +63,7 @@ class Distiller:
         self._renamed = tuple(renamed)
 
     def reading(self, inherited: Reading | None = None) -> Reading:
-        """`inherited` is what an earlier run read, on which a tool's cache let this one rely."""
+        """`inherited` is an earlier run's reading, added because a tool's cache let this run skip reads."""
         touches = list(touches_of(self._trace, self._places))
         for touch in touches:
             self._sort(touch)
@@ -78,7 +78,7 @@ class Distiller:
         )
 
     def _folder_read_after_a_move(self, touches: list[Touch]) -> str:
-        """Names an older folder that the run moved, if it read below a name that a move gave or took."""
+        """Returns an existing folder that the run renamed and may have read in, under either name."""
         for moved in touches:
             if moved.how & RENAMED and traces.is_folder(moved.before) and moved.kind != PlaceKind.TAGGED:
                 below = (touch for touch in touches if touch.real.startswith(self._renamed))
@@ -99,7 +99,8 @@ class Distiller:
             relinked = traces.without_ctime(touch.before) == traces.without_ctime(touch.now) and (
                 touch.kind == PlaceKind.TAGGED or self._links.only_linked(touch.path, touch.now)
             )
-            self._moved += [name] * bool(touch.how & (LOOKED | OPENED) and not awaited and not relinked)
+            if touch.how & (LOOKED | OPENED) and not awaited and not relinked:
+                self._moved.append(name)
         if touch.how & OPENED and traces.is_special(touch.now) and not self._is_own(touch):
             self._reading = self._reading._replace(gap=f"it read from {name}, which is no file")
         if touch.how & (LOOKED | OPENED):
@@ -113,7 +114,7 @@ class Distiller:
         return os.path.realpath(touch.real) in self._written
 
     def _sort_own(self, name: str, touch: Touch) -> None:
-        """Forgives what a tool keeps for itself. In the tree, a run must find again what it found before."""
+        """Handles a path that the run itself changed. Changing an input in the tree voids the receipt."""
         if touch.kind != PlaceKind.TREE:
             if _stays_an_input(touch):
                 self._outputs.add(name)
@@ -128,7 +129,8 @@ class Distiller:
         else:
             came_or_went = traces.is_file(touch.before) != traces.is_file(touch.now)
             consumed = bool(touch.how & (LOOKED | OPENED)) and came_or_went and not declared
-        self._consumed += [name] * consumed
+        if consumed:
+            self._consumed.append(name)
         # The receipt itself watches declared outputs, and a log that is only added to is nobody's input.
         if touch.how != WROTE and (touch.how & OPENED or not declared):
             self._outputs.add(name)
@@ -146,7 +148,8 @@ class Distiller:
         small = opened and traces.is_file(mark) and traces.times_of(mark)[2] <= _LARGEST_HASHED
         if small and self._places.kind(real) == PlaceKind.TREE:
             reading.hashes[name] = traces.hash_of(path)
-            self._moved += [name] * (traces.mark_of(path) != mark)
+            if traces.mark_of(path) != mark:
+                self._moved.append(name)
         elif hashed := self._links.hash_of(path, mark):
             reading.hashes[name] = hashed
 
@@ -172,7 +175,8 @@ class Distiller:
             if real not in self._written:
                 opened, mark = name in earlier.entries or name in earlier.opened, traces.mark_of(path)
                 self._record(name, path, real, opened=opened, mark=mark)
-                self._moved += [name] * _written_during(self._trace, path, mark, self._links)
+                if _written_during(self._trace, path, mark, self._links):
+                    self._moved.append(name)
         for name in earlier.listings.keys() - self._reading.listings.keys():
             self._reading.listings[name] = (0, listing_digest(traces.names_in(os.path.join(root, name))))
 
@@ -236,7 +240,7 @@ def _interpreter_of(program: str) -> str:
 
 
 def _written_during(trace: Trace, path: str, mark: bytes, links: LinkedFiles) -> bool:
-    """Judges by its times a file of which there is no mark from before."""
+    """Says whether a file was written during the run, by its times, since it has no earlier mark."""
     if not traces.is_file(mark):
         return False
     ctime_ns, mtime, _ = traces.times_of(mark)
