@@ -7,6 +7,7 @@ CONFIG = """
 run = "! grep -q BROKEN lib && cp lib dist && echo >> ../builds"
 inputs = ["lib"]
 writes = ["dist"]
+isolate = false
 [checks.types]
 run = "! grep -q BAD dist app"
 inputs = ["app"]

@@ -83,7 +83,7 @@ def test_a_new_import_changes_the_selection(project):
 
 
 def test_a_selected_test_is_an_input_even_if_inputs_leave_it_out(project):
-    with_pytest(project, "inputs = ['a.py']")
+    with_pytest(project, "inputs = ['a.py']\nisolate = false")
     project.run("narrow", "a.py")
     project.write("test_a.py", "import a\ndef test_it():\n    assert False\n")
     project.run("narrow", "a.py", code=1)

@@ -68,8 +68,8 @@ class Check(Table):
     """A boundary step that does all that this check does, so that the boundary need not run both."""
     timeout: Seconds = 300
     """Seconds, or a duration such as "5m"."""
-    isolate: bool = False
-    """On a failure, run again in private views to find out whose it is."""
+    isolate: bool | None = None
+    """Find out whose a failure is. Default: true, unless it has a `when` or writes [storage]."""
     lock: str | None = None
     """Checks with the same lock never overlap."""
     warm: Place | None = None
@@ -216,6 +216,16 @@ class Config(Table):
         typed = (name for change in self.changes.values() for name in change.run)
         narrow = self.in_order([*typed, *(name for name, check in self.checks.items() if check.config)])
         return [name for name in self.in_order(self.boundary.steps) if name not in narrow]
+
+    def isolates(self, name: str) -> bool:
+        """Says whether blame may run this check, and all that it needs, in private views."""
+        if (chosen := self.checks[name].isolate) is not None:
+            return chosen
+        from epicgate.config.overlap import shared_path
+
+        check = self.checks[name]
+        stores = shared_path(check.writes, self.storage.paths) is not None
+        return check.when is None and not stores and all(map(self.isolates, check.needs))
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """Returns these checks, each after all that it needs."""

@@ -19,7 +19,7 @@ _LAST_SEAL = "the last seal"
 
 
 class Scope(NamedTuple):
-    """A worker asks about a card, some paths, or all that is not committed."""
+    """What narrow is asked about: a card, some paths, or else all that is not committed."""
 
     card: Card | None = None
     paths: tuple[str, ...] = ()
@@ -27,7 +27,7 @@ class Scope(NamedTuple):
 
 
 class Base(NamedTuple):
-    """The files that a boundary answers for are those that differ from this commit."""
+    """The commit that a boundary compares the tree with, to find the changed files."""
 
     kind: str
     commit: str | None
@@ -57,7 +57,7 @@ def uncommitted(workspace: Workspace, scan: Scan, head: Content | None = None) -
 
 
 def choose_bases(workspace: Workspace, flag: str | None, epic: Epic | None, seal: str | None) -> list[Base]:
-    """Returns what to measure from. With an epic open, --base adds to its base, so it can only widen."""
+    """Returns the commits to compare with. In an epic, --base is added to the epic's own base."""
     repo = workspace.repo
     bases = [Base("--base", repo.commit_of(flag))] if flag else []
     if epic and epic.base and not repo.resolve(f"{epic.base}^{{commit}}"):

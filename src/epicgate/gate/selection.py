@@ -83,7 +83,10 @@ def passed_over(workspace: Workspace, check: Check, files: list[str]) -> dict[st
 def boundary_jobs(
     workspace: Workspace, name: str, touched: list[str], selection: Selection, scan: Scan
 ) -> list[Job]:
-    """A step gets the files that select it; or with a `when`, or no change type, all that were touched."""
+    """Returns a check's jobs at the boundary.
+
+    It gets the changed files that select it. With a `when`, or with no change type, it gets them all.
+    """
     config = workspace.config
     check = config.checks[name]
     takes_files = check.when is not None or commands.placeholders(check.run)

@@ -8,7 +8,6 @@ from support.cues import printed
 CONFIG = """
 [checks.c]
 run = "! grep -rq BAD src && ! { grep -rq LEFT src && grep -rq RIGHT src; } && touch built && ! ls .poison"
-isolate = true
 writes = ["built"]
 [changes.text]
 paths = ["src/"]
@@ -128,15 +127,14 @@ def test_the_cards_other_files_are_no_siblings(team):
 def test_a_failure_that_no_copy_shows_is_asked_again_if_a_sibling_moved_on(team, test, code, status):
     sibling = f"echo -n > {team / 'src/b'}"  # as if by its worker, while the check runs
     run = f"! {test}; passed=$?; {sibling}; exit $passed"
-    team.configure(f"[checks.c]\nrun = '{run}'\nisolate = true\n[changes.c]\npaths = ['src/']\nrun = ['c']")
+    team.configure(f"[checks.c]\nrun = '{run}'\n[changes.c]\npaths = ['src/']\nrun = ['c']")
     os.mkfifo(team / ".poison")
     assert judge(team, {"a": "ok", "b": "half"}, code)[0] == status
 
 
 def test_an_ignored_file_that_was_named_is_checked_in_the_copy_too(team):
     team.configure(
-        "[checks.c]\nrun = '! grep -q BAD src/b {files}'\nisolate = true\n"
-        "[changes.c]\npaths = ['src/']\nrun = ['c']"
+        "[checks.c]\nrun = '! grep -q BAD src/b {files}'\n[changes.c]\npaths = ['src/']\nrun = ['c']"
     )
     team.write("src/built", "BAD")
     team.write("src/b", "BAD")
@@ -145,7 +143,7 @@ def test_an_ignored_file_that_was_named_is_checked_in_the_copy_too(team):
 
 def test_half_of_a_swap_of_file_and_folder_can_be_judged(project):
     project.configure(
-        "[checks.c]\nrun = '! grep -rq BAD src'\nisolate = true\n[changes.c]\npaths = ['src/']\nrun = ['c']",
+        "[checks.c]\nrun = '! grep -rq BAD src'\n[changes.c]\npaths = ['src/']\nrun = ['c']",
         {"src/file": "", "src/folder/old": ""},
     )
     project.git("rm", "-rq", "src")
@@ -161,3 +159,24 @@ def test_a_private_pass_has_a_receipt_that_serves_only_private_views(team):
     runs = [each for each in team.ask("log")["events"] if each["kind"].startswith("check.")]
     assert len([run for run in runs if "(yours alone)" in run["message"]]) == 1
     assert [run["data"]["status"] for run in runs if run["kind"] == "check.run"] == ["failed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "status"),
+    [
+        ("", "passed-alone"),
+        ("isolate = false", "failed"),
+        ("when = ['src/']", "failed"),
+        ("when = ['src/']\nisolate = true", "passed-alone"),
+        ("writes = ['data/log']", "failed"),
+        ("needs = ['store']", "failed"),
+    ],
+)
+def test_blame_is_on_unless_a_second_run_may_do_harm(project, keys, status):
+    project.configure(
+        f"[checks.c]\nrun = '! grep -rq BAD src'\n{keys}\n[checks.store]\nrun = 'true'\nwrites = ['data/']\n"
+        "[changes.c]\npaths = ['src/']\nrun = ['c']\n[storage]\npaths = ['data/']"
+    )
+    project.write("src/a", "ok")
+    project.write("src/b", "BAD")
+    assert project.ask("narrow", "src/a", code=None)["checks"][-1]["status"] == status

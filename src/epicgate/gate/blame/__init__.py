@@ -1,1 +1,1 @@
-"""Blame finds out by experiment whose failure it is. Where an error is printed says nothing of that."""
+"""Finds out whose change breaks a check, by running it in private views that hold chosen changes."""

@@ -7,12 +7,11 @@ from epicgate.checks.outcomes import Blame, Purpose, Status, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import require_board
 from epicgate.errors import Invalid
+from epicgate.gate.blame.clues import doubt_about_baseline, likeliest_first
 from epicgate.gate.blame.experiments import Undecided
-from epicgate.gate.blame.faithfulness import doubt_about_baseline
 from epicgate.gate.blame.planner import Attribution, Members, next_step
 from epicgate.gate.blame.search import Search, groups_in
 from epicgate.gate.blame.survey import Surveyor, TreeSurvey, card_ids
-from epicgate.gate.blame.suspects import likeliest_first
 from epicgate.gate.change import choose_bases, touched_since
 from epicgate.gate.selection import boundary_jobs, known_checks, select
 from epicgate.state.workspace import Workspace
@@ -30,6 +29,7 @@ class BisectResult(NamedTuple):
 
 
 def blame_check(workspace: Workspace, name: str) -> BisectResult:
+    """Returns the card that breaks a check, for the coordinator. Done cards are suspects too."""
     config = workspace.require_config()
     known_checks(config, [name])
     board = require_board(workspace)
@@ -77,7 +77,7 @@ def _blame_job(search: Search, surveyor: Surveyor, live: Content, began: float) 
 
 
 def _first_culprit(search: Search, survey: TreeSurvey, found: Attribution) -> BisectResult:
-    """Names the card that first completed a failing set of changes, and remembers every set's fault."""
+    """Returns the earliest card with which the check fails, and records a fault for each culprit."""
     in_order = sorted(found.culprits, key=lambda each: survey.groups.index(groups_in(survey, each)[-1]))
     results = [_culprit(search, survey, members) for members in in_order]
     return results[0]._replace(named=tuple(card for each in results for card in each.blame.cards))
@@ -85,7 +85,9 @@ def _first_culprit(search: Search, survey: TreeSurvey, found: Attribution) -> Bi
 
 def _culprit(search: Search, survey: TreeSurvey, members: Members) -> BisectResult:
     *earlier, first = groups_in(survey, members)
-    reason = f"it first fails with {first}" + ", which passes without the earlier cards" * bool(earlier)
+    reason = f"it first fails with {first}"
+    if earlier:
+        reason += ", which passes without the earlier cards"
     blame = Blame(Verdict.INTERACTION if earlier else Verdict.YOURS, card_ids([first]), reason)
     log = search.trials.logs.get(members)
     fault = search.fault(survey, [first], reason, log)

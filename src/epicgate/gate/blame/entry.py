@@ -1,4 +1,4 @@
-"""narrow comes to blame here. The rest of blame is imported only once a check has failed for someone."""
+"""Runs narrow's jobs, and gets a verdict for each failure. The search is imported only when it is needed."""
 
 from epicgate.checks.freshness import WorkerFiles
 from epicgate.checks.jobs import PreparedJob
@@ -6,19 +6,16 @@ from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.runner import Runner
 from epicgate.config.model import Config
 from epicgate.epic.work import card_digest
-from epicgate.gate.blame.faults import FaultStore, notice_of
+from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.change import Scope
-from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock, is_held
-from epicgate.tree.scan import Scan
 
 
 def is_judged(config: Config, scope: Scope, name: str) -> bool:
-    """Says whether a failure of this check is judged. What a check needs runs in its views anyway."""
+    """Says whether blame looks into a failure of this check, or of an isolated check that needs it."""
     if not (scope.card or scope.paths):
         return False
-    isolated = [each for each, check in config.checks.items() if check.isolate]
-    return name in isolated or name in config.needed_by(isolated)
+    return config.isolates(name) or name in config.needed_by(filter(config.isolates, config.checks))
 
 
 def obtain_judged(
@@ -51,15 +48,8 @@ def past_broken_needs(
     return outcomes
 
 
-def untold_faults(workspace: Workspace, scope: Scope, scan: Scan, outcomes: list[Outcome]) -> list[str]:
-    """Returns a sentence for each check that the card is known to break, unless it has just failed."""
-    failed = {outcome.name for outcome in outcomes if outcome.status == Status.FAILED}
-    faults = FaultStore(workspace).standing(scan.content, scope.card.id) if scope.card else []
-    return [notice_of(fault) for fault in faults if fault.check not in failed]
-
-
 def _pooled_pass(runner: Runner, scope: Scope, change: WorkerFiles, prepared: PreparedJob) -> Outcome | None:
-    """Spares a run on the live tree that is known to fail, or whose failure is being looked into."""
+    """Returns a pass without the culprit, if the live tree is known to fail this job through a sibling."""
     workspace, card = runner.workspace, scope.card
     if not card or runner.force or not is_judged(workspace.config, scope, prepared.job.name):
         return None
@@ -68,10 +58,10 @@ def _pooled_pass(runner: Runner, scope: Scope, change: WorkerFiles, prepared: Pr
         return None
     if card.proven == card_digest(workspace, card, change.scan.content):
         return None  # it asks again, so it wants to know whether the shared tree has been mended
-    from epicgate.gate.blame.verdicts import WorkerInquiry
+    from epicgate.gate.blame.verdicts import WorkerBlame
 
     with FileLock(_turn_path(runner, prepared)) as turn:
-        return WorkerInquiry(runner, prepared, card, change).pooled_pass(turn)
+        return WorkerBlame(runner, prepared, card, change).pooled_pass(turn)
 
 
 def _judged(
@@ -79,10 +69,10 @@ def _judged(
 ) -> Outcome:
     if outcome.status != Status.FAILED or not is_judged(runner.workspace.config, scope, outcome.name):
         return outcome
-    from epicgate.gate.blame.verdicts import WorkerInquiry
+    from epicgate.gate.blame.verdicts import WorkerBlame
 
     with FileLock(_turn_path(runner, prepared)) as turn:
-        return WorkerInquiry(runner, prepared, scope.card, change).judge(turn, outcome)
+        return WorkerBlame(runner, prepared, scope.card, change).judge(turn, outcome)
 
 
 def _turn_path(runner: Runner, prepared: PreparedJob) -> str:

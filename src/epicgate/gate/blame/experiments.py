@@ -1,18 +1,25 @@
-"""An experiment runs a job on other content than the live tree's, to see whether it fails there."""
+"""Runs a job on chosen content in a private view, and stores each result for everyone who asks."""
 
+import json
 import os
 from functools import cached_property
+from typing import NamedTuple
 
 from epicgate.checks.freshness import Subject
 from epicgate.checks.jobs import Job, PreparedJob, unrun
 from epicgate.checks.outcomes import Outcome, Purpose, Status
+from epicgate.checks.reads.reading import ReadingStore
 from epicgate.checks.receipts import Manifest
 from epicgate.checks.runner import Runner
 from epicgate.checks.views.ignored import IgnoredEntry, ambient_files, ignored_beside
 from epicgate.checks.views.private import PrivateViews
 from epicgate.config.globs import Globs
 from epicgate.errors import Unavailable
+from epicgate.gate.blame.planner import Members, Trial
+from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, Content, digest
+
+_KEPT = 2_000  # trials for each job
 
 
 class Undecided(Exception):
@@ -43,7 +50,7 @@ class Experiments:
         return ignored_beside(self.workspace, self._scan.content)
 
     @cached_property
-    def ambient(self) -> dict[str, tuple[int, int]]:
+    def ignored_files(self) -> dict[str, tuple[int, int]]:
         """Returns the ignored files that a view takes from the live tree and does not build again."""
         rebuilt = sum((job.check.writes for job in (*self._needs, self.job)), Globs())
         return ambient_files(self.ignored, rebuilt)
@@ -57,7 +64,7 @@ class Experiments:
         if job is None:
             return unrun(self.job, Status.SKIPPED, "none of its files is in this view")
         try:
-            with self.views.of(content, name, digest(self.ambient)) as view:
+            with self.views.of(content, name, digest(self.ignored_files)) as view:
                 runner = self._live.on(view, Purpose.BLAME, force=afresh)
                 if cached := runner.cached(_prepared(runner, job), view.scan()):
                     return cached
@@ -98,3 +105,70 @@ def _conclusive(outcome: Outcome) -> Outcome:
     if outcome.status not in (Status.PASSED, Status.FAILED, Status.SKIPPED):
         raise Undecided(f"in a private view, {outcome.reason}; see {outcome.log}")
     return outcome
+
+
+class TrialKey(NamedTuple):
+    """Trials can be compared only if they have all of this in common."""
+
+    job: str  # its identity
+    baseline_digest: str
+    ignored_files_digest: str
+    done: Members  # the done cards' changes, which every view holds
+
+
+class TrialStore:
+    """The results of experiments, in the database."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._db = workspace.db
+        self.logs: dict[Members, str | None] = {}  # of the newest trial of each set that was read
+
+    def newest(self) -> int:
+        return int(self._db.rows("SELECT coalesce(max(id), 0) FROM trials")[0][0])
+
+    def news(self, job: str) -> tuple[int, ...]:
+        """Returns a value that changes whenever a waiting worker may have been answered."""
+        passes = "SELECT coalesce(max(id), 0) FROM trials WHERE job = ?1 AND passed"
+        faults = "SELECT coalesce(max(id), 0) FROM faults WHERE job = ?1"
+        return tuple(self._db.rows(f"SELECT ({passes}), ({faults})", job)[0])
+
+    def read(self, key: TrialKey, asked: int, *, remembered: bool) -> list[Trial]:
+        """Returns the trials since `asked`, and if `remembered`, older ones with the same ignored files."""
+        rows = self._db.rows(
+            "SELECT * FROM trials WHERE job = ? AND ground = ? AND (id > ? OR (? AND ambient = ?)) "
+            "ORDER BY id",
+            *(key.job, key.baseline_digest, asked, remembered, key.ignored_files_digest),
+        )
+        trials = []
+        for row in rows:
+            fields = json.loads(row["fields"])
+            # A card that has closed since is part of the baseline now, so trials that held it still count.
+            if key.done <= (members := frozenset(fields["members"])):
+                trials.append(Trial(row["id"], members - key.done, bool(row["passed"]), fields["whole"]))
+                self.logs[members - key.done] = fields["log"]
+        return trials
+
+    def forget_if_outdated(self, trial: Trial) -> bool:
+        """Forgets a pass, and all before it, if a package or an outside file that it read has changed."""
+        row = self._db.row("SELECT job, fields FROM trials WHERE id = ?", trial.id)
+        sql = "SELECT id, call FROM runs WHERE log = ? ORDER BY id DESC LIMIT 1"
+        run = row and self._db.row(sql, json.loads(row["fields"])["log"])
+        if not (row and run):
+            return False
+        reading = ReadingStore(self._workspace.state).load(run["call"], run["id"])
+        if reading and reading.outputs.issuperset(reading.reopened(self._workspace.repo.root)):
+            return False
+        self._db.write("DELETE FROM trials WHERE job = ? AND id <= ?", row["job"], trial.id)
+        return True
+
+    def add(self, key: TrialKey, members: Members, passed: bool, whole: bool, log: str | None) -> None:
+        fields = json.dumps({"members": sorted(members | key.done), "whole": whole, "log": log})
+        with self._db.transaction():
+            added = self._db.write(
+                "INSERT INTO trials (worktree, job, ground, ambient, passed, fields) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                *(self._workspace.repo.worktree, key.job, key.baseline_digest, key.ignored_files_digest),
+                *(passed, fields),
+            )
+            self._db.write("DELETE FROM trials WHERE job = ? AND id < ?", key.job, added - _KEPT)

@@ -22,7 +22,7 @@ AND NOT EXISTS (
 
 
 class Fault(NamedTuple):
-    """A change was shown to break a check."""
+    """A change that blame has shown to break a check."""
 
     card: str | None  # None if nobody owns the change, or if it takes several cards
     check: str
@@ -54,7 +54,7 @@ class FaultStore:
         return list(newest.values())
 
     def standing(self, present: Content, card_id: str | None = None) -> list[Fault]:
-        """Returns the cards' faults whose bytes the tree still holds."""
+        """Returns the faults of cards that have not been edited since."""
         named = self.named(card_id)
         board = open_board(self._workspace) if named else None
         return [
@@ -94,11 +94,13 @@ class FaultStore:
             self._db.write("DELETE FROM faults WHERE id = ?", fault.id)
 
 
-def fault_notices(workspace: Workspace, card_id: str | None = None) -> list[str]:
+def fault_notices(
+    workspace: Workspace, card_id: str | None = None, besides: Collection[str] = ()
+) -> list[str]:
     """Returns a sentence for each check that this card, or any card, is known to break as it is now."""
     store = FaultStore(workspace)
     faults = store.standing(workspace.scanner.scan().content, card_id) if store.named(card_id) else []
-    return [notice_of(fault) for fault in faults]
+    return [notice_of(fault) for fault in faults if fault.check not in besides]
 
 
 def notice_of(fault: Fault) -> str:

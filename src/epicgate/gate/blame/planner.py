@@ -1,10 +1,9 @@
-"""Chooses the next experiment from what is known, or gives the finding. It is pure, and runs nothing.
+"""Given the trials so far, returns a verdict or the next experiment to run. It runs nothing itself.
 
-The search is written as if every result were at hand. The first one that is not ends it, as the experiment
-to run next. It sets aside each change that fails by itself until the rest passes, which answers everyone in
-that rest at once. Then it adds each change back, to clear one that only lacked another's work. A change is
-named after it has failed alone, the rest has passed, and it has failed alone again, in that order. One flaky
-run, or one change outside the tree, cannot give all three.
+The search reads trials as if all had been run, and stops at the first that has not: that is the next
+experiment. It sets aside each change that fails alone until the rest passes. Then it adds each back, to
+clear a change that only lacked another card's work. A change is blamed only after it fails alone, the rest
+passes, and it fails alone again, so one flaky run cannot blame it.
 """
 
 from bisect import bisect_left
@@ -18,7 +17,7 @@ Members = frozenset[str]  # each names one card's change, byte for byte
 
 
 class Trial(NamedTuple):
-    """An experiment has run on the baseline with these changes. Later trials have higher ids."""
+    """The result of running the job on the baseline with these changes. Later trials have higher ids."""
 
     id: int
     members: Members
@@ -27,7 +26,7 @@ class Trial(NamedTuple):
 
 
 class BlameQuestion(NamedTuple):
-    """A worker, or the coordinator, asks whose failure it is."""
+    """What is known when a worker or the coordinator asks whose failure it is."""
 
     changes: tuple[str, ...]  # all that the tree holds, with the likeliest culprit first
     mine: Members = frozenset()  # the asker's, if it has one
@@ -62,7 +61,7 @@ def next_step(question: BlameQuestion, trials: Sequence[Trial]) -> Experiment | 
 
 
 def pooled_step(question: BlameQuestion, trials: Sequence[Trial]) -> Experiment | Attribution | None:
-    """Answers an asker by one run that serves all, without the known culprits. None asks for a search."""
+    """Answers from one run without the known culprits, which all workers share. None: search instead."""
     bad = frozenset[str]().union(*question.known_bad)
     recent = (trial for trial in trials if trial.id > question.asked and question.mine <= trial.members)
     if not bad and any(trial.whole and trial.passed for trial in recent):
@@ -139,7 +138,7 @@ class _Reasoning:
         return self._fails(rest) or self._fails(rest, after=self._all_failed_by(aside))
 
     def _floor(self, rest: Members) -> Members | None:
-        """Returns changes that pass, to search upwards from. It is None if the baseline is at fault."""
+        """Returns a set of changes that passes, to add others to. None means that the baseline fails."""
         mine, asked = self._question.mine, self._question.asked
         if not (self._fails(frozenset()) and self._fails(frozenset(), after=asked)):
             return frozenset()
@@ -187,7 +186,7 @@ class _Reasoning:
         return [*takewhile(lambda trial: trial.passed == history[-1].passed, reversed(history))][::-1]
 
     def _fails(self, members: Members, after: int = 0) -> bool:
-        """Returns what the newest trial says. If there is none with an id above `after`, the search ends."""
+        """Says whether the newest trial failed. Raises _NotKnown if there is none later than `after`."""
         history = self._history.get(members)
         if not history or history[-1].id <= after:
             raise _NotKnown(Experiment(members, afresh=bool(history or after)))

@@ -7,18 +7,17 @@ from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.runner import Runner
 from epicgate.epic.work import card_digest
 from epicgate.errors import some
-from epicgate.gate.blame.experiments import Experiments, Undecided
+from epicgate.gate.blame.experiments import Experiments, TrialKey, TrialStore, Undecided
 from epicgate.gate.blame.faults import Fault, FaultStore
 from epicgate.gate.blame.planner import Attribution, BlameQuestion, Experiment, Members, Trial
 from epicgate.gate.blame.survey import Group, TreeSurvey
-from epicgate.gate.blame.trials import Setting, TrialStore
 from epicgate.tree.content import digest
 
 Planner = Callable[[BlameQuestion, Sequence[Trial]], Experiment | Attribution | None]
 
 
 class Search:
-    """One command asks about one job. What it learns serves every other that does."""
+    """Searches for the changes that break one job. Its trials are stored, and other searches reuse them."""
 
     def __init__(self, runner: Runner, prepared: PreparedJob) -> None:
         self.workspace = runner.workspace
@@ -50,8 +49,8 @@ class Search:
         ]
 
     def known_trials(self, survey: TreeSurvey) -> list[Trial]:
-        """Returns the trials that count. An earlier pass of the asker's change must still be true."""
-        trials = self.trials.read(self._setting(survey), self._asked, remembered=self._remembers)
+        """Returns the stored trials, less those that rest on a package or outside file that has changed."""
+        trials = self.trials.read(self._key(survey), self._asked, remembered=self._remembers)
         mine = survey.mine.key if survey.mine else None
         last = next((trial for trial in reversed(trials) if trial.passed and mine in trial.members), None)
         if last and last.id <= self._asked and self.trials.forget_if_outdated(last):
@@ -59,10 +58,10 @@ class Search:
         return trials
 
     def run(self, survey: TreeSurvey, question: BlameQuestion, plan: Planner) -> Attribution | None:
-        """Follows the plan to its end. The survey's files must be saved, since siblings go on editing."""
-        setting = self._setting(survey)
+        """Runs experiments until `plan` has an answer. The survey must come from `Surveyor.frozen`."""
+        key = self._key(survey)
         for _ in range(20 + 6 * len(question.changes)):
-            step = plan(question, self.trials.read(setting, self._asked, remembered=self._remembers))
+            step = plan(question, self.trials.read(key, self._asked, remembered=self._remembers))
             if not isinstance(step, Experiment):
                 return step
             groups = groups_in(survey, step.members)
@@ -70,7 +69,7 @@ class Search:
             self.ran[step.members] = outcome
             passed = outcome.status != Status.FAILED
             with self.workspace.db.transaction():
-                self.trials.add(setting, step.members, passed, groups == survey.groups, outcome.log)
+                self.trials.add(key, step.members, passed, groups == survey.groups, outcome.log)
                 if passed:
                     self.faults.acquit(self.prepared, step.members)
         raise Undecided("its results in private views contradict each other, so it is flaky")
@@ -90,9 +89,11 @@ class Search:
         named = card_digest(self.workspace, card, survey.live) if card else None
         return Fault(card.id if card else None, self.prepared.job.name, reason, log, files, [], named)
 
-    def _setting(self, survey: TreeSurvey) -> Setting:
+    def _key(self, survey: TreeSurvey) -> TrialKey:
         done = frozenset(group.key for group in survey.done)
-        return Setting(self.prepared.identity, digest(survey.ground), digest(self.experiments.ambient), done)
+        return TrialKey(
+            self.prepared.identity, digest(survey.committed), digest(self.experiments.ignored_files), done
+        )
 
 
 def groups_in(survey: TreeSurvey, members: Members) -> list[Group]:

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from epicgate.checks.views.ignored import folders_of
 from epicgate.epic.access import open_board
 from epicgate.epic.records import HOLDING, Card, CardStatus
+from epicgate.epic.shared.files import SharedFiles
 from epicgate.epic.shared.paths import look_at_shared
 from epicgate.epic.work import work_of
 from epicgate.errors import some
@@ -15,33 +16,63 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree import snapshots
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
-
-if TYPE_CHECKING:
-    from epicgate.gate.blame.shared_hunks import SharedSplit
+from epicgate.tree.diff import lines_of
 
 
 class Group(NamedTuple):
-    """These are one card's changes, or with no card, those that nobody owns."""
+    """One card's changes. With no card, the changes that nobody owns."""
 
     card: Card | None
     changes: Changes
 
     @property
     def key(self) -> str:
-        """Names these very bytes of this card."""
+        """Identifies this card's change by its content."""
         return f"{self.card.id if self.card else ''}:{digest(self.changes)[:24]}"
 
     def __str__(self) -> str:
         return f"card {self.card.id}" if self.card else f"unowned changes ({some(self.changes, 3)})"
 
 
+class SharedSplit:
+    """Splits each shared file into the text that every view gets, and each suspect's hunks."""
+
+    def __init__(
+        self, files: SharedFiles, suspects: Iterable[str], head: tuple[str | None, Content], commits_too: bool
+    ) -> None:
+        """Committed hunks stay in every view. With `commits_too`, the suspects' committed hunks do not."""
+        self._files = files
+        self._suspects = frozenset(card for card in suspects if files.touched_by(card))
+        self._fixed: dict[str, set[int]] = {}
+        for path, data in files.as_committed(files.edits, *head).items():
+            committed = files.hunks(path).pending(lines_of(data)).committed
+            self._fixed[path] = {n for n in committed if not (commits_too and files.edits[path][n].seen)}
+        self._made: dict[frozenset[str], Changes] = {}
+
+    def with_hunks_of(self, cards: Collection[str]) -> Changes:
+        """Returns each shared file that has changed, with the hunks that these suspects have or may have."""
+        out = self._suspects.difference(cards)
+        if out not in self._made:
+            self._made[out] = {path: self._without(path, out) for path in self._files.edits}
+        return self._made[out]
+
+    def changes_of(self, card: str) -> Changes:
+        """Returns the files in which one suspect has hunks, with those alone."""
+        base = self.with_hunks_of(())
+        return {path: entry for path, entry in self.with_hunks_of([card]).items() if entry != base[path]}
+
+    def _without(self, path: str, cards: frozenset[str]) -> str | None:
+        hunks = self._files.hunks(path)
+        return self._files.keep(path, hunks.text(hunks.without(cards, besides=self._fixed.get(path, ()))))
+
+
 class TreeSurvey(NamedTuple):
     live: Content
-    ground: Content  # the epic's start, with all that was committed since
-    done: list[Group]  # the done cards' work that is not committed; with the ground, it is the baseline
+    committed: Content  # the epic's start, with all that was committed since
+    done: list[Group]  # the done cards' work that is not committed; with `committed`, it is the baseline
     groups: list[Group]  # all else that the live tree holds, in the order to apply it
     mine: Group | None = None  # the asker's, which is among `groups` unless it is empty
-    shared: "SharedSplit | None" = None
+    shared: SharedSplit | None = None
 
     def content(self, groups: Iterable[Group]) -> Content:
         """Returns the baseline with these changes. The content of every private view comes from here."""
@@ -51,11 +82,11 @@ class TreeSurvey(NamedTuple):
             named = {path for group in applied if group.card is None for path in group.changes}
             hunks = self.shared.with_hunks_of(card_ids(applied))
             applied.append(Group(None, {path: entry for path, entry in hunks.items() if path not in named}))
-        return combined(self.ground, [*self.done, *applied])
+        return combined(self.committed, [*self.done, *applied])
 
 
 class Surveyor:
-    """Surveys the tree as often as a search needs, and reads what cannot change only once."""
+    """Splits the tree by card. It caches what cannot change, since a search asks many times."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -65,7 +96,7 @@ class Surveyor:
 
     @cached_property
     def start(self) -> Content:
-        """Returns the content where the work began, all of whose blobs git has."""
+        """Returns the tree's content when the epic began, or HEAD's if there is no epic."""
         repo = self._workspace.repo
         return content_at(repo, self.board.epic.snapshot) if self.board else self._workspace.committed()
 
@@ -84,32 +115,32 @@ class Surveyor:
             snapshots.release(repo, [saved.ref])
 
     def for_worker(self, live: Content, card: Card | None, asked_about: Collection[str]) -> TreeSurvey:
-        """All of a card's files are its worker's, even if only some were asked about."""
-        ground, committed = self._ground(live)
-        done = self._done_groups(ground, committed, live)
-        base = combined(ground, done)
+        """Splits the tree for a worker. Its change is all of its card's files, and those it asked about."""
+        start, in_commits = self._with_commits(live)
+        done = self._done_groups(start, in_commits, live)
+        base = combined(start, done)
         changed = differing(base, live)
         held = {*asked_about, *(card.globs.select(changed) if card and card.working else ())}
         mine = Group(card, {path: live.get(path) for path in changed if path in held})
         others = self._open_groups({p: live.get(p) for p in changed if p not in held}, besides=card)
-        survey = TreeSurvey(live, ground, done, [*others, mine] if mine.changes else others, mine)
+        survey = TreeSurvey(live, start, done, [*others, mine] if mine.changes else others, mine)
         return self._with_hunks(survey, self._cards(*HOLDING, CardStatus.DROPPED))
 
     def for_coordinator(self, live: Content) -> Iterator[TreeSurvey]:
         """Yields the tree with every card as a suspect: first over the commits, then with theirs undone."""
-        ground, committed = self._ground(live)
+        start, in_commits = self._with_commits(live)
         everyone = self._cards(CardStatus.DONE, *HOLDING, CardStatus.DROPPED)
         yield self._with_hunks(
-            self._all_suspect(ground, self._done_groups(ground, committed, live), live), everyone
+            self._all_suspect(start, self._done_groups(start, in_commits, live), live), everyone
         )
         cards = [card for card in self._cards(CardStatus.DONE, *HOLDING) if card.began]
         works = [Group(card, self._work_of(card, live)) for card in cards]
         undone: Changes = {}
         for group in reversed(works):
-            undone |= self.before(group, committed)
-        if undone or (self.board and self.board.shared.select(committed)):
+            undone |= self.before(group, in_commits)
+        if undone or (self.board and self.board.shared.select(in_commits)):
             closed = [g for g in works if g.changes and g.card and g.card.status == CardStatus.DONE]
-            yield self._with_hunks(self._all_suspect(overlay(ground, undone), closed, live), everyone, True)
+            yield self._with_hunks(self._all_suspect(overlay(start, undone), closed, live), everyone, True)
 
     def before(self, group: Group, among: Collection[str]) -> Changes:
         """Returns those of the group's files that are in `among`, as they were when its card began."""
@@ -123,8 +154,6 @@ class Surveyor:
         files = look_at_shared(workspace, suspects[0], survey.live) if suspects else None
         if not (files and files.edits):
             return survey
-        from epicgate.gate.blame.shared_hunks import SharedSplit
-
         head = (workspace.repo.head(), workspace.committed())
         split = SharedSplit(files, (card.id for card in suspects), head, commits_too)
 
@@ -140,10 +169,10 @@ class Surveyor:
         mine = survey.mine and regrouped(survey.mine)
         groups = [group for group in (*map(regrouped, others), mine) if group and group.changes]
         return TreeSurvey(
-            survey.live, overlay(survey.ground, split.with_hunks_of(())), survey.done, groups, mine, split
+            survey.live, overlay(survey.committed, split.with_hunks_of(())), survey.done, groups, mine, split
         )
 
-    def _ground(self, live: Content) -> tuple[Content, set[str]]:
+    def _with_commits(self, live: Content) -> tuple[Content, set[str]]:
         """Returns the start with the commits since, and the paths that those commits changed."""
         workspace, head = self._workspace, self._workspace.committed()
         committed = set(differing(self._head_at_start, head)) if self.board else set()
@@ -156,13 +185,13 @@ class Surveyor:
     def _head_at_start(self) -> Content:
         return content_at(self._workspace.repo, self.board.epic.base if self.board else None)
 
-    def _done_groups(self, ground: Content, committed: set[str], live: Content) -> list[Group]:
-        groups, base = [], dict[str, str | None](ground)
+    def _done_groups(self, start: Content, in_commits: set[str], live: Content) -> list[Group]:
+        groups, base = [], dict[str, str | None](start)
         for card in self._cards(CardStatus.DONE):
             changes = {
                 path: entry
                 for path, entry in self._work_of(card, live).items()
-                if entry != base.get(path) and (path not in committed or self._stands(path, entry, live))
+                if entry != base.get(path) and (path not in in_commits or self._stands(path, entry, live))
             }
             base |= changes
             groups += [Group(card, changes)] if changes else []
@@ -183,9 +212,9 @@ class Surveyor:
                 groups.append(Group(card, {path: left.pop(path) for path in paths}))
         return [*groups, Group(None, left)] if left else groups
 
-    def _all_suspect(self, ground: Content, done: list[Group], live: Content) -> TreeSurvey:
-        left = {path: live.get(path) for path in differing(combined(ground, done), live)}
-        return TreeSurvey(live, ground, [], [*done, *self._open_groups(left)])
+    def _all_suspect(self, start: Content, done: list[Group], live: Content) -> TreeSurvey:
+        left = {path: live.get(path) for path in differing(combined(start, done), live)}
+        return TreeSurvey(live, start, [], [*done, *self._open_groups(left)])
 
     def _cards(self, *statuses: CardStatus) -> list[Card]:
         """Returns these cards in the order that they closed, with the working ones last."""

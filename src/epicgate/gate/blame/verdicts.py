@@ -8,19 +8,18 @@ from epicgate.epic.ownership import escalate_line
 from epicgate.epic.records import Card
 from epicgate.epic.work import work_of
 from epicgate.errors import some
+from epicgate.gate.blame.clues import doubt_about_baseline, likeliest_first
 from epicgate.gate.blame.experiments import Experiments, Undecided
-from epicgate.gate.blame.faithfulness import doubt_about_baseline
 from epicgate.gate.blame.planner import Attribution, Experiment, Members, next_step, pooled_step
 from epicgate.gate.blame.search import Search, groups_in
 from epicgate.gate.blame.survey import Group, Surveyor, TreeSurvey, card_ids
-from epicgate.gate.blame.suspects import likeliest_first
 from epicgate.gate.selection import jobs_for, select
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing, overlay
 
 
-class WorkerInquiry:
-    """One worker asks about one job."""
+class WorkerBlame:
+    """Finds out, for one worker, whose change breaks one job."""
 
     def __init__(self, runner: Runner, prepared: PreparedJob, card: Card | None, change: WorkerFiles) -> None:
         self._runner = runner
@@ -161,7 +160,7 @@ class WorkerInquiry:
         began, log = board.epic.started_at if board else None, self._search.trials.logs.get(frozenset())
         if doubt := doubt_about_baseline(experiments, survey, began, log, failure.log):
             raise Undecided(f"it also fails in a private view without your change, but {doubt}")
-        reason = "it also fails without your change, so it is broken in what all cards stand on"
+        reason = "it also fails without your change, so it was broken before any open card's work"
         return Blame(Verdict.BASELINE, reason=reason)
 
 

@@ -1,4 +1,4 @@
-"""Closes a card, but only on bytes that its narrow checks passed, with any check that it owes."""
+"""Closes a card if its files pass narrow, and every check that blame traced to it passes too."""
 
 from epicgate.checks.outcomes import Status, Verdict
 from epicgate.epic import claims
@@ -53,10 +53,10 @@ def finish_card(
 def _others_failures(
     workspace: Workspace, card: Card, owed: tuple[str, ...], result: NarrowResult
 ) -> tuple[dict[str, str], list[str]]:
-    """Returns a reason for each owed check that now fails only through other cards, which then owe it.
+    """Among the checks that were traced to this card, finds those whose failure is no longer its fault.
 
-    Otherwise two cards that broke one check would each have to wait for the other to close.
-    It also returns those that fail as a whole with no card's work, of which only narrow's part can be asked.
+    Returns those that now fail only through other cards, each with a reason, and those that fail with no
+    card's work. Without this, two cards that broke one check would each wait for the other to close.
     """
     reasons, older = {}, []
     failed = [each for each in result.checks if each.name in owed and each.status == Status.FAILED]

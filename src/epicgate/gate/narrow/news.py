@@ -1,4 +1,4 @@
-"""Tells a worker what has happened to its card behind its back."""
+"""Warns a worker of checks that blame traced to its card, and of imports that other cards changed."""
 
 from collections.abc import Iterable
 
@@ -30,7 +30,7 @@ def owed_checks(workspace: Workspace, card: Card) -> tuple[str, ...]:
 
 
 def owed_notices(card: Card, owed: Iterable[str]) -> list[str]:
-    """Returns a sentence for each check that the card owes."""
+    """Returns a warning for each check that must pass before the card can close."""
     return [
         f"Blame named card {card.id} for {name}, so card.done runs that check, and needs it to pass."
         for name in owed

@@ -1,7 +1,8 @@
 """Decides what narrow runs for a change, how each file is accounted for, and what stays deferred."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -9,11 +10,21 @@ from epicgate.checks.inquiries import Inquirer
 from epicgate.checks.jobs import Job, unrun
 from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.toolchain import Toolchain
-from epicgate.errors import some
+from epicgate.config import commands
+from epicgate.config.model import Check
+from epicgate.ecosystems.related import Untrusted
+from epicgate.errors import count, some
 from epicgate.gate.deferred import Deferred
-from epicgate.gate.narrow.forms import Form, FormChooser
 from epicgate.gate.needs import with_needs
-from epicgate.gate.selection import Selection, existing, select
+from epicgate.gate.selection import (
+    Selection,
+    all_files_of,
+    existing,
+    jobs_for,
+    passed_over,
+    select,
+    why_skipped,
+)
 from epicgate.state.workspace import Workspace
 from epicgate.tree.scan import Scan
 
@@ -34,6 +45,15 @@ class FileAccount(NamedTuple):
     reason: str
 
 
+class Form(NamedTuple):
+    """The jobs that narrow runs for one check."""
+
+    jobs: list[Job]
+    note: str = ""  # how much of the check they are, or why there is none
+    left_out: Mapping[str, str] = {}  # the files that selected it and that it does not look at
+    partial: bool = False  # if so, the whole check stays deferred
+
+
 class NarrowPlan(NamedTuple):
     jobs: list[Job]
     unrun: list[Outcome]
@@ -49,7 +69,7 @@ def plan_for(
     config, present = workspace.config, existing(workspace, changed, scan)
     selection = select(config, changed)
     selecting = _with_dependents(workspace, selection, scan)
-    chooser = FormChooser(workspace, Inquirer(toolchain, scan), scan, present)
+    chooser = _FormChooser(workspace, Inquirer(toolchain, scan), scan, present)
     needed = config.needed_by([*selecting, *also])
     forms: dict[str, Form] = {}
     unrun_checks = []
@@ -70,6 +90,83 @@ def plan_for(
     return NarrowPlan(jobs, unrun_checks, _accounts(selection, forms, present), forms)
 
 
+class _FormChooser:
+    """Chooses how much of a check to run: a selection, the changed files, or all of it."""
+
+    def __init__(self, workspace: Workspace, inquirer: Inquirer, scan: Scan, present: Container[str]) -> None:
+        self._workspace = workspace
+        self._inquirer = inquirer
+        self._scan = scan
+        self._present = present
+
+    def smallest(self, name: str, files: list[str]) -> Form:
+        """Returns the smallest form of the check that covers these changed files."""
+        check = self._workspace.config.checks[name]
+        if settings := check.config.select(files):
+            return self.whole(name, files, f"all of it, since {some(settings, 1)} changed")
+        if check.narrow is None:
+            return self.whole(name, files)
+        small = replace(check, run=commands.selected_as_files(check.narrow))
+        if small.run == check.narrow:
+            return self._on_files(name, small, files, self._present)._replace(partial=True)
+        if not (wanted := check.when.select(files) if check.when is not None else files):
+            return Form([], why_skipped(check, files))
+        try:
+            return self._selection(name, check, small, wanted)
+        except Untrusted as why:
+            return self.whole(name, files, f"all of it, since {why}")
+
+    def whole(self, name: str, files: list[str], note: str = "") -> Form:
+        """Returns the check as the boundary runs it."""
+        config = self._workspace.config
+        check = config.checks[name]
+        if (everything := all_files_of(config, name, files, self._scan)) is None:
+            form = self._on_files(name, check, files, self._present)
+        else:
+            # The other arguments are no part of this worker's change, and siblings may be editing them.
+            form = self._on_files(name, check, everything, existing(self._workspace, everything, self._scan))
+            form = form._replace(jobs=[job._replace(selected_by=tuple(files)) for job in form.jobs])
+        return form._replace(note=note) if form.jobs else form
+
+    def asked_for(self, name: str, files: list[str], changed: list[str]) -> Form:
+        """Returns the whole check, whatever its `when` says. If it takes files, it gets the worker's."""
+        config = self._workspace.config
+        if not commands.placeholders(config.checks[name].run):
+            return Form(
+                [Job(name, config.checks[name], (), tuple(files))], "", self.whole(name, files).left_out
+            )
+        typed = any(name in change.run for change in config.changes.values())
+        return self.whole(name, files if typed else changed)
+
+    def _selection(self, name: str, check: Check, small: Check, files: list[str]) -> Form:
+        related = self._inquirer.related(name, check, files)
+        size = len({argument or path for path, argument in related.arguments.items()})
+        left_out = self._left_out(name, check, files) | related.unreached
+        if not size:
+            return Form([], f"the change affects no {related.unit}", left_out, partial=True)
+        # One run of the whole serves every worker who waits, and the boundary too.
+        if 6 * size > 5 * related.total:
+            most = "every" if size >= related.total else "nearly every"
+            note = f"all of it, since the change affects {most} {related.unit}"
+            return Form([Job(name, check, (), tuple(files))], note, left_out)
+        job = Job(name, small, tuple(related.arguments), tuple(files), related.arguments, related.empty_exit)
+        return Form([job], f"{size} of {count(related.total, related.unit)}", left_out, partial=True)
+
+    def _on_files(self, name: str, check: Check, files: list[str], present: Container[str]) -> Form:
+        skipped = passed_over(self._workspace, check, [path for path in files if path in present])
+        jobs = jobs_for(name, check, [path for path in files if path not in skipped], present)
+        if not jobs:
+            return Form([], why_skipped(check, files), skipped)
+        return Form(jobs, "", self._left_out(name, check, files) | skipped)
+
+    def _left_out(self, name: str, check: Check, files: list[str]) -> dict[str, str]:
+        """Returns the check's own files that its tools do not look at, each with the reason."""
+        typed = [each.paths for each in self._workspace.config.changes.values() if name in each.run]
+        own = sorted({path for globs in typed for path in globs.select(files)})
+        sources = [path for path in own if path in self._present and not check.config.matches(path)]
+        return self._inquirer.left_out(name, check, sources) if sources else {}
+
+
 def _with_dependents(workspace: Workspace, selection: Selection, scan: Scan) -> dict[str, list[str]]:
     """Adds, to each check with `select`, the mapped files of the packages that its own depends on."""
     config, selecting = workspace.config, dict(selection.files)
@@ -87,17 +184,13 @@ def _with_dependents(workspace: Workspace, selection: Selection, scan: Scan) -> 
 
 def _why_deferred(workspace: Workspace, name: str, defer: Mapping[str, str]) -> str | None:
     config = workspace.config
-    warm = config.checks[name].warm
-    reasons = [
-        *([defer[name]] if name in defer else []),
-        *(f"it needs {each}, which is deferred" for each in config.needed_by([name]) if each in defer),
-        *(
-            [f"{warm} does not exist yet"]
-            if warm and not os.path.exists(workspace.repo.absolute(warm))
-            else []
-        ),
-    ]
-    return next(iter(reasons), None)
+    if name in defer:
+        return defer[name]
+    if needed := next((each for each in config.needed_by([name]) if each in defer), None):
+        return f"it needs {needed}, which is deferred"
+    if (warm := config.checks[name].warm) and not os.path.exists(workspace.repo.absolute(warm)):
+        return f"{warm} does not exist yet"
+    return None
 
 
 def _accounts(selection: Selection, forms: Mapping[str, Form], present: set[str]) -> list[FileAccount]:
@@ -135,21 +228,14 @@ def with_extent(plan: NarrowPlan, outcome: Outcome) -> Outcome:
 
 
 def less_skipped(file: FileAccount, outcomes: list[Outcome]) -> FileAccount:
-    """Takes from a file's account the checks that turned out not to run."""
-    idle = {each.name: each for each in outcomes if each.status in (Status.SKIPPED, Status.NOT_RUN)}
+    """Returns the file's account without the checks that did not run after all."""
+    unrun_statuses = (Status.SKIPPED, Status.NOT_RUN, Status.UNAVAILABLE)
+    idle = {each.name: each for each in outcomes if each.status in unrun_statuses}
     if checks := [name for name in file.checks if name not in idle]:
         return file._replace(checks=checks)
     if not file.checks:
         return file
     return file._replace(status=FileStatus.DEFERRED, checks=[], reason=idle[file.checks[0]].reason)
-
-
-def left_unchecked(file: FileAccount) -> FileAccount:
-    return (
-        file._replace(status=FileStatus.DEFERRED, checks=[], reason="a tool is missing")
-        if file.checks
-        else file
-    )
 
 
 def still_deferred(

@@ -13,14 +13,14 @@ from epicgate.config import commands
 from epicgate.epic.access import chosen_card, open_board, require_board
 from epicgate.epic.work import card_digest, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
-from epicgate.gate.blame.entry import is_judged, obtain_judged, past_broken_needs, untold_faults
+from epicgate.gate.blame.entry import is_judged, obtain_judged, past_broken_needs
+from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.narrow.news import import_notices
 from epicgate.gate.narrow.plan import (
     FileAccount,
     FileStatus,
-    left_unchecked,
     less_skipped,
     plan_for,
     still_deferred,
@@ -96,6 +96,8 @@ def narrow(
         from epicgate.epic.losses.warnings import work_warnings
 
         board, present = require_board(workspace), change.scan.content
+        failed = {outcome.name for outcome in result.checks if outcome.status == Status.FAILED}
+        result.warnings.extend(fault_notices(workspace, scope.card.id, besides=failed))
         result.warnings.extend(work_warnings(workspace, board, scope.card, present))
         result.warnings.extend(import_notices(workspace, board, scope.card, present))
     if not plan:
@@ -138,13 +140,10 @@ def _attempt(
     checks = [*(with_extent(plan, outcome) for outcome in outcomes), *plan.unrun]
     result = NarrowResult(
         scope,
-        [
-            left_unchecked(file) if missing and not plan_only else less_skipped(file, outcomes)
-            for file in plan.files
-        ],
+        plan.files if plan_only else [less_skipped(file, outcomes) for file in plan.files],
         checks,
         still_deferred(workspace, plan, checks, defer),
-        [*_warnings(workspace, changed, head, scan, checks), *untold_faults(workspace, scope, scan, checks)],
+        _warnings(workspace, changed, head, scan, checks),
         Exit.OK if plan_only else exit_for(checks),
         None if plan_only else missing,
         card_digest(workspace, scope.card, scan.content) if scope.card else None,
@@ -154,7 +153,7 @@ def _attempt(
 
 
 def _outcomes(runner: Runner, scope: Scope, change: WorkerFiles, jobs: list[PreparedJob]) -> list[Outcome]:
-    """Answers what it can from receipts, obtains the rest, and finds out whose each failure is."""
+    """Returns each job's outcome, from a receipt or a run, with a verdict for each failure."""
     # What a job needs has just ended, and may have rewritten its inputs.
     scan = runner.view.scan(recent=True) if any(each.job.check.needs for each in jobs) else change.scan
     outcomes = [runner.cached(prepared, scan) for prepared in jobs]
@@ -165,16 +164,13 @@ def _outcomes(runner: Runner, scope: Scope, change: WorkerFiles, jobs: list[Prep
     return change.confirm([outcome or next(rest) for outcome in outcomes], runner.view.scan(recent=True))
 
 
-def _calls_for_blame(workspace: Workspace, scope: Scope, outcome: Outcome) -> bool:
-    return outcome.status == Status.FAILED and is_judged(workspace.config, scope, outcome.name)
-
-
 def _may_be_mended(runner: Runner, result: NarrowResult, change: WorkerFiles) -> bool:
     """Says whether a sibling may have mended a failure that blame could not explain."""
     unexplained = [
         outcome
         for outcome in result.checks
-        if _calls_for_blame(runner.workspace, result.scope, outcome)
+        if outcome.status == Status.FAILED
+        and is_judged(runner.workspace.config, result.scope, outcome.name)
         and (outcome.blame is None or outcome.blame.verdict == Verdict.UNKNOWN)
     ]
     shared = any(outcome.source == Source.SHARED for outcome in unexplained)

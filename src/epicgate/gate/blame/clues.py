@@ -1,0 +1,137 @@
+"""Reads a failure's output, to choose which change to try first and to tell whether a view can be trusted.
+
+The output never decides a verdict.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+
+from epicgate.checks import logs
+from epicgate.checks.outcomes import Status
+from epicgate.checks.views.ignored import IgnoredKind
+from epicgate.epic.work import card_digest, owned
+from epicgate.errors import some
+from epicgate.gate.blame.experiments import Experiments
+from epicgate.gate.blame.faults import FaultStore
+from epicgate.gate.blame.survey import Group, TreeSurvey
+from epicgate.state.workspace import Workspace
+from epicgate.tree.content import content_at
+from epicgate.tree.stamps import unpack
+
+_MOST_READ = 1_000_000
+_SHARE_OF_SAME_LINES = 0.8
+
+
+def likeliest_first(workspace: Workspace, survey: TreeSurvey, log: str | None) -> list[Group]:
+    """Orders the changes by the failure's log, and by what is known of their cards."""
+    errors, output = _paths_in(_first_errors(workspace, log)), _paths_in(_output_of(workspace, log))
+    faults = FaultStore(workspace).open()
+    broken, named = {key for fault in faults for key in fault.members}, {fault.card for fault in faults}
+
+    def innocence(group: Group) -> tuple[bool, ...]:
+        card = group.card
+        has_passed = bool(card and card.proven == card_digest(workspace, card, survey.live))
+        # A worker who has not asked about these bytes may be half-way through them.
+        has_asked = bool(card and content_at(workspace.repo, card.latest) == owned(card, survey.live))
+        return (
+            group.key not in broken,
+            not _mentioned(group.changes, errors),
+            not _mentioned(group.changes, output),
+            not (card and card.id in named),
+            has_passed,
+            has_asked,
+        )
+
+    return sorted(survey.groups, key=innocence)
+
+
+def doubt_about_baseline(
+    experiments: Experiments,
+    survey: TreeSurvey,
+    began: float | None,
+    baseline_log: str | None,
+    live_log: str | None,
+) -> str | None:
+    """Returns why the baseline may fail only because it ran in a private view, or None.
+
+    Every other verdict compares a pass with a failure. This one has no pass, and a view that lacks a file
+    or leads back to the live tree fails whatever it holds. `began` is when the epic started.
+    """
+    workspace = experiments.workspace
+    changed = [path for group in survey.groups for path in group.changes]
+    if began is None:
+        began = min((unpack(s).ctime_ns / 1e9 for s in workspace.scanner.stamps(changed).values()), default=0)
+    later = [path for path, (ctime, _) in experiments.ignored_files.items() if ctime / 1e9 > began]
+    if changed and later:
+        return (
+            f"{some(later, 2)}, which git ignores, changed after the work began and may hold anyone's edit. "
+            "If a check builds that, list it in that check's `writes`, and that check in this one's `needs`"
+        )
+    if not experiments.views.mounted and (
+        doubt := _doubt_about_copy(experiments, survey, baseline_log, changed)
+    ):
+        return doubt
+    if live_log and not _says_the_same(workspace, baseline_log, live_log):
+        # Another error may hide the baseline's in the live tree, as a syntax error hides type errors.
+        whole = experiments.run(survey.live, "everything")
+        if whole.status == Status.FAILED and not _says_the_same(workspace, whole.log, live_log):
+            return f"a view of the whole tree fails in another way than the live tree does; see {whole.log}"
+    return None
+
+
+def _doubt_about_copy(
+    experiments: Experiments, survey: TreeSurvey, log: str | None, changed: list[str]
+) -> str | None:
+    workspace = experiments.workspace
+    if lacking := [e.path for e in experiments.ignored if e.kind == IgnoredKind.OTHER and e.files is None]:
+        return f"the copy lacks {some(lacking, 2)}, which is too large to copy"
+    inside = f"{workspace.repo.root}/"
+    words = _paths_in(_output_of(workspace, log))
+    leaks = [word for word in words if word.startswith(inside) and word.removeprefix(inside) in survey.live]
+    if named := sorted(leaks) or _mentioned(changed, _paths_in(_first_errors(workspace, log))):
+        return f"its errors name {some(named, 2)}, so the copy may lead back to the live tree; see {log}"
+    return None
+
+
+def _says_the_same(workspace: Workspace, view_log: str | None, live_log: str) -> bool:
+    """Says whether the live tree's output has the view's first errors, apart from numbers and paths."""
+    errors = set(filter(None, map(_gist, _first_errors(workspace, view_log))))
+    said = set(map(_gist, [*_output_of(workspace, live_log), *_first_errors(workspace, live_log)]))
+    return len(errors & said) >= _SHARE_OF_SAME_LINES * len(errors)
+
+
+def _gist(line: str) -> str:
+    return " ".join(word for word in line.split() if not re.search(r"[\d/]", word) and re.search(r"\w", word))
+
+
+def _paths_in(lines: Iterable[str]) -> set[str]:
+    """Returns each word of the output that could be a path."""
+    return {word.removeprefix("./") for line in lines for word in re.findall(r"[\w@+./\[\]-]*\w", line)}
+
+
+def _mentioned(files: Iterable[str], words: set[str]) -> list[str]:
+    """Returns the files that the words name, from the root, from a folder inside it or from outside."""
+    by_name: dict[str, list[str]] = {}
+    for word in words:
+        by_name.setdefault(os.path.basename(word), []).append(f"/{word}")
+    return [
+        path
+        for path in files
+        if any(
+            f"/{path}".endswith(w) or w.endswith(f"/{path}") for w in by_name.get(os.path.basename(path), ())
+        )
+    ]
+
+
+def _first_errors(workspace: Workspace, log: str | None) -> list[str]:
+    return logs.failing_lines(os.path.join(workspace.repo.root, log)) if log else []
+
+
+def _output_of(workspace: Workspace, log: str | None) -> list[str]:
+    """Returns a log's lines, less the command that it begins with."""
+    try:
+        with open(os.path.join(workspace.repo.root, log or ""), errors="replace") as file:
+            return file.read(_MOST_READ).split("\n")[1:]
+    except OSError:
+        return []
