@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from epicgate.ecosystems.imports import imported_by
@@ -46,8 +48,41 @@ def test_typescript(tmp_path, source, expected):
         (tmp_path / folder).mkdir()
     (tmp_path / "web/tsconfig.json").write_text('{"compilerOptions": {"paths": {"@/*": ["./src/*"],}}} // c')
     (tmp_path / "core/package.json").write_text('{"name": "@acme/core"}')
-    assert imports(tmp_path, "web/me.ts", source, [*NODE, "core/package.json"]) == expected
+    assert (
+        imports(tmp_path, "web/me.ts", source, [*NODE, "core/package.json", "web/tsconfig.json"]) == expected
+    )
 
 
 def test_a_file_that_is_gone_imports_nothing(tmp_path):
     assert imported_by(str(tmp_path), ["a.py", "b.txt"], ["a.py"]) == {"a.py": set(), "b.txt": set()}
+
+
+ALIAS = {"compilerOptions": {"paths": {"~/*": ["../web/src/*"]}}}
+FROM_CONFIG_DIR = {"compilerOptions": {"paths": {"~/*": ["${configDir}/src/*"]}}}
+
+
+@pytest.mark.parametrize(
+    ("tsconfig", "others"),
+    [
+        ({"extends": "../config/base"}, {"config/base.json": ALIAS}),
+        (
+            {"extends": ["./tsconfig.json", "./a.json"]},
+            {"web/a.json": {"extends": "./b"}, "web/b.json": ALIAS},
+        ),
+        (
+            {"extends": "@acme/ts/a.json"},
+            {"ts/package.json": {"name": "@acme/ts"}, "ts/a.json": FROM_CONFIG_DIR},
+        ),
+        ({"references": [{"path": "./tsconfig.app.json"}]}, {"web/tsconfig.app.json": ALIAS}),
+        (
+            {"extends": "../a.json", "compilerOptions": {"paths": {"~/*": ["*"]}}},
+            {"a.json": {"compilerOptions": {"baseUrl": "web/src"}}},
+        ),
+    ],
+)
+def test_an_alias_may_be_inherited(tmp_path, tsconfig, others):
+    files = {"web/tsconfig.json": tsconfig, **others}
+    for path, table in files.items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_text(json.dumps(table))
+    assert imports(tmp_path, "web/me.ts", "import '~/x'", [*NODE, *files]) == {"web/src/x.ts"}

@@ -11,7 +11,7 @@ from epicgate.setup.findings import Finding, exit_for
 from epicgate.state.workspace import Workspace
 
 if TYPE_CHECKING:
-    from epicgate.ecosystems.protocol import LeftOut
+    from epicgate.ecosystems.steps import LeftOut
     from epicgate.setup.init import Initialised
     from epicgate.setup.written import Written
 

@@ -4,7 +4,6 @@ An answer is remembered for the tree that it was about, so that a cached narrow 
 """
 
 import marshal
-import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -13,11 +12,12 @@ from typing import Any
 
 from epicgate import __version__
 from epicgate.checks.jobs import Job
-from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain
+from epicgate.checks.toolchain import Toolchain
 from epicgate.config.model import Check
-from epicgate.ecosystems import questions
-from epicgate.ecosystems.related import Inquiry, Related, Untrusted
+from epicgate.ecosystems import check_environment
+from epicgate.ecosystems.related import Inquiry, Related, Untrusted, left_out, related, selective_calls
 from epicgate.errors import Unavailable
+from epicgate.system.asking import NoAnswer, ask
 from epicgate.system.filelock import FileLock
 from epicgate.tree.blobs import read_blobs
 from epicgate.tree.content import blob_of, digest
@@ -35,16 +35,16 @@ class Inquirer:
 
     def related(self, name: str, check: Check, changed: Sequence[str]) -> Related:
         """Returns the part of the check that the change can affect, or raises Untrusted."""
-        return Related(*self._answer(name, check, changed, lambda inquiry: tuple(questions.related(inquiry))))
+        return Related(*self._answer(name, check, changed, lambda inquiry: tuple(related(inquiry))))
 
     def left_out(self, name: str, check: Check, files: Sequence[str]) -> dict[str, str]:
         """Returns the files that none of the check's tools looks at, as far as those can tell."""
         reasons: dict[str, str] = {}
-        for cwd, program, arguments in questions.known_calls(self._workspace.repo.root, check.cwd, check.run):
+        for cwd, program, arguments in selective_calls(self._workspace.repo.root, check.cwd, check.run):
             call = replace(check, cwd=cwd, run=(*program, *arguments), select=None)
             try:
                 reasons = self._answer(
-                    name, call, files, partial(questions.left_out, program=program, arguments=arguments)
+                    name, call, files, partial(left_out, program=program, arguments=arguments)
                 )
             except Untrusted:  # the check itself will say what is wrong with the tool
                 return {}
@@ -52,7 +52,7 @@ class Inquirer:
                 break
         return reasons
 
-    def _answer(self, name: str, check: Check, files: Sequence[str], ask: Callable[[Inquiry], Any]) -> Any:
+    def _answer(self, name: str, check: Check, files: Sequence[str], answer: Callable[[Inquiry], Any]) -> Any:
         key = digest(
             {self._tree: ascii((check.run, check.narrow, check.select, check.cwd, check.env, files))}
         )
@@ -67,7 +67,7 @@ class Inquirer:
             )
             inquiry = Inquiry(self._workspace.repo.root, check, self._scan.content, files, *askers, memory)
             try:
-                answers[key] = ask(inquiry)
+                answers[key] = answer(inquiry)
             except (ValueError, LookupError, TypeError) as error:
                 raise Untrusted("its tool's answer could not be read") from error
             self._keep("inquiries", dict([*answers.items()][-_REMEMBERED:]))
@@ -98,16 +98,9 @@ class Inquirer:
                 if check.select
                 else nullcontext()
             ):
-                done = subprocess.run(
-                    argv,
-                    cwd=self._workspace.repo.absolute(check.cwd),
-                    env=found.environment(self._workspace) | CHECK_ENVIRONMENT | check.env,
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    timeout=check.timeout,
-                    check=True,
-                )
-        except (Unavailable, OSError, subprocess.SubprocessError) as error:
+                environment = found.environment(self._workspace) | check_environment() | check.env
+                done = ask(argv, self._workspace.repo.absolute(check.cwd), environment, seconds=check.timeout)
+        except (Unavailable, NoAnswer) as error:
             raise Untrusted(f"{check.select or argv[0]} could not say what the change affects") from error
         return done.stdout.decode(errors="surrogateescape")
 

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from epicgate.checks.command import ConfiguredCommand
 from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.reads.rule import counted_by_narrow
-from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain
+from epicgate.checks.toolchain import Toolchain
 from epicgate.config import commands
 from epicgate.config.globs import Globs
 from epicgate.config.model import Check
+from epicgate.ecosystems import check_environment
 from epicgate.errors import Invalid, Unavailable
 from epicgate.tree.content import Content, digest
 
@@ -102,7 +103,7 @@ def prepare(toolchain: Toolchain, job: Job) -> PreparedJob:
         check.timeout,
         cwd=check.cwd,
         env=check.env,
-        defaults={**CHECK_ENVIRONMENT, "EPICGATE_CHECK": job.name},
+        defaults={**check_environment(), "EPICGATE_CHECK": job.name},
         arguments=job.arguments(),
         fail_on=check.fail_on,
         empty_exit=job.empty_exit,

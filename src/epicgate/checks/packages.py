@@ -3,8 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from epicgate.ecosystems.node import installed as node
-from epicgate.ecosystems.python import installed as python
+from epicgate.ecosystems import ecosystems
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import digest
 
@@ -19,18 +18,10 @@ def installed_in(
 ) -> dict[str, str]:
     """Names what is installed in these folders. With no `variables`, it looks only inside the tree."""
     found: dict[str, str] = {}
-    records = []
     for folder in folders:
-        full, where = workspace.repo.absolute(folder), f" in {folder}" if folder else ""
-        in_python = python.in_project(full) if variables is None else python.in_use(full, variables)
-        found |= {
-            f"package {name}{where}": version for name, version in node.direct_dependencies(full).items()
-        }
-        found |= {f"Python package {name}{where}": version for name, version in in_python.items()}
-        if unrecorded := node.unrecorded_install(full):
-            found[f"node_modules{where}"] = unrecorded
-        records += node.install_records(folder)
-    return found | workspace.scanner.entries(workspace.scanner.stamps(records))
+        for ecosystem in ecosystems():
+            found |= ecosystem.installed(workspace, folder, variables)
+    return found
 
 
 def installed_digest(workspace: Workspace) -> str:
@@ -40,13 +31,11 @@ def installed_digest(workspace: Workspace) -> str:
 
 def behind_lockfiles(workspace: Workspace, files: list[str]) -> list[str]:
     """Says of each package that is behind its lockfile how it differs. `files` are all that git sees."""
-    from epicgate.ecosystems.node.lockfile import behind_lockfile
     from epicgate.ecosystems.project import ProjectFiles
 
-    tree, found = ProjectFiles(workspace.repo.root, files), []
-    for folder in _check_folders(workspace):
-        found += behind_lockfile(tree.within(folder))
-        found += python.behind_lockfile(workspace.repo.absolute(folder), os.environ)
+    tree = ProjectFiles(workspace.repo.root, files)
+    projects = map(tree.within, _check_folders(workspace))
+    found = (line for project in projects for each in ecosystems() for line in each.behind_lockfile(project))
     return list(dict.fromkeys(found))
 
 

@@ -1,13 +1,12 @@
 """Clears a tool's own cache when it would miss a change, so that a run that passes has read today's bytes.
 
-A ledger for each tool holds the files' stamps as of the last time that its caches were looked over. Only
+A ledger for each tool holds the files' stamps as of the last time that its caches were checked. Only
 caches are ever removed: no source is touched.
 """
 
 import contextlib
 import marshal
 import os
-import subprocess
 import time
 from collections.abc import Collection, Iterator, Mapping
 
@@ -15,11 +14,10 @@ from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.reads.places import files_on_disk
 from epicgate.checks.reads.reading import Reading
 from epicgate.config import commands
-from epicgate.ecosystems.caches import Clearing, FileChange, FileTimes, Sweep, ToolCache
-from epicgate.ecosystems.cargo.caches import compiled_scripts
-from epicgate.ecosystems.known_caches import TOOL_CACHES
-from epicgate.ecosystems.node.calls import calls
+from epicgate.ecosystems.caches import CacheContext, Clearing, FileChange, FileTimes, ToolCache, tool_caches
+from epicgate.ecosystems.commands import calls
 from epicgate.state.workspace import Workspace
+from epicgate.system.asking import NoAnswer, ask
 from epicgate.system.reads.trace import is_file, mark_of, times_of, without_ctime
 from epicgate.tree.content import differing
 from epicgate.tree.scan import Scan
@@ -34,7 +32,7 @@ class CacheKeeper:
     def __init__(self, workspace: Workspace, prepared: PreparedJob, scan: Scan, *, observed: bool) -> None:
         root, check = workspace.repo.root, prepared.job.check
         started = [call.words for call in calls(root, check.cwd, check.run)]
-        self._tools = [tool for tool in TOOL_CACHES if tool.may_serve(started)]
+        self._tools = [tool for tool in tool_caches() if tool.may_serve(started)]
         self._workspace = workspace
         self._writes = check.writes
         self._scan = scan
@@ -42,13 +40,13 @@ class CacheKeeper:
         self._ignored: list[str] | None = None
         self._began_ns = time.time_ns() - _TICK_NS
         cwd, line = os.path.normpath(workspace.repo.absolute(check.cwd)), commands.display(check.run)
-        self._sweep = Sweep(
+        self._context = CacheContext(
             root, scan.content, (), 0, False, observed, cwd, line, prepared.command.environment()
         )
 
     def before_run(self, last: Reading | None) -> None:
         """`last` is what the job read when it last ran, which names the ignored and outside files."""
-        state, observed = self._workspace.state, self._sweep.observed
+        state, observed = self._workspace.state, self._context.observed
         hidden = list(self._hidden_changes(last)) if last else []
         for tool in self._tools:
             # Unobserved, only a walk finds a change to an ignored file. A check of a few files is spared it.
@@ -63,7 +61,7 @@ class CacheKeeper:
                 since_ns, known = marshal.loads(state.cached(ledger) or b"")
             except (EOFError, ValueError, TypeError):  # then every file counts as changed
                 since_ns, known = 0, {}
-            self._look_over(tool, [*self._changes(known, stamps), *hidden], since_ns, during_run=False)
+            self._clear_stale(tool, [*self._changes(known, stamps), *hidden], since_ns, during_run=False)
             state.cache(ledger, marshal.dumps((self._began_ns, stamps)))
 
     def after_run(self, after: Scan, moved: Mapping[str, bytes]) -> None:
@@ -74,36 +72,37 @@ class CacheKeeper:
         edits = [
             change
             for change in self._changes(self._scan.stamps, after.stamps)
-            if not self._writes.matches(os.path.relpath(change.path, self._sweep.root))
+            if not self._writes.matches(os.path.relpath(change.path, self._context.root))
         ]
         edits += (
             FileChange(os.path.realpath(path), _marked(mark), _marked(mark_of(path)))
             for path, mark in moved.items()
         )
         for tool in self._tools if edits else ():
-            self._look_over(tool, edits, self._began_ns, during_run=True)
+            self._clear_stale(tool, edits, self._began_ns, during_run=True)
 
     def relied_on(self, opened: Collection[str], log: str) -> list[Clearing]:
         """Returns the caches that let a run skip files without so much as a look at them."""
-        found = (tool.relied_on(self._sweep, opened, log) for tool in TOOL_CACHES if tool.relied_on)
+        found = (tool.relied_on(self._context, opened, log) for tool in tool_caches() if tool.relied_on)
         return [clearing for clearing in found if clearing]
 
     def clear(self, clearing: Clearing) -> None:
         for path in clearing.files:
-            name = os.path.relpath(path, self._sweep.root)
+            name = os.path.relpath(path, self._context.root)
             if name not in self._scan.content or self._writes.matches(name):
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(path)
         if clearing.command:
-            with contextlib.suppress(FileNotFoundError):  # with no such tool, there is no cache to lie
-                sweep = self._sweep
-                subprocess.run(clearing.command, cwd=sweep.cwd, env=sweep.environment, capture_output=True)
+            with contextlib.suppress(NoAnswer):  # with no working tool, the check itself will fail
+                ask(clearing.command, self._context.cwd, self._context.environment, seconds=600)
 
-    def _look_over(self, tool: ToolCache, changes: list[FileChange], since_ns: int, during_run: bool) -> None:
+    def _clear_stale(
+        self, tool: ToolCache, changes: list[FileChange], since_ns: int, during_run: bool
+    ) -> None:
         own = [change for change in changes if change.path.endswith(tool.sources)]
         if own or not during_run:
             self.clear(
-                tool.stale(self._sweep._replace(changes=own, since_ns=since_ns, during_run=during_run))
+                tool.stale(self._context._replace(changes=own, since_ns=since_ns, during_run=during_run))
             )
 
     def _changes(self, before: Stamps, now: Stamps) -> list[FileChange]:
@@ -120,16 +119,17 @@ class CacheKeeper:
 
     def _hidden_changes(self, last: Reading) -> Iterator[FileChange]:
         for name, mark in (last.looked | last.opened).items():
-            path = os.path.join(self._sweep.root, name)
+            path = os.path.join(self._context.root, name)
             remarked = is_file(mark) and (now := mark_of(path)) != mark and is_file(now)
-            if remarked and not last.has_same_bytes(self._sweep.root, name):
+            if remarked and not last.has_same_bytes(self._context.root, name):
                 yield FileChange(os.path.realpath(path), _marked(mark), _marked(now))
 
 
 def state_of(cache: str, mark: bytes) -> bytes:
     """Returns bytes that differ once a cache may stand for other reads. `mark` is the file's."""
     # Checks share a build script's run, and would otherwise rebuild it in turn for ever.
-    return b"".join(without_ctime(mark_of(script)) for script in compiled_scripts(cache)) or mark
+    files = (path for tool in tool_caches() if tool.stands_for for path in tool.stands_for(cache))
+    return b"".join(without_ctime(mark_of(path)) for path in files) or mark
 
 
 def _marked(mark: bytes) -> FileTimes | None:

@@ -3,63 +3,24 @@
 import os
 import re
 import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from epicgate.checks.packages import installed_in, up_to_root
 from epicgate.config import commands
 from epicgate.config.commands import Run
 from epicgate.config.versions import find_version, parse_range
-from epicgate.ecosystems.node import runtime as node
-from epicgate.ecosystems.python.installed import packages_under
-from epicgate.ecosystems.shims import behind_shim, is_shim
+from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.runtime import OTHER_LOCKFILES, UNKNOWN_VERSION, Tools, behind_shim, is_shim
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
-from epicgate.system.asking import answer_of
-
-LOCKFILES = (
-    *("pnpm-lock.yaml", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "bun.lock", "bun.lockb"),
-    *("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "requirements.txt", "Cargo.lock", "go.sum"),
-    *("rust-toolchain.toml", "Gemfile.lock", "composer.lock", ".python-version", ".tool-versions"),
-)
-_UNKNOWN = "unknown"
-CHECK_ENVIRONMENT = {
-    "CI": "true",  # else `astro check` offers an install, and exits 0 when nobody answers
-    "NO_COLOR": "1",
-    "pnpm_config_verify_deps_before_run": "false",  # else pnpm installs by itself during run and exec
-    "npm_config_yes": "false",  # else npx does
-}
-
-
-class Tools(NamedTuple):
-    """One command runs with these folders and variables, and its pass depends on these versions."""
-
-    first: list[str]  # folders that go before the inherited PATH
-    variables: dict[str, str]  # what is set besides
-    versions: dict[str, str]
-
-    @property
-    def unknown(self) -> list[str]:
-        """Returns the programs whose version cannot be told, for which no pass may be reused."""
-        return [name for name, version in self.versions.items() if version == _UNKNOWN]
-
-    def environment(self, workspace: Workspace) -> dict[str, str]:
-        inherited = workspace.repo.environment()
-        path = [*self.first, self.variables.get("PATH") or inherited.get("PATH", os.defpath)]
-        # A virtual environment that was never activated still holds the tools installed beside epicgate.
-        return {
-            **inherited,
-            **self.variables,
-            "PATH": os.pathsep.join([*path, os.path.dirname(sys.executable)]),
-        }
+from epicgate.system.asking import NoAnswer, ask
 
 
 class Toolchain:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self._nodes: dict[str, node.FoundNode] = {}
+        self.runtimes = [runtime for each in ecosystems() if (runtime := each.runtime(workspace))]
         self._probed: dict[str, str] = {}
         self._shims: dict[tuple[str, str], str | None] = {}
 
@@ -71,24 +32,24 @@ class Toolchain:
                 f"{purpose} runs in {cwd}, which does not exist.", "Mend its `cwd` in epic.toml."
             )
         folders = [repo.absolute(folder) for folder in up_to_root(cwd)]
-        bins = [os.path.join(folder, "node_modules", ".bin") for folder in folders if _has_package(folder)]
-        tools = Tools(bins, dict(env), {})
+        tools = Tools([], dict(env), {})
         steps = commands.required_commands(run, os.path.normpath(folders[0]))
-        if chosen := self._node(folders, bins, [step[0] for step in steps]):
-            tools.first[:] = node.leading_folders(self.workspace, chosen.folder, bins)
-            tools.versions["node"] = chosen.version
+        for runtime in self.runtimes:
+            runtime.choose(tools, folders, [step[0] for step in steps])
         environment = tools.environment(self.workspace)
         for step in steps:
-            for program in _programs(step, folders, purpose):
+            started = [
+                each for runtime in self.runtimes for each in runtime.inspect(tools, folders, step, purpose)
+            ]
+            for program in (step[0], *started):
                 tools.versions.update(self._identify(program, folders[0], environment, purpose))
-            if step[0] in node.OWN_PROGRAMS[1:]:
-                tools.versions.update(self._manager_node(step[0], folders, environment))
         text = commands.display(run)
         for name in self.workspace.config.tools:
             if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", text) or not self._is_named(name):
                 tools.versions[f"{name} version"] = self.probe(name, environment)
         tools.versions.update(installed_in(self.workspace, up_to_root(cwd), environment))
-        lockfiles = [os.path.join(folder, name) for folder in up_to_root(cwd) for name in LOCKFILES]
+        names = [*(name for each in ecosystems() for name in each.lockfiles), *OTHER_LOCKFILES]
+        lockfiles = [os.path.join(folder, name) for folder in up_to_root(cwd) for name in names]
         tools.versions.update(self.workspace.scanner.entries(self.workspace.scanner.stamps(lockfiles)))
         return tools
 
@@ -109,8 +70,11 @@ class Toolchain:
         if name not in self._probed:
             tool = self.workspace.config.tools[name]
             probe = tool.probe or (name, "--version")
-            done = answer_of(self.argv(probe), self.workspace.repo.root, environment)
-            version = find_version((done.stdout + done.stderr).decode(errors="replace")) if done else None
+            try:
+                done = ask(self.argv(probe), self.workspace.repo.root, environment)
+                version = find_version((done.stdout + done.stderr).decode(errors="replace"))
+            except NoAnswer:
+                version = None
             if version is None or not parse_range(tool.version)(version):
                 raise Unavailable(
                     f"{name} {tool.version} is needed, and `{commands.display(probe)}` gave "
@@ -135,6 +99,12 @@ class Toolchain:
         program = shutil.which("timeout") or shutil.which("gtimeout")
         return [program, "-k", "5", f"{seconds:g}"] if program and seconds else []
 
+    def install_hint(self, program: str) -> str:
+        if not self.workspace.config.epic.install:
+            return "Install it, or put its folder on PATH."
+        line = self.workspace.line("install", "--reason", f"{program} is missing")
+        return f"Install it. If it is one of the project's dependencies: {line}"
+
     def _is_named(self, tool: str) -> bool:
         """A tool that no command names is started by a script, so every command may depend on it."""
         config = self.workspace.config
@@ -142,44 +112,6 @@ class Toolchain:
         return any(
             re.search(rf"(?<![\w.-]){re.escape(tool)}(?![\w.-])", commands.display(run)) for run in runs
         )
-
-    def _node(self, folders: list[str], bins: list[str], programs: list[str]) -> node.FoundNode | None:
-        settings = self.workspace.config.node
-        required = bool(settings.version) or any(
-            program in node.OWN_PROGRAMS
-            or "node_modules/" in program
-            or any(os.path.isfile(f"{folder}/{program}") for folder in bins)
-            for program in programs
-        )
-        if not (required or bins or settings.path):
-            return None
-        if folders[0] not in self._nodes:
-            try:
-                self._nodes[folders[0]] = node.choose(settings, node.needs(settings, folders), folders[-1])
-            except Unavailable:
-                if required:
-                    raise
-                return None
-        return self._nodes[folders[0]]
-
-    def _manager_node(self, manager: str, folders: list[str], environment: dict[str, str]) -> dict[str, str]:
-        """A package manager prefers the project's own Node to PATH, so that is the one that counts."""
-        pinned = [os.path.join(folder, "node_modules", ".bin", "node") for folder in folders]
-        program = next(([path] for path in pinned if os.path.exists(path)), None)
-        if program is None and manager == "pnpm" and _pins_node(folders[-1]):
-            program = ["pnpm", "exec", "node"]
-        version = program and node.version_of(program, folders[0], environment | CHECK_ENVIRONMENT)
-        if not program or not version:
-            return {}
-        wanted = node.needs(self.workspace.config.node, folders)
-        if node.unmet(version, wanted):
-            raise node.wrong_node(
-                [node.FoundNode(" ".join(program), version)],
-                wanted,
-                f"The project pins this Node, and {manager} prefers it to PATH.",
-                "Raise the pinned version (the `node` dependency, or use-node-version), then install again.",
-            )
-        return {f"node under {manager}": version}
 
     def _identify(self, program: str, cwd: str, environment: dict[str, str], purpose: str) -> dict[str, str]:
         """A program's file stands for its version: asking each one would cost more than many checks do."""
@@ -192,53 +124,18 @@ class Toolchain:
             raise Unavailable(
                 f"{purpose} needs `{program}`, which is not installed or not executable. "
                 "The repository is not broken.",
-                install_hint(self.workspace, program),
+                self.install_hint(program),
             )
         if is_shim(found):
             if (found, cwd) not in self._shims:
                 self._shims[found, cwd] = behind_shim(found, cwd, environment)
             if not (found := self._shims[found, cwd]):
-                return {f"the shim {program}": _UNKNOWN}
+                return {f"the shim {program}": UNKNOWN_VERSION}
         st = os.stat(found)
-        packages = packages_under(os.path.dirname(os.path.dirname(found)))
+        packages = {
+            name: version for each in ecosystems() for name, version in each.installed_beside(found).items()
+        }
         return {
             f"{program} file": f"{os.path.realpath(found)} {st.st_size} {st.st_mtime_ns}",
-            **{f"Python package {name} beside {program}": version for name, version in packages.items()},
+            **{f"{name} beside {program}": version for name, version in packages.items()},
         }
-
-
-def install_hint(workspace: Workspace, program: str) -> str:
-    if not workspace.config.epic.install:
-        return "Install it, or put its folder on PATH."
-    line = workspace.line("install", "--reason", f"{program} is missing")
-    return f"Install it. If it is one of the project's dependencies: {line}"
-
-
-def _programs(step: list[str], folders: list[str], purpose: str) -> list[str]:
-    """Returns the program, and the one that it is asked to start."""
-    program, *arguments = step
-    if program == "pnpm" and arguments[:1] == ["exec"]:
-        arguments = arguments[1:]
-    elif program != "npx":
-        arguments = [] if program != "astro" else step
-    started = arguments[:1] if arguments and re.fullmatch(r"\w[\w.-]*", arguments[0]) else []
-    checker = (os.path.join(folder, "node_modules", "@astrojs", "check") for folder in folders)
-    if arguments[:2] == ["astro", "check"] and not any(map(os.path.isdir, checker)):
-        raise Unavailable(
-            f"{purpose} runs `astro check`, which checks nothing without @astrojs/check.",
-            "Add @astrojs/check and typescript to devDependencies, and install.",
-        )
-    return [program, *started]
-
-
-def _pins_node(root: str) -> bool:
-    for name, setting in ((".npmrc", b"use-node-version"), ("pnpm-workspace.yaml", b"useNodeVersion")):
-        if os.path.isfile(path := os.path.join(root, name)):
-            with open(path, "rb") as file:
-                if setting in file.read():
-                    return True
-    return False
-
-
-def _has_package(folder: str) -> bool:
-    return any(os.path.exists(os.path.join(folder, name)) for name in ("package.json", "node_modules"))

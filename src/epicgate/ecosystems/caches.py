@@ -1,4 +1,4 @@
-"""Describes how a tool's own cache can pass bytes that the tool never read, and how to do without it.
+"""Describes how a tool's own cache can miss a change, and how to clear it.
 
 Each ecosystem's caches.py holds what is known of its tools.
 """
@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from epicgate.config.text import decode_as_node
+from epicgate.ecosystems import ecosystems
 
 _SAVING_SECONDS = 0.05  # an editor writes a new file and then renames it, which moves only its ctime
 # What these start cannot be told from the command line.
@@ -24,7 +25,7 @@ class FileTimes(NamedTuple):
 
 
 class FileChange(NamedTuple):
-    """A file is not as it was when the tool's caches were last looked over."""
+    """A file that has changed since the tool's caches were last checked."""
 
     path: str  # absolute
     before: FileTimes | None  # None: it is new
@@ -44,13 +45,13 @@ class FileChange(NamedTuple):
         return same_second or self.now.mtime <= self.before.mtime
 
 
-class Sweep(NamedTuple):
-    """This is all that is known when a tool's caches are looked over."""
+class CacheContext(NamedTuple):
+    """The inputs for deciding whether a tool's cache is stale."""
 
     root: str
     files: Collection[str]  # all that git lists, from the root
     changes: Sequence[FileChange]
-    since_ns: int  # when they were last looked over; 0 if never
+    since_ns: int  # when the caches were last checked; 0 if never
     during_run: bool  # whether the changes came while the tool may have been reading
     observed: bool  # whether changes to ignored and outside files are known
     cwd: str
@@ -64,7 +65,7 @@ class Sweep(NamedTuple):
 
 
 class Clearing(NamedTuple):
-    """This makes a tool's next run go without a cache."""
+    """What to remove or run so that a tool's next run has no cache."""
 
     files: Sequence[str] = ()  # to remove
     command: Sequence[str] = ()  # to run
@@ -76,19 +77,34 @@ class Clearing(NamedTuple):
 class ToolCache(NamedTuple):
     name: str
     sources: tuple[str, ...]  # the endings of the files that it trusts by their times
-    # Returns what must be cleared, lest the cache miss one of the changes.
-    stale: Callable[[Sweep], Clearing]
+    # Returns what must be cleared, so that the cache does not miss one of the changes.
+    stale: Callable[[CacheContext], Clearing]
     # Says whether a command, as a list of words, starts the tool. None stands for any command.
     started_by: Callable[[list[str]], bool] | None = None
     # For a tool that, when warm, does not even look at some of its inputs: takes the files that a run
     # found and opened, and its log, and returns what would make that run a cold one.
-    relied_on: Callable[[Sweep, Collection[str], str], Clearing] | None = None
+    relied_on: Callable[[CacheContext, Collection[str], str], Clearing] | None = None
     reads_ignored: bool = False  # whether its sources include installed packages, outside node_modules
+    # Takes a cache file that someone else wrote, and a test for the files that our last run read. Returns
+    # the other files that it was built from, or None if that is unknown or if one of them has changed.
+    read_since: Callable[[str, Callable[[str], bool]], list[str] | None] | None = None
+    # Returns the files whose state says more than this cache file's own.
+    stands_for: Callable[[str], list[str]] | None = None
 
     def may_serve(self, commands: Sequence[list[str]]) -> bool:
         return self.started_by is None or any(
             self.started_by(words) or _is_wrapper(words) for words in commands
         )
+
+
+def tool_caches() -> list[ToolCache]:
+    return [cache for each in ecosystems() for cache in each.tool_caches]
+
+
+def read_since(cache: str, is_known: Callable[[str], bool]) -> list[str] | None:
+    """Asks each tool's `read_since`, and returns the answer of the one whose cache this is."""
+    answers = (tool.read_since(cache, is_known) for tool in tool_caches() if tool.read_since)
+    return next((answer for answer in answers if answer is not None), None)
 
 
 def names_program(words: list[str], *programs: str) -> bool:

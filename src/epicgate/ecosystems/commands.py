@@ -1,12 +1,14 @@
-"""Knows which commands launch another program, install packages or rewrite sources.
+"""Says which programs a command starts, and which of them install packages or rewrite sources.
 
 The guard loads this for every shell command, so it imports little.
 """
 
 import os
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from epicgate.ecosystems.node.scripts import PACKAGE_MANAGERS, RUN_SCRIPT, expand
+from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.protocol import RUN_SCRIPT
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import (
     UNKNOWN,
@@ -18,6 +20,7 @@ from epicgate.shell.calls import (
     has_wildcard,
     project_top,
 )
+from epicgate.shell.reader import read_calls
 from epicgate.shell.wrappers import after_assignments
 
 __all__ = ["RUN_SCRIPT", "formatted_paths", "installs", "launch"]
@@ -38,7 +41,7 @@ _NODE_INSTALLS = (
     "uninstall unlink up update upgrade"
 )
 _INSTALLS = {
-    **dict.fromkeys(PACKAGE_MANAGERS, _NODE_INSTALLS),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _NODE_INSTALLS),
     "astro": "add",
     "bundle": "install update add remove",
     "cargo": "install add remove update",
@@ -92,6 +95,42 @@ _FORMATTER_OPTIONS = (
 )
 
 
+class ScriptCall(NamedTuple):
+    cwd: str  # from the repository root
+    words: list[str]
+
+
+def calls(root: str, cwd: str, run: str | Sequence[str]) -> Iterator[ScriptCall]:
+    """Yields each program that `run` may start, when it is run in the folder `cwd` of the repository."""
+    listed = read_calls(run, os.path.normpath(os.path.join(root, cwd)), launch)
+    for before, call in zip([None, *listed], listed, strict=False):
+        is_script = call.words[:2] == RUN_SCRIPT
+        if not (call.wraps or call.program == ">" or (is_script and (launch(call) or (None, []))[1])):
+            relative = os.path.relpath(call.cwd, root)
+            written = before if is_script and before and before.wraps and before.program == "pnpm" else call
+            yield ScriptCall("" if relative == "." else relative, list(written.words))
+
+
+def missing_scripts(root: str, cwd: str, run: str | Sequence[str]) -> list[str]:
+    """Returns the scripts that are asked for with a plain `npm run NAME`, and do not exist."""
+    # A script that exists has been replaced by its commands. yarn and bun also run programs this way.
+    return [
+        words[2]
+        for _, words in calls(root, cwd, run)
+        if len(words) == 3 and words[0] in ("npm", "pnpm") and words[1] == "run" and words[2][:1].isalnum()
+    ]
+
+
+def option_values(words: list[str], *names: str) -> list[str]:
+    """Returns the value of each `NAME VALUE` or `NAME=VALUE`."""
+    values = []
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        name, equals, value = word.partition("=")
+        if name in names:
+            values.append(value if equals else following)
+    return values
+
+
 def launch(call: Call) -> Unwrapped | None:
     """Opens a launcher such as `npx`, `uv run` or a package script, for the shell reader."""
     program, arguments = call.program, call.words[1:]
@@ -102,7 +141,8 @@ def launch(call: Call) -> Unwrapped | None:
         if program == "npx" and given.has("-c --call"):
             return None, [Script(given.value("-c --call"), call)]
         return None, _tool(call, given.operands)
-    if step := expand(call.words, lambda folder: call.path(folder.replace(UNKNOWN, ""))):
+    steps = (each.expand(call.words, lambda to: call.path(to.replace(UNKNOWN, ""))) for each in ecosystems())
+    if step := next(filter(None, steps), None):
         call = call._replace(words=step.words, cwd=step.cwd)
         runs = [[Script(run, call)] if isinstance(run, str) else _tool(call, run) for run in step.runs]
         return call if step.words else None, [each for run in runs for each in run]

@@ -10,8 +10,6 @@ import yaml
 from epicgate.config import jsonc
 from epicgate.config.globs import Globs, escape
 from epicgate.config.text import read_text
-from epicgate.ecosystems.node.manifest import read_package
-from epicgate.ecosystems.node.workspace import member_folders
 from epicgate.errors import Invalid
 
 _SIZE_LIMIT = 64 << 20
@@ -84,11 +82,8 @@ class ProjectFiles(NamedTuple):
             return {}
         return value if isinstance(value, dict) else {}
 
-    def tsconfig(self, folder: str = "") -> dict[str, Any]:
-        return self.json(posixpath.join(folder, "tsconfig.json"), comments=True)
-
     def package(self, folder: str = "") -> dict[str, Any]:
-        return read_package(os.path.join(self.root, folder))
+        return self.json(posixpath.join(folder, "package.json"))
 
     def package_table(self, *names: str, folder: str = "") -> dict[str, str]:
         tables = [table for table in map(self.package(folder).get, names) if isinstance(table, dict)]
@@ -96,15 +91,6 @@ class ProjectFiles(NamedTuple):
 
     def depends_on(self, name: str, folder: str = "") -> bool:
         return name in self.package_table("dependencies", "devDependencies", folder=folder)
-
-    def members(self) -> list[str]:
-        """Returns the folders of the workspace's other packages."""
-        by_pnpm = self.yaml("pnpm-workspace.yaml").get("packages")
-        listed = by_pnpm or self.package().get("workspaces")
-        patterns = listed.get("packages") if isinstance(listed, dict) else listed
-        return (
-            member_folders(patterns, self.files, last_wins=not by_pnpm) if isinstance(patterns, list) else []
-        )
 
     def yaml(self, path: str) -> dict[str, Any]:
         """Returns a YAML file's last document: pnpm's lockfile may begin with one about pnpm itself."""

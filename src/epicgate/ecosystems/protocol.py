@@ -1,82 +1,161 @@
-"""Defines what init asks of an ecosystem. To add one, fill in `Ecosystem` and list it in known.py.
+"""Defines `Ecosystem`: every question that the rest of epicgate may ask about a language's tools.
 
-What narrow asks is in questions.py, apart from this so that narrow need not import all that init does.
+Each member has a default that knows nothing, so an ecosystem overrides only what it can answer. The guard
+and a cached narrow load this file and each ecosystem's __init__.py, so those only name their members:
+`related = late("related")` is the function `related` in the ecosystem's related.py, imported on first use.
 """
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from enum import StrEnum
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-from epicgate.ecosystems.lines import ProjectCall
-from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.recipe import Recipe
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+if TYPE_CHECKING:
+    from epicgate.ecosystems.adding import Adder
+    from epicgate.ecosystems.caches import ToolCache
+    from epicgate.ecosystems.imports import Modules
+    from epicgate.ecosystems.lines import ProjectCall
+    from epicgate.ecosystems.project import ProjectFiles
+    from epicgate.ecosystems.recipe import Recipe
+    from epicgate.ecosystems.related import Inquiry, Related
+    from epicgate.ecosystems.runtime import Formatter, Host, PackageProblem, Runtime
+    from epicgate.ecosystems.steps import LeftOut, ToolUse, Unfolded
+    from epicgate.state.workspace import Workspace
 
-class ToolKind(StrEnum):
-    TYPES = "types"
-    LINT = "lint"
-    FORMAT = "format"
-    BUILD = "build"
-    TEST = "test"
-    OTHER = "check"  # narrow leaves it to the boundary
-
-
-_NAMED = {
-    ToolKind.OTHER: "e2e|integration|browser|smoke|bench|benchmark|docs?",
-    ToolKind.BUILD: "(pre|post)?build|compile|bundle",
-    ToolKind.TYPES: "types?|typing|type-?check|tsc",
-    ToolKind.FORMAT: "format|fmt",
-    ToolKind.LINT: "lint|style",
-    ToolKind.TEST: "tests?|spec|unit",
-}
+RUN_SCRIPT = ("npm", "run")  # how a package script's command is spelled, whichever manager runs it
 
 
-def purpose_of(name: str) -> ToolKind:
-    """Guesses what a script or target is for from its name."""
-    found = (each for each, words in _NAMED.items() if re.search(rf"(?<![a-z])({words})(?![a-z])", name))
-    return next(found, ToolKind.OTHER)
+class Expansion(NamedTuple):
+    """A command in its usual spelling, and the commands that it runs in turn."""
+
+    words: tuple[str, ...]  # empty if the command does nothing but run the others
+    cwd: str  # absolute; where all of them run
+    runs: Sequence[str | tuple[str, ...]] = ()  # each is a shell line, or a program and its arguments
 
 
-class ToolUse(NamedTuple):
-    """Says how one call of a tool becomes a check."""
+class Ecosystem:
+    """One language and its tools. Paths and folders are from the repository root unless they say not."""
 
-    tool: str
-    purpose: ToolKind
-    call: ProjectCall  # runs the tool by itself, and rewrites no source
-    paths: Sequence[str] = ()  # the changes for which narrow runs it, from the root
-    keys: Mapping[str, Any] = {}  # more keys of the check, such as `narrow` and `writes`
-    mend: str = ""  # makes {files} pass, where the tool can
-    amended: bool = False  # the project's own spelling will not do, and so neither will a script around it
-    mendable: str = "**"  # the files that `mend` may be given
-    name: str = ""  # the check's name, if not its purpose
+    name = ""  # as `init --preset` takes it
+    sources = ""  # the glob for its source files
+
+    # Commands
+
+    def expand(self, words: Sequence[str], locate: Callable[[str], str]) -> Expansion | None:
+        """Follows a command one step, as to the package script that it names. None: it is not ours.
+
+        `locate` gives the absolute path of a folder that the command names, or of its own folder for "".
+        """
+        return None
+
+    # Packages
+
+    manifests: Sequence[str] = ()  # the names of the files that make a folder a project
+    lockfiles: Sequence[str] = ()  # the names of the files that pin what is installed
+    install_folders: Sequence[str] = ()  # the names of the folders that hold installed packages
+    install_marks: Sequence[str] = ()  # the files whose times move on every install
+
+    def adder(self, project: ProjectFiles, folder: str, dev: bool) -> Adder | None:
+        """Returns the command that adds a dependency to the project in this folder, if there is one."""
+        return None
+
+    def installed(
+        self, workspace: Workspace, folder: str, variables: Mapping[str, str] | None
+    ) -> dict[str, str]:
+        """Returns a version for all that is installed for the folder. With no `variables`: in the tree."""
+        return {}
+
+    def behind_lockfile(self, project: ProjectFiles) -> Iterable[str]:
+        """Says how each installed package differs from this project's lockfile."""
+        return ()
+
+    def package_problems(self, project: ProjectFiles, folder: str) -> list[PackageProblem] | None:
+        """Returns what doctor should say of the project's dependencies. None: it cannot tell."""
+        return None
+
+    # Running a check
+
+    check_environment: Mapping[str, str] = {}  # variables that every check gets
+
+    def runtime(self, workspace: Workspace) -> Runtime | None:
+        """Returns what chooses the interpreter for commands. The caller keeps it for one workspace."""
+        return None
+
+    def installed_beside(self, program: str) -> dict[str, str]:
+        """Returns the version of each package in the environment that holds this program's file."""
+        return {}
+
+    def formatter(self, host: Host) -> Formatter | None:
+        """Returns the formatter that can be asked which files it ignores."""
+        return None
+
+    # Caches and builds
+
+    cache_names: Sequence[str] = ()  # regexes for the files and folders that `is_cache` knows
+    scratch_names: Sequence[str] = ()  # regexes for other paths that runs change and that decide nothing
+    outside_scratch_names: Sequence[str] = ()  # the same, but only outside the tree
+    build_folder_variables: Sequence[str] = ()  # each can send a build to another folder
+    tool_caches: Sequence[ToolCache] = ()  # those that go by files' times, and so can miss a change
+
+    def builds_outside(
+        self, root: str, files: Iterable[str], environments: Iterable[Mapping[str, str]]
+    ) -> bool:
+        """Says whether a build goes to a folder outside `root`, which a private view must not share."""
+        return False
+
+    # narrow
+
+    selectors: Mapping[str, str] = {}  # the values of `select`, each with the usual arguments of `narrow`
+    selective_tools: Sequence[str] = ()  # the programs that `left_out` can answer for
+
+    def related(self, inquiry: Inquiry) -> Related:
+        """Returns the part of a check that the change can affect, or raises Untrusted."""
+        raise NotImplementedError
+
+    def left_out(self, inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+        """Returns the changed files that one call of a tool does not look at, each with the reason."""
+        return {}
+
+    def dependents(self, root: str, files: Iterable[str], changed: Iterable[str]) -> dict[str, set[str]]:
+        """Returns, for each changed file, the folders of the other packages that may use it."""
+        return {}
+
+    def modules(self, known: Collection[str], read: Callable[[str], bytes]) -> Modules | None:
+        """Returns the reader and resolver of imports among the `known` files."""
+        return None
+
+    # init
+
+    def projects(self, project: ProjectFiles) -> list[str]:
+        """Returns the folder of each project that has checks of its own."""
+        return project.outermost(tuple(self.manifests))
+
+    def usual(self, project: ProjectFiles, folder: str) -> Iterable[ProjectCall | LeftOut]:
+        """Returns what a project's CI would run, judging by its settings, dependencies and tests."""
+        return ()
+
+    def recognise(
+        self, project: ProjectFiles, call: ProjectCall
+    ) -> Unfolded | Sequence[ToolUse] | LeftOut | None:
+        """Says what a command is, or returns None if it is none of this ecosystem's."""
+        return None
+
+    def complete(self, project: ProjectFiles, folder: str, recipe: Recipe) -> None:
+        """Adds what no single command shows: the install, a syntax check, the builds that checks need."""
 
 
-class Unfolded(NamedTuple):
-    """Holds the commands that a script, a target or a wrapper stands for."""
-
-    calls: list[ProjectCall]
-    usable: bool = True  # false: it would install or rewrite something, so only its commands can be steps
+def late(place: str) -> Any:
+    """Stands for a member that is defined, without `self`, at "MODULE" or "MODULE:NAME" in the ecosystem."""
+    return _Late(place)
 
 
-NOT_INSTALLED = "its program is not installed here"
+class _Late:
+    def __init__(self, place: str) -> None:
+        self._module, _, self._name = place.partition(":")
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._module, self._name = f"{owner.__module__}.{self._module}", self._name or name
 
-class LeftOut(NamedTuple):
-    what: str
-    why: str
-
-
-class Ecosystem(NamedTuple):
-    """Holds what init knows of one language. Every path and folder is from the repository root."""
-
-    name: str
-    sources: str  # the pattern for its source files
-    projects: Callable[[ProjectFiles], list[str]]
-    """Returns the folder of each project that has checks of its own."""
-    usual: Callable[[ProjectFiles, str], Iterable[ProjectCall | LeftOut]]
-    """Returns what a project's CI would run, judging by what it configures, depends on and has tests for."""
-    recognise: Callable[[ProjectFiles, ProjectCall], Unfolded | Sequence[ToolUse] | LeftOut | None]
-    """Says what a command is, or returns None if it is none of this ecosystem's."""
-    complete: Callable[[ProjectFiles, str, Recipe], None]
-    """Adds what no single command shows: the install, a syntax check, the builds that checks need."""
+    def __get__(self, instance: object, owner: type) -> Any:
+        return getattr(import_module(self._module), self._name)

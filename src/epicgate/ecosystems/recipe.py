@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from epicgate.config.globs import escape
 
 if TYPE_CHECKING:
-    from epicgate.ecosystems.protocol import LeftOut, ToolUse
+    from epicgate.ecosystems.steps import LeftOut, ToolUse
 
 Keys = dict[str, Any]
 

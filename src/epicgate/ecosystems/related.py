@@ -1,22 +1,26 @@
-"""Defines what a selector is asked and what it answers. Each ecosystem's related.py has its selectors."""
+"""Defines what narrow asks a tool and what it answers, with the helpers that selectors share."""
 
 import posixpath
 import re
+import shlex
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from epicgate.config.commands import simple_commands
+from epicgate.config.commands import Run, simple_commands
 from epicgate.config.model import Check
 from epicgate.config.text import decode_loosely
+from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.commands import calls
 
 Key = TypeVar("Key", bound=Hashable)
 
+_LAUNCHERS = ("npx", "bunx", "uv", "poetry", "pdm", "python", "python3")
 _TEST_FOLDER = r"(^|/)(tests?|specs?|e2e|__tests__)/"
 _DATA_FOLDER = r"(^|/)_*(fixtures?|testdata|test_data|mocks|snapshots)_*/"
 
 
 class Inquiry(NamedTuple):
-    """Asks a check's tool about a change. Paths are from the repository root."""
+    """A question to a check's tool about a change. Paths are from the repository root."""
 
     root: str
     check: Check
@@ -43,6 +47,28 @@ class Inquiry(NamedTuple):
         except OSError:
             return ""
 
+    def section(self, places: Iterable[tuple[str, str]]) -> dict[str, Any]:
+        """Returns the first that exists of these sections of TOML or INI files in the check's folder."""
+        import configparser
+        import tomllib
+
+        for name, section in places:
+            text = self.text(self.from_root(name))
+            try:
+                if name.endswith(".toml"):
+                    table = tomllib.loads(text)
+                    for key in section.split("."):
+                        table = table[key]
+                    return dict(table)
+                parser = configparser.ConfigParser(interpolation=None, strict=False)
+                parser.read_string(text)
+                return dict(parser[section])
+            except KeyError:
+                continue
+            except (ValueError, TypeError, configparser.Error) as error:
+                raise Untrusted(f"{name} cannot be read") from error
+        return {}
+
     def inside(self, path: str) -> str:
         """Spells a path from the check's folder."""
         return posixpath.relpath(f"/{path}", f"/{self.check.cwd}")
@@ -54,7 +80,7 @@ class Inquiry(NamedTuple):
 
 
 class Related(NamedTuple):
-    """This is the part of a check that a change can affect."""
+    """The part of a check that a change can affect."""
 
     arguments: dict[str, str]  # by the file that each stands for; "" spells the file's own path
     total: int  # how many different arguments would make up the whole check
@@ -65,6 +91,40 @@ class Related(NamedTuple):
 
 class Untrusted(Exception):
     """No selection can be trusted for this change, so the whole check must run. The message says why."""
+
+
+def related(inquiry: Inquiry) -> Related:
+    """Returns the part of the check that the change can affect, or raises Untrusted."""
+    return next(each for each in ecosystems() if inquiry.check.select in each.selectors).related(inquiry)
+
+
+def left_out(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+    """Returns the changed files that one of the `selective_calls` does not look at, each with the reason."""
+    owner = next(each for each in ecosystems() if posixpath.basename(program[-1]) in each.selective_tools)
+    return owner.left_out(inquiry, program, arguments)
+
+
+def selective_calls(root: str, cwd: str, run: Run) -> list[tuple[str, list[str], list[str]]]:
+    """Returns the folder, the program's words and the arguments of each call, if every tool is known."""
+    tools = {tool for each in ecosystems() for tool in each.selective_tools}
+    found = []
+    for folder, words in calls(root, cwd, run):
+        names = map(posixpath.basename, words if posixpath.basename(words[0]) in _LAUNCHERS else words[:1])
+        if (end := next((at for at, name in enumerate(names, 1) if name in tools), None)) is None:
+            return []
+        found.append((folder, words[:end], words[end:]))
+    return found
+
+
+def selection_keys(run: Run) -> dict[str, str]:
+    """Suggests `select` and `narrow` for a command that runs a test suite, or else returns nothing."""
+    selectors = {tool: line for each in ecosystems() for tool, line in each.selectors.items()}
+    for words in simple_commands(run):
+        for end, tool in enumerate(map(posixpath.basename, words), 1):
+            arguments = selectors.get(tool)
+            if arguments and ("test" in words or not arguments.startswith("test ")):
+                return {"select": tool, "narrow": f"{shlex.join(words[:end])} {arguments}"}
+    return {}
 
 
 def reachable(edges: Mapping[Key, Iterable[Key]], starts: Iterable[Key]) -> set[Key]:

@@ -10,12 +10,10 @@ from epicgate.checks import logs
 from epicgate.checks.command import ConfiguredCommand, Permit
 from epicgate.checks.slots import installing
 from epicgate.checks.toolchain import Toolchain
+from epicgate.ecosystems import ecosystems
 from epicgate.errors import Invalid
 from epicgate.state.workspace import Workspace
 from epicgate.state.writes import writing
-
-# Package managers write one of these on every install that does anything.
-_MARKS = (".modules.yaml", ".pnpm/lock.yaml", ".package-lock.json", ".yarn-integrity", ".yarn-state.yml")
 
 
 class Installed(NamedTuple):
@@ -27,7 +25,7 @@ class Installed(NamedTuple):
 def install_marks(workspace: Workspace) -> dict[str, int]:
     """Returns the file times that move when anyone installs. Events keep them for the audit."""
     marks = {}
-    for path in (f"node_modules/{name}" for name in _MARKS):
+    for path in (mark for each in ecosystems() for mark in each.install_marks):
         with suppress(OSError):
             marks[path] = os.lstat(workspace.repo.absolute(path)).st_mtime_ns
     return marks

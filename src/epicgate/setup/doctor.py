@@ -5,13 +5,12 @@ import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from epicgate.checks.prettier.ignores import ignore_problems, prettier_uses
+from epicgate.checks.formatters import formatters_in_use, ignore_problems
 from epicgate.checks.toolchain import Toolchain
 from epicgate.config.commands import Run
 from epicgate.config.versions import find_version, parse_range
-from epicgate.ecosystems.node.calls import missing_scripts
-from epicgate.ecosystems.node.lockfile import drift_of
-from epicgate.ecosystems.node.managers import manager_of
+from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.commands import missing_scripts
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.errors import GateError, count, some
 from epicgate.setup import gaps
@@ -86,7 +85,7 @@ def _state(workspace: Workspace) -> Iterator[Finding]:
         yield Finding(
             "config", FindingStatus.ERROR, problem, "Give `state` a folder of its own, which git ignores."
         )
-    # prettier reads no nested .gitignore, so the folder's own is not enough.
+    # A formatter may read no nested .gitignore, so the folder's own is not enough.
     elif in_tree and ignoring_file(repo, f"{inside}/x") != ".gitignore":
         problem = f"The state folder {inside} is inside the tree, and the root .gitignore does not name it."
         yield Finding("state", FindingStatus.WARNING, problem, f"Add to .gitignore: /{inside}/")
@@ -118,9 +117,8 @@ def _tools(workspace: Workspace) -> Iterator[Finding]:
     for use in uses:
         try:
             tools = toolchain.tools(use.run, use.cwd, use.env, use.purpose)
-            if "node" in tools.versions:
-                program = os.path.realpath(os.path.join(tools.first[0], "node"))
-                yield Finding("node", FindingStatus.OK, f"{tools.versions['node']} at {program}")
+            for name, version in filter(None, (each.describe(tools) for each in toolchain.runtimes)):
+                yield Finding(name, FindingStatus.OK, version)
             toolchain.argv(use.run)
         except GateError as error:
             problems.setdefault(error.message.removeprefix(use.purpose), error_on("tools", error))
@@ -137,26 +135,16 @@ def _tools(workspace: Workspace) -> Iterator[Finding]:
 def _packages(workspace: Workspace) -> Iterator[Finding]:
     tree = ProjectFiles(workspace.repo.root, listed_files(workspace.repo))
     places = {use.cwd for use in _uses(workspace)}
-    for folder in tree.outermost(("package.json",)):
-        if folder and not any(f"{place}/".startswith(f"{folder}/") for place in places):
-            continue
-        project, manifest = tree.within(folder), posixpath.join(folder, "package.json")
-        drift, manager = drift_of(project), manager_of(project)
-        if drift.unlocked:
-            problem = f"The lockfile disagrees with {manifest} about {some(drift.unlocked)}."
-            next_step = f"Update it while no worker is active: {manager.name} install"
-            yield Finding("packages", FindingStatus.ERROR, problem, next_step)
-        elif drift.uninstalled:
-            ours = workspace.line("install", "--reason", "dependencies drifted")
-            problem = f"The dependencies of {manifest} have drifted: {some(drift.uninstalled, 3)}."
-            yield Finding(
-                "packages",
-                FindingStatus.ERROR,
-                problem,
-                ours if workspace.config.epic.install else manager.install,
-            )
-        else:
-            yield Finding("packages", FindingStatus.OK, f"what {manifest} asks for is installed")
+    install = workspace.config.epic.install and workspace.line("install", "--reason", "dependencies drifted")
+    for ecosystem in ecosystems():
+        for folder in ecosystem.projects(tree):
+            is_used = not folder or any(f"{place}/".startswith(f"{folder}/") for place in places)
+            problems = ecosystem.package_problems(tree, folder) if is_used else None
+            for message, mend, by_install in problems or ():
+                yield Finding("packages", FindingStatus.ERROR, message, (by_install and install) or mend)
+            if problems == []:
+                manifest = posixpath.join(folder, ecosystem.manifests[0])
+                yield Finding("packages", FindingStatus.OK, f"what {manifest} asks for is installed")
 
 
 def _ignores(workspace: Workspace) -> Iterator[Finding]:
@@ -164,9 +152,9 @@ def _ignores(workspace: Workspace) -> Iterator[Finding]:
         yield from (
             Finding("ignores", FindingStatus.ERROR, problem.message, problem.mend) for problem in problems
         )
-    elif workspace.config.generated.paths and prettier_uses(workspace):
+    elif workspace.config.generated.paths and (formatter := formatters_in_use(workspace)):
         yield Finding(
-            "ignores", FindingStatus.OK, "prettier skips all that is generated, and no source with it"
+            "ignores", FindingStatus.OK, f"{formatter} skips all that is generated, and no source with it"
         )
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from epicgate.config.globs import escape
+from epicgate.ecosystems import ecosystems
 from epicgate.tree.repo import Repo
 
 _COMMITS = 300
@@ -19,12 +20,6 @@ _LISTS = re.compile(
     r"|package\.json|pyproject\.toml|cargo\.toml|go\.mod|requirements[\w.-]*\.txt",
     re.IGNORECASE,
 )
-_LOCKFILES = {
-    "package.json": ("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"),
-    "pyproject.toml": ("uv.lock", "poetry.lock", "pdm.lock"),
-    "Cargo.toml": ("Cargo.lock",),
-    "go.mod": ("go.sum",),
-}
 
 
 def propose_shared(repo: Repo, files: Collection[str]) -> list[str]:
@@ -58,6 +53,9 @@ def busiest(commits: Sequence[Sequence[str]], files: Collection[str]) -> list[st
         posixpath.join(folder, lockfile)
         for path in chosen[:_MOST]
         for folder in (posixpath.dirname(path), "")
-        for lockfile in _LOCKFILES.get(posixpath.basename(path), ())
+        for each in ecosystems()
+        if posixpath.basename(path) == each.manifests[0]
+        for lockfile in each.lockfiles
+        if re.search("lock|sum", lockfile)
     ]
     return sorted({*chosen[:_MOST], *known.intersection(locks)})

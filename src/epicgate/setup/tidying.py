@@ -1,14 +1,15 @@
 """Runs the project's own formatters on the files that init has created, so that its checks pass them."""
 
 import posixpath
-import subprocess
 from contextlib import suppress
 
-from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain
+from epicgate.checks.toolchain import Toolchain
 from epicgate.config.globs import Globs
+from epicgate.ecosystems import check_environment
 from epicgate.ecosystems.recipe import Recipe
 from epicgate.errors import GateError
 from epicgate.state.workspace import Workspace
+from epicgate.system.asking import NoAnswer, ask
 
 _SECONDS = 60
 
@@ -20,12 +21,7 @@ def tidy(workspace: Workspace, recipe: Recipe, created: list[str]) -> None:
     # A linter's own comments go in first, since they can make a line too long.
     for line, use in sorted(uses.items(), key=lambda pair: pair[1].purpose == "format"):
         if chosen := Globs([use.mendable]).select(created):
-            with suppress(GateError, OSError, subprocess.TimeoutExpired):
-                subprocess.run(
-                    toolchain.argv(line, [posixpath.join(".", path) for path in chosen]),
-                    cwd=workspace.repo.root,
-                    env=toolchain.tools(line).environment(workspace) | CHECK_ENVIRONMENT,
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    timeout=_SECONDS,
-                )
+            with suppress(GateError, NoAnswer):
+                argv = toolchain.argv(line, [posixpath.join(".", path) for path in chosen])
+                environment = toolchain.tools(line).environment(workspace) | check_environment()
+                ask(argv, workspace.repo.root, environment, seconds=_SECONDS)

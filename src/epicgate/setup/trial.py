@@ -15,7 +15,7 @@ from epicgate.checks.runner import Runner
 from epicgate.config import commands
 from epicgate.config.globs import escape
 from epicgate.config.model import Config
-from epicgate.ecosystems.questions import selection_keys
+from epicgate.ecosystems.related import selection_keys
 from epicgate.errors import Unavailable, some
 from epicgate.gate.needs import unmet_need
 from epicgate.gate.selection import existing, jobs_for, passed_over

@@ -1,1 +1,1 @@
-from support.node_packages import lend, packages, with_node  # noqa: F401
+from support.node_packages import lend, packages, with_node, workspace  # noqa: F401

@@ -1,5 +1,6 @@
 import pytest
 
+from epicgate.ecosystems.node.managers import members_of
 from support.drafts import drafted, in_narrow, steps, workflow, written
 
 TYPESCRIPT = {"devDependencies": {"typescript": "6"}}
@@ -27,7 +28,7 @@ WORKSPACE = {
 def test_workspace_patterns(tmp_path, patterns, members):
     folders = ("a", "d", "a/deep", ".hidden", "a/node_modules/x")
     files = {f"packages/{folder}/package.json": {} for folder in folders}
-    assert written(tmp_path, files | {"package.json": {"workspaces": patterns}}).members() == members
+    assert members_of(written(tmp_path, files | {"package.json": {"workspaces": patterns}}), "") == members
 
 
 def test_narrow_tests_one_member_after_the_build_that_it_imports(tmp_path):

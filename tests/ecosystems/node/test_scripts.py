@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from epicgate.ecosystems.commands import launch
-from epicgate.ecosystems.node.calls import calls, missing_scripts
+from epicgate.ecosystems.commands import calls, launch, missing_scripts
 from epicgate.ecosystems.node.manifest import read_package
 from epicgate.shell.reader import read_calls
 

@@ -1,8 +1,7 @@
 import pytest
 
 from epicgate.config.model import Check
-from epicgate.ecosystems.questions import related
-from epicgate.ecosystems.related import Inquiry, Untrusted
+from epicgate.ecosystems.related import Inquiry, Untrusted, related
 
 FILES = {
     "src/pkg/__init__.py": "",

@@ -17,8 +17,7 @@ from epicgate.checks.reads.places import Places
 from epicgate.checks.reads.reading import LinkedFiles, Reading, ReadingStore
 from epicgate.checks.reads.rule import why_unobserved
 from epicgate.checks.tool_caches import CacheKeeper, state_of
-from epicgate.ecosystems.caches import Clearing
-from epicgate.ecosystems.node.caches import built_from, version_of
+from epicgate.ecosystems.caches import Clearing, read_since
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import ABSENT, OPENED, REPLACED, Trace, is_file, mark_of
 from epicgate.tree.scan import Scan
@@ -130,9 +129,8 @@ class Observation:
         for cache in caches:
             if (cache, state_of(cache, trace.marks[os.fsencode(cache)])) in last.caches:
                 continue
-            versions = built_from(cache)
-            new = [path for path in versions if places.shown(path) not in known]
-            if versions and all(version_of(path) == versions[path] for path in new):
+            new = read_since(cache, lambda path: places.shown(path) in known)
+            if new is not None:
                 added |= dict.fromkeys(map(places.shown, new), ABSENT)
             else:
                 foreign.append(cache)

@@ -19,7 +19,7 @@ from epicgate.checks.views.ignored import IgnoredEntry, IgnoredKind, folders_of,
 from epicgate.checks.views.pool import borrow_copy
 from epicgate.checks.views.protocol import ChangesDuringRun, Checkout
 from epicgate.checks.views.relocation import Relocation
-from epicgate.ecosystems.cargo.target import FOLDER_VARIABLES, builds_outside
+from epicgate.ecosystems import ecosystems
 from epicgate.state.workspace import Workspace
 from epicgate.system import mounts
 from epicgate.tree.content import SUBMODULE, Content
@@ -183,9 +183,10 @@ class CopyView(PrivateView):
     def __init__(
         self, workspace: Workspace, content: Content, name: str, ignored_digest: str, *, own_builds: bool
     ) -> None:
-        """With `own_builds`, cargo builds beside the copy, wherever it has been told to."""
+        """With `own_builds`, builds go beside the copy, wherever they have been told to go."""
         super().__init__(workspace, content, name, ignored_digest)
-        self._redirected = FOLDER_VARIABLES if own_builds else ()
+        variables = [name for each in ecosystems() for name in each.build_folder_variables]
+        self._redirected = variables if own_builds else []
 
     def lay_out(self, copy: Copy, ignored: list[IgnoredEntry], spare: set[str]) -> Checkout:
         repo = self.workspace.repo
@@ -221,7 +222,8 @@ class PrivateViews:
         """If so, a view needs a folder of its own to build in, and only a copy keeps one between runs."""
         workspace = self._workspace
         environments = [os.environ, *(check.env for check in workspace.config.checks.values())]
-        return builds_outside(workspace.repo.root, workspace.scanner.scan().content, environments)
+        root, files = workspace.repo.root, workspace.scanner.scan().content
+        return any(each.builds_outside(root, files, environments) for each in ecosystems())
 
     def of(self, content: Content, name: str, ignored_digest: str = "") -> PrivateView:
         """Returns a view of `content`. `ignored_digest` becomes part of the key of its receipts."""

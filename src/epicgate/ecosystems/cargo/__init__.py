@@ -1,4 +1,26 @@
-"""Holds what epicgate knows of Rust and Cargo."""
+"""Rust, with Cargo."""
 
-SELECTORS = {"cargo": "test {selected}"}
-COVERAGE = ("cargo",)
+from epicgate.ecosystems.protocol import Ecosystem, late
+
+
+class Cargo(Ecosystem):
+    name = "cargo"
+    sources = "**/*.rs"
+    manifests = ("Cargo.toml",)
+    lockfiles = ("Cargo.lock", "rust-toolchain.toml")
+    scratch_names = ("target/([^/]+/)?(debug|release)/incremental", r"\.global-cache")
+    build_folder_variables = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
+    selectors = {"cargo": "test {selected}"}
+    selective_tools = ("cargo",)
+
+    adder = late("setup")
+    tool_caches = late("caches:CACHES")
+    builds_outside = late("caches")
+    related = late("related")
+    left_out = late("related")
+    usual = late("setup")
+    recognise = late("setup")
+    complete = late("setup")
+
+
+ECOSYSTEM = Cargo()

@@ -1,12 +1,22 @@
-"""Finds the crates that a change can affect, by asking cargo."""
+"""Asks cargo which crates a change can affect, and which files it does not compile."""
 
+import json
 import posixpath
+import re
+from typing import Any
 
-from epicgate.ecosystems.cargo.members import listed_members
 from epicgate.ecosystems.related import Inquiry, Related, Untrusted, folders_of, nearest, reachable
 
+_METADATA = ("cargo", "metadata", "--no-deps", "--offline", "--format-version=1")
 
-def cargo(inquiry: Inquiry) -> Related:
+
+def listed_members(inquiry: Inquiry) -> dict[str, dict[str, Any]]:
+    """Returns each member's metadata, by its folder."""
+    packages = json.loads(inquiry.ask_about_layout(_METADATA))["packages"]
+    return {posixpath.dirname(inquiry.from_root(each["manifest_path"])): each for each in packages}
+
+
+def related(inquiry: Inquiry) -> Related:
     """Selects the changed members of the workspace, and those that depend on them."""
     members = listed_members(inquiry)
     dependents: dict[str, list[str]] = {}
@@ -32,3 +42,23 @@ def cargo(inquiry: Inquiry) -> Related:
         for folder in sorted(selected)
     }
     return Related(arguments, len(members), "crate", unreached)
+
+
+def left_out(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+    """A file counts if it is the root of a member's target, or if a source of that member declares it."""
+    sources = [path for path in inquiry.changed if path.endswith(".rs")]
+    if not sources or any(word.startswith("--manifest-path") for word in arguments):
+        return {}
+    members, crates = listed_members(inquiry), folders_of(inquiry.files, "Cargo.toml")
+    roots = {inquiry.from_root(each["src_path"]) for member in members.values() for each in member["targets"]}
+    reasons = {}
+    for path in (each for each in sources if each not in roots):
+        crate = nearest(path, crates)
+        name = re.escape(posixpath.basename(path.removesuffix("/mod.rs").removesuffix(".rs")))
+        declaration = re.compile(rf'\bmod\s+(r#)?{name}\s*;|\b{name}(/mod)?\.rs"')
+        others = (each for each in inquiry.files if each.endswith(".rs") and nearest(each, crates) == crate)
+        if crate not in members:
+            reasons[path] = "its crate is not in this workspace"
+        elif not any(declaration.search(inquiry.text(each)) for each in others):
+            reasons[path] = "no `mod` declares it, so cargo does not compile it"
+    return reasons

@@ -1,4 +1,26 @@
-"""Holds what epicgate knows of Go and its modules."""
+"""Go, with its modules."""
 
-SELECTORS = {"go": "test {selected}"}
-COVERAGE = ("go",)
+from epicgate.ecosystems.protocol import Ecosystem, late
+
+
+class Go(Ecosystem):
+    name = "go"
+    sources = "**/*.go"
+    manifests = ("go.mod",)
+    lockfiles = ("go.sum",)
+    scratch_names = (r"\.cache/go-build",)
+    outside_scratch_names = ("go/telemetry",)
+    selectors = {"go": "test {selected}"}
+    selective_tools = ("go",)
+
+    adder = late("setup")
+    tool_caches = late("caches:CACHES")
+    related = late("related")
+    left_out = late("related")
+    projects = late("setup")
+    usual = late("setup")
+    recognise = late("setup")
+    complete = late("setup")
+
+
+ECOSYSTEM = Go()

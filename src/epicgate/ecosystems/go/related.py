@@ -1,13 +1,34 @@
-"""Finds the Go packages that a change can affect, by asking `go list`."""
+"""Asks `go list` which packages a change can affect, and which files a go command does not look at."""
 
+import json
 import posixpath
+from collections.abc import Sequence
+from typing import Any
 
 from epicgate.config.commands import simple_commands
-from epicgate.ecosystems.go.packages import listed_packages, sources_of
+from epicgate.ecosystems.commands import option_values
 from epicgate.ecosystems.related import Inquiry, Related, Untrusted, nearest, reachable
 
+_SOURCES = ("GoFiles", "CgoFiles", "TestGoFiles", "XTestGoFiles", "InvalidGoFiles")
+_FIELDS = ("Dir", "ImportPath", "Imports", "TestImports", "XTestImports", "EmbedFiles", *_SOURCES)
 
-def go(inquiry: Inquiry) -> Related:
+
+def listed_packages(inquiry: Inquiry, arguments: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Returns the packages that a go command with these arguments takes, by their folders."""
+    tags = [f"-tags={each}" for each in option_values(["", *arguments], "-tags", "--tags")]
+    patterns = [word for word in arguments if word == "." or word.startswith("./") or word.endswith("...")]
+    said = inquiry.ask(("go", "list", "-e", *tags, f"-json={','.join(_FIELDS)}", *(patterns or ["./..."])))
+    # It prints one object after another.
+    return {
+        inquiry.from_root(each["Dir"]): each for each in json.loads("[" + said.replace("}\n{", "},{") + "]")
+    }
+
+
+def sources_of(folder: str, package: dict[str, Any]) -> list[str]:
+    return [posixpath.join(folder, name) for field in _SOURCES for name in package.get(field, ())]
+
+
+def related(inquiry: Inquiry) -> Related:
     """Selects the changed packages, those that import them, and those whose tests do."""
     whole = next((words for words in simple_commands(inquiry.check.run) if words[0] == "go"), [])
     packages = listed_packages(inquiry, whole)
@@ -34,3 +55,13 @@ def go(inquiry: Inquiry) -> Related:
         for path in sources_of(folder, packages[folder])
     }
     return Related(arguments, len(packages), "package", {})
+
+
+def left_out(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+    """`./...` stops at a nested module, and skips what build constraints rule out."""
+    left = {path for path in inquiry.changed if path.endswith(".go")}
+    if not left or arguments[:1] not in (["vet"], ["build"], ["test"]):
+        return {}
+    for folder, package in listed_packages(inquiry, arguments).items():
+        left.difference_update(sources_of(folder, package))
+    return dict.fromkeys(left, "it is in another Go module, or build constraints leave it out")

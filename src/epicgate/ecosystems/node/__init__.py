@@ -1,4 +1,59 @@
-"""Holds what epicgate knows of Node and its package managers."""
+"""JavaScript and TypeScript, with npm, pnpm, Yarn and bun."""
 
-SELECTORS = {"vitest": "run {selected}", "jest": "--runTestsByPath {selected}"}
-COVERAGE = ("tsc", "node")
+from epicgate.ecosystems.protocol import Ecosystem, late
+
+
+class Node(Ecosystem):
+    name = "javascript"
+    sources = "**/*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte,astro}"
+    manifests = ("package.json",)
+    lockfiles = (
+        "pnpm-lock.yaml",
+        "package-lock.json",
+        "npm-shrinkwrap.json",
+        "yarn.lock",
+        "bun.lock",
+        "bun.lockb",
+        "pnpm-workspace.yaml",
+    )
+    install_folders = ("node_modules",)
+    install_marks = (
+        "node_modules/.modules.yaml",
+        "node_modules/.pnpm/lock.yaml",
+        "node_modules/.package-lock.json",
+        "node_modules/.yarn-integrity",
+        "node_modules/.yarn-state.yml",
+    )
+    check_environment = {
+        "pnpm_config_verify_deps_before_run": "false",  # else pnpm installs by itself during run and exec
+        "npm_config_yes": "false",  # else npx does
+    }
+    cache_names = (r"[^/]*\.tsbuildinfo", r"\.eslintcache")
+    scratch_names = (
+        "node-compile-cache",
+        r"\.npm/_logs",
+        r"node_modules/\.(vite/vitest|vite-temp|vitest)",
+        "_update-notifier-last-checked",
+    )
+    outside_scratch_names = ("v8-compile-cache[^/]*", r"jest_\w+")
+    selectors = {"vitest": "run {selected}", "jest": "--runTestsByPath {selected}"}
+    selective_tools = ("tsc", "node")
+
+    expand = late("scripts")
+    adder = late("managers")
+    installed = late("manifest")
+    behind_lockfile = late("lockfile")
+    package_problems = late("lockfile")
+    runtime = late("runtime:NodeRuntime")
+    formatter = late("prettier:Prettier")
+    tool_caches = late("caches:CACHES")
+    related = late("related")
+    left_out = late("coverage")
+    dependents = late("workspace")
+    modules = late("imports:NodeModules")
+    usual = late("setup")
+    recognise = late("setup")
+    complete = late("setup")
+
+
+ECOSYSTEM = Node()

@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterator
 
 from epicgate.config.globs import escape
-from epicgate.ecosystems.node.managers import manager_of, members_of
+from epicgate.ecosystems.node.managers import manager_of, members_of, tsconfigs
 from epicgate.ecosystems.node.manifest import section
-from epicgate.ecosystems.node.tsconfig import options_of
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import ToolKind
 from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
+from epicgate.ecosystems.steps import ToolKind
 
 _DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 
@@ -24,7 +23,7 @@ def outputs(project: ProjectFiles, cwd: str) -> list[str]:
     members = members_of(project, cwd)
     found = []
     for folder in [cwd, *members]:
-        declared = options_of(project, posixpath.join(folder, "tsconfig.json")).get("outDir")
+        declared = tsconfigs(project).options(posixpath.join(folder, "tsconfig.json")).get("outDir")
         names = _built_folders(project, folder) or [folder_pattern(declared, "dist/")]
         names += ["dist/"] * project.has(posixpath.join(folder, "dist"))
         parent = posixpath.dirname(folder)
@@ -122,7 +121,7 @@ def _imported(
     inside = [member for member in graph if is_inside(member, cwd)]
     owner = project.nearest(cwd, "package.json") or top
     folders = [each for member in inside or [owner] for each in _reached(graph, member)]
-    mapped = section(options_of(project, posixpath.join(cwd, "tsconfig.json")), "paths")
+    mapped = section(tsconfigs(project).options(posixpath.join(cwd, "tsconfig.json")), "paths")
     if purpose == ToolKind.TYPES:  # `paths` leads tsc to the sources
         folders = [each for each in folders if project.package(each).get("name") not in mapped]
     yield from dict.fromkeys(folders)

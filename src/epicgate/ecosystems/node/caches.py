@@ -6,11 +6,11 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from hashlib import sha256
 from typing import Any
 
-from epicgate.ecosystems.caches import Clearing, Sweep, ToolCache, files_under, names_program, text_of
+from epicgate.ecosystems.caches import CacheContext, Clearing, ToolCache, files_under, names_program, text_of
 
 _SOURCES = (
     ".ts",
@@ -34,12 +34,14 @@ _CACHE_LOCATION = r"""eslint[^\n]*--cache-location[= ]+[\\"']*([^\s\\"']+)"""
 _ACROSS_FILES = r"typescript-eslint|eslint-plugin-import|eslint-config(?!-prettier)"
 
 
-def built_from(cache: str) -> dict[str, str]:
-    """Returns the hash of each file that a build read, if this is the info of an incremental one."""
-    return _read_build_info(cache)[0] if cache.endswith(_BUILD_INFO) else {}
+def _read_since(cache: str, is_known: Callable[[str], bool]) -> list[str] | None:
+    """An incremental build's info has the hash of each file that it read."""
+    versions = _read_build_info(cache)[0] if cache.endswith(_BUILD_INFO) else {}
+    new = [path for path in versions if not is_known(path)]
+    return new if versions and all(_version_of(path) == versions[path] for path in new) else None
 
 
-def version_of(source: str) -> str:
+def _version_of(source: str) -> str:
     return sha256(text_of(source).encode()).hexdigest()
 
 
@@ -47,23 +49,23 @@ def _builds(words: list[str]) -> bool:
     return names_program(words, "tsc", "vue-tsc", "tsgo") and not {"-b", "--build"}.isdisjoint(words)
 
 
-def _stale_build_info(sweep: Sweep) -> Clearing:
-    return Clearing([path for path in _build_infos(sweep) if _would_miss(path, sweep)])
+def _stale_build_info(context: CacheContext) -> Clearing:
+    return Clearing([path for path in _build_infos(context) if _would_miss(path, context)])
 
 
-def _build_info_read(sweep: Sweep, opened: Collection[str], log: str) -> Clearing:
+def _build_info_read(context: CacheContext, opened: Collection[str], log: str) -> Clearing:
     return Clearing([path for path in opened if path.endswith(_BUILD_INFO)])
 
 
-def _build_infos(sweep: Sweep) -> set[str]:
+def _build_infos(context: CacheContext) -> set[str]:
     """Finds the build info beside each tsconfig, and in the output folders that any of them names."""
-    configs = [path for path in sweep.files if path.endswith(".json") and "tsconfig" in path]
+    configs = [path for path in context.files if path.endswith(".json") and "tsconfig" in path]
     settings = {
-        name for path in configs for name in re.findall(_OUTPUT_SETTING, text_of(f"{sweep.root}/{path}"))
+        name for path in configs for name in re.findall(_OUTPUT_SETTING, text_of(f"{context.root}/{path}"))
     }
     places = {".", *settings, *(os.path.dirname(name) for name in settings)}
     folders = {
-        os.path.normpath(os.path.join(sweep.root, os.path.dirname(c), p)) for c in configs for p in places
+        os.path.normpath(os.path.join(context.root, os.path.dirname(c), p)) for c in configs for p in places
     }
     return {
         f"{folder}/{name}"
@@ -74,24 +76,24 @@ def _build_infos(sweep: Sweep) -> set[str]:
     }
 
 
-def _would_miss(build_info: str, sweep: Sweep) -> bool:
+def _would_miss(build_info: str, context: CacheContext) -> bool:
     try:
         built_at = os.stat(build_info).st_mtime
     except OSError:
         return False
     versions, roots = _read_build_info(build_info)
-    changed = {change.path: change.now for change in sweep.changes}
+    changed = {change.path: change.now for change in context.changes}
     if any(re.search(_RESOLUTION, path) for path in changed):
         return True
     noticed = {path for path, now in changed.items() if path in roots and (not now or now.mtime > built_at)}
     if not versions:  # it is not incremental, and has kept only the names of its own files
-        return bool(changed.keys() - noticed) or (not sweep.observed and _packages_changed(sweep))
+        return bool(changed.keys() - noticed) or (not context.observed and _packages_changed(context))
     # It does not ask whether a file that looks older than the build, as after `mv`, was part of it.
-    arrived = (path for path, before, now in sweep.changes if not before and now and now.mtime <= built_at)
+    arrived = (path for path, before, now in context.changes if not before and now and now.mtime <= built_at)
     if not all(path in versions for path in arrived):
         return True
-    suspects = (path for path in versions if path in changed or _changed_since(path, sweep.since_ns))
-    return any(version_of(path) != versions[path] for path in suspects if path not in noticed)
+    suspects = (path for path in versions if path in changed or _changed_since(path, context.since_ns))
+    return any(_version_of(path) != versions[path] for path in suspects if path not in noticed)
 
 
 def _read_build_info(path: str) -> tuple[dict[str, str], set[str]]:
@@ -130,47 +132,48 @@ def _changed_since(path: str, since_ns: int) -> bool:
         return True
 
 
-def _packages_changed(sweep: Sweep) -> bool:
+def _packages_changed(context: CacheContext) -> bool:
     types = (
-        path for path in _installed_files(sweep) if path.endswith((".ts", ".mts", ".cts", "/package.json"))
+        path for path in _installed_files(context) if path.endswith((".ts", ".mts", ".cts", "/package.json"))
     )
-    return any(_changed_since(path, sweep.since_ns) for path in types)
+    return any(_changed_since(path, context.since_ns) for path in types)
 
 
-def _installed_files(sweep: Sweep) -> Iterator[str]:
-    folders = {sweep.root, *sweep.folders_with("package.json")}
+def _installed_files(context: CacheContext) -> Iterator[str]:
+    folders = {context.root, *context.folders_with("package.json")}
     return files_under(*(f"{folder}/node_modules" for folder in folders))
 
 
-def _stale_eslint_cache(sweep: Sweep) -> Clearing:
-    if not (caches := _eslint_caches(sweep)):
+def _stale_eslint_cache(context: CacheContext) -> Clearing:
+    if not (caches := _eslint_caches(context)):
         return Clearing()
-    if _lints_across_files(sweep):
-        stale = bool(sweep.changes) or (not sweep.observed and _packages_changed(sweep))
+    if _lints_across_files(context):
+        stale = bool(context.changes) or (not context.observed and _packages_changed(context))
     else:
-        stale = any(change.looks_unchanged for change in sweep.changes)
-    return Clearing(caches * stale)
+        stale = any(change.looks_unchanged for change in context.changes)
+    return Clearing(caches if stale else ())
 
 
-def _eslint_cache_read(sweep: Sweep, opened: Collection[str], log: str) -> Clearing:
-    if not any("/eslint/" in path for path in opened) or not _lints_across_files(sweep):
+def _eslint_cache_read(context: CacheContext, opened: Collection[str], log: str) -> Clearing:
+    if not any("/eslint/" in path for path in opened) or not _lints_across_files(context):
         return Clearing()
-    return Clearing([path for path in _eslint_caches(sweep) if path in opened])
+    return Clearing([path for path in _eslint_caches(context) if path in opened])
 
 
-def _eslint_caches(sweep: Sweep) -> list[str]:
+def _eslint_caches(context: CacheContext) -> list[str]:
     found = set()
-    for folder in {sweep.cwd, *sweep.folders_with("package.json")}:
-        named = re.findall(_CACHE_LOCATION, f"{sweep.line}\n{text_of(f'{folder}/package.json')}")
+    for folder in {context.cwd, *context.folders_with("package.json")}:
+        named = re.findall(_CACHE_LOCATION, f"{context.line}\n{text_of(f'{folder}/package.json')}")
         for place in (os.path.normpath(os.path.join(folder, name)) for name in (".eslintcache", *named)):
             found.update([place] if os.path.isfile(place) else glob.glob(f"{glob.escape(place)}/.cache_*"))
     return sorted(found)
 
 
-def _lints_across_files(sweep: Sweep) -> bool:
-    manifests = (text_of(f"{folder}/package.json") for folder in sweep.folders_with("package.json"))
+def _lints_across_files(context: CacheContext) -> bool:
+    manifests = (text_of(f"{folder}/package.json") for folder in context.folders_with("package.json"))
     return any(re.search(_ACROSS_FILES, text) for text in manifests)
 
 
-TSC = ToolCache("tsc", _SOURCES, _stale_build_info, _builds, _build_info_read)
+TSC = ToolCache("tsc", _SOURCES, _stale_build_info, _builds, _build_info_read, read_since=_read_since)
 ESLINT = ToolCache("eslint", _SOURCES, _stale_eslint_cache, relied_on=_eslint_cache_read)
+CACHES = (TSC, ESLINT)

@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 
-from epicgate.ecosystems.node.calls import option_values
+from epicgate.ecosystems.commands import option_values
 from epicgate.ecosystems.node.manifest import read_package
 from epicgate.ecosystems.related import Inquiry, folders_of, nearest
 
@@ -13,7 +13,11 @@ _SOURCE = re.compile(r"\.([cm]?[jt]sx?|astro|vue|svelte)$")
 _MODULE_SYNTAX = re.compile(r"""(?m)^\s*(import\s*[\s{*"']|export\b|await\b)|\bimport\.meta\b""")
 
 
-def tsc(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+def left_out(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+    return _tsc(inquiry, program, arguments) if program[-1].endswith("tsc") else _node(inquiry, arguments)
+
+
+def _tsc(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
     """A file counts if a project includes it, or imports it from one that it includes."""
     left = set(filter(_SOURCE.search, inquiry.changed))
     operands = [word for word in arguments if not word.startswith("-") and word not in ("true", "false")]
@@ -36,7 +40,7 @@ def tsc(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str,
     return dict.fromkeys(left, "tsconfig's `include` leaves it out")
 
 
-def node(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+def _node(inquiry: Inquiry, arguments: list[str]) -> dict[str, str]:
     """Node passes any .js file that turns out to be an ES module, unless its package says that it is one."""
     if not {"--check", "-c"}.intersection(arguments) or any("--input-type" in word for word in arguments):
         return {}

@@ -1,17 +1,14 @@
 """Finds the files that a JavaScript or TypeScript module imports, without running it."""
 
-import os
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
 import tree_sitter_typescript
 
-from epicgate.config import jsonc
-from epicgate.config.text import decode_loosely
-from epicgate.ecosystems.node.manifest import read_package, section
-from epicgate.ecosystems.syntax import Imports, matches, text_in
+from epicgate.ecosystems.imports import Imports, Modules, matches, text_in
+from epicgate.ecosystems.node.tsconfig import Tsconfigs
 
 _QUERY = """
 (import_statement source: (string (string_fragment) @module))
@@ -31,17 +28,28 @@ _OPAQUE = re.compile(
     rb"""["'](node:)?(child_process|worker_threads|execa|tinyexec|cross-spawn|zx)["']"""
     rb"""|\b(import|require)\(\s*[\w`]"""
 )
+_SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mts", ".cts", ".mjs", ".cjs")
+_ENDINGS = (*_SUFFIXES, ".d.ts", ".json")  # that an import may leave out
+# TypeScript imports a module by the name that it will have once compiled.
+_SOURCES = {".js": (".ts", ".tsx", ".d.ts"), ".jsx": (".tsx",), ".mjs": (".mts",), ".cjs": (".cts",)}
+_STRING = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
+_COMMENT = r"//[^\n]*|/\*[\s\S]*?\*/"
+# Comments and other strings are matched too, so that an import quoted in one is passed over.
+_IMPORT = re.compile(
+    rf"""(?<![\w.$])(?:from\s*|import\s*|(?:import|require)\s*\(\s*(?:/\*[^*]*\*/\s*)?)(['"`])([^'"`\n]+)\1"""
+    rf"|{_COMMENT}|{_STRING}|`(?:\\.|[^`\\])*`"
+)
 
 
-class NodeModules:
-    """Follows relative paths, tsconfig's `paths` and the names of the repository's own packages."""
+class NodeModules(Modules):
+    """Follows relative paths, tsconfig's aliases and the names of the repository's own packages."""
 
-    suffixes = (".ts", ".tsx", ".js", ".jsx", ".mts", ".cts", ".mjs", ".cjs")
+    suffixes = _SUFFIXES
+    hosts = (*_SUFFIXES, ".astro", ".vue", ".svelte", ".mdx")
 
-    def __init__(self, root: str, known: Collection[str]) -> None:
-        self._root = root
+    def __init__(self, known: Collection[str], read: Callable[[str], bytes]) -> None:
         self._known = known
-        self._aliases: dict[str, list[tuple[str, str]]] = {}
+        self._configs = Tsconfigs(known, read)
 
     def read(self, path: str, source: bytes) -> Imports:
         plain = path.endswith("ts")  # only there is `<T>x` a cast
@@ -60,54 +68,41 @@ class NodeModules:
         modules.update(module for module, _, alias in forwards if alias == "default")
         return Imports(sorted(modules), [], bool(_OPAQUE.search(source)), forwards, exports)
 
+    def locate(self, text: str) -> Iterator[tuple[int, str]]:
+        line, counted = 1, 0
+        for match in _IMPORT.finditer(text):
+            if match[2]:
+                line, counted = line + text.count("\n", counted, match.start()), match.start()
+                yield line, match[2]
+
     def resolve(self, importer: str, module: str) -> list[str]:
-        folder, module = posixpath.dirname(importer), module.partition("?")[0]
-        if module.startswith("."):
-            return self._first_file([posixpath.join(folder, module)])
-        places = []
-        for pattern, target in (*self._aliases_in(folder), *self._packages):
-            start, star, end = pattern.partition("*")
-            if module == pattern or (star and module.startswith(start) and module.endswith(end)):
-                places.append(target.replace("*", module[len(start) : len(module) - len(end)]))
-        return self._first_file(places)
-
-    def mentioned(self, importer: str, text: str, opaque: bool) -> list[str]:
-        return []
-
-    def _first_file(self, places: list[str]) -> list[str]:
-        for place in places:
-            stem = re.sub(r"\.[cm]?jsx?$", "", place)  # TypeScript is imported by its output's name
-            endings = (f"{index}{suffix}" for index in ("", "/index") for suffix in (*self.suffixes, ".d.ts"))
-            for path in map(posixpath.normpath, (place, *(stem + ending for ending in endings))):
+        for place in self._places(posixpath.dirname(importer), module.partition("?")[0]):
+            stem, ending = posixpath.splitext(place := posixpath.normpath(place))
+            for path in (
+                place,
+                *(stem + source for source in _SOURCES.get(ending, ())),
+                *(place + ending for ending in _ENDINGS),
+                *(posixpath.normpath(f"{place}/index{ending}") for ending in _ENDINGS),
+            ):
                 if path in self._known:
                     return [path]
         return []
 
-    def _aliases_in(self, folder: str) -> list[tuple[str, str]]:
-        """Returns the `paths` of each tsconfig.json from this folder up, the nearest first."""
-        if folder not in self._aliases:
-            try:
-                with open(os.path.join(self._root, folder, "tsconfig.json"), "rb") as file:
-                    table = jsonc.parse(decode_loosely(file.read()), comments=True, trailing_commas=True)
-            except (OSError, ValueError, RecursionError):
-                table = None
-            options = section(table, "compilerOptions") if isinstance(table, dict) else {}
-            base = posixpath.join(folder, str(options.get("baseUrl", ".")))
-            self._aliases[folder] = [
-                (pattern, posixpath.join(base, str(target)))
-                for pattern, targets in section(options, "paths").items()
-                for target in (targets if isinstance(targets, list) else [])
-            ] + (self._aliases_in(posixpath.dirname(folder)) if folder else [])
-        return self._aliases[folder]
+    def _places(self, folder: str, module: str) -> Iterator[str]:
+        if module.partition("/")[0] in (".", ".."):
+            yield posixpath.join(folder, module)
+            return
+        for pattern, target in (*self._configs.aliases_in(folder), *self._packages):
+            start, star, end = pattern.partition("*")
+            if module == pattern or (star and module.startswith(start) and module.endswith(end)):
+                yield target.replace("*", module[len(start) : len(module) - len(end)])
 
     @cached_property
     def _packages(self) -> list[tuple[str, str]]:
         """Maps each package's name to its sources, since what it exports is usually built from them."""
-        folders = [posixpath.dirname(path) for path in self._known if f"/{path}".endswith("/package.json")]
         return [
             (f"{name}{rest}", posixpath.join(folder, sources) + rest)
-            for folder in folders
-            if (name := read_package(os.path.join(self._root, folder)).get("name"))
+            for name, folder in self._configs.packages
             for sources in ("src", ".")
             for rest in ("", "/*")
         ]

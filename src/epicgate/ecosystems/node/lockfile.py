@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from epicgate.config.versions import parse_range
+from epicgate.ecosystems.node.managers import manager_of, members_of
 from epicgate.ecosystems.node.manifest import section
 from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.runtime import PackageProblem
+from epicgate.errors import some
 
 _KINDS = ("dependencies", "devDependencies")
 _LOCKFILES = ("pnpm-lock.yaml", "npm-shrinkwrap.json", "package-lock.json", "yarn.lock", "bun.lock")
@@ -30,7 +33,7 @@ class Locked(NamedTuple):
 def drift_of(project: ProjectFiles) -> Drift:
     """Compares what is asked for with what is installed, for a package and its workspace's members."""
     drift = Drift([], [])
-    folders = ["", *project.members()]
+    folders = ["", *members_of(project, "")]
     locked = _locked(project, folders)
     for folder in folders:
         # Of a package that is listed twice, pnpm takes the dependency and npm the development one.
@@ -61,6 +64,20 @@ def drift_of(project: ProjectFiles) -> Drift:
     ):
         drift.uninstalled.append(f"{min(extra)} is installed but not in pnpm-lock.yaml")
     return drift
+
+
+def package_problems(project: ProjectFiles, folder: str) -> list[PackageProblem]:
+    project, manifest = project.within(folder), posixpath.join(folder, "package.json")
+    drift, manager = drift_of(project), manager_of(project)
+    if drift.unlocked:
+        problem = f"The lockfile disagrees with {manifest} about {some(drift.unlocked)}."
+        return [
+            PackageProblem(problem, f"Update it while no worker is active: {manager.name} install", False)
+        ]
+    if drift.uninstalled:
+        problem = f"The dependencies of {manifest} have drifted: {some(drift.uninstalled, 3)}."
+        return [PackageProblem(problem, manager.install, True)]
+    return []
 
 
 def behind_lockfile(project: ProjectFiles) -> list[str]:

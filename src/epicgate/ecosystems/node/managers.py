@@ -3,7 +3,10 @@
 import posixpath
 from typing import NamedTuple
 
+from epicgate.ecosystems.adding import Adder
 from epicgate.ecosystems.node.scripts import PACKAGE_MANAGERS
+from epicgate.ecosystems.node.tsconfig import Tsconfigs
+from epicgate.ecosystems.node.workspace import member_folders
 from epicgate.ecosystems.project import ProjectFiles
 
 _LOCKFILES = {
@@ -51,7 +54,19 @@ def top_of(project: ProjectFiles, cwd: str) -> str:
 
 
 def members_of(project: ProjectFiles, top: str) -> list[str]:
-    return [posixpath.join(top, member) for member in project.within(top).members()]
+    """Returns the folders of the workspace's other packages."""
+    here = project.within(top)
+    by_pnpm = here.yaml("pnpm-workspace.yaml").get("packages")
+    listed = by_pnpm or here.package().get("workspaces")
+    patterns = listed.get("packages") if isinstance(listed, dict) else listed
+    members = (
+        member_folders(patterns, here.files, last_wins=not by_pnpm) if isinstance(patterns, list) else []
+    )
+    return [posixpath.join(top, member) for member in members]
+
+
+def tsconfigs(project: ProjectFiles) -> Tsconfigs:
+    return Tsconfigs(project.files, lambda path: project.text(path).encode())
 
 
 def depends_on(project: ProjectFiles, cwd: str, package: str) -> bool:
@@ -66,3 +81,19 @@ def launcher(project: ProjectFiles, cwd: str, program: str) -> list[str]:
     # Yarn shows a member only the programs of its own dependencies.
     borrowed = start and project.nearest(cwd, "package.json") != top and not project.depends_on(package, cwd)
     return [*start, *["-T"] * bool(borrowed), program]
+
+
+def adder(project: ProjectFiles, folder: str, dev: bool) -> Adder | None:
+    if not project.within(folder).has("package.json"):
+        return None
+    top = top_of(project, folder)
+    manager = manager_of(project.within(top))
+    words = [manager.name, "install" if manager.name == "npm" else "add"]
+    if dev:
+        words.append("-D")
+    # These two refuse to add to a workspace's own package.json unless they are told to.
+    if manager.name == "pnpm" and folder == top and members_of(project, top):
+        words.append("--workspace-root")
+    if manager.name == "yarn" and folder == top and not manager.execute:
+        words.append("--ignore-workspace-root-check")
+    return Adder(manager.name, folder, words)

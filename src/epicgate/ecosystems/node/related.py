@@ -4,13 +4,12 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from epicgate.ecosystems.barrels import spared_tests
 from epicgate.ecosystems.imports import ImportGraph
-from epicgate.ecosystems.node.dependents import PackageGraph
 from epicgate.ecosystems.node.imports import NodeModules
+from epicgate.ecosystems.node.workspace import PackageGraph
 from epicgate.ecosystems.related import (
     Inquiry,
     Related,
@@ -30,22 +29,15 @@ _MOST_SOURCES = 40  # the tool is asked about each one
 
 
 class TestSuite(NamedTuple):
-    """This is what a test runner says. Its paths are absolute."""
+    """What a test runner says. Its paths are absolute."""
 
     tests: list[str]
     related: dict[str, list[str]]  # for each source that it was asked about
     set_up: list[str]  # loaded for every test, though none imports them
 
 
-def vitest(inquiry: Inquiry) -> Related:
-    return _related(inquiry, _ask_vitest)
-
-
-def jest(inquiry: Inquiry) -> Related:
-    return _related(inquiry, _ask_jest)
-
-
-def _related(inquiry: Inquiry, ask: Callable[[Inquiry, list[str]], TestSuite]) -> Related:
+def related(inquiry: Inquiry) -> Related:
+    ask = _ask_jest if inquiry.check.select == "jest" else _ask_vitest
     subjects = {path: _SNAPSHOT.sub(r"\1", path) for path in inquiry.changed}
     sources = _sources(inquiry, subjects)
     suite = ask(inquiry, [os.path.join(inquiry.root, path) for path in sources])

@@ -4,16 +4,18 @@ import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
 from epicgate.config.model import Node
 from epicgate.config.versions import find_version, parse_range
+from epicgate.ecosystems import check_environment
 from epicgate.ecosystems.node.manifest import installed_packages, read_package, section
+from epicgate.ecosystems.runtime import Tools
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
-from epicgate.system.asking import answer_of
+from epicgate.system.asking import NoAnswer, ask
 
 OWN_PROGRAMS = ("node", "npx", "pnpx", "corepack", "npm", "pnpm", "yarn")
 _MANAGED = (
@@ -43,6 +45,75 @@ class FoundNode(NamedTuple):
     version: str
 
 
+class NodeRuntime:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._chosen: dict[str, FoundNode] = {}  # by folder
+
+    def choose(self, tools: Tools, folders: list[str], programs: Sequence[str]) -> None:
+        settings = self._workspace.config.node
+        bins = [os.path.join(folder, "node_modules", ".bin") for folder in folders if _has_package(folder)]
+        required = bool(settings.version) or any(
+            program in OWN_PROGRAMS
+            or "node_modules/" in program
+            or any(os.path.isfile(f"{folder}/{program}") for folder in bins)
+            for program in programs
+        )
+        if not (required or bins or settings.path):
+            return
+        try:
+            if folders[0] not in self._chosen:
+                self._chosen[folders[0]] = _first_that_fits(settings, needs(settings, folders), folders[-1])
+        except Unavailable:
+            if required:
+                raise
+            tools.first.extend(bins)
+        else:
+            node = self._chosen[folders[0]]
+            tools.first.extend(leading_folders(self._workspace, node.folder, bins))
+            tools.versions["node"] = node.version
+
+    def inspect(self, tools: Tools, folders: list[str], words: Sequence[str], purpose: str) -> list[str]:
+        program, *arguments = words
+        if program in OWN_PROGRAMS[1:]:
+            tools.versions.update(self._under_manager(program, folders, tools.environment(self._workspace)))
+        if program == "pnpm" and arguments[:1] == ["exec"]:
+            arguments = arguments[1:]
+        elif program != "npx":
+            arguments = list(words) if program == "astro" else []
+        checker = (os.path.join(folder, "node_modules", "@astrojs", "check") for folder in folders)
+        if arguments[:2] == ["astro", "check"] and not any(map(os.path.isdir, checker)):
+            raise Unavailable(
+                f"{purpose} runs `astro check`, which checks nothing without @astrojs/check.",
+                "Add @astrojs/check and typescript to devDependencies, and install.",
+            )
+        return arguments[:1] if arguments and re.fullmatch(r"\w[\w.-]*", arguments[0]) else []
+
+    def describe(self, tools: Tools) -> tuple[str, str] | None:
+        if "node" not in tools.versions:
+            return None
+        return "node", f"{tools.versions['node']} at {os.path.realpath(os.path.join(tools.first[0], 'node'))}"
+
+    def _under_manager(self, manager: str, folders: list[str], environment: dict[str, str]) -> dict[str, str]:
+        """A package manager prefers the project's own Node to PATH, so that is the one that counts."""
+        pinned = [os.path.join(folder, "node_modules", ".bin", "node") for folder in folders]
+        program = next(([path] for path in pinned if os.path.exists(path)), None)
+        if program is None and manager == "pnpm" and _pins_node(folders[-1]):
+            program = ["pnpm", "exec", "node"]
+        version = program and version_of(program, folders[0], environment | check_environment())
+        if not program or not version:
+            return {}
+        wanted = needs(self._workspace.config.node, folders)
+        if unmet(version, wanted):
+            raise wrong_node(
+                [FoundNode(" ".join(program), version)],
+                wanted,
+                f"The project pins this Node, and {manager} prefers it to PATH.",
+                "Raise the pinned version (the `node` dependency, or use-node-version), then install again.",
+            )
+        return {f"node under {manager}": version}
+
+
 def needs(settings: Node, folders: list[str]) -> list[Need]:
     if settings.version:
         return [Need(settings.version, "epic.toml")]
@@ -58,7 +129,7 @@ def needs(settings: Node, folders: list[str]) -> list[Need]:
     return found
 
 
-def choose(settings: Node, wanted: list[Need], root: str) -> FoundNode:
+def _first_that_fits(settings: Node, wanted: list[Need], root: str) -> FoundNode:
     """Returns the first Node that meets every need, or raises Unavailable."""
     rejected = []
     for folder in dict.fromkeys(_candidates(settings, root)):
@@ -122,8 +193,23 @@ def wrong_node(found: list[FoundNode], wanted: list[Need], where: str, next_step
 
 
 def version_of(program: list[str], cwd: str, env: dict[str, str] | None = None) -> str | None:
-    done = answer_of([*program, "--version"], cwd, env)
-    return find_version(done.stdout.decode(errors="replace")) if done else None
+    try:
+        return find_version(ask([*program, "--version"], cwd, env).stdout.decode(errors="replace"))
+    except NoAnswer:
+        return None
+
+
+def _pins_node(root: str) -> bool:
+    for name, setting in ((".npmrc", b"use-node-version"), ("pnpm-workspace.yaml", b"useNodeVersion")):
+        if os.path.isfile(path := os.path.join(root, name)):
+            with open(path, "rb") as file:
+                if setting in file.read():
+                    return True
+    return False
+
+
+def _has_package(folder: str) -> bool:
+    return any(os.path.exists(os.path.join(folder, name)) for name in ("package.json", "node_modules"))
 
 
 def _configured(settings: Node, root: str) -> Iterator[str]:

@@ -6,13 +6,12 @@ The guard and the checks both take each step from `expand`, so they agree on wha
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from epicgate.ecosystems.node.manifest import read_package, section
+from epicgate.ecosystems.protocol import RUN_SCRIPT, Expansion
 from epicgate.shell.arguments import Arguments
 
 PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
-RUN_SCRIPT = ("npm", "run")  # how a script's command is spelled here, whichever manager runs it
 
 _SCRIPT_RUNNERS = ("run-s", "run-p", "npm-run-all", "npm-run-all2")
 _RUN_PROGRAM = ("exec", "dlx", "x")
@@ -24,14 +23,6 @@ _OWN_COMMANDS = (
     "a add audit ci clean-install config dedupe i in info init install install-test it link list ln ls "
     "outdated pack prune publish rb rebuild remove rm un uninstall unlink up update upgrade version view why"
 )
-
-
-class Expansion(NamedTuple):
-    """Holds a command in its usual spelling, and the commands that it runs in turn."""
-
-    words: tuple[str, ...]  # empty if the command does nothing but run the others
-    cwd: str  # absolute; where all of them run
-    runs: Sequence[str | tuple[str, ...]] = ()  # each is a shell line, or a program and its arguments
 
 
 def expand(words: Sequence[str], locate: Callable[[str], str]) -> Expansion | None:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from epicgate.config.globs import escape
 from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.node import builds, tsconfig
-from epicgate.ecosystems.node.managers import depends_on, launcher, members_of, top_of
+from epicgate.ecosystems.node.managers import depends_on, launcher, members_of, top_of, tsconfigs
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import LeftOut, ToolKind, ToolUse, purpose_of
 from epicgate.ecosystems.recipe import Keys, below
+from epicgate.ecosystems.steps import LeftOut, ToolKind, ToolUse, purpose_of
 from epicgate.ecosystems.targets import aimed, patterns_for, with_placeholder
 from epicgate.shell.arguments import Arguments
 
@@ -173,14 +173,18 @@ def _types(
 ) -> list[ToolUse]:
     file = tsconfig_of(project, call)
     folder = posixpath.dirname(file) if not file.startswith(("..", "/")) else call.cwd
-    options = tsconfig.options_of(project, file)
+    options = tsconfigs(project).options(file)
     is_solution = bool({"-b", "--build"} & {*rest})
     emits = is_solution or not ("--noEmit" in rest or options.get("noEmit"))
     with_js = options.get("checkJs") or options.get("allowJs") or name == "vue-tsc"
-    named = tsconfig.named_files(project, file)
+    named = tsconfigs(project).named_files(file)
     reach = folder if all(path.startswith(f"{folder}/") for path in named) else call.cwd
     paths = [below(reach, SOURCES if with_js else tsconfig.TYPED)]
-    settings = project.matching("**/tsconfig*.json") if is_solution else tsconfig.settings_of(project, file)
+    settings = (
+        project.matching("**/tsconfig*.json")
+        if is_solution
+        else [each for each in tsconfigs(project).chain(file) if each in project.files]
+    )
     keys: Keys = {
         "config": [*map(escape, settings if len(settings) < 5 else []), *_manifests(project, call.cwd)],
         "writes": ["**/*.tsbuildinfo"]

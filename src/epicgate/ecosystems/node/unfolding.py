@@ -9,9 +9,10 @@ from fnmatch import fnmatchcase
 from epicgate.ecosystems.lines import ProjectCall, commands_in, without
 from epicgate.ecosystems.node.builds import dependencies_first
 from epicgate.ecosystems.node.managers import manager_of, members_of, top_of
-from epicgate.ecosystems.node.scripts import PACKAGE_MANAGERS, RUN_SCRIPT, expand
+from epicgate.ecosystems.node.scripts import PACKAGE_MANAGERS, expand
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import LeftOut, Unfolded
+from epicgate.ecosystems.protocol import RUN_SCRIPT
+from epicgate.ecosystems.steps import LeftOut, Unfolded
 from epicgate.shell.arguments import Arguments
 
 _FILTERS = "-F --filter --workspace --scope --include"

@@ -1,4 +1,39 @@
-"""Holds what epicgate knows of Python and its package managers."""
+"""Python, with pip, uv, Poetry, PDM and Pipenv."""
 
-SELECTORS = {"pytest": "{selected}"}
-COVERAGE = ("mypy", "ruff")
+from epicgate.ecosystems.protocol import Ecosystem, late
+
+
+class Python(Ecosystem):
+    name = "python"
+    sources = "**/*.{py,pyi}"
+    manifests = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile")
+    lockfiles = (
+        "uv.lock",
+        "poetry.lock",
+        "pdm.lock",
+        "Pipfile.lock",
+        "requirements.txt",
+        "requirements-dev.txt",
+        ".python-version",
+    )
+    install_folders = ("site-packages",)
+    cache_names = ("__pycache__", r"\.(pytest|mypy|ruff)_cache")
+    scratch_names = ("pytest-of-[^/]+",)
+    selectors = {"pytest": "{selected}"}
+    selective_tools = ("mypy", "ruff")
+
+    adder = late("environment")
+    installed = late("installed")
+    installed_beside = late("installed")
+    behind_lockfile = late("installed")
+    tool_caches = late("caches:CACHES")
+    related = late("related")
+    left_out = late("coverage")
+    modules = late("imports:PythonModules")
+    projects = late("setup")
+    usual = late("setup")
+    recognise = late("setup")
+    complete = late("setup")
+
+
+ECOSYSTEM = Python()

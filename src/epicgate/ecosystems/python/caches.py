@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from epicgate.ecosystems.caches import Clearing, Sweep, ToolCache, files_under, text_of
+from epicgate.ecosystems.caches import CacheContext, Clearing, ToolCache, files_under, text_of
 
 _SETTINGS = ("pyproject.toml", "setup.cfg", "mypy.ini", ".mypy.ini", "ruff.toml", ".ruff.toml")
 _CACHE_FOLDER = r"""cache[-_]dir\s*[= ]\s*["']?([^\s"']+)"""
@@ -15,16 +15,16 @@ _CACHE_FOLDER = r"""cache[-_]dir\s*[= ]\s*["']?([^\s"']+)"""
 _OWN_FILES = {"mypy": r"/\d+\.\d+/(.*\.meta\.\w+|cache[.\w]*\.db[-\w]*)$", "ruff": r"/\d+\.\d+\.\d+/\d+$"}
 
 
-def _stale_bytecode(sweep: Sweep) -> Clearing:
+def _stale_bytecode(context: CacheContext) -> Clearing:
     """Returns the bytecode of each changed source, pytest's too, unless it was compiled after the change."""
-    prefix = sweep.environment.get("PYTHONPYCACHEPREFIX")
+    prefix = context.environment.get("PYTHONPYCACHEPREFIX")
     changed: dict[str, dict[str, int]] = defaultdict(dict)
-    for path, before, now in sweep.changes:
+    for path, before, now in context.changes:
         folder, name = os.path.split(path)
         if now:
             # A file that arrived with its folder keeps an old ctime.
-            unknown = sweep.during_run or (before is not None and now.ctime_ns < sweep.since_ns)
-            caches = os.path.join(sweep.cwd, prefix + folder) if prefix else f"{folder}/__pycache__"
+            unknown = context.during_run or (before is not None and now.ctime_ns < context.since_ns)
+            caches = os.path.join(context.cwd, prefix + folder) if prefix else f"{folder}/__pycache__"
             changed[caches][name.partition(".")[0]] = 2**63 if unknown else now.ctime_ns
     stale = []
     for folder, ctimes in changed.items():
@@ -36,26 +36,28 @@ def _stale_bytecode(sweep: Sweep) -> Clearing:
     return Clearing(stale)
 
 
-def _stale_cache(tool: str, sweep: Sweep) -> Clearing:
+def _stale_cache(tool: str, context: CacheContext) -> Clearing:
     # Which modules exist decides ruff's order of imports, and is not in the key of its cache.
-    came_or_went = tool == "ruff" and not all(change.before and change.now for change in sweep.changes)
-    if not (came_or_went or any(change.looks_unchanged for change in sweep.changes)):
+    came_or_went = tool == "ruff" and not all(change.before and change.now for change in context.changes)
+    if not (came_or_went or any(change.looks_unchanged for change in context.changes)):
         return Clearing()
-    files = files_under(*set(_cache_folders(tool, sweep)))
+    files = files_under(*set(_cache_folders(tool, context)))
     return Clearing([path for path in files if re.search(_OWN_FILES[tool], path)])
 
 
-def _cache_folders(tool: str, sweep: Sweep) -> Iterator[str]:
-    for folder in {sweep.root, sweep.cwd, *sweep.folders_with(*_SETTINGS)}:
-        settings = "\n".join([sweep.line, *(text_of(f"{folder}/{name}") for name in _SETTINGS)])
-        named = [*re.findall(_CACHE_FOLDER, settings), sweep.environment.get(f"{tool.upper()}_CACHE_DIR")]
+def _cache_folders(tool: str, context: CacheContext) -> Iterator[str]:
+    for folder in {context.root, context.cwd, *context.folders_with(*_SETTINGS)}:
+        settings = "\n".join([context.line, *(text_of(f"{folder}/{name}") for name in _SETTINGS)])
+        named = [*re.findall(_CACHE_FOLDER, settings), context.environment.get(f"{tool.upper()}_CACHE_DIR")]
         for name in filter(None, named):
             # Only a folder that its tool has tagged as a cache, whatever the setting was meant for.
             path = os.path.join(folder, os.path.expanduser(os.path.expandvars(name)))
-            yield from [path] * os.path.exists(f"{path}/CACHEDIR.TAG")
+            if os.path.exists(f"{path}/CACHEDIR.TAG"):
+                yield path
         yield f"{folder}/.{tool}_cache"
 
 
 BYTECODE = ToolCache("bytecode", (".py",), _stale_bytecode, reads_ignored=True)
 MYPY = ToolCache("mypy", (".py", ".pyi"), partial(_stale_cache, "mypy"), reads_ignored=True)
 RUFF = ToolCache("ruff", (".py", ".pyi", ".ipynb"), partial(_stale_cache, "ruff"))
+CACHES = (BYTECODE, MYPY, RUFF)

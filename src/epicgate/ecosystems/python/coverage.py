@@ -4,7 +4,6 @@ import os
 import re
 
 from epicgate.config.commands import placeholders
-from epicgate.ecosystems.python.settings import first_section
 from epicgate.ecosystems.related import Inquiry, nearest
 
 _MYPY_SETTINGS = (
@@ -15,11 +14,15 @@ _MYPY_SETTINGS = (
 )
 
 
-def mypy(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+def left_out(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+    return _mypy(inquiry, arguments) if program[-1].endswith("mypy") else _ruff(inquiry, program, arguments)
+
+
+def _mypy(inquiry: Inquiry, arguments: list[str]) -> dict[str, str]:
     """A file counts if it is among mypy's targets, or one of them imports it."""
     if any(re.match(r"-[pm]$|--(package|module|config-file)|\{", word) for word in arguments):
         return {}
-    settings = first_section(inquiry, _MYPY_SETTINGS)
+    settings = inquiry.section(_MYPY_SETTINGS)
     named = settings.get("files", [])
     targets = _paths_among(inquiry, arguments) or (named.split(",") if isinstance(named, str) else named)
     if not targets or any("*" in each or "$" in each for each in targets):
@@ -40,7 +43,7 @@ def mypy(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str
     return dict.fromkeys(left, "it is not among mypy's files")
 
 
-def ruff(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
+def _ruff(inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
     """ruff skips an excluded file, with --force-exclude even one that it is given by name."""
     sources = [path for path in inquiry.changed if path.endswith((".py", ".pyi"))]
     given = bool(placeholders(tuple(arguments)))

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
+from epicgate.ecosystems.adding import Adder
 from epicgate.ecosystems.project import ProjectFiles
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
@@ -16,6 +17,13 @@ _MANAGERS = {
     "uv.lock": ("uv run --no-sync", "uv sync --locked --inexact"),
     "poetry.lock": ("poetry run", "poetry install"),
     "pdm.lock": ("pdm run", "pdm sync"),
+}
+# By lockfile: the command, and its flags for a dependency of development only.
+_ADDING = {
+    "uv.lock": ("uv add", "--dev"),
+    "poetry.lock": ("poetry add", "--group dev"),
+    "pdm.lock": ("pdm add", "--dev"),
+    "Pipfile": ("pipenv install", "--dev"),
 }
 _DECLARING = ("{pyproject.toml,setup.cfg,setup.py,Pipfile}", "*requirements*.{txt,in}", "requirements/*")
 
@@ -101,3 +109,23 @@ def _in_virtual_environment(project: ProjectFiles, cwd: str, name: str) -> str:
     )
     path = next(filter(project.has, found), "")
     return path and posixpath.relpath(path, cwd or ".")
+
+
+def adder(project: ProjectFiles, folder: str, dev: bool) -> Adder | None:
+    here = project.within(folder)
+    manifest = here.toml("pyproject.toml")
+    tools = manifest.get("tool", {})
+    # A pyproject.toml that only configures tools makes no project.
+    declared = manifest.keys() & {"project", "build-system", "dependency-groups"} or "poetry" in tools
+    if not (declared or here.has("setup.py", "requirements.txt", "Pipfile")):
+        return None
+    for lockfile, (command, flags) in _ADDING.items():
+        name = command.split()[0]
+        if project.nearest(folder, lockfile) is not None or name in tools:
+            return Adder(name, folder, f"{command} {flags if dev else ''}".split())
+    pythons = (
+        posixpath.join(up, venv, "bin/python") for up in project.upwards(folder) for venv in (".venv", "venv")
+    )
+    python = next(filter(project.has, pythons), posixpath.join(folder, ".venv/bin/python"))
+    words = [posixpath.join(".", posixpath.relpath(python, folder or ".")), "-m", "pip", "install"]
+    return Adder("pip", folder, words, records=False)

@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 import tree_sitter_python
 
-from epicgate.ecosystems.syntax import Imports, matches, text_in
+from epicgate.ecosystems.imports import Imports, Modules, matches, text_in
 
 _QUERY = """
 (import_statement name: [(dotted_name) @module (aliased_import name: (dotted_name) @module)])
@@ -23,12 +23,12 @@ _OPAQUE = re.compile(
 _MENTION = re.compile(r"\.*\w[\w./:-]{0,200}")
 
 
-class PythonModules:
+class PythonModules(Modules):
     """Any folder that is no package may be on sys.path, so a file has a name from each one above it."""
 
     suffixes = (".py",)
 
-    def __init__(self, root: str, known: Collection[str]) -> None:
+    def __init__(self, known: Collection[str], read: Callable[[str], bytes]) -> None:
         self._files = {path for path in known if path.endswith(".py")}
         self._named: dict[str, list[str]] = {}
         for path in self._files:

@@ -4,10 +4,25 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from epicgate.ecosystems.project import ProjectFiles
+    from epicgate.state.workspace import Workspace
 
 _IN_PROJECT = (".venv", "venv")
 _LOCKFILES = ("uv.lock", "poetry.lock", "pdm.lock")
+
+
+def installed(workspace: "Workspace", folder: str, variables: Mapping[str, str] | None) -> dict[str, str]:
+    full, where = workspace.repo.absolute(folder), f" in {folder}" if folder else ""
+    packages = in_project(full) if variables is None else in_use(full, variables)
+    return {f"Python package {name}{where}": version for name, version in packages.items()}
+
+
+def installed_beside(program: str) -> dict[str, str]:
+    packages = packages_under(os.path.dirname(os.path.dirname(program)))
+    return {f"Python package {name}": version for name, version in packages.items()}
 
 
 def packages_under(prefix: str) -> dict[str, str]:
@@ -37,12 +52,12 @@ def in_use(folder: str, variables: Mapping[str, str]) -> dict[str, str]:
     return {name: version for prefix in prefixes for name, version in packages_under(prefix).items()}
 
 
-def behind_lockfile(folder: str, variables: Mapping[str, str]) -> Iterator[str]:
+def behind_lockfile(project: "ProjectFiles") -> Iterator[str]:
     """Says of each package that an install would change how it differs from the lockfile."""
-    lockfile = next((name for name in _LOCKFILES if os.path.exists(os.path.join(folder, name))), None)
-    if lockfile is None or not (installed := in_use(folder, variables)):
+    lockfile = next(filter(project.has, _LOCKFILES), None)
+    if lockfile is None or not (installed := in_use(project.root, os.environ)):
         return
-    locked = _locked_packages(os.path.join(folder, lockfile))
+    locked = _locked_packages(os.path.join(project.root, lockfile))
     # A project's own version may be computed, and its code is read from the tree whatever it says.
     own = [each for each in locked if {"editable", "virtual", "directory"} & set(each.get("source", ()))]
     versions: dict[str, list[str]] = {}

@@ -8,9 +8,8 @@ from pathlib import PurePosixPath
 
 from epicgate.config.commands import simple_commands
 from epicgate.ecosystems.barrels import spared_tests
+from epicgate.ecosystems.commands import option_values
 from epicgate.ecosystems.imports import ImportGraph
-from epicgate.ecosystems.node.calls import option_values
-from epicgate.ecosystems.python.settings import first_section
 from epicgate.ecosystems.related import (
     Inquiry,
     Related,
@@ -39,7 +38,7 @@ _SETTINGS = (
 )
 
 
-def pytest(inquiry: Inquiry) -> Related:
+def related(inquiry: Inquiry) -> Related:
     """Selects each test that imports a changed file, however indirectly, or whose conftest.py does."""
     if other := next((path for path in inquiry.changed if not path.endswith((".py", ".pyi"))), None):
         raise Untrusted(f"any test may read {other}")
@@ -98,7 +97,7 @@ def _is_named_as_test(path: str) -> bool:
 
 def _test_files(inquiry: Inquiry) -> set[str]:
     """Returns the files that the whole check collects. Asking pytest would import every one of them."""
-    settings = first_section(inquiry, _SETTINGS)
+    settings = inquiry.section(_SETTINGS)
 
     def setting(name: str, default: str = "") -> list[str]:
         value = settings.get(name, default)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import LeftOut, ToolKind, ToolUse
 from epicgate.ecosystems.python.environment import is_managed, settings_text
 from epicgate.ecosystems.recipe import Keys, below
+from epicgate.ecosystems.steps import LeftOut, ToolKind, ToolUse
 from epicgate.ecosystems.targets import aimed, patterns_for, with_placeholder
 
 SOURCES = "**/*.{py,pyi}"

@@ -102,7 +102,7 @@ def _left_behind(before: Content, renames: dict[str, str], leaving: Collection[s
 
 
 def _broken_imports(before: FileVersion, after: FileVersion, renames: dict[str, str]) -> list[str]:
-    from epicgate.epic.moves.imports import stale_imports
+    from epicgate.ecosystems.imports import stale_imports
 
     return [
         f"{stale.importer}:{stale.line} still imports '{stale.specifier}', "
@@ -119,7 +119,7 @@ def _mended_elsewhere(
     before: FileVersion, after: FileVersion, renames: dict[str, str], chosen: Collection[str]
 ) -> list[str]:
     """Returns a sentence for each import that is mended on disk, but in a file outside `chosen`."""
-    from epicgate.epic.moves.imports import stale_imports
+    from epicgate.ecosystems.imports import stale_imports
     from epicgate.epic.moves.pairing import FileVersion
 
     omitted = [

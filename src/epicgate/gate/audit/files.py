@@ -4,8 +4,8 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 
+from epicgate.checks.formatters import formatters_in_use, ignore_problems
 from epicgate.checks.outcomes import Purpose
-from epicgate.checks.prettier.ignores import ignore_problems, prettier_uses
 from epicgate.config.globs import Globs, literal_prefix
 from epicgate.epic.records import Card
 from epicgate.epic.restore.proofs import RestoreOrigin
@@ -114,13 +114,11 @@ def ignore_list_anchored(evidence: Evidence) -> AuditFindings:
     workspace = evidence.workspace
     if not workspace.config.generated.paths:
         return AuditFindings(doubts=["epic.toml has no [generated] paths."])
-    if not prettier_uses(workspace):
-        return AuditFindings(
-            doubts=["The project does not use prettier, the one formatter that can be asked."]
-        )
+    if not (formatter := formatters_in_use(workspace)):
+        return AuditFindings(doubts=["The project uses no formatter that can be asked what it ignores."])
     problems = [f"{each.message}. {each.mend}" for each in ignore_problems(workspace, evidence.scan)]
     return AuditFindings(
-        problems, support=["prettier ignores every generated file, and no source along with them."]
+        problems, support=[f"{formatter} ignores every generated file, and no source along with them."]
     )
 
 

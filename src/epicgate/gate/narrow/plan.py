@@ -12,6 +12,7 @@ from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.toolchain import Toolchain
 from epicgate.config import commands
 from epicgate.config.model import Check
+from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.related import Untrusted
 from epicgate.errors import count, some
 from epicgate.gate.deferred import Deferred
@@ -172,13 +173,12 @@ def _with_dependents(workspace: Workspace, selection: Selection, scan: Scan) -> 
     config, selecting = workspace.config, dict(selection.files)
     members = {name: check.cwd for name, check in config.checks.items() if check.select and check.cwd}
     if members:
-        from epicgate.ecosystems.node.dependents import PackageGraph
-
-        packages = PackageGraph(workspace.repo.root, scan.content)
-        used = {path: packages.dependents(path) for files in selection.files.values() for path in files}
-        for name, folder in members.items():
-            if files := {path for path, dependents in used.items() if folder in dependents}:
-                selecting[name] = sorted(files.union(selecting.get(name, ())))
+        changed = {path for files in selection.files.values() for path in files}
+        for ecosystem in ecosystems():
+            used = ecosystem.dependents(workspace.repo.root, scan.content, changed)
+            for name, folder in members.items():
+                if files := {path for path, dependents in used.items() if folder in dependents}:
+                    selecting[name] = sorted(files.union(selecting.get(name, ())))
     return selecting
 
 

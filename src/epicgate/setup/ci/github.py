@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from epicgate.ecosystems.lines import UNKNOWN, ProjectCall
 from epicgate.ecosystems.node.managers import manager_of
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import LeftOut
+from epicgate.ecosystems.steps import LeftOut
 from epicgate.setup.ci.listing import CiListing, items, mapping
 
 _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.DOTALL)

@@ -9,16 +9,16 @@ from typing import NamedTuple
 from epicgate.config.commands import simple_commands
 from epicgate.ecosystems.lines import UNKNOWN, ProjectCall, commands_in
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import (
+from epicgate.ecosystems.protocol import Ecosystem
+from epicgate.ecosystems.recipe import below, is_inside
+from epicgate.ecosystems.steps import (
     NOT_INSTALLED,
-    Ecosystem,
     LeftOut,
     ToolKind,
     ToolUse,
     Unfolded,
     purpose_of,
 )
-from epicgate.ecosystems.recipe import below, is_inside
 from epicgate.setup.ci.make import unfold_make
 
 PUBLISHING = re.compile(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from epicgate.ecosystems.lines import ProjectCall, commands_in
-from epicgate.ecosystems.protocol import LeftOut
+from epicgate.ecosystems.steps import LeftOut
 
 
 class Sourced(NamedTuple):

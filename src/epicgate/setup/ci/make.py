@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from epicgate.ecosystems.lines import ProjectCall, commands_in
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import LeftOut, Unfolded
+from epicgate.ecosystems.steps import LeftOut, Unfolded
 from epicgate.shell.arguments import Arguments
 
 _RULE = re.compile(r"(?m)^([^\s:=#][^:=#\n]*?) *::?(?!=)([^\n=;]*)(?:;(.*))?\n((?:(?:\t.*|#.*|)\n)*)")

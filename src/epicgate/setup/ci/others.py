@@ -6,7 +6,7 @@ import shlex
 
 from epicgate.ecosystems.lines import ProjectCall
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import LeftOut
+from epicgate.ecosystems.steps import LeftOut
 from epicgate.setup.ci.listing import CiListing, items, mapping
 
 _UNREAD = (".circleci/config.yml", ".travis.yml", "azure-pipelines.yml", "Jenkinsfile", ".buildkite")

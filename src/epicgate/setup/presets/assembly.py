@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from epicgate.ecosystems.lines import UNKNOWN
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import ToolKind, ToolUse
 from epicgate.ecosystems.recipe import Keys, Recipe, labelled
+from epicgate.ecosystems.steps import ToolKind, ToolUse
 from epicgate.setup.presets.survey import Chosen
 from epicgate.shell.arguments import Arguments
 

@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 
 from epicgate.config.commands import stem
 from epicgate.config.globs import escape
+from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.imports import imported_by
-from epicgate.ecosystems.known import ECOSYSTEMS
 from epicgate.ecosystems.lines import ProjectCall, commands_in
 from epicgate.ecosystems.node.builds import astro_folder
 from epicgate.ecosystems.node.managers import Manager, manager_of
@@ -184,7 +184,7 @@ def _prettier_ignores(project: ProjectFiles, path: str) -> bool:
 
 def _add_scripts(made: Recipe, project: ProjectFiles) -> None:
     """Adds whatever else the `check` and `test` scripts run, such as a test of the schema."""
-    judge, scripts = Judge(project, ECOSYSTEMS), project.package_table("scripts")
+    judge, scripts = Judge(project, ecosystems()), project.package_table("scripts")
     taken = set()
     for name in filter(scripts.__contains__, ("check", "test")):
         for call in commands_in(ProjectCall(scripts[name], name=name)):

@@ -1,16 +1,16 @@
 """Writes a first epic.toml from what a project holds."""
 
-from epicgate.ecosystems.known import ECOSYSTEMS
+from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.node.spacetime import add_module, spacetime_modules
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import NOT_INSTALLED
 from epicgate.ecosystems.recipe import Recipe
+from epicgate.ecosystems.steps import NOT_INSTALLED
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.setup.presets import astro_spacetime, minimal
 from epicgate.setup.presets.assembly import add_steps
 from epicgate.setup.presets.survey import Survey
 
-PRESETS = ("astro-spacetime", *(ecosystem.name for ecosystem in ECOSYSTEMS), "minimal")
+PRESETS = ("astro-spacetime", *(ecosystem.name for ecosystem in ecosystems()), "minimal")
 
 
 def check_preset(preset: str | None) -> None:
@@ -37,17 +37,17 @@ def recipe_for(project: ProjectFiles, preset: str | None) -> Recipe:
 
 def _surveyed(project: ProjectFiles, preset: str | None) -> Recipe:
     recipe = Recipe()
-    ecosystems = [ecosystem for ecosystem in ECOSYSTEMS if preset in (None, ecosystem.name)]
+    chosen = [ecosystem for ecosystem in ecosystems() if preset in (None, ecosystem.name)]
     modules = spacetime_modules(project)
     for folder in modules if preset in (None, "javascript") else ():
         add_module(recipe, folder)
     projects = [
         (ecosystem, folder)
-        for ecosystem in ecosystems
+        for ecosystem in chosen
         for folder in ecosystem.projects(project) or ([""] if preset else [])
         if folder not in modules
     ]
-    survey = Survey(project, ecosystems)
+    survey = Survey(project, chosen)
     survey.read(projects)
     recipe.left_out = survey.left_out
     if any(each.why == NOT_INSTALLED for each in recipe.left_out):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse
+from epicgate.ecosystems.protocol import Ecosystem
 from epicgate.ecosystems.recipe import is_inside
+from epicgate.ecosystems.steps import LeftOut, ToolKind, ToolUse
 from epicgate.setup.ci import github, others
 from epicgate.setup.ci.judgement import Candidate, Judge, is_known
 from epicgate.setup.ci.listing import CiListing

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 from epicgate.ecosystems.lines import ProjectCall
 from epicgate.ecosystems.node import builds, tsconfig
-from epicgate.ecosystems.node.managers import depends_on, manager_of, members_of
+from epicgate.ecosystems.node.managers import depends_on, manager_of, members_of, tsconfigs
 from epicgate.ecosystems.node.spacetime import spacetime_modules
-from epicgate.ecosystems.node.tools import PROGRAMS, SOURCES, STYLE_TOOLS, tsconfig_of, uses_of
+from epicgate.ecosystems.node.tools import PROGRAMS, STYLE_TOOLS, tsconfig_of, uses_of
 from epicgate.ecosystems.node.unfolding import unfold
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
+from epicgate.ecosystems.steps import LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.errors import some
 
 _UNTYPED = "**/*.{js,mjs,cjs}"
@@ -26,11 +26,7 @@ _EITHER_SYNTAX = (
 )
 
 
-def _projects(project: ProjectFiles) -> list[str]:
-    return project.outermost(("package.json",))
-
-
-def _usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall | LeftOut]:
+def usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall | LeftOut]:
     types = list(_script(project, folder, *_TYPE_SCRIPTS))
     yield from types or _type_checks(project, folder)
     yield from _script(project, folder, "check")
@@ -78,7 +74,7 @@ def _type_checks(project: ProjectFiles, top: str) -> Iterator[ProjectCall]:
     modules = spacetime_modules(project)
     folders = [f for f in project.folders_with("tsconfig.json") if is_inside(f, top) and f not in modules]
     files = [posixpath.join(folder, "tsconfig.json") for folder in folders]
-    if tsconfig.has_references(project, root):
+    if tsconfigs(project).references(root):
         files = [root]
     else:
         named = project.json(root, comments=True).keys() & {"include", "files"}
@@ -90,18 +86,18 @@ def _type_checks(project: ProjectFiles, top: str) -> Iterator[ProjectCall]:
     covered: set[str] = set()
     for file in files:
         folder, name = posixpath.split(file)
-        own = tsconfig.named_files(project, file)
+        own = tsconfigs(project).named_files(file)
         # With references, -p may check no file at all, and pass.
-        is_solution = tsconfig.has_references(project, file)
+        is_solution = tsconfigs(project).references(file)
         is_new = is_solution or own - covered or (file == root and not covered)
         if is_new and depends_on(project, folder, "typescript"):
             covered |= own
-            chosen = [] if name == "tsconfig.json" else [*["-p"] * (not is_solution), name]
+            chosen = [] if name == "tsconfig.json" else [name] if is_solution else ["-p", name]
             words = ["tsc", "--build" if is_solution else "--noEmit", *chosen, "--pretty", "false"]
             yield ProjectCall(shlex.join(words), folder)
 
 
-def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
+def recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
     if not call.words or project.nearest(call.cwd, "package.json") is None:
         return None
     if (unfolded := unfold(project, call)) is not None:
@@ -114,7 +110,7 @@ def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[Tool
     return uses_of(project, call) if is_ours or "node_modules/" in program else None
 
 
-def _complete(project: ProjectFiles, top: str, recipe: Recipe) -> None:
+def complete(project: ProjectFiles, top: str, recipe: Recipe) -> None:
     manager = manager_of(project.within(top))
     recipe.add_found(manager.name, top)
     recipe.add_install(top, manager.install)
@@ -140,7 +136,7 @@ def _complete(project: ProjectFiles, top: str, recipe: Recipe) -> None:
 def _check_types_once(project: ProjectFiles, top: str, recipe: Recipe) -> None:
     """Leaves a tsc to the boundary for the files that narrow's other ones check."""
     checks = {
-        name: tsconfig.named_files(project, tsconfig_of(project, uses[0].call))
+        name: tsconfigs(project).named_files(tsconfig_of(project, uses[0].call))
         for name, uses in recipe.uses.items()
         if [use.tool for use in uses] == ["tsc"]
         and recipe.in_narrow(name)
@@ -156,7 +152,7 @@ def _check_types_once(project: ProjectFiles, top: str, recipe: Recipe) -> None:
         beside = (checks[other] for other in checks if cwds[other] == own.call.cwd)
         is_covered = checks[name] <= covered or any(checks[name] < files for files in beside)
         # Its references are not among the files that it names.
-        has_more = tsconfig.has_references(project, tsconfig_of(project, own.call))
+        has_more = tsconfigs(project).references(tsconfig_of(project, own.call))
         if checks[name] and is_covered and not has_more:
             recipe.leave_to_boundary(name)
             continue
@@ -171,6 +167,3 @@ def _check_types_once(project: ProjectFiles, top: str, recipe: Recipe) -> None:
     if checks and all(checks.values()) and tools == {"tsc"} and outside:
         why = "no tsconfig that is checked names them, so only their importers can show a type error"
         recipe.left_out.append(LeftOut(f"the types of {some(outside, 1)}", why))
-
-
-NODE = Ecosystem("javascript", SOURCES, _projects, _usual, _recognise, _complete)

@@ -6,10 +6,11 @@ import shlex
 import shutil
 from collections.abc import Iterator
 
+from epicgate.ecosystems.adding import Adder
 from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import NOT_INSTALLED, Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.ecosystems.recipe import Keys, Recipe, below, is_inside
+from epicgate.ecosystems.steps import NOT_INSTALLED, LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.ecosystems.targets import with_placeholder
 
 _SOURCES = "**/*.go"
@@ -20,11 +21,15 @@ _FORMATTER = re.compile(r"\b(gofmt|gofumpt|goimports)\b( -s\b)?|\bgo fmt\b")
 _LISTED = re.compile(r"\$\(go list \./\.\.\.( *\| *grep -v ['\"]?/?vendor/?['\"]?)?\)")
 
 
-def _projects(project: ProjectFiles) -> list[str]:
-    return [folder for folder in project.folders_with("go.mod") if not re.search(r"(^|/)_", folder)]
+def adder(project: ProjectFiles, folder: str, dev: bool) -> Adder | None:
+    return Adder("go", folder, ["go", "get"]) if project.within(folder).has("go.mod") else None
 
 
-def _usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
+def projects(project: ProjectFiles) -> list[str]:
+    return [folder for folder in project.folders_with("go.mod") if "/_" not in f"/{folder}"]
+
+
+def usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
     yield ProjectCall("go vet ./...", folder)
     yield ProjectCall("gofmt -l .", folder)
     if project.settings(folder, ".golangci.*"):
@@ -32,7 +37,7 @@ def _usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
     yield ProjectCall("go test ./...", folder)
 
 
-def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
+def recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
     if _LISTED.search(call.text):
         return Unfolded([call._replace(text=_LISTED.sub("./...", call.text))])
     if formatter := _FORMATTER.search(call.text):
@@ -101,12 +106,9 @@ def _paths(project: ProjectFiles, cwd: str) -> list[str]:
     return [below(cwd, _SOURCES), *skipped, *others]
 
 
-def _complete(project: ProjectFiles, folder: str, recipe: Recipe) -> None:
+def complete(project: ProjectFiles, folder: str, recipe: Recipe) -> None:
     recipe.add_found("Go", folder)
     recipe.add_install(folder, "go mod download")
     here = {uses[0].tool: name for name, uses in recipe.uses.items() if uses[0].call.cwd == folder}
     if "go build" in here and here.keys() & {"go vet", "go test"}:  # both compile what they are given
         recipe.leave_to_boundary(here["go build"])
-
-
-GO = Ecosystem("go", _SOURCES, _projects, _usual, _recognise, _complete)

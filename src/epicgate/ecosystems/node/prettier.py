@@ -4,17 +4,20 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from epicgate.checks.toolchain import CHECK_ENVIRONMENT, Toolchain, install_hint
 from epicgate.config.model import Check
 from epicgate.config.text import decode_as_node
-from epicgate.ecosystems.node.calls import calls, option_values
+from epicgate.ecosystems import check_environment
+from epicgate.ecosystems.commands import calls, option_values
+from epicgate.ecosystems.node.manifest import installed_packages
+from epicgate.ecosystems.runtime import Host, IgnoreProblem
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
+from epicgate.system import asking
+from epicgate.tree.scan import Scan
 
 _RESOLVER = os.path.join(os.path.dirname(__file__), "prettier.mjs")
 _PROGRAM = re.compile(r"(.*/)?(bin-)?prettier(@[^/]+|\.c?js)?")
@@ -27,7 +30,7 @@ _REMEMBERED = 32
 
 
 class Invocation(NamedTuple):
-    """Describes one prettier command. Paths are from the repository root."""
+    """One prettier command. Paths are from the repository root."""
 
     cwd: str = ""
     ignore_paths: tuple[str, ...] = ()
@@ -69,38 +72,61 @@ def invocations(workspace: Workspace, check: Check) -> list[Invocation]:
     ]
 
 
-def runs_prettier(workspace: Workspace, check: Check) -> bool:
-    """Says whether the check runs prettier, directly or through a package.json script."""
-    return bool(invocations(workspace, check))
+class Prettier:
+    name = "prettier"
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._workspace = host.workspace
+
+    def is_run_by(self, check: Check) -> bool:
+        return bool(invocations(self._workspace, check))
+
+    def is_used(self) -> bool:
+        return bool(self._uses())
+
+    def skipped(self, check: Check, paths: list[str]) -> dict[str, str]:
+        found = invocations(self._workspace, check) if paths else []
+        each = [_left_out(self._host, call, paths) for call in found]
+        return {path: each[0][path] for path in paths if each and all(path in reasons for reasons in each)}
+
+    def ignore_problems(self, scan: Scan) -> list[IgnoreProblem]:
+        from epicgate.ecosystems.node.prettier_ignores import problems
+
+        uses = self._uses() if self._workspace.config.generated.paths else []
+        return list(dict.fromkeys(problem for call in uses for problem in problems(self._host, scan, call)))
+
+    def _uses(self) -> list[Invocation]:
+        """Returns one invocation for each way in which the project's commands read ignore files."""
+        checks = self._workspace.config.checks.values()
+        used = [call for check in checks for call in invocations(self._workspace, check)]
+        if not used and installed_packages(self._workspace.repo.root).get("prettier"):
+            used = [Invocation()]  # an editor or a hook runs it
+        return list(dict.fromkeys(Invocation(call.cwd, call.ignore_paths) for call in used))
 
 
-def unchecked(workspace: Workspace, check: Check, paths: list[str]) -> dict[str, str]:
-    """Returns the paths that no prettier command of this check would look at, each with the reason."""
-    each = [_left_out(workspace, call, paths) for call in invocations(workspace, check)] if paths else []
-    return {path: each[0][path] for path in paths if each and all(path in reasons for reasons in each)}
-
-
-def _left_out(workspace: Workspace, call: Invocation, paths: list[str]) -> dict[str, str]:
+def _left_out(host: Host, call: Invocation, paths: list[str]) -> dict[str, str]:
     files = call.ignore_files()
     questions = [Question(file, paths) for file in files]
-    answers = ask(workspace, call.cwd, questions, types_of=paths if call.skips_unknown else ())
+    answers = ask(host, call.cwd, questions, types_of=paths if call.skips_unknown else ())
     reasons = dict.fromkeys(answers.unknown, "prettier does not know this type of file")
     for file, ignored in zip(files, answers.ignored, strict=True):
         if file in call.ignore_files(answers.major):
             reasons |= dict.fromkeys(ignored, f"prettier ignores it ({file})")
     closed = _NEVER_ENTERED - {"node_modules"} if call.enters_node_modules else _NEVER_ENTERED
     for path in paths:
-        if os.path.islink(workspace.repo.absolute(path)):
+        if os.path.islink(host.workspace.repo.absolute(path)):
             reasons[path] = "prettier does not follow a symbolic link"
         elif folders := closed.intersection(path.split("/")[:-1]):
             reasons[path] = f"prettier does not look in {min(folders)}"
     return reasons
 
 
-def ask(workspace: Workspace, cwd: str, questions: list[Question], types_of: Sequence[str] = ()) -> Answers:
+def ask(host: Host, cwd: str, questions: list[Question], types_of: Sequence[str] = ()) -> Answers:
     """Asks the prettier that a command in `cwd` would run. Loading it is slow, so answers are remembered."""
-    tools = Toolchain(workspace).tools(("node",), cwd, purpose="prettier's resolver")
-    environment = tools.environment(workspace) | CHECK_ENVIRONMENT
+    workspace = host.workspace
+    tools = host.tools(("node",), cwd, purpose="prettier's resolver")
+    environment = tools.environment(workspace) | check_environment()
     origins = [os.path.join(workspace.repo.absolute(cwd), "package.json")]
     if on_path := shutil.which("prettier", path=environment["PATH"]):
         origins.append(os.path.realpath(on_path))
@@ -115,7 +141,7 @@ def ask(workspace: Workspace, cwd: str, questions: list[Question], types_of: Seq
     remembered = _remembered(workspace)
     # A file's type depends on prettier's configuration and plugins, which the key does not hold.
     if types_of or key not in remembered:
-        remembered[key] = _resolve(workspace, cwd, environment, origins, questions, types_of)
+        remembered[key] = _resolve(host, cwd, environment, origins, questions, types_of)
         workspace.state.cache("prettier", json.dumps(dict([*remembered.items()][-_REMEMBERED:])).encode())
     said = remembered[key]
     return Answers(
@@ -142,7 +168,7 @@ def _remembered(workspace: Workspace) -> dict[str, Any]:
 
 
 def _resolve(
-    workspace: Workspace,
+    host: Host,
     cwd: str,
     environment: dict[str, str],
     origins: list[str],
@@ -151,11 +177,11 @@ def _resolve(
 ) -> Any:
     from tempfile import TemporaryDirectory
 
-    repo = workspace.repo
+    repo = host.workspace.repo
     node = shutil.which("node", path=environment["PATH"]) or "node"
     # Under Yarn's Plug'n'Play, only this file knows where packages are.
     loader = ["--require", plug] if os.path.exists(plug := repo.absolute(".pnp.cjs")) else []
-    with TemporaryDirectory(dir=workspace.scratch()) as scratch:
+    with TemporaryDirectory(dir=host.workspace.scratch()) as scratch:
         # Only a path's place relative to the ignore file counts, so each is asked about beside a copy.
         asked = []
         for number, (ignore_file, paths, text) in enumerate(questions):
@@ -166,30 +192,18 @@ def _resolve(
             asked.append((copy, [f"{scratch}/{os.path.relpath(repo.absolute(p), home)}" for p in paths]))
         request = {"origins": origins, "questions": asked, "typesOf": [repo.absolute(p) for p in types_of]}
         try:
-            done = subprocess.run(
-                [node, *loader, _RESOLVER],
-                cwd=repo.absolute(cwd),
-                env=environment,
-                input=json.dumps(request).encode(),
-                capture_output=True,
-                timeout=_PATIENCE,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise _no_answer(f"it took more than {_PATIENCE} s") from error
-    if done.returncode:
-        output = done.stderr.decode(errors="replace")
-        raise _no_answer(found[0] if (found := re.search(r"(?m)^\w*Error.*", output)) else output[-300:])
+            argv, given = [node, *loader, _RESOLVER], json.dumps(request).encode()
+            done = asking.ask(argv, repo.absolute(cwd), environment, given=given, seconds=_PATIENCE)
+        except asking.NoAnswer as error:
+            reason = found[0] if (found := re.search(r"(?m)^\w*Error.*", str(error))) else str(error)[-300:]
+            raise Unavailable(
+                f"prettier could not say which files it ignores: {reason}",
+                "Run prettier by itself, and mend what it reports.",
+            ) from error
     said = json.loads(done.stdout.strip().rpartition(b"\n")[2])
     if said is None:
         raise Unavailable(
             "prettier is not installed, so it cannot say what it ignores. The repository is not broken.",
-            install_hint(workspace, "prettier"),
+            host.install_hint("prettier"),
         )
     return said
-
-
-def _no_answer(reason: str) -> Unavailable:
-    return Unavailable(
-        f"prettier could not say which files it ignores: {reason}",
-        "Run prettier by itself, and mend what it reports.",
-    )

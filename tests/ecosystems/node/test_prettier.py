@@ -3,8 +3,7 @@ import subprocess
 
 import pytest
 
-from epicgate.checks.prettier.files import runs_prettier, unchecked
-from epicgate.checks.prettier.ignores import ignore_problems
+from epicgate.checks.formatters import ignore_problems, runs_formatter, skipped_files
 from epicgate.config.model import Check
 from epicgate.errors import Unavailable
 
@@ -60,7 +59,7 @@ def test_prettier_is_found_behind_scripts(project, workspace, run, runs):
     }
     project.write("package.json", json.dumps({"scripts": scripts}))
     project.write("web/package.json", json.dumps({"scripts": {"style": "prettier -c ."}}))
-    assert runs_prettier(workspace(), Check(run)) is runs
+    assert runs_formatter(workspace(), Check(run)) is runs
 
 
 @both_versions
@@ -79,7 +78,7 @@ def test_unchecked_is_what_the_real_command_passes_over(project, lend, workspace
     listed = subprocess.run(command, cwd=project / cwd, capture_output=True, text=True).stdout.splitlines()
     passed_over = {path for path in paths if path.removeprefix(f"{cwd}/") not in listed}
 
-    reasons = unchecked(workspace(), Check(f"prettier -c {options} {{files}}", cwd=cwd), paths)
+    reasons = skipped_files(workspace(), Check(f"prettier -c {options} {{files}}", cwd=cwd), paths)
     assert reasons.keys() == passed_over
     assert 0 < len(passed_over) < len(paths)
 
@@ -88,14 +87,14 @@ def test_a_remembered_answer_ends_with_an_edit_to_the_ignore_file(project, lend,
     lend("prettier3")
     (project / "link.md").symlink_to("README.md")
     check, paths = Check("prettier -c {files}"), ["README.md", "link.md"]
-    assert unchecked(workspace(), check, paths) == {"link.md": "prettier does not follow a symbolic link"}
+    assert skipped_files(workspace(), check, paths) == {"link.md": "prettier does not follow a symbolic link"}
     project.write(".prettierignore", "README.md\n")
-    assert unchecked(workspace(), check, paths)["README.md"] == "prettier ignores it (.prettierignore)"
+    assert skipped_files(workspace(), check, paths)["README.md"] == "prettier ignores it (.prettierignore)"
 
 
 def test_a_missing_prettier_is_the_machines_fault(workspace, with_node):
     with pytest.raises(Unavailable, match="prettier is not installed"):
-        unchecked(workspace(), Check("npx prettier -c {files}"), ["README.md"])
+        skipped_files(workspace(), Check("npx prettier -c {files}"), ["README.md"])
 
 
 def test_no_prettier_no_problem(project, problems):

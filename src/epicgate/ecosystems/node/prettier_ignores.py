@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from epicgate.checks.prettier.files import Invocation, Question, ask, ignore_text, invocations
 from epicgate.config.globs import ANY, GLOBSTAR, STAR, Globs, escape, literal_prefix
-from epicgate.ecosystems.node.manifest import installed_packages
+from epicgate.ecosystems.node.prettier import Invocation, Question, ask, ignore_text
+from epicgate.ecosystems.runtime import Host, IgnoreProblem
 from epicgate.errors import count, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignored_on_disk
@@ -17,14 +17,8 @@ from epicgate.tree.scan import Scan
 _UNANCHORED = re.compile(r"(?:\*\*/([^*?]+?)(?:/|/\*\*?|/\*\*/\*)?|([^!#/*?][^/*?]*)/?)")
 
 
-class IgnoreProblem(NamedTuple):
-    path: str  # the first file that it affects
-    message: str
-    mend: str
-
-
 class IgnoreLine(NamedTuple):
-    """Describes an unanchored line of an ignore file that names something generated."""
+    """An unanchored line of an ignore file that names something generated."""
 
     file: str
     number: int
@@ -38,22 +32,8 @@ class IgnoreLine(NamedTuple):
         return inside is not None and (wanted in whole if exact_case else wanted.lower() in whole.lower())
 
 
-def ignore_problems(workspace: Workspace, scan: Scan) -> list[IgnoreProblem]:
-    """Returns what is wrong with the ignore files. A project that does not use prettier has no problems."""
-    calls = prettier_uses(workspace) if workspace.config.generated.paths else []
-    return list(dict.fromkeys(problem for call in calls for problem in _problems(workspace, scan, call)))
-
-
-def prettier_uses(workspace: Workspace) -> list[Invocation]:
-    """Returns one invocation for each way in which the project's commands read ignore files."""
-    checks = workspace.config.checks.values()
-    used = [call for check in checks for call in invocations(workspace, check)]
-    if not used and installed_packages(workspace.repo.root).get("prettier"):
-        used = [Invocation()]  # an editor or a hook runs it
-    return list(dict.fromkeys(Invocation(call.cwd, call.ignore_paths) for call in used))
-
-
-def _problems(workspace: Workspace, scan: Scan, call: Invocation) -> Iterator[IgnoreProblem]:
+def problems(host: Host, scan: Scan, call: Invocation) -> Iterator[IgnoreProblem]:
+    workspace = host.workspace
     on_disk = workspace.scanner.on_disk(workspace.config.generated.paths)
     generated = sorted(path for path in on_disk if _inside(call.cwd, path))
     of_git = [path for path in scan.content if os.path.basename(path) == ".gitignore"]
@@ -69,7 +49,7 @@ def _problems(workspace: Workspace, scan: Scan, call: Invocation) -> Iterator[Ig
         rest = "\n".join(line for number, line in enumerate(text.split("\n"), 1) if number not in suspect)
         questions["now", file] = Question(file, below)
         questions["on purpose", file] = Question(file, below, rest)
-    answers = ask(workspace, call.cwd, list(questions.values()))
+    answers = ask(host, call.cwd, list(questions.values()))
     ignored = dict(zip(questions, answers.ignored, strict=True))
 
     read = call.ignore_files(answers.major)

@@ -6,10 +6,11 @@ import shlex
 import shutil
 from collections.abc import Iterator
 
+from epicgate.ecosystems.adding import Adder
 from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import NOT_INSTALLED, Ecosystem, LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.ecosystems.recipe import Keys, Recipe, below
+from epicgate.ecosystems.steps import NOT_INSTALLED, LeftOut, ToolKind, ToolUse, Unfolded
 from epicgate.shell.arguments import Arguments
 
 _SOURCES = "**/*.rs"
@@ -24,11 +25,12 @@ _COMPILING = {
 _SETTING_UP = ("fetch", "install", "binstall", "update", "generate-lockfile", "clean")
 
 
-def _projects(project: ProjectFiles) -> list[str]:
-    return project.outermost(("Cargo.toml",))
+def adder(project: ProjectFiles, folder: str, dev: bool) -> Adder | None:
+    words = ["cargo", "add", "--dev"] if dev else ["cargo", "add"]
+    return Adder("cargo", folder, words) if project.within(folder).has("Cargo.toml") else None
 
 
-def _usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
+def usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
     lints = "lints.clippy" in project.text(posixpath.join(folder, "Cargo.toml"))
     verb = "clippy" if lints or project.settings(folder, "{,.}clippy.toml") else "check"
     yield ProjectCall(f"cargo {verb} --workspace --all-targets --message-format short", folder)
@@ -37,7 +39,7 @@ def _usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
     yield ProjectCall("cargo test --workspace", folder)
 
 
-def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
+def recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
     program, verb, *rest = call.words if call.words[1:] else ["", ""]
     if program != "cargo":
         return None
@@ -115,7 +117,7 @@ def _selecting(project: ProjectFiles, call: ProjectCall) -> Keys:
     return {"narrow": line.strip(), "select": "cargo"}
 
 
-def _complete(project: ProjectFiles, folder: str, recipe: Recipe) -> None:
+def complete(project: ProjectFiles, folder: str, recipe: Recipe) -> None:
     recipe.add_found("Cargo", folder)
     recipe.add_install(folder, "cargo fetch")
     here = [(name, uses[0]) for name, uses in recipe.uses.items() if uses[0].call.cwd == folder]
@@ -123,6 +125,3 @@ def _complete(project: ProjectFiles, folder: str, recipe: Recipe) -> None:
         for name, use in here:
             if use.tool in ("cargo build", "cargo check"):  # clippy compiles the same code
                 recipe.leave_to_boundary(name)
-
-
-CARGO = Ecosystem("cargo", _SOURCES, _projects, _usual, _recognise, _complete)

@@ -7,18 +7,17 @@ from collections.abc import Iterator
 
 from epicgate.ecosystems.lines import ProjectCall
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import (
+from epicgate.ecosystems.python import environment, sessions
+from epicgate.ecosystems.python.tools import PROGRAMS, SOURCES, TEST_FILES, TYPE_CHECKERS, use_of
+from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
+from epicgate.ecosystems.steps import (
     NOT_INSTALLED,
-    Ecosystem,
     LeftOut,
     ToolKind,
     ToolUse,
     Unfolded,
     purpose_of,
 )
-from epicgate.ecosystems.python import environment, sessions
-from epicgate.ecosystems.python.tools import PROGRAMS, SOURCES, TEST_FILES, TYPE_CHECKERS, use_of
-from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
 from epicgate.shell.arguments import Arguments
 
 _MANAGERS = ("uv", "poetry", "pdm", "pipenv", "hatch", "pipx")
@@ -31,14 +30,14 @@ _NO_CHECKS = ("pre-commit", "prek", "pip", "twine")
 _COMPILE = "import sys; [compile(open(name, 'rb').read(), name, 'exec') for name in sys.argv[1:]]"
 
 
-def _projects(project: ProjectFiles) -> list[str]:
+def projects(project: ProjectFiles) -> list[str]:
     if folders := project.outermost(environment.MANIFESTS):
         return folders
     is_other = project.folders_with("package.json", "Cargo.toml", "go.mod")
     return [""] if not is_other and project.matching("**/*.py", "!tasks.py", "!tasks/") else []
 
 
-def _usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
+def usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
     here = project.within(folder)
     settings = environment.settings_text(project, folder, "tox.ini", "{,.}{ruff.toml,mypy.ini}")
 
@@ -80,7 +79,7 @@ def _mypy_targets(project: ProjectFiles, settings: str) -> str:
     return shlex.join(packages) or "."
 
 
-def _recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
+def recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
     if not call.words:
         return None
     name, *rest = call.words
@@ -133,7 +132,7 @@ def _through_manager(
     if call.words[0] in ("uvx", "pipx") or given.has("--with"):
         inner = inner._replace(name=inner.name or program)  # the project itself may lack it
     is_dependency = environment.is_dependency(project, inner.cwd, program)
-    if _recognise(project, inner) is not None or program in _NO_CHECKS or not is_dependency:
+    if recognise(project, inner) is not None or program in _NO_CHECKS or not is_dependency:
         return Unfolded([inner], usable=False)
     words = [*environment.launcher(project, inner.cwd, program), *arguments]
     return [_own_program(inner, words, program)._replace(amended=True)]
@@ -161,7 +160,7 @@ def _own_program(call: ProjectCall, words: list[str], name: str) -> ToolUse:
     return ToolUse(tool, purpose, call.running(*words), paths)
 
 
-def _complete(project: ProjectFiles, folder: str, recipe: Recipe) -> None:
+def complete(project: ProjectFiles, folder: str, recipe: Recipe) -> None:
     recipe.add_found("Python", folder)
     here = [
         (name, use) for name, uses in recipe.uses.items() for use in uses if is_inside(use.call.cwd, folder)
@@ -177,6 +176,3 @@ def _complete(project: ProjectFiles, folder: str, recipe: Recipe) -> None:
         run = [*environment.launcher(project, folder, "python"), "-c", _COMPILE, "{files}"]
         name = recipe.check(labelled(folder, "syntax"), "Compiles the changed files.", run, cwd=folder)
         recipe.change(labelled(folder, "python"), [everything], name)
-
-
-PYTHON = Ecosystem("python", SOURCES, _projects, _usual, _recognise, _complete)

@@ -1,1 +1,0 @@
-"""Finds out which files prettier really checks."""
