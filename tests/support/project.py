@@ -1,14 +1,18 @@
-"""Drives real repositories through the real programs."""
+"""Drives real repositories through epicgate's command line."""
 
 import json
 import os
 import subprocess
 import textwrap
+import threading
 import time
 from pathlib import Path
 
+from support.in_process import run_here
+
 TASKS = "import epicgate\n\nns = epicgate.namespace(globals())\n"
 PATIENCE = float(os.environ.get("TEST_PATIENCE", 180))  # only ends a hung test; nothing is judged by time
+ALWAYS_START = bool(os.environ.get("TEST_PROCESSES"))  # no command runs inside the test's process
 
 
 class Result:
@@ -110,8 +114,15 @@ class Project:
         return Running(process)
 
     def run(self, *args, code=0, **options):
-        """Runs `epicgate ARGS` and expects the exit code; `code=None` takes any."""
-        return self.start(*args, **options).finish(code)
+        """Runs `epicgate ARGS` and expects the exit code; `code=None` takes any.
+
+        It runs inside this process where that makes no difference. `program="epicgate"` starts a process.
+        """
+        if _needs_a_process(args, options):
+            return self.start(*args, **options).finish(code)
+        words, cwd = [str(arg) for arg in args], self.root / options.get("cwd", "")
+        result = Result(*run_here(words, cwd, options.get("env") or {}, PATIENCE))
+        return result if code is None else result.expect(code)
 
     def inv(self, *args, **options):
         return self.run(*args, program="inv", **options)
@@ -129,6 +140,18 @@ class Project:
         flags = [word for pattern in owns for word in ("--owns", pattern)]
         self.run("card.add", card, "--body", body or f"Do {card}.", *flags)
         self.run("card.claim", card)
+
+
+def _needs_a_process(args, options):
+    read_at_start_up = ("PYTHON", "LC_", "LANG")
+    return (
+        ALWAYS_START
+        or options.keys() - {"cwd", "env"}
+        or args[:1] == ("guard",)  # it ends its process
+        or "PYTHONPATH" in os.environ  # a test injects a fault this way
+        or any(name.startswith(read_at_start_up) for name in options.get("env") or ())
+        or threading.current_thread() is not threading.main_thread()
+    )
 
 
 def wait_for(condition):
