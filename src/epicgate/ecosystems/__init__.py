@@ -18,9 +18,12 @@ def ecosystems() -> tuple[Ecosystem, ...]:
     return tuple(import_module(f"{__name__}.{name}").ECOSYSTEM for name in NAMES)
 
 
-def is_cache(path: str) -> bool:
-    """Says whether the path is, or lies in, a tool's cache: something that is no input and is made again."""
-    return _cache_pattern().search(path) is not None
+def is_cache(path: str, *, of_builds: bool = False) -> bool:
+    """Says whether the path is, or lies in, a tool's cache: something that is no input and is made again.
+
+    With `of_builds`, those caches count too that are made again but can still decide a result.
+    """
+    return _cache_pattern(of_builds).search(path) is not None
 
 
 def is_installed(path: str) -> bool:
@@ -40,5 +43,8 @@ def check_environment() -> dict[str, str]:
 
 
 @cache
-def _cache_pattern() -> re.Pattern[str]:
-    return re.compile(f"(^|/)({'|'.join(name for each in ecosystems() for name in each.cache_names)})(/|$)")
+def _cache_pattern(of_builds: bool) -> re.Pattern[str]:
+    names = [name for each in ecosystems() for name in each.cache_names]
+    if of_builds:
+        names += (name for each in ecosystems() for name in each.build_cache_names)
+    return re.compile(f"(^|/)({'|'.join(names)})(/|$)")

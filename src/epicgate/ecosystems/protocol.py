@@ -95,6 +95,7 @@ class Ecosystem:
     cache_names: Sequence[str] = ()  # regexes for the files and folders that `is_cache` knows
     scratch_names: Sequence[str] = ()  # regexes for other paths that runs change and that decide nothing
     outside_scratch_names: Sequence[str] = ()  # the same, but only outside the tree
+    build_cache_names: Sequence[str] = ()  # regexes for caches that can still decide a result
     build_folder_variables: Sequence[str] = ()  # each can send a build to another folder
     tool_caches: Sequence[ToolCache] = ()  # those that go by files' times, and so can miss a change
 

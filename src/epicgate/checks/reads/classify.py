@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from epicgate.checks.reads.places import PlaceKind, Places
-from epicgate.checks.reads.reading import CACHE_NAMES, LinkedFiles, Reading, ctime_of, listing_digest
+from epicgate.checks.reads.reading import LinkedFiles, Reading, ctime_of, listing_digest
 from epicgate.config.globs import Globs
+from epicgate.ecosystems import is_cache
 from epicgate.system.reads import trace as traces
 from epicgate.system.reads.trace import ABSENT, LOOKED, OPENED, RENAMED, REPLACED, STARTED, WROTE, Trace
 from epicgate.tree.scan import Scan
@@ -58,7 +59,7 @@ class Classifier:
                 self._named_entries[folder] |= {name, f"{name}/"}
                 # `mkdir -p` names every folder on its way, and bytecode lands beside any module.
                 stood = how & REPLACED == 0 and traces.is_folder(trace.marks[raw]) and os.path.isdir(real)
-                if not (stood or f"{name}/" in CACHE_NAMES):
+                if not (stood or is_cache(name)):
                     self._own_entries[folder] |= {name, f"{name}/"}
         self._renamed = tuple(renamed)
 

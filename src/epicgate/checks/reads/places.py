@@ -2,26 +2,26 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
-from epicgate.checks.reads.reading import CACHE_NAMES
+from epicgate.ecosystems import ecosystems, install_folders, is_cache
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import hash_of, is_file, mark_of, times_of
 from epicgate.tree.scan import Scan
 
-# Every run of these tools changes what the next one finds here, and none of it decides a result.
-_SCRATCH = re.compile(
-    "|".join(re.escape(name.rstrip("/")) + "(/|$)" for name in CACHE_NAMES)
-    + r"|/(pytest-of-[^/]+|node-compile-cache|\.npm/_logs|\.git/(objects|refs/epicgate)|\.cache/go-build"
-    r"|target/([^/]+/)?(debug|release)/incremental"
-    r"|node_modules/\.(vite/vitest|vite-temp|vitest))(/|$)|/(_update-notifier-last-checked|\.global-cache)$"
+
+def _any_of(names: Iterable[str]) -> re.Pattern[str]:
+    return re.compile(f"/({'|'.join(names)})(/|$)")
+
+
+# Every run changes what the next one finds here, and none of it decides a result.
+_SCRATCH = _any_of(
+    [r"\.git/(objects|refs/epicgate)", *(name for each in ecosystems() for name in each.scratch_names)]
 )
-# A project's own folders and packages may have these names.
-_SCRATCH_OUTSIDE = re.compile(r"/(v8-compile-cache[^/]*|jest_\w+|go/telemetry)(/|$)")
-_INSTALLED = re.compile(r"/(node_modules|site-packages|\.git)(/|$)")
+_SCRATCH_OUTSIDE = _any_of(name for each in ecosystems() for name in each.outside_scratch_names)
+_INSTALLED = _any_of([r"\.git", *install_folders()])
 _LARGEST_HASHED = 8 << 20
-_NODE_CACHES = tuple(f"/node_modules/.{name}/" for name in ("cache", "vite", "vite-temp", "tmp", "astro"))
 
 
 class PlaceKind(StrEnum):
@@ -56,7 +56,7 @@ class Places:
         # Only the part that it does not share with the root, which may itself lie in a scratch folder.
         shared = next(folder for folder in self._above if f"{real}/".startswith(folder))
         tail = real[len(shared) - 1 :]
-        if _SCRATCH.search(tail) or f"{real}/".startswith(self._ours):
+        if is_cache(tail) or _SCRATCH.search(tail) or f"{real}/".startswith(self._ours):
             return PlaceKind.SCRATCH
         if shared != self._inside:
             return PlaceKind.SCRATCH if _SCRATCH_OUTSIDE.search(tail) else PlaceKind.OUTSIDE
@@ -103,12 +103,13 @@ class Footprints:
 
 def files_on_disk(workspace: Workspace, without: tuple[str, ...] = ()) -> Iterator[str]:
     """Yields the tree's files, ignored or not, less tools' caches and the folders with these endings."""
-    root, skipped = workspace.repo.root, ("/.git/", *CACHE_NAMES, *_NODE_CACHES, *without)
+    root, skipped = workspace.repo.root, ("/.git/", *without)
     for folder, folders, names in os.walk(root):
         inside = f"{folder}/"[len(root) + 1 :]
         tagged = "CACHEDIR.TAG" in names and "pyvenv.cfg" not in names
-        is_cache = tagged and not workspace.config.written.matches(f"{inside}CACHEDIR.TAG")
-        if inside and (is_cache or folder == workspace.state.path or f"/{inside}".endswith(skipped)):
+        cached = tagged and not workspace.config.written.matches(f"{inside}CACHEDIR.TAG")
+        cached = cached or is_cache(inside, of_builds=True)
+        if inside and (cached or folder == workspace.state.path or f"/{inside}".endswith(skipped)):
             folders.clear()
         else:
-            yield from (inside + name for name in names if not name.endswith(CACHE_NAMES))
+            yield from (inside + name for name in names if not is_cache(name))

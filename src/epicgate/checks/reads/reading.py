@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
+from epicgate.ecosystems import is_cache
 from epicgate.state.folder import StateFolder
 from epicgate.system.reads.trace import hash_of, is_file, mark_of, names_in, timeless, without_ctime
 from epicgate.tree.content import FILE, Content
@@ -17,15 +18,6 @@ from epicgate.tree.files import replace_file
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamps
 
-# These are the names of tools' caches, which come and go in any folder and are no input.
-CACHE_NAMES = (
-    "__pycache__/",
-    ".pytest_cache/",
-    ".mypy_cache/",
-    ".ruff_cache/",
-    ".tsbuildinfo",
-    ".eslintcache",
-)
 _KEPT = 8  # for each check with its arguments
 _KEPT_PRIVATE = 64  # a search for a culprit tries many contents
 
@@ -88,7 +80,7 @@ class Reading(NamedTuple):
 
 
 def listing_digest(names: Iterable[str]) -> bytes:
-    counted = sorted(name for name in names if not name.endswith(CACHE_NAMES))
+    counted = sorted(name for name in names if not is_cache(name))
     return sha256(os.fsencode("\0".join(counted))).digest()[:16]
 
 

@@ -10,13 +10,14 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.config.globs import Globs
+from epicgate.ecosystems import install_folders, is_cache
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, Content
 from epicgate.tree.copies import ignored_entries
 from epicgate.tree.files import remove_tree
 
 MOST_FILES, MOST_CACHE_FILES, MOST_BYTES = 5_000, 300, 200_000_000  # to copy of one ignored folder
-_CACHE_NAME = re.compile(r"__pycache__|\.[\w.-]*cache|\.turbo|\.nx|\.wireit|\.hypothesis|.*\.pyc")
+_CACHE_NAME = re.compile(r"\.[\w.-]*cache|.*\.pyc")  # of tools that we do not know
 # These are copied like any other file, but a change to them says nothing about a check's result.
 _BYPRODUCT = re.compile(r".*\.(tsbuildinfo|log|swp)|\.coverage(\..*)?|\.DS_Store")
 
@@ -63,7 +64,7 @@ def ambient_files(entries: list[IgnoredEntry], rebuilt: Globs) -> dict[str, tupl
         if entry.kind == IgnoredKind.OTHER
         for path, st in (entry.files or {}).items()
         if not stat.S_ISDIR(st.st_mode) and not _BYPRODUCT.fullmatch(os.path.basename(path))
-        if not any(map(_CACHE_NAME.fullmatch, path.split("/")))
+        if not any(map(_is_cache_name, path.split("/")))
     }
     for path in rebuilt.select(files):
         del files[path]
@@ -94,11 +95,19 @@ def folders_of(path: str) -> Iterator[str]:
 _MOST = {IgnoredKind.INSTALL: 0, IgnoredKind.CACHE: MOST_CACHE_FILES, IgnoredKind.OTHER: MOST_FILES}
 
 
+def _is_cache_name(name: str) -> bool:
+    return is_cache(name, of_builds=True) or bool(_CACHE_NAME.fullmatch(name))
+
+
 def _kind(full: str) -> IgnoredKind:
     name = os.path.basename(full)
-    if name == "node_modules" or os.path.exists(f"{full}/pyvenv.cfg") or os.path.isdir(f"{full}/conda-meta"):
+    if (
+        name in install_folders()
+        or os.path.exists(f"{full}/pyvenv.cfg")
+        or os.path.isdir(f"{full}/conda-meta")
+    ):
         return IgnoredKind.INSTALL
-    cached = _CACHE_NAME.fullmatch(name) or os.path.exists(f"{full}/CACHEDIR.TAG")
+    cached = _is_cache_name(name) or os.path.exists(f"{full}/CACHEDIR.TAG")
     return IgnoredKind.CACHE if cached else IgnoredKind.OTHER
 
 

@@ -11,6 +11,7 @@ from epicgate.checks.inputs import Inputs
 from epicgate.checks.jobs import Job
 from epicgate.checks.outcomes import UndeclaredWrite
 from epicgate.checks.views.protocol import ChangesDuringRun, Checkout
+from epicgate.ecosystems import is_cache
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import LINK, Content, blob_of, differing, file_blob_id
 from epicgate.tree.scan import Scan
@@ -74,9 +75,7 @@ class ProtectedWatch:
     def _look(self) -> tuple[Stamps, Content]:
         config, scanner = self._workspace.config, self._workspace.scanner
         # Merely importing a generated module writes its bytecode.
-        stamps = {
-            p: stamp for p, stamp in scanner.on_disk(config.protected).items() if "/__pycache__/" not in p
-        }
+        stamps = {p: stamp for p, stamp in scanner.on_disk(config.protected).items() if not is_cache(p)}
         for path in self._writes.select(stamps):
             if not config.storage.paths.matches(path):
                 del stamps[path]

@@ -36,6 +36,7 @@ class Node(Ecosystem):
         "_update-notifier-last-checked",
     )
     outside_scratch_names = ("v8-compile-cache[^/]*", r"jest_\w+")
+    build_cache_names = (r"node_modules/\.(cache|vite|vite-temp|tmp|astro)", r"\.(turbo|nx|wireit)")
     selectors = {"vitest": "run {selected}", "jest": "--runTestsByPath {selected}"}
     selective_tools = ("tsc", "node")
 

@@ -19,6 +19,7 @@ class Python(Ecosystem):
     install_folders = ("site-packages",)
     cache_names = ("__pycache__", r"\.(pytest|mypy|ruff)_cache")
     scratch_names = ("pytest-of-[^/]+",)
+    build_cache_names = (r"\.hypothesis",)
     selectors = {"pytest": "{selected}"}
     selective_tools = ("mypy", "ruff")
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from epicgate.checks.outcomes import Purpose
 from epicgate.config.globs import Globs, escape
+from epicgate.ecosystems import is_cache
 from epicgate.gate.audit.evidence import Evidence
 from epicgate.tree.stamps import unpack
 
 _TICK = 0.02  # file times lag the clock
 _MOST_RECORDED = 200  # of each kind of file
-_LITTER = {"__pycache__", ".DS_Store"}  # left by merely importing a module, or opening a folder
 
 
 class WriteWindow(NamedTuple):
@@ -105,9 +105,7 @@ def current_undeclared_writes(evidence: Evidence) -> list[OutsideWrite]:
         return []
     stamps = workspace.scanner.on_disk(watched)
     ignored = (
-        path
-        for path in stamps
-        if path not in present and path not in evidence.start and _LITTER.isdisjoint(path.split("/"))
+        path for path in stamps if path not in present and path not in evidence.start and not _is_litter(path)
     )
     changed = [
         *watched.select(evidence.changed),
@@ -171,3 +169,8 @@ def all_undeclared_writes(evidence: Evidence) -> list[OutsideWrite]:
     ]
     ordered = sorted([*lasting, *current_undeclared_writes(evidence)], key=lambda write: write.sure)
     return sorted({write.path: write for write in ordered}.values())
+
+
+def _is_litter(path: str) -> bool:
+    """Importing a module leaves such a file, and so does opening a folder in the Finder."""
+    return is_cache(path) or path.endswith(".DS_Store")
