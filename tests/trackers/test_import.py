@@ -147,3 +147,56 @@ def test_a_path_that_would_silently_name_nothing_is_refused(project, fields, cau
 def test_a_backslash_that_breaks_the_toml_is_explained(project):
     project.write("cards.toml", '[[cards]]\nid = "a"\nowns = ["src\\parser"]\n')
     assert "Write folders with /" in project.ask("card.import", "cards.toml", code=2)["error"]["next"]
+
+
+@pytest.mark.parametrize(
+    ("written", "owned"),
+    [
+        ("[src/a.py](https://code.invalid/o/r/blob/main/src/a.py)", "src/a.py"),
+        ("[`src/a.py`](../src/a.py)", "src/a.py"),
+        ("[a.py](https://code.invalid/o/r/blob/main/src/a.py#L3)", "src/a.py"),
+        ("[the parser](src/a.py)", "src/a.py"),
+        ("https://code.invalid/o/r/-/blob/0a1b2c/src/a.py#L10-L20", "src/a.py"),
+        ("@src/a.py", "src/a.py"),
+        ("`src/a.py:10-20`", "src/a.py"),
+        ("src/a.py:10:4", "src/a.py"),
+        ("src/a.py::test_dates", "src/a.py"),
+        ("**src/a.py**", "src/a.py"),
+        ("<src/a.py>", "src/a.py"),
+        ("@types/new.d.ts", "@types/new.d.ts"),
+        ("pages/[slug].astro", "pages/[slug].astro"),
+        ("**/generated/**", "**/generated/**"),
+        ("pkg/__init__.py", "pkg/__init__.py"),
+    ],
+)
+def test_a_path_as_people_write_it_gives_the_file(project, written, owned):
+    project.write("src/a.py")
+    project.write("@types/old.d.ts")
+    answer = bring(project, [issue(1, body=f"Owns: {written}")])
+    assert (answer["cards"][0]["owns"], answer["warnings"]) == ([owned], [])
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("a.py", "Was src/a.py meant?"),
+        ("project/src/a.py", "Was src/a.py meant?"),
+        ("https://code.invalid/o/r/issues/4", "a link to no file"),
+    ],
+)
+def test_a_path_that_names_no_file_gets_a_warning(project, written, said):
+    project.write("src/a.py")
+    warnings = bring(project, [issue(1, body=f"Owns: {written}")])["warnings"]
+    assert any(said in warning for warning in warnings)
+
+
+def test_a_blocker_in_another_repository_is_not_taken_for_our_issue_of_that_number(project):
+    def at(repository, number, state="OPEN", **more):
+        return issue(number, state) | {"url": f"https://code.invalid/o/{repository}/issues/{number}"} | more
+
+    blocked = at("here", 9, blockedBy={"nodes": [at("elsewhere", 7), at("here", 8)]})
+    answer = bring(project, [at("here", 7), at("here", 8), blocked])
+    assert answer["cards"][2]["after"] == ["8"]
+    assert answer["warnings"] == [
+        "9: o/elsewhere#7 blocks it from another repository, and no card here waits for that."
+    ]

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from epicgate.trackers.paths import plain_path, without_links
+
 _BULLET = r"(?:[-+\u2022\u2013\u2014]|\*(?=\s)|\d{1,3}[.)])"
 _LABEL = re.compile(
     rf"(?:>\s*)*(?:{_BULLET}\s*)?(?:\[[ x]\]\s*)?(?P<heading>#+\s*)?(?P<mark>[*_`]{{0,3}})"
@@ -48,7 +50,9 @@ def read(body: str, known: KnownNames) -> Directives:
         if value.lower().rstrip(".") in _NOTHING:
             continue
         if name == "owns":
-            for words in _pieces(value, known.path):
+            value = without_links(value)
+            for written in _pieces(value, known.path):
+                words = [plain_path(word, known.path) for word in written]
                 plain = [word for word in words if not (_like_a_path(word) or known.path(word))]
                 if "`" in value:  # then a plain word beside the quoted paths is a remark
                     words = [word for word in words if word not in plain or f"`{word}`" in value]
@@ -56,7 +60,11 @@ def read(body: str, known: KnownNames) -> Directives:
                     found.warnings.append(
                         f"'{' '.join(words)[:60]}' is read as {len(words)} paths; quote one that has spaces."
                     )
-                found.owns.extend(words)
+                for word in words:
+                    if "://" in word:
+                        found.warnings.append(f"'{word[:80]}' is a link to no file, so it is not owned.")
+                    else:
+                        found.owns.append(word)
         elif (names := _names(name, value, known)) is None:
             found.warnings.append(f"'{name.title()}: {value[:60]}' reads as a sentence, so it fills nothing.")
         else:

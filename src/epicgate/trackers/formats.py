@@ -1,7 +1,7 @@
 """Reads each tracker's rows as cards, according to what that tracker's fields mean."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 
 from epicgate.epic.cards import Fields
@@ -108,12 +108,36 @@ def _github(row: Row) -> TrackerCard | None:
         raise row.bad("`number` is missing", "Export with: gh issue list --json number,title,body,state")
     links = row.rows("blockedby")
     blockers = [issue for link in links for issue in (link.rows("nodes") if link.has("nodes") else [link])]
-    after = tuple(issue.required("number") for issue in blockers) if row.has("blockedby") else None
-    fields = Fields(row.text("title"), row.text("body"), after=after)
+    home = _repository(row)
+    foreign = [issue for issue in blockers if home and _repository(issue) not in (home, None)]
+    after = tuple(issue.required("number") for issue in blockers if issue not in foreign)
+    fields = Fields(row.text("title"), row.text("body"), after=after if row.has("blockedby") else None)
     entry = _entry(row, row.required("number").removeprefix("#"), row.text("state"), fields)
+    entry = entry._replace(warnings=tuple(_blocker_warnings(home, blockers)))
     reason = (row.text("statereason") or row.text("state_reason") or "").upper()
     unwanted = entry.status == CardStatus.DONE and reason in ("NOT_PLANNED", "DUPLICATE")
     return entry._replace(status=CardStatus.DROPPED) if unwanted else entry
+
+
+def _repository(issue: Row) -> str | None:
+    """Returns OWNER/NAME from the issue's address, or None if the export has none."""
+    found = re.search(
+        r"([^/]+/[^/]+)/(?:issues|pull)/\d+$", issue.text("html_url") or issue.text("url") or ""
+    )
+    return found[1].lower() if found else None
+
+
+def _blocker_warnings(home: str | None, blockers: list[Row]) -> Iterator[str]:
+    """Names the open blockers in other repositories, since the board cannot see them close."""
+    for issue in blockers:
+        where = _repository(issue)
+        if where in (home, None):
+            continue
+        name = f"{where}#{issue.required('number')}"
+        if home is None:
+            yield f"{name} is taken for an issue of this repository. Export the field `url` to be sure."
+        elif (issue.text("state") or "").lower() != "closed":
+            yield f"{name} blocks it from another repository, and no card here waits for that."
 
 
 def _backlog(row: Row) -> TrackerCard:

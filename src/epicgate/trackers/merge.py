@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from epicgate.epic import cards
@@ -19,6 +20,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.trackers import directives, documents
 from epicgate.trackers.backlog import plain_id
 from epicgate.trackers.formats import ALIASES, READERS, detect
+from epicgate.trackers.paths import Lookalikes
 from epicgate.trackers.rows import MEND, TrackerCard
 
 _SHORT_UUID = 8
@@ -151,7 +153,14 @@ class _Merge:
         needs = tuple((self._resource(name) or name) + colon + use for name, colon, use in uses)
         root, patterns = self.workspace.repo.root, (*(fields.owns or ()), *lines.owns)
         owns = tuple(owned_pattern(self.workspace, pattern, root) for pattern in patterns)
+        for path in owns if warn else ():
+            if not known.path(path) and (meant := self._lookalikes.of(path)):
+                self._warn(card_id, f"No file is at {path}, so it counts as a new one. Was {meant} meant?")
         return fields._replace(owns=owns, needs=needs, after=after)
+
+    @cached_property
+    def _lookalikes(self) -> Lookalikes:
+        return Lookalikes(self.workspace.scanner.scan().content)
 
     def _amend(self, board: Board, card: Card, previous: Fields, current: Fields) -> Card:
         """Applies only the fields that the tracker changed, so that a local amendment lasts until then."""
