@@ -48,17 +48,19 @@ def test_postgres_prunes_history_and_prepares_no_statement(on_postgres, workspac
             assert rows.entries(0, 10) == []
 
 
-@pytest.mark.parametrize(
-    ("url", "exposed"),
-    [("http://locks.invalid", True), ("https://locks.invalid", False), ("http://[::1]:80", False)],
-)
-def test_a_token_in_the_clear_gets_a_warning(workspace, monkeypatch, url, exposed):
-    notes = []
-    monkeypatch.setattr(workspace.progress, "note", notes.append)
+@pytest.mark.parametrize("url", ["https://locks.invalid", "http://[::1]:80", "http://localhost"])
+def test_a_token_may_go_over_tls_or_loopback(workspace, monkeypatch, url):
     monkeypatch.setenv("EPICGATE_LOCKS_URL", url)
     monkeypatch.setenv("EPICGATE_TOKEN", "made-up")
     assert isinstance(open_locks(workspace).locks, RemoteLocks)  # it connects only for a request
-    assert bool(notes) == exposed
+
+
+@pytest.mark.parametrize("url", ["http://locks.invalid", "http://localhost.invalid:7420"])
+def test_a_token_is_never_sent_in_the_clear(workspace, monkeypatch, url):
+    monkeypatch.setenv("EPICGATE_LOCKS_URL", url)
+    monkeypatch.setenv("EPICGATE_TOKEN", "made-up")
+    with pytest.raises(epicgate.Invalid, match="could read the token"):
+        open_locks(workspace)
 
 
 def test_the_default_owner_names_the_card_and_differs_where_process_ids_do_not(project, monkeypatch):

@@ -47,8 +47,12 @@ class RemoteLocks:
                 "The lock service needs a token, and EPICGATE_TOKEN does not hold one.",
                 "Ask whoever runs the service for one: epicgate token.issue OWNER",
             )
+        if parts.scheme == "http" and not _is_this_machine(parts.hostname):
+            raise Invalid(
+                "EPICGATE_LOCKS_URL begins with http://, so anyone on the way could read the token.",
+                "Use https://, or a tunnel to 127.0.0.1. Nothing was sent.",
+            )
         self._name = f"{parts.scheme}://{parts.netloc}"
-        self.in_the_clear = parts.scheme == "http" and not _is_this_machine(parts.hostname)
         self._prefix = parts.path.rstrip("/")
         self._tls = ssl.create_default_context() if parts.scheme == "https" else None
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}

@@ -37,12 +37,7 @@ def open_locks(workspace: Workspace, *, local: bool = False) -> OpenedLocks:
     if url.startswith(("http://", "https://")):
         from epicgate.locks.remote import RemoteLocks
 
-        remote = RemoteLocks(url, os.environ.get(TOKEN, "").strip())
-        if remote.in_the_clear:
-            workspace.progress.note(
-                f"warning: {URL} is http://, so anyone on the way can read the token. Use https://."
-            )
-        return OpenedLocks(remote, is_local=False)
+        return OpenedLocks(RemoteLocks(url, os.environ.get(TOKEN, "").strip()), is_local=False)
     return OpenedLocks(open_direct(workspace), is_local=False)
 
 
