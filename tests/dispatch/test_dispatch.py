@@ -330,7 +330,7 @@ def test_a_card_halfway_through_epic_toml_costs_no_other_card_an_attempt(fleet):
 def test_a_worker_that_was_told_an_overruled_or_amended_task_starts_again(fleet, project):
     for name in "abc":
         fleet.card(name, "echo $n >> $f; test $n != 1 || { echo $$ > $out/$c.pid; sleep 600; }")
-    running = project.start("dispatch", *fleet.flags, "--attempts", 1)
+    running = project.start("dispatch", *fleet.flags, "--attempts", 2)
     for name in "abc":
         fleet.pid(f"{name}.pid")
     project.run("escalate", "--card", "a", "--against", "b", "--path", "src/a", code=None)
@@ -343,6 +343,18 @@ def test_a_worker_that_was_told_an_overruled_or_amended_task_starts_again(fleet,
     assert project.read("src/c") == "1\n2\n"
 
 
-def test_a_hold_uses_no_attempt(fleet):
+def test_a_hold_ends_the_dispatch(fleet):
     fleet.card("a", "echo fine > $f; epicgate hold --reason 'The disk is full.'; exit 1")
     assert "on hold" in fleet.dispatch("--attempts", 1, code=4)["cards"][0]["reason"]
+
+
+def test_a_worker_that_amends_its_own_card_earns_no_further_attempt(fleet):
+    fleet.card("a", 'test $n -gt 5 || epicgate card.amend a --body "Step $n is done."')
+    assert standing(fleet.dispatch("--attempts", 2, code=1)) == {"a": ("active", 2)}
+    assert fleet.order() == ["a", "a"]
+
+
+def test_a_command_that_changes_nothing_has_not_done_its_card(fleet):
+    fleet.card("a", "true")
+    answer = fleet.dispatch("--attempts", 1, code=1)
+    assert not answer["sealed"] and "changed none of the card's files" in answer["cards"][0]["reason"]

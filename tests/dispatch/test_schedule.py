@@ -108,4 +108,4 @@ def test_an_interrupt_uses_no_attempt_and_a_dispatch_that_ended_forgives_all():
     assert not replay(Ending.SENT_BACK).is_spent(1)  # it had closed before any dispatch
     assert replay(*steps, Ending.CLOSED, Ending.SENT_BACK).is_spent(2)
     afresh = replay(*steps, Ending.TIMEOUT, "end")
-    assert (afresh.setbacks, afresh.reports[-1].ending) == (0, Ending.TIMEOUT)
+    assert (afresh.started, afresh.reports[-1].ending) == (0, Ending.TIMEOUT)

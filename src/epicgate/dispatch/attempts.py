@@ -18,14 +18,11 @@ class Ending(StrEnum):
     STOPPED = "stopped"  # the card was blocked, amended, dropped, taken over or held meanwhile
     INTERRUPTED = "interrupted"  # dispatch itself was stopped
     FAILED = "failed"  # card.done did not pass
-    IDLE = "idle"  # an agent changed nothing, and left the card open
+    IDLE = "idle"  # the worker changed nothing, and left the card open
     DIED = "died"
     TIMEOUT = "timeout"
     SENT_BACK = "sent-back"  # the card had closed, and blame named it for a failure at the boundary
     UNAVAILABLE = "unavailable"  # a check lacks a tool, which no further attempt would mend
-
-
-SETBACKS = (Ending.FAILED, Ending.IDLE, Ending.DIED, Ending.TIMEOUT, Ending.SENT_BACK, Ending.UNAVAILABLE)
 
 
 class AttemptReport(NamedTuple):
@@ -37,11 +34,13 @@ class AttemptReport(NamedTuple):
     log: str | None = None  # where the rest of them is
 
 
+_INTERRUPTED = AttemptReport(Ending.INTERRUPTED, "the worker was stopped, because dispatch was")
+
+
 class AttemptHistory(NamedTuple):
     """Sums up a card's attempts. The counts start afresh once a dispatch has run to its end."""
 
     started: int = 0  # an interrupted attempt and the one that takes it up are one
-    setbacks: int = 0
     reports: tuple[AttemptReport, ...] = ()  # since the card last closed
     sent_back: int = 0  # the event that sent it back, or 0
     hopeless: bool = False
@@ -49,7 +48,17 @@ class AttemptHistory(NamedTuple):
 
     def is_spent(self, limit: int) -> bool:
         """Says whether the card may have no further attempt."""
-        return self.hopeless or self.setbacks >= limit
+        return self.hopeless or self.next_number > limit
+
+    @property
+    def next_number(self) -> int:
+        """Gives the number of the next attempt. Every worker counts, or one could restart itself for ever."""
+        resumes = self.started > 0 and _INTERRUPTED in self.reports
+        return self.started if resumes else self.started + 1
+
+    @property
+    def last_reason(self) -> str:
+        return self.reports[-1].reason if self.reports else "it was opened again after it closed"
 
     def reopens(self, card: Card) -> bool:
         """Says whether the card was sent back, and has yet to be claimed again."""
@@ -57,26 +66,22 @@ class AttemptHistory(NamedTuple):
 
 
 def histories(events: Iterable[Event]) -> dict[str, AttemptHistory]:
-    """Replays dispatch's events. An attempt with no ending counts as interrupted, which is no setback."""
+    """Replays dispatch's events. An attempt with no ending counts as interrupted."""
     found: dict[str, AttemptHistory] = {}
-    interrupted = AttemptReport(Ending.INTERRUPTED, "the worker was stopped, because dispatch was")
     for event in events:
         card = event.card or ""
         past = found.get(card, AttemptHistory())
-        earlier = tuple(report for report in past.reports if report != interrupted)
+        earlier = tuple(report for report in past.reports if report != _INTERRUPTED)
         if event.kind == _DISPATCH_ENDED:
             found = {name: AttemptHistory(reports=each.reports, log=each.log) for name, each in found.items()}
         elif event.kind == _BEGAN:
-            started = max(past.started + (interrupted not in past.reports), 1)
             found[card] = past._replace(
-                started=started, reports=(*earlier, interrupted), log=event.data["log"]
+                started=past.next_number, reports=(*earlier, _INTERRUPTED), log=event.data["log"]
             )
         elif event.kind == _ENDED:
             ending = Ending(event.data["ending"])
             report = AttemptReport(ending, event.message, event.data["output"], event.data["log"])
             found[card] = past._replace(
-                # A card that closed before this dispatch has had no attempt that being sent back could use.
-                setbacks=past.setbacks + (ending in SETBACKS and past.started > 0),
                 reports=() if ending == Ending.CLOSED else (*earlier, report),
                 sent_back=event.id if ending == Ending.SENT_BACK else past.sent_back,
                 hopeless=ending == Ending.UNAVAILABLE,

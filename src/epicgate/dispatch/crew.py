@@ -119,7 +119,7 @@ class Crew:
             claims.claim(self._workspace, board, card.id, DISPATCH_WORKER, take_over=False)
 
     def _start_worker(self, board: Board, card_id: str, past: AttemptHistory) -> None:
-        workspace, options, number = self._workspace, self._options, past.setbacks + 1
+        workspace, options, number = self._workspace, self._options, past.next_number
         body, rulings = board.card(card_id).body, worker.rulings_on(board, card_id)
         # A worker is allowed `epicgate`, even if dispatch was started through Invoke.
         with closing(Workspace(workspace.repo.root)) as at_root:

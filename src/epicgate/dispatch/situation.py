@@ -43,9 +43,9 @@ class Lookout:
             self._overlap,
             working,
             {
-                name: f"it is given up after {count(past.setbacks, 'attempt')}: {past.reports[-1].reason}"
+                name: f"it is given up after {count(past.started, 'attempt')}: {past.last_reason}"
                 for name, past in pasts.items()
-                if past.is_spent(self._attempts) and past.reports
+                if past.is_spent(self._attempts)
             },
             {name: sharing(workspace, name, users) for name in names},
             self._edits_inputs,

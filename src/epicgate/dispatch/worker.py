@@ -136,7 +136,7 @@ def _unfinished(
         ending, reason = Ending.TIMEOUT, f"the worker ran out of time after {options.timeout:g} s"
     elif ended.exit_code:
         ending, reason = Ending.DIED, f"the worker exited {ended.exit_code}"
-    elif options.agent and not changed:  # an agent exits 0 even when each of its calls was denied
+    elif not changed:  # an agent exits 0 even when each of its calls was denied
         ending, reason = Ending.IDLE, "the worker changed none of the card's files, and left it open"
     else:
         return None
@@ -144,7 +144,7 @@ def _unfinished(
 
 
 def _stopped(workspace: Workspace, board: Board, shift: Shift) -> AttemptReport | None:
-    """Reports an end that is not the worker's doing, and so uses no attempt."""
+    """Reports an attempt whose card was taken from it, blocked or put on hold."""
     if reason := shift.why_void(board):
         return AttemptReport(Ending.STOPPED, reason)
     if board.card(shift.card).status == CardStatus.BLOCKED:
