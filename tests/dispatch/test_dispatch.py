@@ -303,7 +303,7 @@ def test_a_file_lent_to_an_agent_is_gone_before_the_seal_even_after_a_kill(fleet
     fleet.pid("worker")
     running.process.kill()
     running.finish()
-    assert ("A killed dispatch left" in project.run("doctor", code=None).out) == (agent == "codex")
+    wait_for(lambda: not (project / f".{agent}").exists())
     project.run("dispatch", "--agent", agent, env=env)
     assert fleet.gate.verify().sealed and not (project / f".{agent}").exists()
 

@@ -12,6 +12,7 @@ from epicgate.checks import logs
 from epicgate.dispatch import attempts, launcher, worker
 from epicgate.dispatch.attempts import AttemptHistory, AttemptReport, Ending
 from epicgate.dispatch.launcher import Assignment, DispatchOptions
+from epicgate.dispatch.lending import LentFiles
 from epicgate.dispatch.progress import BoardProgress, show_board
 from epicgate.dispatch.schedule import Moves, next_moves
 from epicgate.dispatch.situation import Lookout
@@ -41,7 +42,7 @@ class Crew:
         self._stops: list[Event] = []
         self._failed_dumps: dict[str, str] = {}
         self._unread_dumps: set[str] = set()  # made since a worker last started
-        self._lent: dict[str, str] = {}
+        self._lent = LentFiles(workspace)
 
     def __enter__(self) -> "Crew":
         return self
@@ -50,13 +51,13 @@ class Crew:
         for stop in self._stops:
             stop.set()
         self._pool.shutdown()
-        launcher.take_back(self._workspace, self._lent)
+        self._lent.take_back()
 
     def equip(self, card_id: str = "", prompt: str = "") -> Launch:
         """Returns the card's launch, with its files written. It raises if no worker could be started."""
         launch = launcher.launch_for(self._workspace, self._options, card_id, prompt)
-        self._lent |= launch.lent
         launcher.prepare(self._workspace, launch)
+        self._lent.lend(launch.lent)
         return launch
 
     def work(self) -> dict[str, str]:
@@ -67,7 +68,7 @@ class Crew:
             waiting = self._start_what_is_ready()
             futures: list[Future[Any]] = [*self._workers.values(), *self._dumps.values()]
             if not futures:
-                launcher.take_back(self._workspace, self._lent)  # the boundary is not to see them
+                self._lent.take_back()  # the boundary is not to see them
                 return waiting
             while not wait(futures, _LOOK_SECONDS, FIRST_COMPLETED).done:
                 if self._workspace.events.newest() != seen:

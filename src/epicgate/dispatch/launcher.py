@@ -3,17 +3,17 @@
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from epicgate.agents.launch import LAUNCHABLE, Launch, headless, may_lend, path_with_epicgate
+from epicgate.agents.launch import LAUNCHABLE, Launch, headless, path_with_epicgate
 from epicgate.dispatch.attempts import AttemptReport
 from epicgate.epic.records import Escalation
 from epicgate.errors import Invalid, Unavailable
 from epicgate.overview.brief import Brief
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE
-from epicgate.tree.files import remove_file, replace_file
+from epicgate.tree.files import replace_file
 
 _NO_LIMITS = "Do whatever the command itself allows. The guard is on only where its agent has the hook."
 
@@ -83,13 +83,5 @@ def prepare(workspace: Workspace, launch: Launch) -> None:
             f"{launch.argv[0]} is not on PATH, so no worker can be started.",
             "Install it and sign in, or give another worker's line with --command.",
         )
-    lent = {workspace.repo.absolute(path): text for path, text in launch.lent.items()}
-    for path, text in (launch.files | lent).items():
+    for path, text in launch.files.items():
         replace_file(path, FILE, text.encode(), via=workspace.state.path)
-
-
-def take_back(workspace: Workspace, lent: Mapping[str, str]) -> None:
-    """Removes the files that were lent to the tree, unless someone has changed or committed them."""
-    for path, text in lent.items():
-        if may_lend(workspace, path, text):
-            remove_file(workspace.repo.root, path)
