@@ -99,6 +99,7 @@ class ConfiguredCommand:
 
         workspace = self._toolchain.workspace
         cwd = os.path.normpath(os.path.join(root or workspace.repo.root, self._cwd))
+        workspace.find_secrets()
         last, spent, empty = ProcessResult(0, 0), 0.0, True
         with workspace.progress.running(label, log):
             for batch in batches(self._arguments):

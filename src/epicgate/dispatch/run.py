@@ -19,6 +19,7 @@ from epicgate.errors import Exit, Invalid, Refused
 from epicgate.overview.summary import escalation_facts
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
+from epicgate.system.secrets import remember, secrets_in_line
 
 _WORKERS_LOCK = (
     "dispatch-workers.lock"  # the supervisors inherit it, so it outlives a dispatch that is killed
@@ -86,7 +87,9 @@ def dispatch(workspace: Workspace, options: DispatchOptions) -> DispatchResult:
 
 def _survey(workspace: Workspace, options: DispatchOptions) -> tuple[Board, Lookout, Sequence[str]]:
     """Refuses what is wrong from the start, and returns the board, its lookout and the grants."""
+    remember(secrets_in_line(" ".join([options.command or "", *options.flags])))
     launcher.check_options(workspace, options)
+    workspace.find_secrets()
     workspace.require_config()
     board = require_board(workspace)
     if not board.size():

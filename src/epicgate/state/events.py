@@ -32,12 +32,12 @@ class EventLog:
     def __init__(self, db: Database, worktree: str) -> None:
         self._db = db
         self._worktree = worktree
-        self._mask = masker()
 
     def record(
         self, kind: str, message: str, /, card: str | None = None, tag: str | None = None, **data: object
     ) -> int:
         """Adds an event and returns its id. It belongs to this worktree's open epic, if there is one."""
+        mask = masker()
         return self._db.write(
             "INSERT INTO events (at, worktree, epic, kind, card, tag, message, data) VALUES "
             "(?1, ?2, (SELECT id FROM epics WHERE worktree = ?2 AND outcome IS NULL), ?3, ?4, ?5, ?6, ?7)",
@@ -46,8 +46,8 @@ class EventLog:
             kind,
             card,
             tag,
-            self._mask(message),
-            json.dumps(mask_all(data, self._mask)),
+            mask(message),
+            json.dumps(mask_all(data, mask)),
         )
 
     def newest(self) -> int:

@@ -16,6 +16,7 @@ from epicgate.errors import Invalid, Unavailable
 from epicgate.state.database import Database
 from epicgate.state.events import EventLog
 from epicgate.state.folder import StateFolder
+from epicgate.system.secrets import remember_dotenv
 from epicgate.tree.repo import Repo
 
 if TYPE_CHECKING:
@@ -48,10 +49,13 @@ class Workspace:
         self.as_json = False  # if so, standard output is not for a child to write to
         # Set when the command is interrupted, to end the waits of its other threads.
         self.stopping = threading.Event()
+        self._found_secrets = False
 
     @cached_property
     def repo(self) -> Repo:
-        return Repo.find(self.cwd)
+        repo = Repo.find(self.cwd)
+        remember_dotenv(repo.root, os.listdir(repo.root))
+        return repo
 
     @cached_property
     def config_source(self) -> bytes | None:
@@ -90,6 +94,17 @@ class Workspace:
         from epicgate.tree.content import content_at_head
 
         return content_at_head(self.repo, self.state.cached("head"), partial(self.state.cache, "head"))
+
+    def find_secrets(self) -> None:
+        """Has the secrets of .env files in every folder masked from now on. Those at the root always are."""
+        if not self._found_secrets:
+            names = (".env*", "*.env", ".dev.vars")
+            # Ignored files count, but not those in an ignored folder, such as a package's own.
+            even_if_ignored = [*(f"--exclude=!{name}" for name in names), "--exclude=.env/"]
+            paths = [f":(glob)**/{name}" for name in names]
+            found = self.repo.records("ls-files", "-zo", "--exclude-standard", *even_if_ignored, "--", *paths)
+            remember_dotenv(self.repo.root, found)
+            self._found_secrets = True
 
     def close(self) -> None:
         """Closes this thread's connection to the state. Another thread's closes when that thread ends."""

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from epicgate.errors import Unavailable
+from epicgate.system.secrets import remembered, secrets_in_line
 
 if TYPE_CHECKING:
     from epicgate.system.reads.trace import Trace
@@ -60,6 +61,7 @@ def supervise(
         "cwd": cwd,
         "env": env,
         "marker": marker,
+        "secrets": remembered() | secrets_in_line(" ".join(argv)),
         "log": log,
         "timeout": timeout,
         "fail_on": list(fail_on),
@@ -119,8 +121,8 @@ class DeathWatcher:
     A shell waits for a pipe to close. Whoever inherits `fd`, the pipe's writing end, keeps it waiting.
     """
 
-    def __init__(self, arguments: Sequence[str], cwd: str) -> None:
-        command = [sys.executable, "-P", "-m", "epicgate", *arguments]
+    def __init__(self, arguments: Sequence[str], cwd: str, module: str = "epicgate") -> None:
+        command = [sys.executable, "-P", "-m", module, *arguments]
         read_end, self.fd = os.pipe()
         with open(read_end, "rb") as pipe:
             self._shell = subprocess.Popen(

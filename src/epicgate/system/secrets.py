@@ -6,16 +6,22 @@ import os
 
 TYPE_CHECKING = False  # the supervisor loads this, and needs `re` only once a command prints
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Iterable, Mapping
 
 MASK = "***"
 _SHORTEST = 8  # masking "1" or "true" would mangle everything else
-_SECRET_NAME = r"(?i)TOKEN(?!S|IZ)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(_|API)KEY$|_PASS$|_PAT$"
+_LARGEST_FILE = 1 << 20
+_SECRET_WORD = r"TOKEN(?!S|IZ)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(?:[_-]|API)KEY\b|_PASS\b|_PAT\b"
+_VALUE = r"""(?:"([^"]*)"|'([^']*)'|([^\s'";&|]+))"""
 # Each shape has a cheap test, since compiling them all would slow every start.
 _SHAPES = (
     (("://",), r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"),
     (("Bearer ", "bearer "), r"([Bb]earer )(?=[\w.~+/=-]*\d)[\w.~+/=-]{16,}"),
     (("password=", "PASSWORD=", "token=", "TOKEN="), r"((?:password|PASSWORD|token|TOKEN)=)[^\s&'\"$]{4,}"),
+    (
+        ("SECRET", "KEY=", "_PASS", "PASSWD=", "_PAT=", "CREDENTIAL"),
+        rf"((?:{_SECRET_WORD})[A-Z0-9_]{{0,40}}=['\"]?)[^\s'\"$]{{{_SHORTEST},}}",
+    ),
     (
         ("ghp_", "gho_", "ghs_", "github_pat_", "npm_"),
         r"\b(gh[pos]_|npm_)[A-Za-z0-9]{30,}|\bgithub_pat_\w{30,}",
@@ -24,18 +30,73 @@ _SHAPES = (
     (("AKIA",), r"\b(AKIA)[0-9A-Z]{16}\b"),
 )
 
+# Kept for the whole process, so that no text is written by code that has not heard of a secret.
+_remembered: set[str] = set()
 
-def masker(environment: Mapping[str, str] = os.environ) -> Callable[[str], str]:
-    """Returns a function that hides secret variables, passwords in URLs and well-known token shapes."""
+
+def remember(values: Iterable[str]) -> None:
+    """Has every later masker hide these values too."""
+    _remembered.update(values)
+
+
+def remembered() -> frozenset[str]:
+    return frozenset(_remembered)
+
+
+def is_dotenv(path: str) -> bool:
+    """Says whether a file is named like one that holds a developer's own variables."""
+    name = os.path.basename(path)
+    sample = name.endswith((".example", ".sample", ".template", ".dist"))
+    return not sample and (name.startswith((".env.", ".envrc")) or name.endswith((".env", ".dev.vars")))
+
+
+def remember_dotenv(root: str, paths: Iterable[str]) -> None:
+    """Remembers the secrets of the .env files among these paths."""
+    for path in (os.path.join(root, path) for path in paths if is_dotenv(path)):
+        if os.path.isfile(path) and os.access(path, os.R_OK):
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                remember(_secrets_in_dotenv(file.read(_LARGEST_FILE)))
+
+
+def _secrets_in_dotenv(text: str) -> set[str]:
+    """Returns the values that are named like a secret, and whatever looks like a password or a key."""
     import re
 
-    values = {
-        line
-        for name, value in environment.items()
-        if re.search(_SECRET_NAME, name) and not (os.path.isabs(value) and os.path.exists(value))
-        for line in value.splitlines()
-        if len(line) >= _SHORTEST
-    }
+    setting = r"""(?m)^[ \t#]*(?:export +)?([\w.]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(\S+))"""
+    found = set()
+    for name, *forms in re.findall(setting, text):
+        value = "".join(forms)
+        found |= _lines_to_hide(name, value)
+        found.update(re.findall(r"://[^\s/:@]*:([^\s/]{8,500})@", value))
+        words = re.findall(r"[A-Za-z0-9]{16,}", value)
+        found.update(word for word in words if not (word.isalpha() or word.isdigit()))
+    return found
+
+
+def secrets_in_line(line: str) -> set[str]:
+    """Returns the secrets that a shell line sets by name, as in `API_KEY=... run` or `--api-key ...`."""
+    import re
+
+    variables = re.findall(rf"(?<![\w-])([A-Z0-9_]{{1,80}})={_VALUE}", line)
+    flags = re.findall(rf"(?<!\S)(--[\w-]{{1,80}})[= ](?=\S{{0,80}}\d){_VALUE}", line)
+    return {each for name, *forms in (*variables, *flags) for each in _lines_to_hide(name, "".join(forms))}
+
+
+def _lines_to_hide(name: str, value: str) -> set[str]:
+    import re
+
+    if not re.search(_SECRET_WORD, name, re.IGNORECASE) or value.startswith("$"):
+        return set()
+    if os.path.isabs(value) and os.path.exists(value):
+        return set()
+    return {line for line in value.splitlines() if len(line) >= _SHORTEST}
+
+
+def masker(environment: Mapping[str, str] = os.environ) -> Callable[[str], str]:
+    """Returns a function that hides remembered secrets, secret variables and well-known token shapes."""
+    import re
+
+    values = remembered().union(*(_lines_to_hide(name, value) for name, value in environment.items()))
     longest_first = sorted(values, key=len, reverse=True)
 
     def mask(text: str) -> str:

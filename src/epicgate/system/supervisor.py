@@ -13,6 +13,7 @@ import sys
 import time
 
 from epicgate.system.capture import Capture
+from epicgate.system.secrets import remember
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -44,6 +45,7 @@ def main() -> None:
 def _supervise(order: "dict[str, Any]", lifeline: int) -> "dict[str, Any]":
     adopts = _become_subreaper()
     wakeup = _wake_on_signals()
+    remember(order["secrets"])
     capture = Capture(order["log"], order["fail_on"], order["env"]) if order["log"] else None
     began = time.monotonic()
     try:
