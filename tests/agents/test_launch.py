@@ -5,9 +5,9 @@ import tomllib
 
 import pytest
 
+from epicgate.agents.install import install_agent
 from epicgate.agents.launch import LAUNCHABLE, headless
 from epicgate.errors import Invalid
-from epicgate.setup.agents.install import install_agent
 from epicgate.state.workspace import Workspace
 from support.project import Project
 

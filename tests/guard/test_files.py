@@ -113,7 +113,7 @@ def test_damaged_state_stops_writes_but_not_the_mending(tree, damage):
 @pytest.mark.parametrize("cache", ["warm", "missing", "damaged"])
 def test_a_half_written_config_keeps_the_last_good_rules(tree, half_written, cache):
     assert tree.shell("spacetime publish")
-    cached = Path(Workspace(tree.root).state.peek("cache", "guard"))
+    cached = Path(Workspace(tree.root).state.peek("cache", "config"))
     if cache != "warm":
         cached.unlink() if cache == "missing" else cached.write_text("[1, 2]")
     tree.project.write("epic.toml", half_written)

@@ -154,14 +154,11 @@ def test_the_reminder_is_kept_while_work_goes_on_in_the_background(tree):
     assert "not sealed" in stop(tree, "claude", "boss", background_tasks=[]).expect(2).err
 
 
-def test_a_line_that_asks_for_json_gets_it(tree, monkeypatch):
-    monkeypatch.setenv("EPICGATE_ANSWER", "json")
-    stash = tree.event("Bash", {"command": "git stash"})
-    claude = tree.hook("claude", stash).expect(0).json["hookSpecificOutput"]
-    assert claude["permissionDecision"] == "deny" and "git stash" in claude["permissionDecisionReason"]
-    assert tree.hook("gemini", stash).expect(0).json["decision"] == "deny"
+def test_copilot_is_answered_in_its_own_words_through_claudes_hook(tree, monkeypatch):
+    monkeypatch.setenv("COPILOT_PROJECT_DIR", tree.root)
+    answer = tree.hook("claude", tree.event("Bash", {"command": "git stash"})).expect(0).json
+    assert answer["permissionDecision"] == "deny" and "git stash" in answer["permissionDecisionReason"]
     assert stop(tree, "claude", "boss").expect(0).json["decision"] == "block"
-    assert tree.hook("claude", tree.event("Bash", {"command": "ls"})).expect(0).text == ""
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from epicgate.agents.events import read_event
 from epicgate.errors import Refused
-from epicgate.guard.protocol import read_event
 from epicgate.guard.verdict import judge
 from support.project import Project, Result
 

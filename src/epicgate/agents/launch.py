@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import tomlkit
 
 from epicgate.agents import hooks
-from epicgate.agents.hook_lines import hook_line, installed_program
+from epicgate.agents.hooks import hook_line, installed_program
 from epicgate.agents.profiles import PROFILES, Profile
 from epicgate.agents.settings import guard_variables, settings_text, switched_off
 from epicgate.agents.trust import disabled_hook

@@ -1,12 +1,11 @@
 """Lists the coding agents: where each keeps its settings, what it calls things, and how it hears a refusal.
 
-The guard imports this table on every tool call, so it holds data only.
+The guard imports this table on every tool call, so it imports nothing of ours.
 """
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
-
-ANSWER_VARIABLE = "EPICGATE_ANSWER"  # a hook's line sets it to "json" to be answered so, and not by exit 2
 
 
 class ToolEffect(StrEnum):
@@ -37,12 +36,19 @@ class Profile(NamedTuple):
     memory_file: str | None = None  # it reads this file, which must import AGENTS.md
     context_file: str | None = None  # it reads this file, unless `context.fileName` lists others
     can_write_git: bool = True  # its sandbox lets commands write in .git
-    answers_in_json: bool = False  # a refusal is a JSON object on standard output, rather than exit 2
-    asks_for_json: bool = False  # it takes either, and JSON serves its model or its user better
+    # The JSON, given a reason, that refuses a call and that blocks a stop. None: exit 2 does both.
+    refusal: Callable[[str], dict[str, str]] | None = None
+    block: Callable[[str], dict[str, str]] = lambda reason: {"decision": "block", "reason": reason}
+    corrects_paths: bool = False  # it may write another file than the one that its hook was shown
     if_missing: str = ""  # what the hook does where epicgate is not installed, since exit 127 would refuse
     root_only: bool = False  # started in a sub-folder, it runs no hook
     start: str = "in this repository"  # how it must be started for its hooks to run
     hides_variables: bool = False  # in CI it passes on only the variables that its settings list
+    home: tuple[str, str] = ("", "")  # the variable that moves its folder for this user, and the usual name
+    # The key and value that turn its hooks off, and the files to look in, in order. ~ stands for `home`.
+    off_switch: tuple[str, bool, tuple[str, ...]] = ("", False, ())
+    shadows: tuple[str, ...] = ()  # it reads the first of these that exists in place of AGENTS.md
+    limits: str = ""  # what doctor says that the guard cannot do under it
 
     @property
     def events(self) -> tuple[str, ...]:
@@ -72,10 +78,15 @@ PROFILES = {
             variable="CLAUDECODE",
             skill=".claude/skills/epicgate/SKILL.md",
             memory_file="CLAUDE.md",
-            asks_for_json=True,
             if_missing=_SAY_MISSING,  # for Copilot, which runs these hooks too
             root_only=True,
             start="at the repository's root and without --bare or --safe-mode",
+            home=("CLAUDE_CONFIG_DIR", ".claude"),
+            off_switch=(
+                "disableAllHooks",
+                True,
+                (".claude/settings.local.json", ".claude/settings.json", "~settings.json"),
+            ),
         ),
         Profile(
             name="codex",
@@ -88,6 +99,9 @@ PROFILES = {
             variable="CODEX_THREAD_ID",
             can_write_git=False,
             start="with the project and its /hooks trusted",
+            home=("CODEX_HOME", ".codex"),
+            off_switch=("features.hooks", False, (".codex/config.toml", "~config.toml")),
+            shadows=("AGENTS.override.md",),
         ),
         Profile(
             name="gemini",
@@ -105,11 +119,13 @@ PROFILES = {
             second=1000,
             comments=True,
             context_file="GEMINI.md",
-            asks_for_json=True,
             if_missing="exit 1",
             root_only=True,
             start="at the repository's root and without --skip-trust",
             hides_variables=True,
+            corrects_paths=True,
+            off_switch=("hooksConfig.enabled", False, (".gemini/settings.json", "~settings.json")),
+            limits="Its sub-agents cannot be told apart, so give each worker a process of its own.",
         ),
         Profile(
             name="cursor",
@@ -123,7 +139,8 @@ PROFILES = {
             grouped=False,
             comments=True,
             settings_version=1,
-            answers_in_json=True,
+            refusal=lambda reason: {"permission": "deny", "user_message": reason, "agent_message": reason},
+            block=lambda reason: {"followup_message": reason},
         ),
         Profile(
             name="copilot",
@@ -136,8 +153,14 @@ PROFILES = {
             variable="COPILOT_CLI",
             grouped=False,
             settings_version=1,
-            answers_in_json=True,
+            refusal=lambda reason: {"permissionDecision": "deny", "permissionDecisionReason": reason},
             if_missing=_SAY_MISSING,
+            home=("COPILOT_HOME", ".copilot"),
+            off_switch=(
+                "disableAllHooks",
+                True,
+                (".github/hooks/epicgate.json", "~settings.json", "~config.json"),
+            ),
             start="in a trusted folder",
         ),
         Profile(
@@ -155,6 +178,7 @@ PROFILES = {
             root=".",
             variable="OPENCODE",
             start="without --pure",
+            limits="It gets no reminder of an unsealed epic.",
         ),
         Profile(
             name="hermes",
@@ -166,7 +190,10 @@ PROFILES = {
             root=".",
             variable="HERMES_SESSION_ID",
             grouped=False,
-            answers_in_json=True,
+            refusal=lambda reason: {"action": "block", "message": reason},
+            home=("HERMES_HOME", ".hermes"),
+            shadows=(".hermes.md", "HERMES.md"),
+            limits="The guard cannot follow a cd that an earlier command made.",
             start="with the hooks in its config.yaml accepted",
         ),
     )

@@ -5,7 +5,7 @@ import tomllib
 from contextlib import suppress
 
 from epicgate.agents.hooks import setting
-from epicgate.agents.profiles import Profile
+from epicgate.agents.profiles import PROFILES, Profile
 from epicgate.config import jsonc
 from epicgate.config.model import Config
 from epicgate.config.text import decode, read_bytes
@@ -14,24 +14,6 @@ from epicgate.errors import GateError
 Problem = tuple[str, str]  # what is wrong, and the next step
 
 _SIZE_LIMIT = 4 * 1024 * 1024
-# For each agent: the variable that moves its own folder, and where that is otherwise.
-_HOMES = {
-    "claude": ("CLAUDE_CONFIG_DIR", ".claude"),
-    "codex": ("CODEX_HOME", ".codex"),
-    "copilot": ("COPILOT_HOME", ".copilot"),
-    "hermes": ("HERMES_HOME", ".hermes"),
-}
-# Each switch: a key, the value that turns hooks off, and its files, of which the first that sets it decides.
-_SWITCHES = {
-    "claude": (
-        "disableAllHooks",
-        True,
-        (".claude/settings.local.json", ".claude/settings.json", "~settings.json"),
-    ),
-    "codex": ("features.hooks", False, (".codex/config.toml", "~config.toml")),
-    "gemini": ("hooksConfig.enabled", False, (".gemini/settings.json", "~settings.json")),
-    "copilot": ("disableAllHooks", True, (".github/hooks/epicgate.json", "~settings.json", "~config.json")),
-}
 
 
 def guard_variables(config: Config) -> list[str]:
@@ -44,7 +26,7 @@ def user_file(agent: str, name: str) -> str:
     home = os.path.expanduser("~")
     if agent == "gemini":  # its variable stands for the home, and not for the folder in it
         return os.path.join(os.environ.get("GEMINI_CLI_HOME") or home, ".gemini", name)
-    variable, folder = _HOMES[agent]
+    variable, folder = PROFILES[agent].home
     return os.path.join(os.environ.get(variable) or os.path.join(home, folder), name)
 
 
@@ -74,7 +56,7 @@ def _yaml(text: str) -> object:
 
 def switched_off(profile: Profile, root: str) -> Problem | None:
     """Returns a problem and its next step, if a setting keeps the agent from running any hook."""
-    key, off, files = _SWITCHES.get(profile.name, ("", None, ()))
+    key, off, files = profile.off_switch
     for name in files:
         shown = user_file(profile.name, name[1:]) if name.startswith("~") else name
         value = setting(parsed(os.path.join(root, shown)), tuple(key.split(".")))

@@ -7,8 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from epicgate.agents.hook_lines import calls_guard, missing_program
-from epicgate.agents.hooks import Hook, find_hook, setting
+from epicgate.agents.hooks import Hook, calls_guard, find_hook, missing_program, setting
 from epicgate.agents.profiles import Profile
 from epicgate.agents.settings import Problem, parsed, user_file
 from epicgate.tree.repo import Repo

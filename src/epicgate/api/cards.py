@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from epicgate.agents.presence import unguarded
+from epicgate.agents.diagnosis import unguarded
 from epicgate.api.answer import Answer, values_of
 from epicgate.api.card_info import CardInfo, card_info
 from epicgate.config.text import read_text

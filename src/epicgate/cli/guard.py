@@ -6,9 +6,9 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
+from epicgate.agents.events import HookEvent, objection, read_event
 from epicgate.agents.profiles import AGENTS
 from epicgate.errors import Exit, GateError, Refused, did_you_mean
-from epicgate.guard.protocol import HookEvent, read_event
 
 _NOT_CHECKED = 1  # an agent shows this as a hook's error, and lets the call through
 
@@ -24,8 +24,7 @@ Otherwise it says nothing. It guards against mistakes, and is no sandbox.
 
   AGENT  claude, codex, gemini, cursor, copilot, opencode or hermes. A refusal
          is exit 2 with the reason on standard error. For cursor, copilot and
-         hermes it is a JSON object on standard output, as it is for claude and
-         gemini if EPICGATE_ANSWER=json.
+         hermes it is a JSON object on standard output.
 
 Set it up:  epicgate init --agent claude
 Try it:     echo '{"tool_name":"Bash","tool_input":{"command":"git stash"}}' |
@@ -83,8 +82,6 @@ def _answer(agent: str, event: HookEvent) -> int:
 
             judge(event)
     except Refused as refusal:
-        from epicgate.guard.answers import objection
-
         code, out, err = objection(agent, event, f"epicgate: {refusal.message}\n{refusal.next_step}")
         print(out or err, file=sys.stdout if out else sys.stderr)
         return code

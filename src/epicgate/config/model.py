@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 from epicgate.config.globs import Globs
-from epicgate.config.needs import in_order
 
 
 class Rule:
@@ -212,10 +211,11 @@ class Config(Table):
         return sum((check.writes for check in self.checks.values()), Globs())
 
     @cached_property
-    def boundary_only(self) -> list[str]:
+    def boundary_only(self) -> tuple[str, ...]:
+        """Returns the steps that narrow never selects."""
         typed = (name for change in self.changes.values() for name in change.run)
         narrow = self.in_order([*typed, *(name for name, check in self.checks.items() if check.config)])
-        return [name for name in self.in_order(self.boundary.steps) if name not in narrow]
+        return tuple(name for name in self.in_order(self.boundary.steps) if name not in narrow)
 
     def isolates(self, name: str) -> bool:
         """Says whether blame may run this check, and all that it needs, in private views."""
@@ -229,7 +229,17 @@ class Config(Table):
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """Returns these checks, each after all that it needs."""
-        return in_order({name: check.needs for name, check in self.checks.items()}, names)
+        ordered: dict[str, None] = {}
+
+        def visit(name: str) -> None:
+            if name not in ordered:
+                for needed in self.checks[name].needs:
+                    visit(needed)
+                ordered[name] = None
+
+        for name in names:
+            visit(name)
+        return list(ordered)
 
     def needed_by(self, names: Iterable[str]) -> list[str]:
         """Returns all that these checks need, in the order to run them."""

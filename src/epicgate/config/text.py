@@ -19,11 +19,15 @@ def read_bytes(path: str, limit: int, name: str | None = None) -> bytes:
     return raw
 
 
-def decode(raw: bytes, name: str) -> str:
-    """Returns the text, with no byte-order mark and with LF line ends, or raises Invalid."""
+def decode(raw: bytes, name: str = "") -> str:
+    """Returns the text, with no byte-order mark and with LF line ends.
+
+    A byte that is not valid raises Invalid for the file `name`. With no name it is replaced, which suits a
+    file that is only searched.
+    """
     encoding = json.detect_encoding(raw)  # UTF-8, -16 or -32; nothing in it is particular to JSON
     try:
-        text = raw.decode(encoding)
+        text = raw.decode(encoding, "strict" if name else "replace")
     except UnicodeDecodeError as error:
         # Legacy code pages cannot be told apart, and a wrong guess would silently change a path or a quote.
         line = raw.count(b"\n", 0, error.start) + 1
@@ -31,12 +35,10 @@ def decode(raw: bytes, name: str) -> str:
             f"{name}:{line}: byte 0x{raw[error.start]:02x} is not valid {encoding.upper()}.",
             "Save the file as UTF-8.",
         ) from error
-    return _with_lf(text)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decode_loosely(raw: bytes) -> str:
-    """Decodes a file that is only searched, such as a patch, where a stray byte must not stop the search."""
-    return _with_lf(raw.decode(json.detect_encoding(raw), "replace"))
+decode_loosely = decode
 
 
 def decode_as_node(raw: bytes) -> str:
@@ -46,7 +48,3 @@ def decode_as_node(raw: bytes) -> str:
 
 def read_text(path: str, limit: int, name: str | None = None) -> str:
     return decode(read_bytes(path, limit, name), name or path)
-
-
-def _with_lf(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -5,6 +5,8 @@ import re
 import tomllib
 import typing
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import accumulate, chain
 from typing import Any
 from unicodedata import normalize
 
@@ -15,12 +17,13 @@ from pydantic_core import ErrorDetails
 from epicgate import __version__
 from epicgate.config.commands import placeholders, selected_as_files
 from epicgate.config.model import Config
-from epicgate.config.needs import find_cycle
 from epicgate.config.syntax import advice_for, line_at_fault
 from epicgate.errors import Invalid, Unavailable, count, did_you_mean
 
 Key = tuple[str, ...]
 Problem = tuple[Key, str]
+
+NESTING_LIMIT = 32
 
 _NAME = re.compile(r"\w[\w.:@/+-]{0,99}")
 _KEY_PART = r"""\s*+(?:"[^"\n]*"|'[^'\n]*'|[\w-]+)\s*+"""
@@ -58,10 +61,17 @@ def validate(text: str) -> Config:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    # The parser recurses on brackets, and takes quadratic time and memory over a dotted key.
+    plain = _STRING_OR_COMMENT.sub("_", text)
+    depths = accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", plain))
+    dots = (part.count(".") for part in re.split(r"[\n,=]", plain))
+    if max(chain(depths, dots), default=0) > NESTING_LIMIT:
+        raise Invalid(
+            f"epic.toml is nested too deeply: the limit is {NESTING_LIMIT} levels.",
+            "Flatten its lists and tables.",
+        )
     try:
         return tomllib.loads(text)
-    except RecursionError as error:
-        raise Invalid("epic.toml is nested too deeply.", "Flatten its lists and tables.") from error
     except ValueError as error:
         number, line = line_at_fault(text, error)
         next_step = advice_for(line) or "Mend that line and run the command again."
@@ -116,7 +126,10 @@ def _reference_problems(data: dict[str, Any]) -> Iterator[Problem]:
 
 
 def _needs_problems(config: Config) -> Iterator[Problem]:
-    if cycle := find_cycle({name: check.needs for name, check in config.checks.items()}):
+    try:
+        TopologicalSorter({name: check.needs for name, check in config.checks.items()}).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
         yield ("checks", cycle[0], "needs"), f"these need each other, so none can start: {' -> '.join(cycle)}"
     for name, check in config.checks.items():
         for needed in (each for each in check.needs if placeholders(config.checks[each].run)):

@@ -1,7 +1,4 @@
-"""Reads npm's version ranges (`^20.3
-
->=22`), which are not PEP 440.
-"""
+"""Reads npm's version ranges, such as `^20.3 || >=22`, which are not those of PEP 440."""
 
 import re
 from collections.abc import Callable

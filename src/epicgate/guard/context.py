@@ -1,23 +1,25 @@
 """Gives the guard what it needs of one working tree, more cheaply than Workspace and creating nothing."""
 
 import os
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from epicgate.config.source import read_source
+from epicgate.config.load import load, peek
+from epicgate.config.source import FILE_NAME, read_source
 from epicgate.epic.records import HOLDING, Board, Card, open_epic
 from epicgate.errors import GateError, Invalid
-from epicgate.guard.settings import GuardSettings, committed_source, load_settings
 from epicgate.state.database import Database
 from epicgate.state.folder import StateFolder
 from epicgate.tree.repo import Repo
 
 if TYPE_CHECKING:
+    from epicgate.config.model import Config
     from epicgate.guard.card_holders import CardHolders
 
 
 class GuardContext:
-    """Loads the epic, settings and cards on first use. Any of those reads may raise StateError."""
+    """Loads the epic, config and cards on first use. Any of those reads may raise StateError."""
 
     def __init__(self, repo: Repo, agent: str, cwd: str) -> None:
         self.repo = repo
@@ -29,7 +31,7 @@ class GuardContext:
         except Invalid:
             self._source = b""
         if self._source == b"":  # half written, so it no longer says where the state is
-            self.state = StateFolder(repo, committed_source(repo))
+            self.state = StateFolder(repo, self._committed_source())
         self.db = Database(self.state)
 
     @cached_property
@@ -44,12 +46,33 @@ class GuardContext:
     @cached_property
     def board(self) -> Board:
         assert self._board, "only a context that has an epic is judged"
-        self._board.share(self.settings.shared)
+        self._board.share(self.config.shared.paths.patterns)
         return self._board
 
     @cached_property
-    def settings(self) -> GuardSettings:
-        return load_settings(self.repo, self.state, self._source)
+    def valid_config(self) -> "Config | None":
+        """Returns None if epic.toml is missing or invalid, or empty, as it is while an editor writes it."""
+        if not self._source:
+            return None
+        return peek(self._source, self.state.cached("config")) or self._validated(self._source)
+
+    @cached_property
+    def config(self) -> "Config":
+        """Returns the fields of epic.toml, or else of its last valid version. See `peek`."""
+        return (
+            self.valid_config
+            or peek(None, self.state.cached("config"))
+            or self._validated(self._committed_source())
+            or load(None, None, lambda _: None)
+        )
+
+    def _validated(self, source: bytes) -> "Config | None":
+        with suppress(GateError):
+            return load(source, None, partial(self.state.cache, "config"))
+        return None
+
+    def _committed_source(self) -> bytes:
+        return self.repo.attempt("cat-file", "blob", f"HEAD:{FILE_NAME}").stdout
 
     @cached_property
     def holders(self) -> "CardHolders":
@@ -62,7 +85,7 @@ class GuardContext:
         return self.board.cards(*HOLDING)
 
     def is_mine(self, card: Card) -> bool:
-        return self.holders.holds(card, self.settings.card_env)
+        return self.holders.holds(card, self.config.epic.card_env or "")
 
     @cached_property
     def card(self) -> Card | None:
@@ -79,11 +102,3 @@ class GuardContext:
         """Returns a repository path as the agent would type it in its working folder."""
         relative = os.path.relpath(self.repo.absolute(path), os.path.realpath(self.cwd))
         return f"./{relative}" if relative.startswith("-") else relative
-
-
-def repo_at(path: str) -> Repo | None:
-    """Finds the innermost working tree that holds the path, which need not exist."""
-    try:
-        return Repo.find(path)
-    except (GateError, OSError, ValueError):
-        return None

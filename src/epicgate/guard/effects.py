@@ -1,11 +1,10 @@
 """Defines what a call can do to a working tree, and turns its words and patches into written paths."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from epicgate.config.text import decode_loosely
+from epicgate.config.text import decode
 from epicgate.shell.calls import UNKNOWN, Call
 
 EDIT, REMOVE, FORMAT, REVERT, STAGE = "edit", "remove", "format", "revert", "stage"
@@ -60,21 +59,11 @@ def writes(call: Call, words: Iterable[str], how: str) -> Iterator[Effect]:
                 yield Write(path, how)
 
 
-def patched_files(patch: str) -> list[str]:
-    """Returns the files that a patch changes, in a unified diff or in Codex's own format."""
-    if "*** Begin Patch" in patch:
-        marks = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
-        lines = map(str.strip, patch.split("\n"))
-        return [line.partition(":")[2].strip() for line in lines if line.startswith(marks)]
-    pairs = re.findall(r"(?m)^--- (?:a/)?([^\t\r\n]+).*\n\+\+\+ (?:b/)?([^\t\r\n]+)", patch)
-    return [path for pair in pairs for path in pair] + re.findall(r"(?m)^rename (?:from|to) (.+)", patch)
-
-
 def patch_text(call: Call, files: list[str]) -> str:
     """Returns the patch in the named files, or else on standard input, which may itself be a file."""
     text = call.stdin
     for name in files or ([text[1:]] if text.startswith(UNKNOWN) else []):
         if os.path.isfile(call.path(name)) and os.access(call.path(name), os.R_OK):
             with open(call.path(name), "rb") as file:
-                text += "\n" + decode_loosely(file.read(_PATCH_LIMIT))
+                text += "\n" + decode(file.read(_PATCH_LIMIT))
     return text

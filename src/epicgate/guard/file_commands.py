@@ -4,15 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from epicgate.guard.effects import (
-    BLIND_REVERSAL,
-    EDIT,
-    REMOVE,
-    Effect,
-    patch_text,
-    patched_files,
-    writes,
-)
+from epicgate.agents.events import patched_files
+from epicgate.guard.effects import BLIND_REVERSAL, EDIT, REMOVE, Effect, patch_text, writes
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import REDIRECTION, UNKNOWN, Call, has_wildcard
 

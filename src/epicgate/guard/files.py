@@ -19,7 +19,7 @@ def judge_files(context: GuardContext, paths: list[str], how: str) -> None:
             f"Wait until it has ended; see: {context.line('status')}",
         )
     if how == RESTORE:  # the way on from most of the refusals below
-        protected = Globs(context.settings.generated) + Globs(context.settings.storage)
+        protected = context.config.generated.paths + context.config.storage.paths
         active = [card for card in context.holding if card.status == CardStatus.ACTIVE]
         _judge_owned(
             context,
@@ -84,12 +84,12 @@ def _folder_hint(path: str, paths: list[str]) -> str:
 
 
 def _judge_protected(context: GuardContext, paths: list[str], how: str) -> None:
-    if path := _first_match(context, Globs(context.settings.generated), paths):
+    if path := _first_match(context, context.config.generated.paths, paths):
         raise Refused(
             f"{path} is generated: a tool owns its bytes.{_folder_hint(path, paths)}",
             f"Change what it is generated from. To put it back as committed: {_restore_line(context, path)}",
         )
-    if path := _first_match(context, Globs(context.settings.storage), paths):
+    if path := _first_match(context, context.config.storage.paths, paths):
         harm = "is expensive to make again" if how == REMOVE else "only its own check may write"
         raise Refused(
             f"{path} is in storage, which {harm}.{_folder_hint(path, paths)}",

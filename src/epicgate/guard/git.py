@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from epicgate.agents.events import patched_files
 from epicgate.guard import effects
 from epicgate.guard.effects import EDIT, REMOVE, REVERT, STAGE, Effect, Hazard
 from epicgate.guard.file_commands import file_effects
@@ -76,7 +77,7 @@ def git_effects(call: Call) -> Iterator[Effect]:
     elif command == "mv":
         yield from file_effects(call._replace(words=call.words[1:]))
     elif command == "apply" and not given.has("--check --stat --numstat --summary --cached"):
-        patched = effects.patched_files(effects.patch_text(call, paths))
+        patched = patched_files(effects.patch_text(call, paths))
         if not patched and given.has("-R --reverse"):
             yield effects.BLIND_REVERSAL
         yield from effects.writes(call._replace(cwd=project_top(call.cwd)), patched, EDIT)

@@ -2,12 +2,15 @@
 
 import os
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from epicgate.ecosystems.commands import RUN_SCRIPT, launch
 from epicgate.guard.programs import is_help_or_dry_run
-from epicgate.guard.settings import GuardSettings
 from epicgate.shell.calls import SOME_FILES, UNKNOWN, Call, has_wildcard
 from epicgate.shell.reader import read_calls
+
+if TYPE_CHECKING:
+    from epicgate.config.model import Config
 
 _PLACEHOLDERS = ("{files}", "{file}", "{stem}")
 # A check's line may use these on the way. They are not what makes it slow.
@@ -24,8 +27,19 @@ _TEST_RUNNERS = ("jest", "mocha", "pytest", "test", "vitest")  # `test`, as in `
 
 
 class ConfiguredCommands:
-    def __init__(self, settings: GuardSettings, root: str) -> None:
-        self._rows = settings.commands
+    def __init__(self, config: "Config", root: str) -> None:
+        narrow = {name for change in config.changes.values() for name in change.run}
+        # Each row is a command's kind, name, line and folder.
+        self._rows = [
+            ("narrow" if name in narrow else "boundary", name, check.run, check.cwd)
+            for name, check in config.checks.items()
+            if name in narrow or name in config.boundary_only
+        ]
+        self._rows += [("deny", line, line, "") for line in config.guard.deny]
+        for name, resource in config.resources.items():
+            self._rows += [("resource", name, line, "") for line in resource.commands]
+        if config.epic.install:
+            self._rows.append(("install", "", config.epic.install, ""))
         self._root = root
 
     def matching(self, kind: str, call: Call) -> list[str]:

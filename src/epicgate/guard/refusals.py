@@ -32,7 +32,7 @@ def unlocked(context: GuardContext, call: Call, resource: str) -> Refused:
     dump = f"Read what `{context.line('dump', resource)}` writes, or take"
     return Refused(
         f"{call.program} uses {resource}, which allows one user at a time.",
-        f"{dump if resource in context.settings.dumped else 'Take'} your turn: {locked}",
+        f"{dump if context.config.resources[resource].dump else 'Take'} your turn: {locked}",
     )
 
 

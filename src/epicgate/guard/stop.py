@@ -1,10 +1,10 @@
 """Reminds the coordinator, once, of an epic that is not sealed."""
 
+from epicgate.agents.events import HookEvent, repo_at
 from epicgate.epic.records import BOUNDARY_LOCK, DISPATCH_LOCK, OPEN, named_card
 from epicgate.errors import GateError, Refused, some
 from epicgate.guard.card_holders import CLAIM, COORDINATE, REMINDED
-from epicgate.guard.context import GuardContext, repo_at
-from epicgate.guard.protocol import HookEvent
+from epicgate.guard.context import GuardContext
 from epicgate.system.filelock import is_held
 
 
@@ -24,7 +24,7 @@ def _reminder(context: GuardContext) -> Refused | None:
         return None
     if any(is_held(context.state.peek(lock)) for lock in (BOUNDARY_LOCK, DISPATCH_LOCK)):
         return None  # the one reminder is kept for when that has ended
-    is_worker = context.holders.has(CLAIM) or named_card(context.settings.card_env)
+    is_worker = context.holders.has(CLAIM) or named_card(context.config.epic.card_env or "")
     if is_worker and not context.holders.has(COORDINATE):
         return None
 

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from epicgate.agents.events import HookEvent, repo_at
 from epicgate.config.source import FILE_NAME
 from epicgate.errors import GateError, Refused, Unavailable
 from epicgate.guard import refusals
-from epicgate.guard.context import GuardContext, repo_at
+from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import (
     EDIT,
     FORMAT,
@@ -21,7 +22,6 @@ from epicgate.guard.effects import (
     Hazard,
     Write,
 )
-from epicgate.guard.protocol import HookEvent
 from epicgate.guard.saving import may_write, save_edits
 from epicgate.shell.calls import Call
 
@@ -126,7 +126,7 @@ def _judge_acts(context: GuardContext, acts: list[Act], here: set[str]) -> None:
             if call and isinstance(effect, Hazard) and call.cwd in here:
                 raise refusals.harmful(context, call, effect)
         _judge_writes(context, call, [effect for effect in effects if isinstance(effect, Write)])
-    if calls and context.settings.commands:
+    if calls:
         _judge_commands(context, calls, here)
     ours = [call for call in calls if call.program == "epicgate" and not call.wraps and call.cwd in here]
     for call in ours:
@@ -147,7 +147,7 @@ def _judge_writes(context: GuardContext, call: Call | None, writes: list[Write])
                 raise refusals.harmful(context, call, _WHOLE_TREE[write.how])
             if call and write.how == REMOVE and f"/{path}".endswith(_PACKAGES):
                 raise refusals.harmful(context, call, INSTALL)
-            if path != FILE_NAME or not context.settings.stale:  # anyone may mend it, at any time
+            if path != FILE_NAME or context.valid_config:  # anyone may mend it, at any time
                 paths.setdefault(write.how, []).append(path)
     for how, listed in paths.items():
         from epicgate.guard.files import judge_files
@@ -171,7 +171,7 @@ def _removal(context: GuardContext, path: str) -> Hazard | None:
 def _judge_commands(context: GuardContext, calls: list[Call], here: set[str]) -> None:
     from epicgate.guard.matching import ConfiguredCommands
 
-    commands = ConfiguredCommands(context.settings, context.repo.root)
+    commands = ConfiguredCommands(context.config, context.repo.root)
     for call in calls:
         for line in commands.matching("deny", call):
             raise refusals.denied(context, call, line)

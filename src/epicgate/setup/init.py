@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from epicgate.agents.diagnosis import steps_left
+from epicgate.agents.install import install_agent
 from epicgate.agents.profiles import AGENTS, PROFILES
 from epicgate.config.globs import Globs
 from epicgate.config.schema import schema_text
@@ -13,8 +15,6 @@ from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.python.tools import PROGRAMS
 from epicgate.ecosystems.recipe import Recipe
 from epicgate.errors import Invalid, did_you_mean
-from epicgate.setup.agents.diagnosis import steps_left
-from epicgate.setup.agents.install import install_agent
 from epicgate.setup.presets.choice import check_preset, recipe_for
 from epicgate.setup.presets.render import render
 from epicgate.setup.shared_paths import propose_shared
@@ -45,7 +45,7 @@ def initialise_with(workspace: Workspace, preset: str | None, agents: list[str])
         for path, status in install_agent(workspace, name):
             # Several agents may need one file; the first change to it is the one to report.
             if statuses.get(path) not in (WrittenStatus.CREATED, WrittenStatus.UPDATED):
-                statuses[path] = status
+                statuses[path] = WrittenStatus(status)
     if created := [path for path, status in statuses.items() if status == WrittenStatus.CREATED]:
         tidy(workspace, done.recipe or recipe_for(_project(workspace), None), created)
     left = [

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from epicgate.agents.diagnosis import agent_findings
+from epicgate.agents.install import install_agent
 from epicgate.errors import Invalid
-from epicgate.setup.agents.diagnosis import agent_findings
-from epicgate.setup.agents.install import install_agent
 from epicgate.state.workspace import Workspace
 
 
@@ -16,7 +16,7 @@ def install(project, name):
 
 def warnings(project, cwd=""):
     found = agent_findings(Workspace(str(project / cwd)))
-    return "\n".join(f"{each.message} {each.next}" for each in found if each.status == "warning")
+    return "\n".join(f"{message} {step}" for message, step in found if step)
 
 
 @pytest.mark.parametrize(

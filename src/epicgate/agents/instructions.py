@@ -94,7 +94,9 @@ def skill(config: Config) -> str:
 
 def _shared(config: Config) -> list[str]:
     patterns = _codes(config.shared.paths.patterns)
-    return [f"Any card may edit its own lines of {patterns}. Read such a file just before."] * bool(patterns)
+    return (
+        [f"Any card may edit its own lines of {patterns}. Read such a file just before."] if patterns else []
+    )
 
 
 def _never(config: Config) -> str:

@@ -7,16 +7,14 @@ import shlex
 import shutil
 import tomllib
 
-from epicgate.agents.hook_lines import missing_program
+from epicgate.agents import instructions
+from epicgate.agents.hooks import guard_line, hook_file, missing_program
 from epicgate.agents.profiles import PROFILES, Profile
 from epicgate.agents.settings import Problem, guard_variables, switched_off
 from epicgate.config import jsonc
 from epicgate.config.source import FILE_NAME
 from epicgate.config.text import decode, read_bytes
 from epicgate.errors import Invalid, some
-from epicgate.setup.agents import instructions
-from epicgate.setup.agents.hook_files import guard_line, hook_file
-from epicgate.setup.written import Written, WrittenStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE
 from epicgate.tree.files import replace_file
@@ -27,11 +25,14 @@ _NO_LOGIN_SHELL = "allow_login_shell = false # a login shell may reset PATH, and
 _SIZE_LIMIT = 4 * 1024 * 1024
 
 
-def install_agent(workspace: Workspace, name: str) -> list[Written]:
-    """Writes the files that the agent needs. If one cannot be merged, none is written."""
+def install_agent(workspace: Workspace, name: str) -> list[tuple[str, str]]:
+    """Writes the agent's files, and says of each "created", "updated" or "unchanged".
+
+    If one cannot be merged, none is written.
+    """
     before = Workspace(workspace.cwd, workspace.program)  # epic.toml may be newer than the caller's view
     wanted = _wanted(before, PROFILES[name])
-    outcomes = [Written(path, _write(before, path, text)) for path, text in wanted.items()]
+    outcomes = [(path, _write(before, path, text)) for path, text in wanted.items()]
     if FILE_NAME in wanted:
         _move_state(before, Workspace(workspace.cwd))
     return outcomes
@@ -155,15 +156,15 @@ def _same(one: str, other: str) -> bool:
     return one.split() == other.split()
 
 
-def _write(workspace: Workspace, path: str, text: str) -> WrittenStatus:
+def _write(workspace: Workspace, path: str, text: str) -> str:
     old, real = _bytes(workspace, path), _real(workspace, path)
     if old is None:
         replace_file(real, FILE, text.encode())
-        return WrittenStatus.CREATED
+        return "created"
     if _same(decode(old, path), text):
-        return WrittenStatus.UNCHANGED
+        return "unchanged"
     mark = codecs.BOM_UTF8 if old.startswith(codecs.BOM_UTF8) else b""
     mode = os.stat(real).st_mode
     replace_file(real, FILE, mark + text.replace("\n", "\r\n" if b"\r\n" in old else "\n").encode())
     os.chmod(real, mode)
-    return WrittenStatus.UPDATED
+    return "updated"

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
+from epicgate.agents.diagnosis import agent_findings
+from epicgate.agents.install import install_agent
 from epicgate.agents.profiles import AGENTS, PROFILES
 from epicgate.errors import Invalid
-from epicgate.setup.agents.diagnosis import agent_findings
-from epicgate.setup.agents.install import install_agent
 from epicgate.state.workspace import Workspace
 
 CLAUDE = ".claude/settings.json"
@@ -22,7 +22,7 @@ def install(project, name):
 def problems(project):
     """What doctor says of the project's own files, which leaves out what each user must trust."""
     found = agent_findings(Workspace(str(project.root)))
-    said = (f"{each.message} {each.next}" for each in found if each.status == "warning")
+    said = (f"{message} {step}" for message, step in found if step)
     return "\n".join(line for line in said if not line.startswith("The guard is off in"))
 
 
@@ -182,9 +182,9 @@ def test_the_files_pass_prettier(tree, site_folder, node_bin):
 
 
 @pytest.mark.parametrize("name", ["claude", "gemini"])
-def test_a_released_line_keeps_exit_2_until_init_upgrades_it(tree, name):
+def test_a_released_line_goes_on_refusing_and_init_uses_it_for_new_events(tree, name):
     project, profile = tree.project, PROFILES[name]
-    old = f"env epicgate guard {name}"
+    old = f"EPICGATE_ANSWER=json env epicgate guard {name}"
     group = {"hooks": [{"type": "command", "command": old}]}
     project.write(profile.settings, json.dumps({"hooks": {profile.tool_event: [group]}}))
     event = json.dumps(tree.event("Bash", {"command": "git stash"}))
@@ -194,8 +194,7 @@ def test_a_released_line_keeps_exit_2_until_init_upgrades_it(tree, name):
     install(project, name)
     hooks = json.loads(project.read(profile.settings))["hooks"]
     [new] = {hooks[each][0]["hooks"][0]["command"] for each in profile.events}
-    done = subprocess.run(new, shell=True, input=event, capture_output=True, text=True)
-    assert new.endswith(old) and done.returncode == 0 and '"deny"' in done.stdout
+    assert new == old
 
 
 @pytest.mark.parametrize(("name", "code"), [("claude", 0), ("copilot", 0), ("gemini", 1)])
