@@ -4,7 +4,7 @@ import json
 from contextlib import contextmanager
 
 import epicgate
-from epicgate.guard.protocol import read_event
+from epicgate.agents.events import read_event
 from epicgate.guard.verdict import judge, save_after
 
 CONFIG = """

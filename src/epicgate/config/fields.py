@@ -41,6 +41,10 @@ def names() -> CoreSchema:
     return _rule(_read_names, _TEXTS)
 
 
+def lines() -> CoreSchema:
+    return _rule(_read_strings, _TEXTS)
+
+
 def inputs() -> CoreSchema:
     return _rule(_read_inputs, _TEXTS)
 

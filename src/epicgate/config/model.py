@@ -29,6 +29,7 @@ Paths = Annotated[Globs, Rule("paths")]
 PlainPaths = Annotated[Globs, Rule("plain_paths")]
 Inputs = Annotated[Globs, Rule("inputs")]
 Names = Annotated[tuple[str, ...], Rule("names")]
+Lines = Annotated[tuple[str, ...], Rule("lines")]
 Seconds = Annotated[float, Rule("seconds")]
 Command = Annotated[str | tuple[str, ...], Rule("command")]
 Place = Annotated[str, Rule("place")]
@@ -121,6 +122,8 @@ class Boundary(Table):
 
     steps: Names = ()
     """Check names, in order."""
+    left_to_ci: Lines = ()
+    """What CI checks and the boundary does not. Every seal repeats it."""
 
 
 @dataclass(eq=False, repr=False)
