@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from support.cues import Probe, wait_until_it_says
+from support.cues import Probe, statuses, wait_until_it_says
 from support.project import wait_for
 
 WAITING = "Waiting for a sibling's run"
@@ -95,6 +95,9 @@ def test_a_new_file_of_the_card_counts_as_its_files_moving(project):
     assert result(running, 1) == ("failed", "ran")
 
 
+BOTH_PASSED = [("one", "passed"), ("two", "passed")]
+
+
 def pair(run, keys=""):
     checks = "".join(f"[checks.{name}]\nrun = '{run}'\ntimeout = 60\n{keys}\n" for name in ("one", "two"))
     return checks + "[changes.all]\npaths = ['**']\nrun = ['one', 'two']"
@@ -103,13 +106,13 @@ def pair(run, keys=""):
 def test_different_checks_run_side_by_side(project):
     meet = "touch ../$EPICGATE_CHECK; until test -e ../one -a -e ../two; do sleep 0.02; done"
     project.configure(pair(meet))
-    project.run("narrow", "README.md", env={"EPICGATE_JOBS": "2"})
+    assert statuses(project.ask("narrow", "README.md", env={"EPICGATE_JOBS": "2"})) == BOTH_PASSED
 
 
 @pytest.mark.parametrize(("keys", "jobs"), [("lock = 'astro'", "2"), ("", "1")])
 def test_a_shared_lock_or_a_full_machine_keeps_checks_apart(project, keys, jobs):
     project.configure(pair("mkdir ../busy && sleep 0.3 && rmdir ../busy", keys))
-    project.run("narrow", "README.md", env={"EPICGATE_JOBS": jobs})
+    assert statuses(project.ask("narrow", "README.md", env={"EPICGATE_JOBS": jobs})) == BOTH_PASSED
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

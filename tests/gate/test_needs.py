@@ -53,8 +53,8 @@ def test_a_build_that_narrow_needed_is_no_build_per_edit(built):
     built.claim("a", "app")
     built.write("app", "new")
     built.run("card.done", "a")
-    built.run("boundary")
-    built.run("audit")
+    assert built.ask("boundary")["sealed"]
+    assert "holds" in {claim["status"] for claim in built.ask("audit")["claims"]}
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,8 @@ def test_a_step_that_skips_a_file_by_its_time_is_followed_too(project):
 
 def test_steps_that_only_ask_about_each_others_output_settle(project):
     configure(project, one="ls -l dist/two; echo $$ > dist/one", two="ls -l dist/one; echo $$ > dist/two")
-    project.run("boundary")
+    answer = project.ask("boundary")
+    assert answer["sealed"] and set(ran(answer)) == {"one", "two"}
 
 
 def test_a_folder_above_the_tree_that_keeps_changing_costs_one_more_run(project):

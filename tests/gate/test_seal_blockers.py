@@ -75,7 +75,8 @@ def test_weakened_rules_need_consent(epic, old, new, said):
 
 def test_a_new_step_needs_no_consent(epic):
     epic.write("epic.toml", CONFIG.replace('["lint",', '["more", "lint",') + "[checks.more]\nrun = 'true'")
-    epic.run("boundary")
+    answer = epic.ask("boundary")
+    assert answer["sealed"] and answer["checks"][0]["name"] == "more"
 
 
 def test_the_newest_run_on_the_same_bytes_decides(epic):

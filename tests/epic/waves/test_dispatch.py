@@ -87,7 +87,7 @@ def test_with_no_inputs_declared_a_readers_own_edit_does_not_shut_out_the_rest(p
     project.run("dump", "tool")
     project.run("card.claim", "a")
     project.write("a/notes.md")
-    project.run("card.claim", "b")
+    assert project.ask("card.claim", "b")["card"]["status"] == "active"
 
 
 def test_of_claims_that_race_for_an_undeclared_resource_one_wins(project):
