@@ -18,6 +18,8 @@ run = ["filled"]
 steps = ["spelling"]
 """
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", LAUNCHABLE)
 def test_an_epic_is_sealed_with_a_refused_stash_and_a_card_sent_back(project, name):

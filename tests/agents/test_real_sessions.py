@@ -20,6 +20,8 @@ STARTS = {
     "opencode": ("opencode", "run", PROMPT),
 }
 
+pytestmark = pytest.mark.slow
+
 
 def set_up(project, name, hooks_for=None):
     """Opens an epic in which `mine` is free, and another worker has edited the file of `theirs`."""

@@ -59,6 +59,7 @@ def test_the_readmes_day(readme_project):
     assert readme_project.ask("verify")["sealed"]
 
 
+@pytest.mark.slow
 def test_the_commands_page(readme_project):
     page = section("commands")
     readme_project.write("tasks.py", *blocks(page, "python"))

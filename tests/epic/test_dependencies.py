@@ -76,6 +76,7 @@ def test_each_card_commits_the_dependency_that_it_added(project, node_bin, monke
     )
 
 
+@pytest.mark.slow
 def test_pip_installs_in_the_projects_environment_and_the_requirement_is_written_down(project):
     tree = SharedTree(project, files={"requirements.txt": "old", ".gitignore": ".venv/\n"})
     tree.claim("a")

@@ -5,6 +5,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import pytest
+
 from epicgate.locks import client, tokens
 from epicgate.locks.history import overlaps
 from epicgate.locks.model import Unreachable
@@ -15,6 +17,8 @@ from support.project import PATIENCE, wait_for
 
 RESOURCES = [f"r{number}" for number in range(12)]
 GRANTS_BETWEEN_FAULTS = 60
+
+pytestmark = pytest.mark.slow
 
 
 class Balancer:

@@ -183,6 +183,7 @@ def test_a_wait_in_a_thread_ends_with_the_command(workspace, direct):
     assert ended == ["interrupted"] and direct.overview().waiting == []
 
 
+@pytest.mark.slow
 def test_32_processes_under_random_kills_never_overlap(project, direct, workspace):
     """Each rewrites the counter slowly, ignoring TERM, so that an early grant would lose an update."""
     script = """

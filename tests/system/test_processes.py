@@ -151,6 +151,7 @@ def test_ctrl_c_stops_checks_that_run_side_by_side(project):
     assert alive(pids) == []
 
 
+@pytest.mark.slow
 def test_a_gigabyte_of_output_takes_flat_memory_and_a_capped_log(project):
     flood = "head -c 500000000 /dev/zero"
     configure(

@@ -2,6 +2,8 @@ import pytest
 
 from support.differential import World
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.usefixtures("with_node")
 @pytest.mark.parametrize(("portable", "rounds"), [(False, 10), (True, 4)], ids=["observed", "portable"])

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 WORKERS, COMMITS = 16, 10
 
 FORMATTER = """git diff --cached --name-only | while read -r f; do
@@ -9,6 +11,8 @@ WORKER = f"""for n in $(seq {COMMITS}); do
   echo "worker $0 step $n" | tee "w$0-$n.txt" >>"w$0.log"
   epicgate commit --json -m "$0 $n" "w$0-$n.txt" "w$0.log" || exit
 done"""
+
+pytestmark = pytest.mark.slow
 
 
 def test_sixteen_workers_land_every_commit_exactly(project, hook, committed):
