@@ -59,8 +59,8 @@ def measure(quick: bool) -> list[Row]:
         costs = take_turns(
             10 if quick else 30, {"python": partial(box.cost, sys.executable, "-c", "pass"), **sides}
         )
-        shelved = len(list((box.root / ".git/epicgate/shelf").rglob("*/*/*")))
-        assert shelved >= next(edits), "the hook did not save every edit"
+        saved = len(list((box.root / ".git/epicgate-history/objects").glob("??/*")))
+        assert saved >= next(edits), "the hook did not save every edit"
     python = costs.pop("python")
     return [
         Row(

@@ -104,7 +104,7 @@ def test_take_over_saves_the_work_and_shuts_out_the_old_worker(project):
     project.write("src/new.txt", "abandoned\n")
     saved = project.ask("card.claim", "a", "--take-over", "--worker", "second")["card"]["latest"]
     project.git("gc", "-q", "--prune=now")
-    assert project.git("show", f"{saved}:src/new.txt") == "abandoned"
+    assert project.history("show", f"{saved}:src/new.txt") == "abandoned"
     for flags in ([], ["--worker", "first"]):
         project.run("card.done", "a", *flags, code=4)
         project.run("commit", "--card", "a", "-m", "x", *flags, code=4)

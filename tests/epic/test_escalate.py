@@ -92,7 +92,7 @@ def test_overrides_are_used_and_the_working_copy_is_still_kept(rivals):
     answer = escalate(rivals, "--quote", "stored in UTC", "--ours", "../mine", "--theirs", "HEAD")
     assert [version["origin"] for version in answer["versions"]] == ["--ours ../mine", "--theirs HEAD"]
     assert contents(rivals, answer) == ["rival's\n", "a\n"]
-    assert rivals.git("show", f"{answer['working_copy']}:src/a.txt") == "holder's"
+    assert rivals.history("show", f"{answer['working_copy']}:src/a.txt") == "holder's"
 
 
 @pytest.mark.parametrize("origin", ["its last commit", "its last snapshot"])
@@ -114,7 +114,7 @@ def test_neither_goes_on_until_the_loser_is_amended(rivals):
     escalate(rivals)
     rivals.run("resolve", "E1", "--keep", "nobody", "--reason", "x", code=2)
     saved = rivals.ask("resolve", "E1", "--keep", "rival", "--reason", "UTC")["snapshot"]
-    assert rivals.git("show", f"{saved}:src/a.txt") == "holder's"
+    assert rivals.history("show", f"{saved}:src/a.txt") == "holder's"
     for command in (("card.claim", "rival"), ("card.done", "holder"), ("boundary",)):
         assert "card.amend holder" in rivals.run(*command, code=4).err
     rivals.run("card.amend", "rival", "--title", "Amending the winner frees nobody")

@@ -114,7 +114,7 @@ def test_a_killed_commit_to_which_a_hook_added_anothers_file_is_taken_back(proje
     held.release()
     recovered(project)
     assert (history(project), project.git("status", "--porcelain")) == ([], "?? new\n?? theirs")
-    assert project.git("log", "-1", "--format=%s", "--glob=refs/epicgate/*-taken-back/*") == "Ours"
+    assert project.history("log", "-1", "--format=%s", "--glob=refs/*-taken-back/*") == "Ours"
 
 
 def test_a_killed_commit_that_undoes_a_plain_one_is_taken_back(project, stop):

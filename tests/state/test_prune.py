@@ -10,8 +10,8 @@ from epicgate.epic import lifecycle
 from epicgate.epic.restore.proofs import require_restore
 from epicgate.gate import seals
 from epicgate.gate.prune import prune
+from epicgate.history import snapshots
 from epicgate.system.filelock import FileLock
-from epicgate.tree import snapshots
 
 DAY = 86_400
 
@@ -46,7 +46,11 @@ def traces(project, workspace):
         {event.message for event in workspace.events.read(kind="trace")},
         {row["name"] for row in workspace.db.rows("SELECT name FROM runs")},
         set(os.listdir(workspace.state.peek("logs"))),
-        {name for name in project.git("for-each-ref", "--format=%(subject)").split("\n") if name.islower()},
+        {
+            name
+            for name in project.history("for-each-ref", "--format=%(subject)").split("\n")
+            if name.islower()
+        },
     ]
     assert all(kind == kinds[0] for kind in kinds), kinds
     return sorted(kinds[0])
@@ -110,7 +114,7 @@ def test_the_last_five_seals_and_what_a_restore_needs_stay(project, workspace, d
     workspace.events.record("token.issued", "history")
     days_ago(0)
     prune(workspace)
-    kept = project.git("for-each-ref", "--format=%(subject)", "refs/epicgate/").split()
+    kept = project.history("for-each-ref", "--format=%(subject)").split()
     assert sorted(kept) == [*"23456", "replaced", "trampled"]
     assert [row[0] for row in workspace.db.rows("SELECT digest FROM passes ORDER BY id")] == [*"23456"]
     assert [event.message for event in workspace.events.read()] == ["history"]

@@ -94,6 +94,10 @@ class Project:
         assert done.returncode == 0, done.stderr
         return os.fsdecode(done.stdout).rstrip("\n")
 
+    def history(self, *args):
+        """Runs git in the private history."""
+        return self.git("--git-dir=.git/epicgate-history", *args)
+
     def commit(self, message="Change"):
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", message)

@@ -139,8 +139,7 @@ def test_an_epics_base_outlives_an_amend_and_is_missed_if_deleted(project):
     project.git("reflog", "expire", "--expire=now", "--all")
     project.git("gc", "-q", "--prune=now")
     project.run("boundary")
-    project.git("update-ref", "-d", project.git("for-each-ref", "--format=%(refname)", "refs/**/base/*"))
-    project.git("gc", "-q", "--prune=now")
+    project.shell("rm .git/epicgate-history/objects/pack/*")
     assert "history was rewritten" in project.run("boundary", code=3).err
 
 

@@ -17,9 +17,9 @@ from epicgate.config.model import Check
 from epicgate.ecosystems import check_environment
 from epicgate.ecosystems.related import Inquiry, Related, Untrusted, left_out, related, selective_calls
 from epicgate.errors import Unavailable
+from epicgate.history.store import Store
 from epicgate.system.asking import NoAnswer, ask
 from epicgate.system.filelock import FileLock
-from epicgate.tree.blobs import read_blobs
 from epicgate.tree.content import blob_of, digest
 from epicgate.tree.scan import Scan
 
@@ -106,7 +106,7 @@ class Inquirer:
 
     def _committed(self, path: str) -> bytes:
         entry = self._workspace.committed().get(path)
-        return b"".join(read_blobs(self._workspace.repo, [blob_of(entry)])) if entry else b""
+        return Store(self._workspace.repo).read(blob_of(entry)) if entry else b""
 
     def _keep_imports(self, memory: dict[str, Any], before: set[str]) -> None:
         """Leaves out a file that has moved since the scan, since other bytes were read than its id names."""

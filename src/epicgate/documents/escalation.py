@@ -5,6 +5,7 @@ import shlex
 from epicgate.documents.markdown import block, code
 from epicgate.epic.conflicts.escalations import EscalationFacts
 from epicgate.epic.conflicts.versions import CardVersion
+from epicgate.tree.repo import HISTORY_GIT
 
 
 def facts_markdown(facts: EscalationFacts, level: int = 1) -> list[str]:
@@ -37,6 +38,5 @@ def facts_markdown(facts: EscalationFacts, level: int = 1) -> list[str]:
 
 
 def show_line(version: CardVersion) -> str | None:
-    return (
-        shlex.join(["git", "show", f"{(version.commit or '')[:12]}:{version.path}"]) if version.blob else None
-    )
+    name = shlex.quote(f"{(version.commit or '')[:12]}:{version.path}")
+    return f"{HISTORY_GIT} show {name}" if version.blob else None

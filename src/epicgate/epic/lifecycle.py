@@ -6,10 +6,10 @@ from epicgate.epic.access import open_board, require_board
 from epicgate.epic.installs import install_marks
 from epicgate.epic.records import Board, Epic, EpicOutcome, hold_reason
 from epicgate.errors import Invalid, Refused
+from epicgate.history import snapshots
 from epicgate.state.events import GIT_CONCURRENCY
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
-from epicgate.tree import snapshots
 
 LONGEST_NAME = 200
 

@@ -3,13 +3,13 @@
 from itertools import groupby
 
 from epicgate.epic.records import Board, Card
+from epicgate.history import snapshots
+from epicgate.history.merge import merged_entry
+from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
 from epicgate.tree.checkout import checked_out
 from epicgate.tree.content import SUBMODULE, Changes, Entry, content_at, mode_of, only, overlay
 from epicgate.tree.history import Commit, commits_between, made_here
-from epicgate.tree.merge import merged_entry
-from epicgate.tree.shelf import Shelf
 
 Change = tuple[Entry | None, Entry | None]  # a file before and after
 
@@ -28,7 +28,7 @@ def follow_pulls(workspace: Workspace, board: Board, card: Card) -> Card:
         new = _as_checked_out(workspace, {path: last for path, (_, last) in spans.items()})
         moved: Changes = {}
         for path in spans:
-            clean, entry = merged_entry(repo, old[path], start.get(path), new[path])
+            clean, entry = merged_entry(repo, path, old[path], start.get(path), new[path])
             moved[path] = entry if clean else new[path]
         message = f"Card {card.id}: began, with what was pulled since"
         began = snapshots.take(
@@ -83,5 +83,5 @@ def _as_checked_out(workspace: Workspace, revisions: dict[str, str]) -> Changes:
             files = [path for path, entry in held.items() if mode_of(entry) != SUBMODULE]
             found |= held
             for path, mode, data in checked_out(repo, commit, files):
-                found[path] = f"{mode} {Shelf.of_edits(repo).put(data)}"
+                found[path] = Store(repo).put(path, data, mode=mode)
     return found

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from epicgate.config.globs import Globs
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.shared.paths import look_at_shared
+from epicgate.history import snapshots
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
 
 

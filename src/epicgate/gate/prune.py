@@ -12,12 +12,10 @@ from epicgate.checks.views.pool import remove_copies
 from epicgate.epic.records import Epic, EpicOutcome, all_epics
 from epicgate.epic.restore.proofs import watched
 from epicgate.errors import Unavailable
-from epicgate.state.journal import Journal
+from epicgate.history import snapshots
+from epicgate.history.pruning import older, sweep
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
 from epicgate.tree.content import blob_of
-from epicgate.tree.filters import NOTE
-from epicgate.tree.shelf import Shelf
 
 KEPT_DAYS = 30
 KEPT_EPICS = 5  # the last to finish, however old
@@ -59,16 +57,16 @@ def _prune(workspace: Workspace) -> None:
     _prune_refs(workspace, old, cutoff, needed)
     _prune_rows(workspace, old, cutoff, min((seal["id"] for seal in seals), default=0))
     _prune_files(workspace, cutoff)
-    _prune_shelves(workspace, kept, cutoff)
+    if all(epic.outcome for epic in kept):
+        sweep(workspace.repo, lambda: _logged(workspace), lambda: all(e.outcome for e in all_epics(db)))
     remove_copies(workspace)
 
 
 def _prune_refs(workspace: Workspace, old: list[Epic], cutoff: float, needed: set[str]) -> None:
     repo = workspace.repo
     refs = [ref for epic in old for ref in snapshots.refs_in(repo, f"epics/{epic.id}")]
-    refs += [ref for ref, commit in snapshots.older(repo, _DATED_REFS, cutoff) if commit not in needed]
-    if refs:
-        snapshots.release(repo, refs)
+    refs += [ref for ref, commit in older(repo, _DATED_REFS, cutoff) if commit not in needed]
+    snapshots.release(repo, refs)
 
 
 def _prune_rows(workspace: Workspace, old: list[Epic], cutoff: float, first_seal: int) -> None:
@@ -108,19 +106,7 @@ def _prune_files(workspace: Workspace, cutoff: float) -> None:
                     os.unlink(path)
 
 
-def _prune_shelves(workspace: Workspace, kept: list[Epic], cutoff: float) -> None:
-    """Removes the edits of sealed epics, which may be secret, and the old bytes that no snapshot names."""
-    repo, unused = workspace.repo, []
-    if all(epic.outcome for epic in kept):
-        journals = (Journal(repo, workspace.db, e.id) for e in kept if e.outcome == EpicOutcome.ABANDONED)
-        versions = (
-            version for journal in journals for each in journal.histories().values() for version in each
-        )
-        edits = {blob_of(version.entry) for version in versions if version.entry}
-        unused += [file for file in Shelf.of_edits(repo).blobs() if file.name not in edits]
-    if old := [file for file in Shelf.of_snapshots(repo).blobs() if file.stat().st_mtime < cutoff]:
-        named = snapshots.stood_in_for(repo)
-        unused += [file for file in old if file.name.removesuffix(NOTE) not in named]
-    for file in unused:
-        with suppress(FileNotFoundError):
-            os.unlink(file)
+def _logged(workspace: Workspace) -> set[str]:
+    """Returns the blobs that the log still needs. A sealed epic's edits go at once: they may be secret."""
+    sql = "SELECT entry FROM journal JOIN epics ON epic = epics.id WHERE coalesce(outcome, ?1) = ?1"
+    return {blob_of(entry) for (entry,) in workspace.db.rows(sql, EpicOutcome.ABANDONED) if entry}

@@ -35,7 +35,7 @@ def state_reply(workspace: Workspace, answer: RepairAnswer) -> Reply:
     lines: list[Line] = [
         "Started an empty state: no epic, cards, holds, leases, receipts or seal.",
         f"What was left of the damaged one is kept as {answer.kept}",
-        "No working file was touched, and the snapshots are still under refs/epicgate/.",
+        "No working file was touched, and the snapshots are still there.",
         next_line(workspace.line("start", "NAME")),
     ]
     return Reply(answer, lines)

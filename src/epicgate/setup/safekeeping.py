@@ -12,10 +12,10 @@ from epicgate.config.model import Check
 from epicgate.epic.access import open_board
 from epicgate.epic.ownership import holders
 from epicgate.errors import some
+from epicgate.history import snapshots
+from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
 from epicgate.system.names import unique_name
-from epicgate.tree import snapshots
-from epicgate.tree.checkout import raw_files
 from epicgate.tree.content import SUBMODULE, differing, mode_of, only
 from epicgate.tree.files import replace_file
 from epicgate.tree.listing import ignored_on_disk
@@ -66,7 +66,7 @@ class Safekeeping:
         notes = ["No boundary in which it does so can seal."] * any(path in now for path in undeclared)
         if back:
             left = snapshots.take(workspace.repo, only(now, back), "doctor", "As a check left them")
-            for path, mode, data in raw_files(workspace.repo, only(saved.content, back)):
+            for path, mode, data in Store(workspace.repo).read_files(only(saved.content, back)):
                 replace_file(workspace.repo.absolute(path), mode, data)
             notes.append(f"Put back as before: {some(back)}. What the check left is in {left.commit[:12]}.")
         if others := [path for path in replaced if path not in back]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 from _thread import _local
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from epicgate.errors import Unavailable
@@ -102,6 +102,11 @@ class Database:
         # Tells a deleted database from one that never was.
         return os.path.join(self.folder.path, "created")
 
+    @property
+    def _untidy(self) -> str:
+        # Is there from the start of a migration until what it replaced has been removed.
+        return os.path.join(self.folder.path, "migrating")
+
     def _connection(self) -> sqlite3.Connection:
         if not hasattr(self._thread, "connection"):
             self._thread.connection = self._open()
@@ -126,7 +131,7 @@ class Database:
         # SQLite would read what is missing of the last page as zeros.
         if os.path.getsize(self.folder.database) % connection.execute("PRAGMA page_size").fetchone()[0]:
             raise self.damaged("it is cut short")
-        if version < FORMAT:
+        if version < FORMAT or os.path.exists(self._untidy):
             self._upgrade(connection)
         if not os.path.exists(self._marker):
             with suppress(OSError):  # a state that can only be read still opens
@@ -138,7 +143,14 @@ class Database:
         self._thread.connection = connection  # the Python steps query through this object
         try:
             with self.transaction():
+                os.close(os.open(self._untidy, os.O_CREAT | os.O_RDONLY, 0o666))
                 _migrate(connection, self)
+            with self.transaction():  # so that only one process tidies at a time
+                for path in _steps(FORMAT):
+                    if path.endswith(".py") and (tidy := _function(path, "tidy")):
+                        tidy(self)
+                with suppress(FileNotFoundError):
+                    os.unlink(self._untidy)
         finally:
             del self._thread.connection
 
@@ -193,7 +205,7 @@ class Database:
         """Returns the error that says why the state is damaged, and how to go on."""
         return StateDamaged(
             f"The state in {self.folder.database} is damaged: {reason}.",
-            "Put back a copy of it, or set it aside and start empty (snapshots stay under refs/epicgate/): "
+            "Put back a copy of it, or set it aside and start empty (the snapshots stay): "
             "epicgate repair --state",
         )
 
@@ -238,24 +250,33 @@ def _connect(path: str) -> sqlite3.Connection:
 def _migrate(connection: sqlite3.Connection, old: Database | None = None) -> None:
     """Runs the files of each missing format in the order of their names, in the caller's transaction.
 
-    A .py file defines `migrate(db)`, and runs only on an `old` state. A kill rolls its rows back, so whatever
-    it does outside the database must be safe to do again.
+    A .py file defines `migrate(db)`, which runs only on an `old` state. A kill rolls its rows back, so
+    outside the database it may only add, and must be safe to run again. It may also define `tidy(db)`,
+    which removes what was replaced once the rows are committed.
     """
     reached = connection.execute("PRAGMA user_version").fetchone()[0]
     for version in range(reached + 1, FORMAT + 1):
-        folder = os.path.join(_MIGRATIONS, str(version))
-        for name in sorted(os.listdir(folder)):
-            path = os.path.join(folder, name)
-            if name.endswith(".sql"):
+        for path in _steps(version):
+            if path.endswith(".sql"):
                 with open(path, encoding="utf-8") as file:
                     # One by one: executescript would commit the transaction.
                     for statement in file.read().split(";\n"):
                         connection.execute(statement)
-            elif name.endswith(".py") and old:
-                from importlib import import_module
-
-                import_module(f"epicgate.state.migrations.{version}.{name[:-3]}").migrate(old)
+            elif old and path.endswith(".py") and (migrate := _function(path, "migrate")):
+                migrate(old)
         connection.execute(f"PRAGMA user_version = {version}")
+
+
+def _steps(version: int) -> list[str]:
+    folder = os.path.join(_MIGRATIONS, str(version))
+    return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+
+
+def _function(step: str, name: str) -> Callable[[Database], None] | None:
+    from importlib import import_module
+
+    module = ".".join(step.removesuffix(".py").split(os.sep)[-2:])
+    return getattr(import_module(f"epicgate.state.migrations.{module}"), name, None)
 
 
 def _storable(value: object) -> object:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
+from epicgate.history.store import Store
 from epicgate.state.database import Database
 from epicgate.tree.content import Entry, algorithm_of, file_entry
 from epicgate.tree.repo import Repo
-from epicgate.tree.shelf import Shelf
 from epicgate.tree.stamps import stamps_of
 
 _ATTEMPTS = 3  # at a file that keeps moving; the next look will find it
@@ -150,6 +150,6 @@ class Journal:
         try:
             entry = file_entry(full, algorithm)
             known = entry in (stored, last and last.entry)
-            return entry if known else Shelf.of_edits(self._repo).put_file(full)
+            return entry if known else Store(self._repo).save(path)
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None  # its stamp has changed too, so it is read again

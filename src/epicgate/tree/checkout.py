@@ -4,16 +4,8 @@ import os
 import tempfile
 from collections.abc import Iterator
 
-from epicgate.tree.blobs import read_blobs
-from epicgate.tree.content import Content, blob_of, mode_of, nul_joined, quoted, read_raw
+from epicgate.tree.content import nul_joined, quoted, read_raw
 from epicgate.tree.repo import PLAIN_INDEX, Repo
-
-
-def raw_files(repo: Repo, files: Content) -> Iterator[tuple[str, str, bytes]]:
-    """Yields each file's path, mode and bytes with no filter applied, which is how a snapshot is read."""
-    blobs = read_blobs(repo, [blob_of(entry) for entry in files.values()])
-    for (path, entry), data in zip(files.items(), blobs, strict=True):
-        yield path, mode_of(entry), data
 
 
 def checked_out(repo: Repo, commit: str, paths: list[str]) -> Iterator[tuple[str, str, bytes]]:
@@ -22,7 +14,7 @@ def checked_out(repo: Repo, commit: str, paths: list[str]) -> Iterator[tuple[str
     It uses a private index and folder, so the shared index and the working tree are untouched.
     """
     with tempfile.TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
+        env = {"GIT_INDEX_FILE": os.path.join(folder, "index")} | repo.with_history()
         repo.git(*PLAIN_INDEX, "read-tree", commit, env=env)
         repo.git(
             "checkout-index", f"--prefix={folder}/tree/", "-z", "--stdin", stdin=nul_joined(paths), env=env

@@ -16,9 +16,6 @@ Content = dict[str, Entry]
 Changes = dict[str, Entry | None]  # None: deleted
 
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
-# A snapshot names raw bytes that git does not hold with a submodule entry at STAND_INS/MODE/PATH, since
-# that is the one kind of entry whose object git does not ask for.
-STAND_INS = ".epicgate-raw"
 
 
 def mode_of(entry: Entry) -> str:
@@ -65,25 +62,7 @@ def content_at(repo: Repo, commit: str | None) -> Content:
         return {}
     answer = repo.git("ls-tree", "-r", "-z", "--full-tree", commit)
     listed = (record.partition("\t") for record in answer.split("\0")[:-1])
-    tree = {path: head[:7] + head.rpartition(" ")[2] for head, _, path in listed}
-    return with_stand_ins(tree) if f"\t{STAND_INS}/" in answer else tree
-
-
-def stand_in(path: str, entry: Entry) -> Content:
-    """Returns the entry by which a snapshot's tree says that `path` held these raw bytes."""
-    return {f"{STAND_INS}/{mode_of(entry)}/{path}": f"{SUBMODULE} {blob_of(entry)}"}
-
-
-def with_stand_ins(tree: Content) -> Content:
-    """Returns the content that a snapshot's tree stands for."""
-    content, raw = {}, {}
-    for path, entry in tree.items():
-        if path.startswith(f"{STAND_INS}/") and mode_of(entry) == SUBMODULE:
-            _, mode, real = path.split("/", 2)
-            raw[real] = f"{mode} {blob_of(entry)}"
-        else:
-            content[path] = entry
-    return content | raw
+    return {path: head[:7] + head.rpartition(" ")[2] for head, _, path in listed}
 
 
 def content_at_head(repo: Repo, cached: bytes | None, keep: Callable[[bytes], None]) -> Content:

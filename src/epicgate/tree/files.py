@@ -1,38 +1,58 @@
 """Writes files so that no reader sees half of one, and no link is written through."""
 
 import contextlib
+import errno
 import os
+from collections.abc import Callable, Iterable
 
 from epicgate.system.names import unique_name
 from epicgate.tree.content import EXECUTABLE, LINK
 
+GONE = (FileNotFoundError, NotADirectoryError, IsADirectoryError)  # reading a file that is one no longer
 
-def replace_file(path: str, mode: str, data: bytes, via: str | None = None) -> None:
+
+def replace_file(
+    path: str,
+    mode: str,
+    data: bytes | Callable[[], Iterable[bytes]],
+    via: str | None = None,
+    permissions: int | None = None,
+    before_replace: Callable[[], object] = lambda: None,
+) -> None:
     """Puts a file or a link, by git's `mode`, at `path` in one step.
 
-    `via` is a folder to write it in first, so that a kill leaves no stray file beside `path`.
+    data: the bytes, or a function that returns them in chunks.
+    via: a folder to write it in first, so that a kill leaves no stray file beside `path`.
+    permissions: the exact bits, in place of those that the umask leaves.
     """
     folder = os.path.dirname(path)
     os.makedirs(folder, exist_ok=True)
-    if via:
-        with contextlib.suppress(OSError):  # it may be on another file system
-            return _replace(path, mode, data, via)
-    return _replace(path, mode, data, folder)
-
-
-def _replace(path: str, mode: str, data: bytes, folder: str) -> None:
-    partial = os.path.join(folder, f".epicgate-{unique_name()}")
+    if not (via and os.access(via, os.W_OK) and os.stat(via).st_dev == os.stat(folder).st_dev):
+        via = None
+    partial = os.path.join(via or folder, f".epicgate-{unique_name()}")
     try:
-        if mode == LINK:
-            os.symlink(data, os.fsencode(partial))
-        else:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
-            with open(os.open(partial, flags, 0o777 if mode == EXECUTABLE else 0o666), "wb") as file:
-                file.write(data)
+        _create(partial, mode, [data] if isinstance(data, bytes) else data(), permissions)
+        before_replace()
         os.replace(partial, path)
+    except OSError as error:
+        if not via or error.errno != errno.EXDEV:  # as between two mounts of one file system
+            raise
+        replace_file(path, mode, data, None, permissions, before_replace)
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(partial)
+
+
+def _create(path: str, mode: str, chunks: Iterable[bytes], permissions: int | None) -> None:
+    if mode == LINK:
+        os.symlink(b"".join(chunks), os.fsencode(path))
+        return
+    usual = 0o777 if mode == EXECUTABLE else 0o666
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+    with open(os.open(path, flags, usual if permissions is None else 0o600), "wb") as file:
+        file.writelines(chunks)
+    if permissions is not None:
+        os.chmod(path, permissions)
 
 
 def remove_file(root: str, path: str) -> None:

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 _LEAKING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 # For a private index, which must be one file with an entry for every path.
 PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "index.sparse=false")
+HISTORY = "epicgate-history"  # in git's common directory: see history/objects.py
+HISTORY_GIT = f'git --git-dir="$(git rev-parse --git-common-dir)/{HISTORY}"'  # for a user to run
+# These see the history's objects too. A command that writes objects must not, or it would skip those.
+_READERS = ("cat-file", "diff-tree", "log", "ls-tree", "merge-base", "rev-list", "rev-parse")
 
 
 class GitError(Unavailable):
@@ -31,6 +35,7 @@ class Repo:
         self.root = root
         self.git_dir = git_dir
         self.common_dir = common_dir
+        self.history = os.path.join(common_dir, HISTORY)
         self.worktree = "main" if git_dir == common_dir else f"linked/{os.path.basename(git_dir)}"
 
     @classmethod
@@ -90,6 +95,11 @@ class Repo:
         # Without this, even `git status` takes index.lock from under a sibling's commit.
         return env | {"GIT_OPTIONAL_LOCKS": "0"}
 
+    def with_history(self) -> dict[str, str]:
+        """Returns the variables with which a git command that only reads also finds snapshots."""
+        objects = os.path.join(self.history, "objects")
+        return alternates(objects) if os.access(objects, os.R_OK) else {}
+
     def attempt(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> CompletedProcess[bytes]:
         """Runs git and returns the finished process, whether it succeeded or not."""
         import subprocess
@@ -98,7 +108,7 @@ class Repo:
             return subprocess.run(
                 ["git", *args],
                 cwd=self.root,
-                env={**self.environment(), **env},
+                env={**self.environment(), **(self.with_history() if args[0] in _READERS else {}), **env},
                 input=stdin,
                 capture_output=True,
                 # A kill -9 of our process group would leave its locks, which stop everyone's git.
@@ -168,6 +178,12 @@ class Repo:
         if not commit:
             raise Invalid(f"'{revision}' is not a commit in this repository.", "See: git log --oneline")
         return commit
+
+
+def alternates(objects: str) -> dict[str, str]:
+    """Returns the variable that makes git also look for objects in this folder."""
+    escaped = objects.replace("\\", "\\\\").replace('"', '\\"')
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{escaped}"'}  # quoted, since it may hold a colon
 
 
 def git_error(args: tuple[str, ...], stderr: bytes) -> GitError:

@@ -189,7 +189,7 @@ def test_a_card_commits_its_files_with_a_trailer_and_nobody_elses(project, commi
     project.run("commit", "-m", "fix: one\n\n---\nMore.", env={"EPICGATE_CARD": "a"})
     assert committed() == ["a/one"]
     assert project.git("log", "-1", "--format=%(trailers:key=Epic-Card,valueonly)") == "a"
-    assert "Card a: commit" in project.git("for-each-ref", "--format=%(subject)", "refs/epicgate")
+    assert "Card a: commit" in project.history("for-each-ref", "--format=%(subject)")
 
 
 def test_after_a_take_over_only_the_new_worker_commits(project):

@@ -25,8 +25,8 @@ def test_a_formatting_hook_leaves_a_clean_tree_and_a_snapshot(project, hook):
     project.run("commit", "-m", "x", "new")
     assert (project.git("show", "HEAD:new"), project.git("status", "--porcelain")) == ("QUIET", "")
     assert "Checked: yes" in project.git("log", "-1")
-    snapshot = project.git("for-each-ref", "--format=%(objectname)", "refs/epicgate")
-    assert project.git("show", f"{snapshot}:new") == "quiet"
+    snapshot = project.history("for-each-ref", "--format=%(objectname)")
+    assert project.history("show", f"{snapshot}:new") == "quiet"
 
 
 def test_a_fix_that_was_not_staged_is_reported(project, hook):

@@ -47,7 +47,7 @@ def judge(team, edits, code):
 def test_verdicts(team, edits, code, expected):
     assert judge(team, edits, code) == expected
     assert not (team / "built").exists()
-    assert team.git("for-each-ref", "refs/epicgate/main/blame") == ""
+    assert team.history("for-each-ref", "refs/main/blame") == ""
 
 
 def test_broken_before_the_epic_is_baseline(team):

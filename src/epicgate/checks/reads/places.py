@@ -17,7 +17,7 @@ def _any_of(names: Iterable[str]) -> re.Pattern[str]:
 
 # Every run changes what the next one finds here, and none of it decides a result.
 _SCRATCH = _any_of(
-    [r"\.git/(objects|refs/epicgate)", *(name for each in ecosystems() for name in each.scratch_names)]
+    [r"\.git/(objects|epicgate-history)", *(name for each in ecosystems() for name in each.scratch_names)]
 )
 _SCRATCH_OUTSIDE = _any_of(name for each in ecosystems() for name in each.outside_scratch_names)
 _INSTALLED = _any_of([r"\.git", *install_folders()])

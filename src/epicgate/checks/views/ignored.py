@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from epicgate.checks.views.copies import ignored_entries
 from epicgate.config.globs import Globs
 from epicgate.ecosystems import install_folders, is_cache
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, Content
-from epicgate.tree.copies import ignored_entries
 from epicgate.tree.files import remove_tree
 
 MOST_FILES, MOST_CACHE_FILES, MOST_BYTES = 5_000, 300, 200_000_000  # to copy of one ignored folder

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 
+from epicgate.checks.views.copies import Copy
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
-from epicgate.tree.copies import Copy
 from epicgate.tree.files import remove_tree
 
 _UNUSED_SECONDS = 24 * 3600

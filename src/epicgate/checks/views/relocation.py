@@ -5,8 +5,8 @@ import os
 import re
 import shutil
 
+from epicgate.checks.views.copies import INSTALL_DOT_NAMES
 from epicgate.tree.content import LINK, mode_from
-from epicgate.tree.copies import INSTALL_DOT_NAMES
 from epicgate.tree.files import remove_tree, replace_file
 
 _LARGEST_REWRITTEN = 1_000_000

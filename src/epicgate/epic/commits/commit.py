@@ -20,15 +20,16 @@ from epicgate.epic.losses.warnings import work_warnings
 from epicgate.epic.ownership import holders
 from epicgate.epic.work import save_work
 from epicgate.errors import Failed, GateError, Invalid, Refused, Unavailable, some
+from epicgate.history import snapshots
+from epicgate.history.store import Store
 from epicgate.state.events import GIT_CONCURRENCY
 from epicgate.state.workspace import Workspace
 from epicgate.state.writes import writing
-from epicgate.tree import snapshots
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import SUBMODULE, Content, content_at, differing, mode_of, only, overlay
-from epicgate.tree.drafts import CommitAttempt, CommitLocation, Draft, take_back, with_trailer
 from epicgate.tree.hooks import has_commit_hooks, hides_unstaged_edits, hooks_folder
 from epicgate.tree.listing import submodule_paths
+from epicgate.tree.private_index import CommitAttempt, CommitLocation, Draft, take_back, with_trailer
 
 _ATTEMPTS = 3
 _SNAPSHOTS_WITHOUT_EPIC = 100
@@ -139,7 +140,9 @@ class _CommitMaker:
     def _stage(self, draft: Draft, copy: HookCopy | None) -> list[str]:
         plan = self.plan
         seed = copy.index if copy else None
-        staged = draft.stage(plan.parent, plan.head, plan.present, plan.paths, seed, plan.in_part)
+        staged = draft.stage(
+            plan.parent, plan.head, plan.present, plan.paths, seed, plan.in_part, Store(self.repo).read
+        )
         if displaced := sorted(set(staged).difference(plan.paths)):
             raise Invalid(
                 f"A file and a folder changed places, so this commit would also delete {some(displaced)}.",

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 
+from epicgate.checks.views.copies import ignored_entries
 from epicgate.checks.views.pool import borrow_copy
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE, SUBMODULE, Content, blob_id, mode_of, only, read_raw
-from epicgate.tree.copies import ignored_entries
-from epicgate.tree.drafts import CommitLocation, Draft
 from epicgate.tree.files import replace_file
 from epicgate.tree.index import copy_index
+from epicgate.tree.private_index import CommitLocation, Draft
 
 
 class HookCopy:

@@ -17,8 +17,8 @@ from epicgate.system.filelock import FileLock
 from epicgate.system.names import unique_name
 from epicgate.system.process import DeathWatcher
 from epicgate.tree import index
-from epicgate.tree.drafts import Draft, drafts_folder
 from epicgate.tree.index_lock import Holder, IndexLock, LockStat
+from epicgate.tree.private_index import Draft, drafts_folder
 from epicgate.tree.repo import Repo
 
 DEFAULT_WAIT = 100.0  # under the two minutes after which agents cut a command off

@@ -12,8 +12,8 @@ from epicgate.errors import Invalid, Refused, did_you_mean, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Content, content_at, only
-from epicgate.tree.drafts import unfinished_operation
 from epicgate.tree.listing import ignored
+from epicgate.tree.private_index import unfinished_operation
 
 
 class CommitRequest(NamedTuple):

@@ -8,8 +8,8 @@ from epicgate.epic.conflicts.versions import CardVersion, VersionFinder
 from epicgate.epic.ownership import overlap
 from epicgate.epic.records import Board, Card, CardStatus, Escalation, EscalationStatus
 from epicgate.errors import Invalid, Refused, did_you_mean, some
+from epicgate.history import snapshots
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
 from epicgate.tree.content import content_at, only
 
 

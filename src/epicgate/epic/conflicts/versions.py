@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from epicgate.epic.records import Board, Card, Escalation
 from epicgate.errors import Invalid, some
+from epicgate.history import snapshots
+from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
 from epicgate.tree.checkout import object_type
 from epicgate.tree.content import FILE, Content, blob_of, content_at, read_raw
-from epicgate.tree.shelf import Shelf
 
 _COMMIT, _SNAPSHOT = "its last commit", "its last snapshot"
 _NOTHING = "it has written nothing; the epic's base"
@@ -72,7 +72,7 @@ class VersionFinder:
                     f"{flag} {value} is one file, and {len(paths)} are contested.", "Name one with --path."
                 )
             mode, data = (FILE, b"") if found else read_raw(os.path.realpath(file))
-            content = {paths[0]: f"{mode} {found or Shelf.of_edits(repo).put(data)}"}
+            content = {paths[0]: f"{mode} {found}" if found else Store(repo).put(paths[0], data, mode=mode)}
             commit = snapshots.take(repo, content, self._board.epic.refs("pins"), f"Given with {flag}").commit
         elif found:
             commit = repo.commit_of(value)

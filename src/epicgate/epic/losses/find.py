@@ -12,13 +12,13 @@ from epicgate.epic.records import HOLDING, Board, Card, CardStatus
 from epicgate.epic.shared.paths import look_at_shared
 from epicgate.epic.versions import journal_of, note_older_cards
 from epicgate.errors import some
+from epicgate.history.store import Store
 from epicgate.state.journal import LOOKS, How, Version
 from epicgate.state.workspace import Workspace
-from epicgate.tree.blobs import read_small
 from epicgate.tree.content import Content, Entry, blob_of, content_at, read_raw
+from epicgate.tree.files import GONE
 from epicgate.tree.listing import ignored
 from epicgate.tree.stamps import unpack
-from epicgate.tree.storing import GONE
 
 _LARGEST_TEXT = 8 << 20  # bytes; a larger file is compared whole
 
@@ -41,7 +41,7 @@ def find_losses(
         if may_hold_losses(history)
     }
     entries = {version.entry for history in suspects.values() for version in history}
-    texts = read_small(workspace.repo, {blob_of(entry) for entry in entries if entry}, _LARGEST_TEXT)
+    texts = Store(workspace.repo).read_small({blob_of(entry) for entry in entries if entry}, _LARGEST_TEXT)
     for path, history in suspects.items():
         if (now := history[-1].entry) and blob_of(now) not in texts:
             texts |= _read_present(workspace, path, now)

@@ -14,12 +14,12 @@ from epicgate.epic.shared.restoring import with_lost_hunks, write_hunks
 from epicgate.epic.versions import journal_of
 from epicgate.epic.work import save_work, start_snapshot
 from epicgate.errors import Invalid, some
+from epicgate.history import snapshots
+from epicgate.history.merge import merged_entry
+from epicgate.history.store import Store
 from epicgate.state.journal import How
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
 from epicgate.tree.content import Changes, Content, Entry, content_at, overlay
-from epicgate.tree.merge import merged_entry
-from epicgate.tree.shelf import Shelf
 
 
 class Recovery(NamedTuple):
@@ -83,9 +83,9 @@ def _recover_files(
     began, behind = content_at(workspace.repo, card.began), []
     moved: Changes = {}
     for path, changes in _pulled_since(workspace, board, card, losses, present).items():
-        clean, entry = _with_changes(workspace, wanted[path], changes)
+        clean, entry = _with_changes(workspace, path, wanted[path], changes)
         if clean and entry != present.get(path):  # else what was pulled is itself the loss
-            wanted[path], moved[path] = entry, _with_changes(workspace, began.get(path), changes)[1]
+            wanted[path], moved[path] = entry, _with_changes(workspace, path, began.get(path), changes)[1]
         else:
             behind.append(path)
     source = snapshots.take(workspace.repo, overlay({}, wanted), "restored", f"Card {card.id}: recovered")
@@ -120,12 +120,12 @@ def _pulled_since(
 
 
 def _with_changes(
-    workspace: Workspace, entry: Entry | None, changes: list[Change]
+    workspace: Workspace, path: str, entry: Entry | None, changes: list[Change]
 ) -> tuple[bool, Entry | None]:
     """Says whether the changes apply to a version, and returns it with them, or else as it was."""
     changed = entry
     for old, new in changes:
-        clean, changed = merged_entry(workspace.repo, old, changed, new)
+        clean, changed = merged_entry(workspace.repo, path, old, changed, new)
         if not clean:
             return False, entry
     return True, changed
@@ -158,14 +158,11 @@ def _with_work_back(workspace: Workspace, losses: list[Loss]) -> tuple[Changes, 
     """Returns what each file should hold, and the files in which a later edit clashes with the lost work."""
     paths = [loss.path for loss in losses]
     later = {loss.path for loss in losses if loss.built_on}
-    now = {
-        path: Shelf.of_edits(workspace.repo).put_file(workspace.repo.absolute(path))
-        for path in workspace.scanner.stamps(later)
-    }
+    now = {path: Store(workspace.repo).save(path) for path in workspace.scanner.stamps(later)}
     wanted: Changes = {path: now.get(path) for path in paths}
     clashes = []
     for loss in reversed(losses):
-        sides = (workspace.repo, loss.found, loss.saved, wanted[loss.path])
+        sides = (workspace.repo, loss.path, loss.found, loss.saved, wanted[loss.path])
         clean, entry = merged_entry(*sides) if loss.built_on else (True, loss.saved)
         if not clean:
             clashes.append(loss.path)

@@ -145,11 +145,11 @@ def _mended_elsewhere(
 
 def _stored(repo: Repo, content: Content) -> FileVersion:
     from epicgate.epic.moves.pairing import FileVersion
-    from epicgate.tree.blobs import read_blobs
+    from epicgate.history.store import Store
 
     def read(paths: list[str]) -> Iterator[bytes]:
         files = [path for path in paths if mode_of(content[path]) != SUBMODULE]
-        blobs = read_blobs(repo, [blob_of(content[path]) for path in files])
+        blobs = Store(repo).read_many([blob_of(content[path]) for path in files])
         return (b"" if mode_of(content[path]) == SUBMODULE else next(blobs) for path in paths)
 
     return FileVersion(content, read)

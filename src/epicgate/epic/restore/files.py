@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 from epicgate.epic.restore.proofs import Original, Proof, RestoreOrigin, prove, watch
 from epicgate.errors import Incomplete, Invalid, did_you_mean, some
+from epicgate.history import snapshots
+from epicgate.history.store import Store
 from epicgate.state.journal import How
 from epicgate.state.workspace import Workspace
 from epicgate.state.writes import writing
-from epicgate.tree import snapshots
-from epicgate.tree.blobs import read_blobs
-from epicgate.tree.checkout import checked_out, object_type, raw_files
+from epicgate.tree.checkout import checked_out, object_type
 from epicgate.tree.content import FILE, LINK, SUBMODULE, blob_id, blob_of, content_at, mode_of, only, read_raw
 from epicgate.tree.files import remove_file, replace_file
-from epicgate.tree.shelf import Shelf
 from epicgate.tree.stamps import Stamps
 
 
@@ -48,7 +47,7 @@ def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list
     found = repo.resolve(revision)
     if found and repo.resolve(f"{found}^{{blob}}") and object_type(repo, found) == "blob":
         path = _only_path(paths, "A blob")
-        data = next(iter(list(read_blobs(repo, [found]))))
+        data = Store(repo).read(found)
         return [_preserved(workspace, path, revision, _mode_for(workspace, path, found, revision), data)]
     commit = repo.commit_of(revision)
     content = {path: entry for path, entry in content_at(repo, commit).items() if mode_of(entry) != SUBMODULE}
@@ -83,7 +82,7 @@ def from_commit(
         if mode_of(entry) != SUBMODULE
     }
     filtered = not snapshots.is_snapshot(repo, commit)
-    files = checked_out(repo, commit, list(held)) if filtered else raw_files(repo, held)
+    files = checked_out(repo, commit, list(held)) if filtered else Store(repo).read_files(held)
     gone = [
         FileToRestore(Original(path, source, commit, None, None, origin=origin))
         for path in paths
@@ -166,7 +165,8 @@ def _write(workspace: Workspace, files: list[FileToRestore], stamps: Stamps) -> 
         if original.raw is None:
             remove_file(repo.root, path)
         else:
-            replace_file(repo.absolute(path), mode_of(original.raw), data, via=repo.git_dir)
+            bits = Store(repo).permissions(path, original.raw)
+            replace_file(repo.absolute(path), mode_of(original.raw), data, repo.git_dir, bits)
 
 
 def refuse_obstacles(workspace: Workspace, originals: Iterable[Original]) -> None:
@@ -203,7 +203,7 @@ def _mode_for(workspace: Workspace, path: str, blob: str, revision: str) -> str:
 
 def _preserved(workspace: Workspace, path: str, source: str, mode: str, data: bytes) -> FileToRestore:
     """Stores the bytes in a snapshot, so that the original has a commit to refer to."""
-    blob = Shelf.of_edits(workspace.repo).put(data)
+    blob = blob_of(Store(workspace.repo).put(path, data, mode=mode))
     saved = snapshots.take(workspace.repo, {path: f"{mode} {blob}"}, "restored", f"Preserved from {source}")
     return FileToRestore(Original(path, source, saved.commit, blob, f"{mode} {blob}"), data)
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from epicgate.epic.losses.find import histories_to_now
 from epicgate.epic.records import Board, Card
+from epicgate.history.merge import merged_entry
+from epicgate.history.store import Store
 from epicgate.state.journal import LOOKS, How, Version
 from epicgate.state.workspace import Workspace
-from epicgate.tree.blobs import sizes_of
 from epicgate.tree.content import Changes, Content, Entry, blob_of, content_at
-from epicgate.tree.merge import merged_entry
 
 
 class WithoutWork(NamedTuple):
@@ -26,7 +26,7 @@ def without_work(
     """Returns the files as they were where the card began, with what others did to them between its edits."""
     began = content_at(workspace.repo, card.began)
     histories = histories_to_now(workspace, board, present, paths)
-    kept = sizes_of(workspace.repo, {blob_of(began[path]) for path in paths if path in began})
+    kept = Store(workspace.repo).sizes({blob_of(began[path]) for path in paths if path in began})
     found = WithoutWork({}, [], [])
     for path in paths:
         entry, clean = began.get(path), True
@@ -35,7 +35,7 @@ def without_work(
             continue
         for before, after in others_changes(histories.get(path, []), card.id, card.working):
             if clean:
-                clean, entry = merged_entry(workspace.repo, before, entry, after)
+                clean, entry = merged_entry(workspace.repo, path, before, entry, after)
         if clean:
             found.files[path] = entry
         else:

@@ -14,10 +14,10 @@ from epicgate.epic.shared.restoring import undone_hunks, with_undone_hunks, with
 from epicgate.epic.versions import journal_of
 from epicgate.epic.work import owned, save_work, work_of
 from epicgate.errors import Invalid, Refused, some
+from epicgate.history import snapshots
 from epicgate.state.events import Event
 from epicgate.state.journal import How
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
 from epicgate.tree.content import SUBMODULE, Changes, Content, content_at, differing, overlay
 
 

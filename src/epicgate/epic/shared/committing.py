@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from epicgate.epic.shared.files import SharedFiles
 from epicgate.errors import some
+from epicgate.history.merge import merged
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content
 from epicgate.tree.diff import lines_of
-from epicgate.tree.merge import merged
 
 
 class SharedPart(NamedTuple):

@@ -13,10 +13,10 @@ from epicgate.epic.shared.authorship import traced
 from epicgate.epic.shared.edits import Cards, SharedEdit, edits_of
 from epicgate.epic.shared.hunks import Choice, Hunks
 from epicgate.epic.shared.weave import WovenLine, weave_in, with_choice
+from epicgate.history.store import Store
 from epicgate.state.journal import How, Journal, Version
 from epicgate.state.turns import await_turn
 from epicgate.state.workspace import Workspace
-from epicgate.tree.blobs import read_blobs
 from epicgate.tree.checkout import checked_out
 from epicgate.tree.content import (
     SUBMODULE,
@@ -29,7 +29,6 @@ from epicgate.tree.content import (
     only,
 )
 from epicgate.tree.diff import common_lines, lines_of
-from epicgate.tree.shelf import Shelf
 
 
 class SharedFiles:
@@ -90,8 +89,7 @@ class SharedFiles:
         entries = [edit.entry for edit in self.edits[path]]
         if not data and None in entries:
             return None
-        mode = mode_of([entry for entry in entries if entry][-1])
-        return f"{mode} {Shelf.of_edits(self._workspace.repo).put(data)}"
+        return Store(self._workspace.repo).put(path, data, [entry for entry in entries if entry][-1])
 
     def prepare(self, path: str, choice: Choice) -> Entry | None:
         """Stores the version that we are about to write, and its lines, so that no diff must guess them."""
@@ -154,7 +152,7 @@ class SharedFiles:
             if woven == entries[: len(woven)]:
                 done, weave = len(woven), [WovenLine(*line) for line in lines]
         if done < len(entries):
-            blobs = read_blobs(repo, [blob_of(entry) for entry in entries[done:] if entry])
+            blobs = Store(repo).read_many([blob_of(entry) for entry in entries[done:] if entry])
             for number in range(done, len(entries)):
                 data = next(blobs) if entries[number] else b""
                 choice = list(

@@ -7,9 +7,9 @@ from epicgate.epic.restore.files import RestoreResult, from_commit, put_back
 from epicgate.epic.restore.proofs import RestoreOrigin
 from epicgate.epic.shared.files import SharedFiles
 from epicgate.errors import Incomplete, some
+from epicgate.history import snapshots
 from epicgate.state.turns import end_turn, take_turn
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
 from epicgate.tree.content import Changes, overlay
 
 _OURS = "(epicgate)"  # holds the turns, and is no card's id

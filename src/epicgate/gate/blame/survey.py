@@ -12,8 +12,8 @@ from epicgate.epic.shared.files import SharedFiles
 from epicgate.epic.shared.paths import look_at_shared
 from epicgate.epic.work import work_of
 from epicgate.errors import some
+from epicgate.history import snapshots
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
 from epicgate.tree.diff import lines_of

@@ -5,7 +5,7 @@ from epicgate.epic.access import open_board
 from epicgate.epic.losses.find import describe, lost_work
 from epicgate.errors import Refused, Unavailable, some
 from epicgate.state.workspace import Workspace
-from epicgate.tree.drafts import unfinished_operation
+from epicgate.tree.private_index import unfinished_operation
 from epicgate.tree.scan import Scan
 
 

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 
 from epicgate.checks.outcomes import UndeclaredWrite
 from epicgate.epic.restore.proofs import require_restore
+from epicgate.history import snapshots
+from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree import snapshots
-from epicgate.tree.checkout import raw_files
 from epicgate.tree.content import (
     FILE,
     LINK,
@@ -73,7 +73,7 @@ def recover(workspace: Workspace, content: Content) -> None:
         before = {path: entry for path, entry in saved.items() if mode_of(entry) != SUBMODULE}
         changed = only(before, differing(before, only(content, before)))
         storage = only(changed, workspace.config.storage.paths.select(only(content, changed)))
-        for path, _, old in raw_files(workspace.repo, storage):
+        for path, _, old in Store(workspace.repo).read_files(storage):
             if mode_of(content[path]) not in (LINK, SUBMODULE) and _starts_with(
                 workspace.repo.absolute(path), old
             ):

@@ -12,8 +12,8 @@ from epicgate.epic.access import open_board
 from epicgate.epic.lifecycle import keep_rules
 from epicgate.epic.records import Epic
 from epicgate.errors import GateError, Incomplete
+from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree.checkout import raw_files
 from epicgate.tree.content import content_at, only
 
 
@@ -67,7 +67,7 @@ def _agreed(workspace: Workspace, epic: Epic) -> Config:
         source = row["source"]
     else:  # the epic began with no epic.toml, or in format 1
         saved = only(content_at(workspace.repo, epic.snapshot), [FILE_NAME])
-        source = next((data for _, _, data in raw_files(workspace.repo, saved)), None)
+        source = next((data for _, _, data in Store(workspace.repo).read_files(saved)), None)
     if source == workspace.config_source:
         return workspace.config
     try:

@@ -22,9 +22,9 @@ from epicgate.gate.change import Base, uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.prune import prune
 from epicgate.gate.seals import TreeVerdict
+from epicgate.history import snapshots
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
-from epicgate.tree import snapshots
 from epicgate.tree.content import differing, digest, only
 
 

@@ -25,7 +25,7 @@ def test_a_file_larger_than_the_memory_allowed_is_saved(project):
         file.truncate(200 << 20)
     project.shell("ulimit -d 150000; epicgate start big")
     snapshot = project.ask("status")["epic"]["snapshot"]
-    assert project.git("cat-file", "-s", f"{snapshot}:dump.sql") == str(200 << 20)
+    assert project.history("cat-file", "-s", f"{snapshot}:dump.sql") == str(200 << 20)
 
 
 def test_a_claim_copies_a_bulky_file_only_once_the_card_owns_it(project):

@@ -3,11 +3,10 @@
 import os
 import tempfile
 
-from epicgate.tree.blobs import read_small
+from epicgate.history.store import Store
 from epicgate.tree.content import LINK, SUBMODULE, Entry, blob_of, mode_of
 from epicgate.tree.diff import common_lines, lines_of
 from epicgate.tree.repo import Repo
-from epicgate.tree.shelf import Shelf
 
 _LARGEST = 64 << 20  # bytes
 
@@ -28,7 +27,7 @@ def merged(repo: Repo, base: bytes, ours: bytes, theirs: bytes, union: bool = Fa
         for path, data in zip(files, (ours, base, theirs), strict=True):
             with open(path, "wb") as file:
                 file.write(data)
-        done = repo.attempt("merge-file", "--stdout", "--quiet", *["--union"] * union, *files)
+        done = repo.attempt("merge-file", "--stdout", "--quiet", *(["--union"] if union else []), *files)
     return None if done.returncode else done.stdout
 
 
@@ -44,9 +43,9 @@ def _less_removed(repo: Repo, base: bytes, *sides: bytes) -> list[bytes]:
 
 
 def merged_entry(
-    repo: Repo, base: Entry | None, ours: Entry | None, theirs: Entry | None, union: bool = False
+    repo: Repo, path: str, base: Entry | None, ours: Entry | None, theirs: Entry | None, union: bool = False
 ) -> tuple[bool, Entry | None]:
-    """Says whether three versions merge, and returns the result, whose bytes are on the shelf."""
+    """Says whether three versions merge, and returns the result, whose bytes are in the store."""
     if theirs in (base, ours):
         return True, ours
     if ours == base:
@@ -54,10 +53,10 @@ def merged_entry(
     sides = [entry for entry in (base, ours, theirs) if entry]
     if ours is None or theirs is None or {LINK, SUBMODULE} & set(map(mode_of, sides)):
         return False, None
-    texts = read_small(repo, map(blob_of, sides), _LARGEST)
+    texts = Store(repo).read_small(map(blob_of, sides), _LARGEST)
     if not all(blob_of(entry) in texts for entry in sides):
         return False, None
     old = texts[blob_of(base)] if base else b""
     data = merged(repo, old, texts[blob_of(ours)], texts[blob_of(theirs)], union)
     mode = mode_of(theirs if base and mode_of(ours) == mode_of(base) else ours)
-    return (False, None) if data is None else (True, f"{mode} {Shelf.of_edits(repo).put(data)}")
+    return (False, None) if data is None else (True, Store(repo).put(path, data, theirs, mode))

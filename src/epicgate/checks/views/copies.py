@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
 
-from epicgate.tree.blobs import read_blobs
+from epicgate.history.store import Store
 from epicgate.tree.content import FILE, LINK, SUBMODULE, Content, algorithm_of, blob_of, file_blob_id, mode_of
 from epicgate.tree.files import remove_tree, replace_file
 from epicgate.tree.listing import ignored_on_disk
@@ -45,7 +45,7 @@ class Copy:
         wanted = [p for p, entry in content.items() if p not in self._written and mode_of(entry) != SUBMODULE]
         algorithm = algorithm_of(self.repo)
         stored = [p for p in wanted if live.get(p) != content[p] or not self._take(p, content[p], algorithm)]
-        blobs = read_blobs(self.repo, [blob_of(content[path]) for path in stored]) if stored else ()
+        blobs = Store(self.repo).read_many([blob_of(content[path]) for path in stored]) if stored else ()
         for path, data in zip(stored, blobs, strict=True):
             replace_file(os.path.join(self.root, path), mode_of(content[path]), data)
         for path in wanted:

@@ -11,12 +11,11 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from epicgate.tree.checkout import raw_files
-from epicgate.tree.content import FILE, Content, content_at, differing, nul_joined, only
+from epicgate.tree.content import FILE, Content, blob_of, content_at, differing, mode_of, nul_joined, only
 from epicgate.tree.files import replace_file
 from epicgate.tree.index import copy_index, index_path, update_shared, write_entries
 from epicgate.tree.repo import GitError, Repo
@@ -90,10 +89,12 @@ class Draft:
         paths: list[str],
         seed: str | None,
         given: Content,
+        read: Callable[[str], bytes],
     ) -> list[str]:
         """Fills the private index with `parent` and our paths, and returns those that differ from `parent`.
 
-        `seed` is an index whose cached file times are reused. The `given` files are not read from the tree.
+        `seed` is an index whose cached file times are reused. The `given` files are not read from the tree:
+        `read` returns the bytes of their blobs.
         """
         copy_index(seed or index_path(self.repo), self.index)
         try:
@@ -106,7 +107,8 @@ class Draft:
         write_entries(self.repo, {p: head.get(p) if p in present else None for p in paths}, self._env)
         existing = nul_joined(path for path in only(present, paths) if path not in given)
         self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=existing)
-        for path, mode, data in raw_files(self.repo, given):
+        for path, entry in given.items():
+            mode, data = mode_of(entry), read(blob_of(entry))
             blob = self.repo.git("hash-object", "-w", "--stdin", f"--path={path}", stdin=data).strip()
             write_entries(self.repo, {path: f"{mode} {blob}"}, self._env)
         replace_file(self._journal, FILE, json.dumps([parent, paths]).encode())
