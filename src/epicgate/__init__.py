@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from invoke.collection import Collection
 
-    from epicgate.api.gate import Gate
+    from epicgate.cli.gate import Gate
     from epicgate.errors import Failed, GateError, Incomplete, Invalid, Refused, TimedOut, Unavailable
 
 __version__ = "0.2.0"
@@ -36,7 +36,7 @@ def open(path: str | PathLike[str] = ".", *, on_note: Callable[[str], object] | 
 
     require_unix()
     # By name, since the lower layers import this file for its version and must not depend on the API.
-    gate: Gate = import_module("epicgate.api.gate").Gate(path, on_note)
+    gate: Gate = import_module("epicgate.cli.gate").Gate(path, on_note)
     return gate
 
 
@@ -48,7 +48,7 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'epicgate' has no attribute '{name}'")
         from importlib import import_module
 
-        return getattr(import_module("epicgate.api.gate" if name == "Gate" else "epicgate.errors"), name)
+        return getattr(import_module("epicgate.cli.gate" if name == "Gate" else "epicgate.errors"), name)
 
 
 def namespace(scope: Mapping[str, object] | None = None, prefix: str | None = None) -> Collection:

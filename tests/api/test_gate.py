@@ -1,18 +1,15 @@
 """The Python API, and its agreement with the command line."""
 
 import gc
-import inspect
 import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from typing import get_type_hints
 
 import pytest
 
 import epicgate
-from epicgate.api.arguments import checked_arguments
-from epicgate.cli.spec import all_commands
+from epicgate.commands import COMMANDS
 from support.manual import blocks, section
 from support.project import Project
 
@@ -26,7 +23,6 @@ run = ["text"]
 [boundary]
 steps = ["text"]
 """
-SAMPLES = {"text": "x", "seconds": 1.5, "integer": 1}
 
 
 @pytest.fixture
@@ -37,21 +33,7 @@ def gate(project):
 
 def test_methods_are_the_commands():
     methods = {name for name in vars(epicgate.Gate) if not name.startswith("_")}
-    assert methods == {name.replace(".", "_") for name in all_commands()}
-
-
-@pytest.mark.parametrize("command", all_commands().values(), ids=all_commands())
-def test_keywords_are_the_flags(command):
-    function = getattr(epicgate.Gate, command.name.replace(".", "_")).__wrapped__
-    _, *parameters = inspect.signature(function).parameters.values()
-    flags = [flag for flag in command.flags if flag.name not in ("--json", "--watch")]
-    assert {
-        each.name: (each.kind is not each.KEYWORD_ONLY, each.default is each.empty) for each in parameters
-    } == {flag.key: (flag.positional, flag.positional or flag.required) for flag in flags}
-    given = {flag.key: SAMPLES[flag.kind] if flag.value else True for flag in flags}
-    lists = {key for key, value in checked_arguments(function, (), given).items() if value == ["x"]}
-    assert lists == {flag.key for flag in flags if flag.repeats or flag.name == "--"}
-    assert get_type_hints(function)["return"].__name__.endswith("Answer")
+    assert methods == {name.replace(".", "_") for name in COMMANDS}
 
 
 def test_the_manuals_examples(project, gate):
@@ -113,9 +95,9 @@ def test_threads_and_two_repositories_leave_the_process_as_it_was(tmp_path, gate
     assert capfd.readouterr() == ("", "")
 
 
-def test_card_done_names_the_card_in_its_json_where_narrow_ran(project, gate):
+def test_card_done_gives_the_whole_card_where_narrow_ran_too(project, gate):
     gate.card_add("a", owns="src/")
     gate.card_claim("a")
     project.write("src/parser.py", "broken")
     answer = gate.card_done("a")
-    assert (answer.ok, answer.card.status, answer.as_dict()["card"]) == (False, "active", "a")
+    assert (answer.ok, answer.card.status, answer.as_dict()["card"]["id"]) == (False, "active", "a")

@@ -2,31 +2,39 @@
 
 import pytest
 
-from epicgate.cli.help import command_help, overview
-from epicgate.cli.spec import all_commands
+from epicgate.cli.execute import flags_of
+from epicgate.cli.help import command_help
+from epicgate.commands import COMMANDS
+from epicgate.commands.spec import load
 
 both = pytest.mark.parametrize("program", ["epicgate", "inv"])
 
 
-@pytest.mark.parametrize("command", all_commands().values(), ids=all_commands())
-def test_every_flag_is_explained_with_an_example(command):
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_flag_is_explained_with_an_example(name):
+    command = load(name)
     text = command_help(command, "epicgate ")
     flat = " ".join(text.split())
-    assert 0 < len(command.summary) <= 58
+    assert command.function.__doc__
     assert max(map(len, text.splitlines())) <= 80
-    for flag in command.flags:
-        assert flag.help.endswith("."), flag
-        assert f"{flag.usage} {flag.help}" in flat
-        if flag.value:
-            assert flag.example, flag
-            assert f"{flag.help} Example: " in flat
+    for flag in flags_of(command):
+        assert flag.help.text.endswith("."), flag
+        assert f"{flag.usage} {flag.help.text}" in flat
+        assert flag.switch or (flag.help.value and flag.help.example), flag
+    assert flat.count("Example: ") == sum(not flag.switch for flag in command.flags)
 
 
-def test_the_overview_gives_each_command_a_line():
-    lines = overview(all_commands().values()).splitlines()
+def test_help_fits_one_screen_and_names_the_way_to_the_rest(project):
+    lines = project.run("--help").out.splitlines()
+    assert len(lines) <= 23
     assert max(map(len, lines)) <= 80
-    flat = {" ".join(line.split()) for line in lines}
-    assert flat >= {f"{command.name} {command.summary}" for command in all_commands().values()}
+    listed = {line.split()[0] for line in lines if line.startswith("  ")}
+    assert listed >= {"init", "narrow", "boundary", "escalate", "status"}
+    assert not listed & {"lock.run", "token.issue", "dump"}
+    everything = project.run(*lines[-1].partition(": epicgate ")[2].split()).out.splitlines()
+    assert max(map(len, everything)) <= 80
+    flat = {" ".join(line.split()) for line in everything}
+    assert flat >= {f"{name} {summary}" for name, (_, summary) in COMMANDS.items()}
 
 
 @both
@@ -100,15 +108,3 @@ def test_help_into_a_closed_pipe_is_no_traceback(project, program):
     running = project.start("narrow", "--help", program=program)
     running.process.stdout.close()
     assert (running.process.wait(), running.process.stderr.read()) == (0, "")
-
-
-def test_the_overview_leads_with_three_commands_and_then_groups():
-    lines = overview(all_commands().values()).splitlines()
-    listed = [line.split()[0] for line in lines if line.startswith("  ")]
-    assert listed[:3] == ["narrow", "boundary", "escalate"]
-    assert [line for line in lines if line.endswith(":")][1:] == [
-        "Worker:",
-        "Coordinator:",
-        "Set-up:",
-        "Locks:",
-    ]

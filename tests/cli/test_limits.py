@@ -41,6 +41,6 @@ def test_native_windows_gets_one_line(project):
 def test_inv_keeps_our_bytecode_and_not_that_of_tasks_py(project, monkeypatch):
     monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(compiled := project.outside / "compiled"))
     project.inv("status")
-    assert list(compiled.glob("**/epicgate/cli/spec.*.pyc"))
-    assert list(compiled.glob("**/epicgate/api/status.*.pyc"))
+    assert list(compiled.glob("**/epicgate/cli/tasks.*.pyc"))
+    assert list(compiled.glob("**/epicgate/commands/status.*.pyc"))
     assert not list(compiled.glob(f"**/{project.root.name}/tasks.*.pyc"))

@@ -24,9 +24,13 @@ def test_a_tasks_file_keeps_its_own_tasks(project):
     assert project.inv("hello", "card.list").out.startswith("mine\nNo cards")
 
 
-def test_a_clash_is_an_error_that_a_prefix_avoids(project):
-    project.write("tasks.py", OWN_TASK.format("status", "globals()"))
-    assert "status" in project.inv("narrow", code=2).err
+def test_an_own_task_wins_and_no_suggested_line_starts_it(project):
+    project.write("tasks.py", OWN_TASK.format("narrow", "globals()"))
+    assert project.inv("narrow", "card.add", "a").out.startswith("mine\nNo epic was open")
+    assert "then: epicgate narrow --card a" in project.inv("card.claim", "a").out
+
+
+def test_a_prefix_keeps_both_tasks(project):
     project.write("tasks.py", OWN_TASK.format("status", "globals(), prefix='gate'"))
     assert project.inv("status").out == "mine\n"
     project.inv("gate.card.add", "a", "--owns", "src/")
@@ -119,9 +123,3 @@ def test_a_cached_narrow_imports_nothing_heavy(project):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "epicgate.gate.narrow" in loaded
     assert not loaded & {"rich", "pydantic", "psutil", "jinja2", "yaml", "psycopg", "fastapi", "cryptography"}
-
-
-def test_an_own_task_wins_over_a_command_added_since_the_first_release(project):
-    added = "from epicgate.cli.spec import HelpGroup, command\ncommand('later', HelpGroup.WORKER)(print)\n"
-    project.write("tasks.py", added + OWN_TASK.format("later", "globals()"))
-    assert project.inv("later", "card.list").out.startswith("mine\nNo cards")

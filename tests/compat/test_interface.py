@@ -1,6 +1,7 @@
 """Names that programs are written against. Fields and flags may be added; none may go or change meaning."""
 
-from epicgate.cli.spec import all_commands
+from epicgate.cli.execute import flags_of
+from epicgate.commands.spec import load
 from epicgate.errors import Exit
 from support.cues import Probe
 
@@ -77,10 +78,8 @@ def test_exit_codes():
 
 
 def test_commands_and_flags():
-    commands = all_commands()
-    assert [
-        (name, flag) for name in FLAGS for flag in FLAGS[name].split() if not commands[name].has(flag)
-    ] == []
+    for name, flags in FLAGS.items():
+        assert set(flags.split()) <= {flag.name for flag in flags_of(load(name))}, name
 
 
 def test_json_fields(project):

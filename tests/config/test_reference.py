@@ -8,7 +8,7 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 
-from epicgate.cli.spec import all_commands
+from epicgate.commands.spec import load
 from epicgate.config import model
 from epicgate.config.validate import validate
 from epicgate.setup.presets.choice import PRESETS
@@ -44,5 +44,5 @@ def test_the_manual_has_every_key_and_preset():
     keys = {field.name for table in model.Table.__subclasses__() for field in dataclasses.fields(table)}
     assert [name for name in keys if not re.search(rf"`\[?{name}[`.\]]", MANUAL)] == []
     assert [name for name in PRESETS if f"`{name}`" not in (ROOT / "docs/init.md").read_text()] == []
-    (flag,) = (flag for flag in all_commands()["init"].flags if flag.name == "--preset")
-    assert all(name in flag.help for name in PRESETS)
+    (flag,) = (flag for flag in load("init").flags if flag.name == "--preset")
+    assert all(name in flag.help.text for name in PRESETS)

@@ -5,13 +5,15 @@ import shlex
 
 import pytest
 
-from epicgate.cli.spec import all_commands
+from epicgate.cli.execute import flags_of
+from epicgate.commands import COMMANDS
+from epicgate.commands.spec import load
 from support.manual import PAGES, ROOT, lines, section
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_command_and_flag_shown_exists(page):
-    text, commands = section(page), all_commands()
+    text = section(page)
     for line in (*re.findall(r"`((?:inv|epicgate) [^`]+)`", text), *lines(text)):
         if found := re.match(r"(?:inv|epicgate) (?:gate\.)?([a-z.]+)\b(.*?)(?: -- |[|#;>\\]|&&|$)", line):
             name, words = found[1], shlex.split(found[2].replace("'", "").replace('"', ""))
@@ -19,12 +21,12 @@ def test_every_command_and_flag_shown_exists(page):
                 flags = [
                     word.partition("=")[0] for word in words if word.startswith("--") and word != "--help"
                 ]
-                assert [flag for flag in flags if not commands[name].has(flag)] == [], line
+                assert set(flags) <= {flag.name for flag in flags_of(load(name))}, line
 
 
 def test_every_command_is_in_the_manual():
     manual = "".join(map(section, PAGES))
-    assert [name for name in all_commands() if not re.search(rf"[` ]{re.escape(name)}\b", manual)] == []
+    assert [name for name in COMMANDS if not re.search(rf"[` ]{re.escape(name)}\b", manual)] == []
 
 
 @pytest.mark.parametrize("page", PAGES)

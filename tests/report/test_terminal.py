@@ -11,9 +11,9 @@ from contextlib import contextmanager
 
 import psutil
 
-from epicgate.documents.markdown import block
-from epicgate.report.reply import table, text_of
-from epicgate.report.terminal import wrapped
+from epicgate.output.markdown import block
+from epicgate.output.terminal import wrapped
+from epicgate.output.text import table, text_of
 from support.cues import Probe
 from support.project import PATIENCE
 

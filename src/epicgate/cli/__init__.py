@@ -1,1 +1,1 @@
-"""The Invoke tasks and the epicgate binary parse a command, call one function, and show its answer."""
+"""The ways to run a command: the binary, the Invoke tasks, and the Python API."""

@@ -1,4 +1,4 @@
-"""Starts the `epicgate` program."""
+"""Starts the `epicgate` program, and holds what starting under Invoke has in common with that."""
 
 import sys
 
@@ -10,6 +10,16 @@ def exit_on_windows() -> None:
         sys.exit(3)
 
 
+def collect_garbage_rarely() -> None:
+    """Modules and scans make many objects and no cycles. Searching them would take a fifth of a narrow."""
+    import atexit
+    import gc
+
+    gc.freeze()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
     exit_on_windows()
     words = sys.argv[1:]
@@ -19,6 +29,7 @@ def main() -> None:
 
         guard(words[1:])
 
+    collect_garbage_rarely()
     from epicgate.cli.argv import run
 
     sys.exit(run(words))

@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 
-from epicgate.cli.spec import Command, Flag, all_commands
+from epicgate.cli.execute import flags_of
+from epicgate.commands import COMMANDS
+from epicgate.commands.spec import Flag, load
 from epicgate.errors import GateError, Invalid
 from epicgate.state.workspace import Workspace
 
@@ -55,30 +57,30 @@ def candidates(words: list[str]) -> list[str]:
 
 
 def _offered(before: list[str], partial: str) -> list[str]:
-    commands, before = all_commands(), [word for word in before if word != "="]
+    before = [word for word in before if word != "="]
     if not before or before == ["help"]:
         return (
             ["--help", "--version", "--print-completion-script"]
             if partial.startswith("-")
-            else [*commands, "guard"]
+            else [*COMMANDS, "guard"]
         )
     if before == ["--print-completion-script"]:
         return list(_SCRIPTS)
     if before == ["guard"]:
         return _agents()
-    if before[0] not in commands or "--" in before:
+    if before[0] not in COMMANDS or "--" in before:
         return []
-    command = commands[before[0]]
-    flag, bare = _position(command, before[1:])
+    flags = flags_of(load(before[0]))
+    flag, bare = _position(flags, before[1:])
     if flag is None and partial.startswith("-"):
-        return [*(each.name for each in command.flags if each.name[2:] and not each.positional), "--help"]
-    flag = flag or next(iter([each for each in command.flags if each.positional][bare:]), None)
+        return [*(each.name for each in flags if each.name[2:] and not each.positional), "--help"]
+    flag = flag or next(iter([each for each in flags if each.positional][bare:]), None)
     return _values(flag) if flag else []
 
 
-def _position(command: Command, words: list[str]) -> tuple[Flag | None, int]:
+def _position(flags: list[Flag], words: list[str]) -> tuple[Flag | None, int]:
     """Returns the flag that waits for its value, and how many bare words have been given."""
-    taking = {name: flag for flag in command.flags if flag.value for name in (flag.name, flag.short)}
+    taking = {name: flag for flag in flags if not flag.switch for name in (flag.name, flag.help.short)}
     waiting, bare = None, 0
     for word in words:
         if waiting or word.startswith("-"):
@@ -94,7 +96,7 @@ def _values(flag: Flag) -> list[str]:
     workspace = Workspace(".")
     if flag.name == "--agent":
         return _agents()
-    if flag.value == "CHECK":
+    if flag.help.value == "CHECK":
         return list(workspace.config.checks)
     if flag.key in ("resource", "needs"):
         return list(workspace.config.resources)

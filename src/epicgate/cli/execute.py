@@ -1,119 +1,173 @@
-"""Runs one parsed command, and turns whatever happens into a reply and an exit code."""
+"""Runs one command for the binary or for Invoke, prints whatever happens, and gives the exit code."""
 
-import contextlib
-import math
+import json
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any, NamedTuple
 
-from epicgate.api.answer import Answer
-from epicgate.api.failures import as_gate_errors
-from epicgate.cli.spec import JSON, Command, Flag
+from epicgate.cli.progress import PlainProgress
+from epicgate.commands.answer import Answer
+from epicgate.commands.failures import as_gate_errors
+from epicgate.commands.spec import Declaration, Flag, Help, load
 from epicgate.errors import Exit, GateError, Invalid, Terminated
-from epicgate.report import terminal
-from epicgate.report.reply import Reply
+from epicgate.output.json import SCHEMA, write_json
+from epicgate.output.terminal import is_terminal, print_lines
+from epicgate.output.text import Line, error_lines
 from epicgate.state.workspace import Progress, Workspace
+from epicgate.system.secrets import masker
+
+# These change only what is printed, so no command's function takes them.
+_JSON = Flag("json", bool, Help("Print one JSON object; progress goes to standard error."))
+_WATCH = Flag("watch", bool, Help("Keep the board on screen and up to date, until Ctrl-C."))
 
 
-def execute(command: Command, given: Mapping[str, Any], rest: list[str], program: str, dry: bool) -> int:
-    def handle(workspace: Workspace) -> Reply:
-        return command.handler(workspace, **_arguments(workspace, command, dict(given), rest, dry))
+class CommandLine(NamedTuple):
+    """A parsed command line, whose values are still text."""
 
-    return answer(command.name, handle, bool(given.get("json")), program)
+    given: dict[str, Any]  # by the flags' keys
+    words: list[str]  # bare, or after `--`
+    dry: bool
 
 
-def answer(name: str, handle: Callable[[Workspace], Reply], as_json: bool, program: str) -> int:
-    for stream in ("stdout", "stderr"):
-        if getattr(sys, stream) is None:  # closed by the caller, as with >&-
-            setattr(sys, stream, open(os.devnull, "w"))  # noqa: SIM115
+def flags_of(command: Declaration) -> list[Flag]:
+    """Returns every flag that the command has on the command line."""
+    return [*command.flags, _WATCH, _JSON] if command.name == "status" else [*command.flags, _JSON]
+
+
+def execute(name: str, parse: Callable[[Declaration], CommandLine], program: str, as_json: bool) -> int:
+    _open_closed_streams()
     workspace = Workspace(".", program, _progress())
     workspace.as_json = as_json
-    # SIGINT too: a shell starts its background jobs with it ignored, and agents run commands that way.
-    earlier = {number: signal.signal(number, _interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        with contextlib.closing(workspace), as_gate_errors(workspace, name):
+        with _unwinding_on_signals(), closing(workspace), as_gate_errors(workspace, name):
+            command = load(name)
+            call = parse(command)
             workspace.cwd = os.getcwd()
-            reply = handle(workspace)
+            answer = _run(workspace, command, call)
+            for note in answer.remarks():
+                workspace.progress.note(note)
+            lines = [] if as_json else answer.render(workspace)
     except GateError as error:
-        reply = Reply(Answer(exit_code=error.exit, error=error))
+        answer, lines = _stopped(name, error, error.exit), []
     except KeyboardInterrupt as interrupt:
         stopped = GateError(f"{name} was interrupted, and all that it started was stopped.", "Run it again.")
         code = Exit.TERMINATED if isinstance(interrupt, Terminated) else Exit.INTERRUPTED
-        reply = Reply(Answer(exit_code=code, error=stopped))
+        answer, lines = _stopped(name, stopped, code), []
+    return _print(name, answer, lines, as_json)
+
+
+def refuse(name: str, error: GateError, as_json: bool) -> int:
+    """Prints an error in a line that names no command."""
+    _open_closed_streams()
+    return _print(name, Answer.stopped(error, error.exit), [], as_json)
+
+
+def show(text: str) -> int:
+    with _ignoring_output_errors():
+        print(text, end="", flush=True)
+    return int(Exit.OK)
+
+
+def _stopped(name: str, error: GateError, code: int) -> Answer:
+    with suppress(ImportError):  # if that is what stopped it, the command's fields are not known
+        return load(name).answer.stopped(error, code)
+    return Answer.stopped(error, code)
+
+
+def _run(workspace: Workspace, command: Declaration, call: CommandLine) -> Answer:
+    arguments = _arguments(command, call, usage=f"See: {workspace.line(command.name, '--help')}")
+    if call.given.get("watch"):
+        from epicgate.cli.watch import watch_status
+
+        return watch_status(workspace)
+    if command.name == "boundary" and os.environ.get("GITHUB_ACTIONS") == "true" and "plan" not in arguments:
+        from epicgate.cli.github import run_and_publish
+
+        return run_and_publish(workspace, arguments)
+    return command.function(workspace, **arguments)
+
+
+def _arguments(command: Declaration, call: CommandLine, usage: str) -> dict[str, Any]:
+    flags = {flag.key: flag for flag in command.flags}
+    given = {key: _from_text(flags[key], value) for key, value in call.given.items() if key in flags}
+    if call.dry:
+        if "plan" not in flags:
+            raise Invalid(f"{command.name} has no dry run, so nothing was done.", "Run it without --dry.")
+        given["plan"] = True
+    if call.words:
+        taker = next((flag for flag in command.flags if flag.help.words), None)
+        if taker is None or (taker.help.words == "more" and taker.key not in given):
+            raise Invalid(f"{command.name} does not take '{call.words[0]}'.", usage)
+        given[taker.key] = [*given.get(taker.key, []), *call.words]
+    return command.checked(given, usage, as_flags=True)
+
+
+def _from_text(flag: Flag, value: Any) -> Any:
+    if flag.kind is object:
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError) as error:
+            example = f"For example: {flag.name} '{flag.help.example}'"
+            raise Invalid(f"{flag.name} is not JSON: {error}.", example) from None
+    if flag.kind in (int, float):
+        with suppress(ValueError):  # the check of the arguments says what is wanted
+            return int(value) if flag.kind is int else float(value)
+    return value
+
+
+def _print(name: str, answer: Answer, lines: Iterable[Line], as_json: bool) -> int:
+    with _ignoring_output_errors():
+        if as_json:
+            fields = {"schema": SCHEMA, "command": name, **answer.as_dict()}
+            write_json(fields, sys.stdout, str if answer.reveals_secret else masker())
+        else:
+            print_lines(lines, sys.stdout, masked=not answer.reveals_secret)
+            if error := answer.error:
+                word = "refused" if answer.exit_code == Exit.REFUSED else "error"
+                print_lines(error_lines(word, error.message, error.next), sys.stderr)
+    return int(answer.exit_code)
+
+
+def _progress() -> Progress:
+    if not is_terminal(sys.stderr):
+        return PlainProgress(sys.stderr)
+    from epicgate.cli.live import LiveProgress
+
+    return LiveProgress(sys.stderr)
+
+
+def _open_closed_streams() -> None:
+    for stream in ("stdout", "stderr"):
+        if getattr(sys, stream) is None:  # closed by the caller, as with >&-
+            setattr(sys, stream, open(os.devnull, "w"))  # noqa: SIM115
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    def interrupt(number: int, _: object) -> None:
+        raise Terminated if number == signal.SIGTERM else KeyboardInterrupt
+
+    # SIGINT too: a shell starts its background jobs with it ignored, and agents run commands that way.
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    earlier = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
-    with ignoring_output_errors():
-        if as_json:
-            terminal.print_json(name, reply)
-        else:
-            terminal.print_text(reply)
-    return int(reply.answer.exit_code)
 
 
-@contextlib.contextmanager
-def ignoring_output_errors() -> Iterator[None]:
+@contextmanager
+def _ignoring_output_errors() -> Iterator[None]:
     """Ignores a closed or full stream, so that the exit code stays true."""
-    with contextlib.suppress(OSError):
+    with suppress(OSError):
         yield
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
         except OSError:  # Python would try again as it ends, and exit 120
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def _progress() -> Progress:
-    if not terminal.is_terminal(sys.stderr):
-        return terminal.PlainProgress(sys.stderr)
-    from epicgate.report.live import LiveProgress
-
-    return LiveProgress(sys.stderr)
-
-
-def _interrupt(number: int, _: object) -> None:
-    raise Terminated if number == signal.SIGTERM else KeyboardInterrupt
-
-
-def _arguments(
-    workspace: Workspace, command: Command, given: dict[str, Any], rest: list[str], dry: bool
-) -> dict[str, Any]:
-    usage = f"See: {workspace.line(command.name, '--help')}"
-    if dry and not command.has("--plan"):
-        raise Invalid(f"{command.name} has no dry run, so nothing was done.", "Run it without --dry.")
-    if dry:
-        given["plan"] = True
-    if trailing := next((flag for flag in command.flags if flag.name == "--"), None):
-        given[trailing.key] = rest
-    elif command.has("--path"):
-        given["path"] = [*(given.get("path") or []), *rest]
-    elif given.get("add"):  # packages are listed as a package manager takes them
-        given["add"] = [*given["add"], *rest]
-    elif rest:
-        raise Invalid(f"{command.name} does not take '{rest[0]}'.", usage)
-    for flag in command.flags:
-        if (flag.required or flag.positional) and given.get(flag.key) in (None, "", []):
-            raise Invalid(f"{command.name} needs {flag.usage}.", usage)
-    used = [
-        flag for flag in command.flags if flag is not JSON and given.get(flag.key) not in (None, False, [])
-    ]
-    return {flag.key: _convert(flag, given[flag.key]) for flag in used}
-
-
-def _convert(flag: Flag, value: Any) -> object:
-    if flag.value is None:
-        return bool(value)
-    if flag.repeats or flag.name == "--":
-        return list(value or [])
-    if value is None or flag.kind == "text":
-        return value
-    with contextlib.suppress(ValueError, OverflowError):
-        number = int(value) if flag.kind == "integer" else float(value)
-        if math.isfinite(number) and 0 <= number < 2**63:
-            return number
-    wanted = "a whole number" if flag.kind == "integer" else "a number of seconds"
-    raise Invalid(
-        f"{flag.name} takes {wanted}, 0 or more, not '{value}'.", f"For example: {flag.name} {flag.example}"
-    )

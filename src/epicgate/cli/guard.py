@@ -58,7 +58,7 @@ def _run(words: list[str]) -> int:
     except GateError as error:
         _complain(error.message, error.next_step)
     except Exception as error:
-        from epicgate.api.failures import logged_bug
+        from epicgate.commands.failures import logged_bug
         from epicgate.state.workspace import Workspace
 
         bug = logged_bug(error, Workspace("."))

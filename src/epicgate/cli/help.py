@@ -1,64 +1,58 @@
-"""Writes the text of --help."""
+"""Writes the text of --help, for the binary and for Invoke alike."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from inspect import cleandoc
 
 from epicgate import __version__
-from epicgate.cli.spec import Command, Flag, HelpGroup
-from epicgate.documents.words import paragraph
+from epicgate.cli.execute import flags_of
+from epicgate.commands import COMMANDS, EVERYDAY, GROUPS
+from epicgate.commands.spec import Declaration, Flag
+from epicgate.output.text import paragraph
 
-_FIRST = ("narrow", "boundary", "escalate", "init")  # each group is otherwise in alphabetical order
-_WHOLE = 50  # fits beside the longest flag
-
-
-def explain(flag: Flag) -> str:
-    if not flag.example:
-        return flag.help
-    example = flag.example if flag.name == "--" else shlex.quote(flag.example)
-    return f"{flag.help} Example: {example if flag.positional else f'{flag.name} {example}'}"
+_GLUE = "\xa0"  # a space at which a line does not break
+_LONGEST_UNBROKEN_EXAMPLE = 50  # fits beside the longest flag
 
 
-def command_help(command: Command, program: str) -> str:
-    flags = sorted(command.flags, key=lambda flag: flag.name == "--")
-    # No-break spaces keep a flag on one line with its value.
-    words = [(f.usage if f.required or f.positional else f"[{f.usage}]").replace(" ", "\xa0") for f in flags]
-    usage = _wrap(" ".join(words), f"Usage: {program}{command.name} ", "    ").replace("\xa0", " ")
-    paragraphs = [_wrap(text, "", "") for text in command.description.split("\n\n")]
-    rows = [(f"{flag.short}, {flag.usage}" if flag.short else flag.usage, _entry(flag)) for flag in flags]
-    return "\n\n".join([usage, *paragraphs, _columns(rows).replace("\xa0", " ")])
+def overview(everything: bool) -> str:
+    """Lists the everyday commands on one screen, or else all of them."""
+    summaries = {name: summary for name, (_, summary) in COMMANDS.items()}
+    summaries["guard AGENT"] = "The hook that agents call before each tool use."
+    groups: Mapping[str, Iterable[str]] = EVERYDAY
+    more = "Locks, tokens, dumps, undo, reports and the rest: epicgate --help --all"
+    if everything:
+        groups = {**GROUPS, "Set-up": [*GROUPS["Set-up"], "guard AGENT"]}
+        more = "Shell completion: epicgate --print-completion-script bash|zsh|fish"
+    lines = [f"epicgate {__version__}: several agents, one git working tree."]
+    lines += ["Usage: epicgate COMMAND [FLAGS]", ""]
+    for heading, names in groups.items():
+        lines += [f"{heading}:", *(f"  {name:<14}{summaries[name]}" for name in names)]
+    return "\n".join([*lines, "", "Flags and examples: epicgate COMMAND --help", more])
 
 
-def _entry(flag: Flag) -> str:
-    """Lays out one flag's help, and keeps a short example on one line."""
-    example = explain(flag).removeprefix(flag.help).strip()
-    return f"{flag.help} {example.replace(' ', chr(0xA0)) if len(example) <= _WHOLE else example}"
+def command_help(command: Declaration, program: str) -> str:
+    flags = sorted(flags_of(command), key=lambda flag: flag.name == "--")
+    words = [(flag.usage if flag.required else f"[{flag.usage}]").replace(" ", _GLUE) for flag in flags]
+    usage = _wrap(" ".join(words), f"Usage: {program}{command.name} ", "    ")
+    paragraphs = [_wrap(text, "", "") for text in cleandoc(command.function.__doc__ or "").split("\n\n")]
+    names = [f"{flag.help.short}, {flag.usage}" if flag.help.short else flag.usage for flag in flags]
+    width = max(map(len, names)) + 4
+    rows = [
+        _wrap(_explain(flag), f"  {name}".ljust(width), " " * width)
+        for name, flag in zip(names, flags, strict=True)
+    ]
+    return "\n\n".join([usage, *paragraphs, "\n".join(rows)]).replace(_GLUE, " ")
 
 
-def overview(commands: Iterable[Command]) -> str:
-    listed = sorted(commands, key=_place)
-    rows = {
-        group: [(each.name, each.summary) for each in listed if each.group is group] for group in HelpGroup
-    }
-    rows[HelpGroup.SET_UP].append(("guard AGENT", "The hook that agents call before each tool use."))
-    width = max(len(command.name) for command in listed)
-    groups = "\n\n".join(f"{group}:\n{_columns(rows[group], width)}" for group in HelpGroup)
-    return (
-        f"epicgate {__version__}: several agents, one git working tree.\n\n"
-        "Usage: epicgate COMMAND [FLAGS]\n\n"
-        "Begin with init. Workers run narrow; the coordinator runs boundary, once.\n\n"
-        f"{groups}\n\n"
-        "Flags and examples: epicgate COMMAND --help\n"
-        "Shell completion:   epicgate --print-completion-script bash|zsh|fish"
-    )
-
-
-def _place(command: Command) -> tuple[int, str]:
-    return (_FIRST.index(command.name) if command.name in _FIRST else len(_FIRST), command.name)
-
-
-def _columns(rows: list[tuple[str, str]], least: int = 0) -> str:
-    width = max(least, *(len(name) for name, _ in rows)) + 4
-    return "\n".join(_wrap(text, f"  {name}".ljust(width), " " * width) for name, text in rows)
+def _explain(flag: Flag) -> str:
+    text = flag.help.text
+    if flag.switch:
+        return text
+    if isinstance(flag.default, int | float) and "Default:" not in text:
+        text += f" Default: {flag.default:g}."
+    example = flag.help.example if flag.name == "--" else shlex.quote(flag.help.example)
+    example = f"Example: {example}" if flag.positional else f"Example: {flag.name} {example}"
+    return f"{text} {example.replace(' ', _GLUE) if len(example) <= _LONGEST_UNBROKEN_EXAMPLE else example}"
 
 
 def _wrap(text: str, first: str, later: str) -> str:

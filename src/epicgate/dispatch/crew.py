@@ -11,6 +11,7 @@ from epicgate.agents.launch import Launch
 from epicgate.checks import logs
 from epicgate.dispatch import attempts, launcher, worker
 from epicgate.dispatch.attempts import AttemptHistory, AttemptReport, Ending
+from epicgate.dispatch.brief import brief
 from epicgate.dispatch.launcher import Assignment, DispatchOptions
 from epicgate.dispatch.lending import LentFiles
 from epicgate.dispatch.progress import BoardProgress, show_board
@@ -21,7 +22,6 @@ from epicgate.epic.access import require_board
 from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus
 from epicgate.epic.waves.dump import dump
 from epicgate.errors import GateError, Refused
-from epicgate.overview.brief import brief
 from epicgate.state.workspace import Workspace
 
 _LOOK_SECONDS = 1.0  # how soon a card that the coordinator adds or unblocks is seen

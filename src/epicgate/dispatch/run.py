@@ -16,7 +16,7 @@ from epicgate.epic.access import refuse_on_hold, require_board, settle_hint
 from epicgate.epic.conflicts.escalations import EscalationFacts
 from epicgate.epic.records import DISPATCH_LOCK, DISPATCH_WORKER, OPEN, Board, CardStatus, hold_reason
 from epicgate.errors import Exit, Invalid, Refused
-from epicgate.overview.summary import escalation_facts
+from epicgate.gate.summary import escalation_facts
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.system.secrets import remember, secrets_in_line

@@ -28,7 +28,7 @@ LONGEST_SILENCE = 20  # seconds without a line, while a check runs or is waited 
 
 
 class Progress:
-    """A progress hears what a command is doing. This one shows nothing; report/ has those that do."""
+    """Receives progress messages. This base class drops them."""
 
     def note(self, text: str) -> None:
         """Hears of something that is worth a line at once, such as the start of a wait."""

@@ -1,6 +1,7 @@
 """This module finds each card's version of a contested file, and the commit that holds it."""
 
 import os
+import shlex
 from functools import cache
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
 from epicgate.tree.checkout import object_type
 from epicgate.tree.content import FILE, Content, blob_of, content_at, read_raw
+from epicgate.tree.repo import HISTORY_GIT
 
 _COMMIT, _SNAPSHOT = "its last commit", "its last snapshot"
 _NOTHING = "it has written nothing; the epic's base"
@@ -24,6 +26,12 @@ class CardVersion(NamedTuple):
     blob: str | None  # None: the file does not exist in this version
     commit: str | None
     origin: str
+
+    @property
+    def show(self) -> str | None:
+        """Returns the git command that prints this version."""
+        name = shlex.quote(f"{(self.commit or '')[:12]}:{self.path}")
+        return f"{HISTORY_GIT} show {name}" if self.blob else None
 
 
 class VersionFinder:

@@ -1,1 +1,0 @@
-"""Each file declares a group of commands. Every run imports them all, so each imports its work late."""

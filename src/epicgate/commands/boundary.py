@@ -1,0 +1,180 @@
+"""Declares boundary and verify."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+from epicgate.checks.outcomes import Outcome, Status
+from epicgate.commands.answer import Answer
+from epicgate.commands.checks import read_excerpts
+from epicgate.commands.spec import Force, Help, Plan
+from epicgate.epic.access import open_board
+from epicgate.epic.losses.judge import Loss
+from epicgate.epic.restore.proofs import Proof
+from epicgate.errors import Exit, GateError, count
+from epicgate.gate import seals
+from epicgate.gate.boundary import run
+from epicgate.gate.boundary.plan import BoundaryOptions
+from epicgate.gate.boundary.rules import RuleChange
+from epicgate.gate.change import Base
+from epicgate.gate.deferred import Deferred
+from epicgate.gate.seals import SealStatus, TreeVerdict
+from epicgate.output.checks import Excerpts, check_lines, deferred_lines
+from epicgate.output.seals import proof_lines, standing_lines, uncommitted_lines
+from epicgate.output.text import Line, Spelling, Styled, heading, next_line
+from epicgate.state.workspace import Workspace
+
+
+class BoundaryAnswer(Answer):
+    sealed: bool
+    unsealed_because: str
+    base: list[Base]
+    touched: list[str]
+    checks: list[Outcome]
+    deferred: list[Deferred]
+    uncommitted: Sequence[str]
+    restores: list[Proof]
+    losses: Sequence[Loss] = ()  # lost work, if that stopped it
+    rules: Sequence[RuleChange] = ()  # changes to its steps, if those stopped it
+    next: str
+    _from_deferred: int  # how many of the touched files only narrow's record named
+    _excerpts: Excerpts
+    _plan: bool
+
+    def render(self, spell: Spelling) -> list[Line]:
+        touched = f"{count(len(self.touched), 'file')} touched since {' and '.join(map(str, self.base))}"
+        if self._from_deferred:
+            touched += f", with {self._from_deferred} that narrow recorded as owed"
+        lines: list[Line] = [
+            [heading("boundary --plan: " if self._plan else "boundary: "), touched],
+            *check_lines(spell, self.checks, self._excerpts),
+            heading("Restore proofs:" if self.restores else "Restore proofs: none"),
+            *proof_lines(spell, self.restores),
+            *(deferred_lines(spell, self.deferred) or [heading("Deferred: nothing")]),
+            self._verdict(),
+        ]
+        if self.sealed:
+            return [*lines, *uncommitted_lines(self.uncommitted)]
+        return [*lines, next_line(self.next)] if self.next else lines
+
+    def _verdict(self) -> Line:
+        if not self.sealed:
+            return Styled(f"Not sealed: {self.unsealed_because}.", "bold yellow")
+        if all(each.status == Status.SKIPPED for each in self.checks):
+            return Styled("Sealed, though no step ran: none is for a file that was touched.", "bold yellow")
+        return Styled("Sealed: the whole boundary passed on this tree.", "bold green")
+
+
+class VerifyAnswer(Answer):
+    sealed: bool
+    deferred: list[Deferred]
+    uncommitted: list[str]
+    edited: list[str]  # since the last seal
+    _seal: SealStatus
+
+    def render(self, spell: Spelling) -> list[Line]:
+        lines = standing_lines(spell, self._seal)
+        return lines if self.sealed else [*lines, next_line(spell.line("boundary"))]
+
+
+def boundary(
+    workspace: Workspace,
+    *,
+    base: Annotated[
+        str | None,
+        Help("Count what was touched since this commit. It only widens an epic.", "REF", "origin/main"),
+    ] = None,
+    plan: Plan = False,
+    force: Force = False,
+    early: Annotated[bool, Help("Run while cards are open. Never seals.")] = False,
+    keep_going: Annotated[bool, Help("Go on after a step fails.")] = False,
+    defer: Annotated[Sequence[str], Help("Leave this step for later; exits 5.", "CHECK", "module")] = (),
+    accept_rules: Annotated[bool, Help("Accept the changes made to its steps since the epic began.")] = False,
+    reason: Annotated[
+        str | None, Help("Why it is deferred, or why the rules changed.", "TEXT", "no CLI here")
+    ] = None,
+    junit: Annotated[
+        str | None, Help("Also write the result as JUnit XML.", "FILE", "reports/boundary.xml")
+    ] = None,
+) -> BoundaryAnswer:
+    """Run every check once, in order, and seal the tree.
+
+    For the coordinator, when every card is closed. Steps that already passed on these bytes are not repeated.
+    Under GitHub Actions, failures also become annotations and a step summary.
+    """
+    options = BoundaryOptions(base, force, early, keep_going, tuple(defer), reason, accept_rules)
+    act = run.plan_boundary if plan else run.boundary
+    if junit is None:
+        result = act(workspace, options)
+    else:
+        result = _with_junit_file(workspace, junit, lambda: act(workspace, options), plan)
+    return boundary_answer(workspace, result, plan)
+
+
+def verify(workspace: Workspace) -> VerifyAnswer:
+    """Exit 0 only if the tree as it is now is sealed."""
+    seal = seals.standing(workspace)
+    return VerifyAnswer(
+        sealed=seal.sealed,
+        deferred=seal.deferred,
+        uncommitted=seal.uncommitted,
+        edited=seal.edited,
+        exit_code=Exit.OK if seal.sealed else Exit.INCOMPLETE,
+        _seal=seal,
+    )
+
+
+def boundary_answer(workspace: Workspace, result: run.BoundaryResult, plan: bool = False) -> BoundaryAnswer:
+    return BoundaryAnswer(
+        sealed=result.sealed,
+        unsealed_because=result.unsealed_because,
+        base=result.bases,
+        touched=result.touched,
+        checks=result.checks,
+        deferred=result.deferred,
+        uncommitted=result.uncommitted,
+        restores=result.restores,
+        next="" if plan or result.sealed or result.missing else _next_step(workspace, result),
+        exit_code=result.exit,
+        error=result.missing,
+        _from_deferred=result.from_deferred,
+        _excerpts=read_excerpts(workspace, result.checks),
+        _plan=plan,
+    )
+
+
+def _next_step(workspace: Workspace, result: run.BoundaryResult) -> str:
+    again = workspace.line("boundary")
+    in_epic = open_board(workspace) is not None  # else there is nothing to finish, and no card to blame
+    if result.verdict == TreeVerdict.DEFERRED and not in_epic:
+        return f"{again} where that can run"
+    if result.verdict == TreeVerdict.DEFERRED:
+        flags = [word for each in result.deferred for word in ("--waive", each.check)]
+        return f"{again} where that can run, or {workspace.line('finish', *flags, '--reason', 'TEXT')}"
+    failed = [each.name for each in result.checks if each.status == Status.FAILED and each.exit_code]
+    if failed and in_epic:
+        return f"mend it, then {again}. To find the card: {workspace.line('blame', failed[0])}"
+    if result.exit != Exit.INCOMPLETE:
+        return f"mend it, then {again}"
+    if stale := [each.name for each in result.checks if each.status == Status.STALE and each.source]:
+        own = f"if {stale[0]} itself wrote that, add it to checks.{stale[0]}.writes in epic.toml"
+        return f"{own}. Then, when nobody is editing: {again}"
+    return f"when {'every card is closed' if result.early else 'nobody is editing'}: {again}"
+
+
+def _with_junit_file(
+    workspace: Workspace, typed: str, act: Callable[[], run.BoundaryResult], plan: bool
+) -> run.BoundaryResult:
+    """Runs the boundary, and writes its result, or the error that stopped it, to this file."""
+    from epicgate.commands import destination
+    from epicgate.output.junit import junit_error, junit_xml
+
+    path = destination.prepare(workspace, "--junit", typed)
+    # Written first, so that a run that is killed cannot leave an earlier green file behind.
+    destination.write(path, junit_error("The boundary did not end."))
+    try:
+        result = act()
+    except GateError as error:
+        destination.write(path, junit_error(error.message))
+        raise
+    destination.write(path, junit_xml(result, read_excerpts(workspace, result.checks), plan))
+    return result

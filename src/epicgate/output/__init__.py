@@ -1,0 +1,1 @@
+"""Turns records into terminal text, JSON, Markdown, JUnit and HTML. Nothing here reads the state."""

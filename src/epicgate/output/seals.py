@@ -1,0 +1,75 @@
+"""Shows whether the tree is sealed, and the restore proofs on which a seal depends."""
+
+import shlex
+from collections.abc import Sequence
+
+from epicgate.epic.restore.proofs import Proof, RestoreOrigin
+from epicgate.errors import some
+from epicgate.gate.seals import SealStatus, TreeVerdict
+from epicgate.output.checks import deferred_lines
+from epicgate.output.text import Line, Spelling, Styled, clock, dim, status, table
+
+_MOST_PROOFS = 20
+_LINK = "120000"  # git's mode for a symbolic link
+
+
+def standing_lines(spell: Spelling, standing: SealStatus) -> list[Line]:
+    last = standing.last
+    if standing.sealed and last:
+        return [
+            Styled(f"Sealed at {clock(last.at)}.", "bold green"),
+            *uncommitted_lines(standing.uncommitted),
+        ]
+    if last:
+        why = (
+            "the last boundary on this tree failed"
+            if last.verdict == TreeVerdict.FAILED
+            else "a step was deferred"
+        )
+    elif standing.withdrawn:
+        why = standing.withdrawn
+    elif standing.edited:
+        why = f"{some(standing.edited, 3)} changed since the last seal"
+    else:
+        why = "no boundary has passed on this tree"
+    return [Styled(f"Not sealed: {why}.", "bold yellow"), *deferred_lines(spell, standing.deferred)]
+
+
+def uncommitted_lines(paths: Sequence[str]) -> list[Line]:
+    return [f"Sealed but not committed: {some(paths, 10)}"] if paths else []
+
+
+def proof_lines(spell: Spelling, proofs: list[Proof]) -> list[Line]:
+    lines: list[Line] = []
+    for proof in sorted(proofs, key=lambda proof: proof.ok)[:_MOST_PROOFS]:
+        lines.append(["  ", status("ok" if proof.ok else "failed"), f"  {proof.path}, from {proof.source}"])
+        typed = spell.typed(proof.path)
+        hash_object = shlex.join(["git", "hash-object", *([] if proof.filtered else ["--no-filters"]), typed])
+        if proof.mode == _LINK:  # plain hash-object would follow the link
+            hash_object = f'printf %s "$(readlink {shlex.quote(typed)})" | git hash-object --stdin'
+        rev_parse = shlex.join(["git", "rev-parse", f"{proof.commit[:12]}:{proof.path}"])
+        if proof.expected:
+            lines += table([[proof.actual or "no file", hash_object], [proof.expected, rev_parse]], "    ")
+        lines += _verdict(spell, proof)
+    if len(proofs) > _MOST_PROOFS:
+        lines.append(dim(f"  and {len(proofs) - _MOST_PROOFS} more (--json lists all)"))
+    return lines
+
+
+def _verdict(spell: Spelling, proof: Proof) -> list[Line]:
+    if proof.ok and proof.expected is None:
+        return ["    it does not exist there, nor here"]
+    if proof.ok:
+        differ = (
+            "" if proof.actual == proof.expected else " (the hashes differ only by git's line-ending rules)"
+        )
+        return [f"    type, mode and raw bytes match{differ}"]
+    path = spell.path_flags([proof.path])
+    lines: list[Line] = [f"    {proof.problem}"]
+    if proof.expected:
+        lines.append(f"    Restore it: {spell.line('restore', '--source', proof.commit[:12], *path)}")
+    if proof.origin != RestoreOrigin.CHECK:
+        lines.append(
+            f"    If the change is meant: {spell.line('restore', *path, '--forget', '--reason', 'TEXT')}"
+        )
+    return lines
