@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 _SIGNATURE = b"Held by epicgate, process "
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_HOST_NAMESPACE = "pid:[4026531836]"  # the kernel fixes this number
 _NEVER_LOCK = {"fsmonitor--daemon", "credential-cache--daemon"}
 
 
@@ -33,7 +35,12 @@ class Holder(NamedTuple):
     command: str
 
     def __str__(self) -> str:
+        if self == UNSEEN:
+            return self.command
         return f"process {self.pid} ({self.command if len(self.command) <= 70 else self.command[:69] + '…'})"
+
+
+UNSEEN = Holder(0, "a process that cannot be seen from this sandbox or container, if by any")
 
 
 class IndexLock:
@@ -101,18 +108,18 @@ class IndexLock:
         """Returns the processes that may hold the lock, oldest first.
 
         A live commit that waits in a hook has closed the file, so any git in this repository counts.
+        The list ends with UNSEEN unless every process that could have made the lock is visible.
         """
         from epicgate.system.family import UNREADABLE, all_processes, arguments_of
 
-        if (processes := all_processes()) is None:  # then no lock can be shown to be stale
-            return [Holder(0, "unknown, since processes cannot be listed here")]
-        found = []
-        for process in processes:
+        found, processes = [], all_processes()
+        for process in processes or ():
             with suppress(*UNREADABLE):
                 if process.status() != "zombie" and self._may_hold(process, seen):
                     command = " ".join(arguments_of(process)) or process.name()
                     found.append((process.create_time(), Holder(process.pid, command)))
-        return [holder for _, holder in sorted(found)]
+        unseen = [] if processes and _sees_every_user_of(self.repo.git_dir, seen.uid) else [UNSEEN]
+        return [holder for _, holder in sorted(found)] + unseen
 
     def plain_commits(self) -> list[psutil.Process]:
         """Returns each `git commit` process that may be running in this repository."""
@@ -148,7 +155,15 @@ class IndexLock:
         named = [word.rpartition("=")[2] for word in words[1:]] + [env.get(name, "") for name in _LOCATING]
         places = (os.path.realpath(os.path.join(cwd, place)) + os.sep for place in (*named, *opened))
         ours = (self.repo.root + os.sep, self.repo.git_dir + os.sep)
-        return _NEVER_LOCK.isdisjoint(words) and any(place.startswith(ours) for place in places)
+        here = any(place.startswith(ours) for place in places) or self._works_here(process.pid)
+        return here and _NEVER_LOCK.isdisjoint(words)
+
+    def _works_here(self, pid: int) -> bool:
+        """Says whether a git is in this tree, even if a container shows it the tree under another path."""
+        try:
+            return os.path.samefile(f"/proc/{pid}/cwd", self.repo.root)
+        except OSError:
+            return False
 
     def _beginning(self) -> bytes:
         try:
@@ -156,6 +171,24 @@ class IndexLock:
                 return file.read(64)
         except OSError:
             return b""
+
+
+def _sees_every_user_of(folder: str, uid: int) -> bool:
+    """Says whether every process of a user that can reach a folder is listed here. Linux can hide some."""
+    if sys.platform != "linux":
+        return True
+    try:
+        if uid != os.geteuid() and not os.path.exists("/proc/1"):  # /proc is mounted with hidepid
+            return False
+        if os.readlink("/proc/self/ns/pid") == _HOST_NAMESPACE:
+            return True
+        with open("/proc/self/mounts", errors="replace") as file:
+            mounts = [line.split()[1:3] for line in file]
+    except OSError:
+        return False
+    # Only a container's own file system is out of reach from outside. A second /proc is a sandbox within it.
+    mounted_in = any(f"{folder}/".startswith(point.replace(r"\040", " ") + "/") for point, _ in mounts)
+    return not mounted_in and ["/", "overlay"] in mounts and mounts.count(["/proc", "proc"]) == 1
 
 
 def ref_locks(repo: Repo) -> list[IndexLock]:

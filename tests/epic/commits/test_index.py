@@ -1,4 +1,5 @@
 import os
+import shutil
 import sqlite3
 import subprocess
 import time
@@ -188,3 +189,31 @@ def test_a_commit_that_outlives_its_command_is_logged(project, hook, cue, events
     [event] = events(kind="commit")
     assert (event.card, event.data["files"]) == ("a", ["new"])
     assert event.data["commit"] == project.git("rev-parse", "HEAD")
+
+
+def boxed(project, *options):
+    """Returns the words that run a program in new namespaces, or skips the test."""
+    words = ("--user", "--map-root-user", *options)
+    if not shutil.which("unshare") or project.run(*words, "true", program="unshare", code=None).code:
+        pytest.skip("this machine has no user namespaces")
+    return words
+
+
+def test_a_lock_is_not_removed_from_where_its_git_could_not_be_seen(project, lock):
+    box = boxed(project, "--pid", "--fork", "--mount-proc")
+    backdate(lock)
+    said = project.run(*box, "epicgate", "commit", "-m", "x", "new", "--wait", "0", program="unshare", code=4)
+    assert "cannot be seen" in said.err
+    assert lock.exists()
+
+
+def test_a_git_that_has_the_tree_mounted_under_another_path_is_seen(project, lock):
+    (project.outside / "mounted").mkdir()
+    line = "mount --bind . ../mounted && cd ../mounted && exec git cat-file --batch-check"
+    git = project.start(
+        *boxed(project, "--mount"), "sh", "-c", line, program="unshare", stdin=subprocess.PIPE
+    )
+    print("HEAD", file=git.process.stdin, flush=True)
+    assert "commit" in git.process.stdout.readline()
+    backdate(lock)
+    assert str(git.process.pid) in project.run("commit", "-m", "x", "new", "--wait", "0", code=4).err

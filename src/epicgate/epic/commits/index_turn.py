@@ -17,7 +17,7 @@ from epicgate.system.filelock import FileLock
 from epicgate.system.names import unique_name
 from epicgate.system.process import DeathWatcher
 from epicgate.tree import index
-from epicgate.tree.index_lock import Holder, IndexLock, LockStat
+from epicgate.tree.index_lock import UNSEEN, Holder, IndexLock, LockStat
 from epicgate.tree.private_index import Draft, drafts_folder
 from epicgate.tree.repo import Repo
 
@@ -167,7 +167,9 @@ class IndexTurn:
         message = f"index.lock is unchanged for {age:.0f} s, {_held_by(holders)}."
         pids = [holder.pid for holder in holders]
         self._workspace.events.record("incident", message, self._card, GIT_CONCURRENCY, pids=pids)
-        if holders:
+        if holders == [UNSEEN]:
+            way_on = f"Run `epicgate repair` outside it. Or, if no git is running, delete {self._lock.path}"
+        elif holders:
             way_on = "Leave the lock in place. Tell the coordinator, and run this again once that has ended."
         elif self._workspace.config.epic.remove_stale_index_lock:
             way_on = f"Run this again: a lock that nobody holds is removed once it is {STALE_SECONDS} s old."
