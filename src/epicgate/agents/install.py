@@ -135,6 +135,8 @@ def _move_state(before: Workspace, after: Workspace) -> None:
         shutil.move(os.path.realpath(old), new)
         if not os.path.lexists(old):
             os.symlink(os.path.relpath(new, os.path.dirname(old)), old)
+        if before.state.open_epics_folder():
+            after.state.note_open_epic()
 
 
 def _real(workspace: Workspace, path: str) -> str:

@@ -50,6 +50,7 @@ def ensure_board(workspace: Workspace, name: str | None = None) -> tuple[Board, 
         if started:
             keep_rules(workspace, board.epic)
     if started:
+        workspace.state.note_open_epic()
         snapshots.pin(repo, saved.commit, board.epic.refs("start"))
         if base:  # an amend or a rebase could otherwise let git prune it
             snapshots.pin(repo, base, board.epic.refs("base"))
@@ -82,6 +83,7 @@ def end(
         workspace.db.write(
             "UPDATE epics SET outcome = ?, finished_at = ? WHERE id = ?", outcome, time.time(), epic.id
         )
+        workspace.state.note_no_epic()
 
 
 def place_hold(workspace: Workspace, reason: str) -> None:

@@ -60,7 +60,8 @@ class Database:
 
     def exists(self) -> bool:
         """Returns whether any command has stored state here, even if the file is now gone."""
-        return os.path.exists(self.folder.database) or os.path.exists(self._marker)
+        there = os.path.exists(self.folder.database) or os.path.exists(self._marker)
+        return there or self.folder.open_epics_folder() is not None
 
     def close(self) -> None:
         """Closes this thread's connection. The next query opens a new one."""
@@ -117,7 +118,7 @@ class Database:
         if not self.exists():
             self._create()
         if not os.path.exists(self.folder.database):
-            raise self.damaged("the file is missing")
+            raise self._missing()
         connection = _connect(self.folder.database)
         self._thread.closer = _Closer(connection)
         version = connection.execute("PRAGMA user_version").fetchone()[0]
@@ -137,6 +138,16 @@ class Database:
             with suppress(OSError):  # a state that can only be read still opens
                 self._mark()
         return connection
+
+    def _missing(self) -> StateDamaged:
+        folder = self.folder.open_epics_folder()
+        if folder is None or folder == self.folder.path or not os.path.exists(folder):
+            return self.damaged("the file is missing")
+        return StateDamaged(
+            f"An epic is open in the state in {folder}, but the settings now name {self.folder.path}.",
+            "Put `state` in epic.toml, or EPICGATE_STATE, back as it was. "
+            "Or leave that epic and start empty: epicgate repair --state",
+        )
 
     def _upgrade(self, connection: sqlite3.Connection) -> None:
         """Brings an older state to this format, all or nothing."""
@@ -234,6 +245,7 @@ class Database:
         for ending in ("-journal", ""):
             with suppress(FileNotFoundError):
                 os.rename(self.folder.database + ending, kept + ending)
+        self.folder.note_no_epic(anywhere=True)
         with suppress(FileNotFoundError):
             os.unlink(self._marker)  # last, since whoever opens the database puts it back
         self._thread = _local()

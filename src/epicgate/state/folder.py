@@ -1,10 +1,13 @@
 """Finds the folder that holds the state. It imports little, since the guard loads it."""
 
 import os
+from contextlib import suppress
 
 from epicgate.config.source import state_setting
-from epicgate.errors import Invalid, Unavailable
+from epicgate.errors import GateError, Invalid, Unavailable
 from epicgate.tree.repo import Repo
+
+_OPEN = "epicgate-open"
 
 
 class StateFolder:
@@ -56,13 +59,41 @@ class StateFolder:
 
     def cache(self, name: str, data: bytes) -> None:
         """Stores the data whole or not at all. A cache that cannot be written is no error."""
-        from contextlib import suppress
-
         from epicgate.tree.content import FILE
         from epicgate.tree.files import replace_file
 
         with suppress(OSError):
             replace_file(self.peek("cache", name), FILE, data)
+
+    def note_open_epic(self) -> None:
+        """Notes beside git's index that an epic is open here, and keeps `git clean -fdx` off the state."""
+        from epicgate.tree.content import FILE
+        from epicgate.tree.files import replace_file
+
+        replace_file(os.path.join(self.repo.git_dir, _OPEN), FILE, os.fsencode(self.path))
+        if not self.path.startswith(os.path.join(self.repo.common_dir, "")):
+            _shield(self.path)
+
+    def note_no_epic(self, anywhere: bool = False) -> None:
+        """Takes that note back, in this worktree or in all."""
+        for note in self._open_notes() if anywhere else [os.path.join(self.repo.git_dir, _OPEN)]:
+            with suppress(OSError):  # one that is left only matters if the state is deleted
+                os.unlink(note)
+
+    def open_epics_folder(self) -> str | None:
+        """Returns the state folder in which some worktree has an epic open, as far as the notes tell."""
+        for note in self._open_notes():
+            with suppress(OSError), open(note, "rb") as file:
+                folder = os.fsdecode(file.read())
+                on_purpose = os.environ.get("EPICGATE_STATE") and folder != self.path
+                if not (on_purpose and os.path.exists(folder)):
+                    return folder
+        return None
+
+    def _open_notes(self) -> list[str]:
+        linked = os.path.join(self.repo.common_dir, "worktrees")
+        others = [os.path.join(linked, name) for name in os.listdir(linked)] if os.path.isdir(linked) else []
+        return [os.path.join(folder, _OPEN) for folder in (self.repo.common_dir, *others)]
 
     def require_access(self) -> None:
         """Raises Unavailable if the state is another user's, unless both can write what the other makes."""
@@ -94,3 +125,24 @@ class StateFolder:
             f"Cannot write the state in {self.path}: {error.strerror}.",
             "Free some space or make that folder writable, or name another with `state` in epic.toml.",
         )
+
+
+def _shield(folder: str) -> None:
+    """Makes a folder in a working tree an ignored repository, which `git clean` spares unless given -ff."""
+    try:
+        around = Repo.find(os.path.dirname(folder))
+    except GateError:
+        return
+    if not (inside := around.relative(folder, "")):
+        return
+    # First, since git would list a repository that only its own .gitignore hides.
+    rule = os.fsencode("/" + "".join(f"\\{char}" if char in "*?[\\" else char for char in inside) + "/")
+    os.makedirs(os.path.join(around.common_dir, "info"), exist_ok=True)
+    with open(os.path.join(around.common_dir, "info", "exclude"), "a+b") as rules:
+        rules.seek(0)
+        if rule not in rules.read().splitlines():
+            rules.write(b"\n%s\n" % rule)
+    for name in ("objects", "refs"):
+        os.makedirs(os.path.join(folder, ".git", name), exist_ok=True)
+    with open(os.path.join(folder, ".git", "HEAD"), "w") as head:
+        head.write("ref: refs/heads/none\n")
