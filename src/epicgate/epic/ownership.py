@@ -40,8 +40,6 @@ def owned_pattern(workspace: Workspace, typed: str, folder: str | None = None) -
 
 def overlap(workspace: Workspace, ours: Card, theirs: Card) -> str | None:
     """Returns a path that both cards own, whether or not it exists yet, or None."""
-    if ours.any_case != theirs.any_case:  # an earlier release, or an import, stored one of them
-        ours, theirs = ours._replace(any_case=True), theirs._replace(any_case=True)
     return shared_path(
         ours.folded_globs, theirs.folded_globs, lambda path: os.path.isdir(workspace.repo.absolute(path))
     )

@@ -33,10 +33,10 @@ class BoundaryRecord(NamedTuple):
     verdict: TreeVerdict
     snapshot: str | None  # of a sealed tree
     deferred: list[str]
-    # These tell what has happened since. A seal of format 1 has none of them.
-    packages: str | None
-    run: int | None
-    event: int | None
+    # These tell what has happened since.
+    packages: str
+    run: int
+    event: int
 
 
 class SealStatus(NamedTuple):
@@ -109,16 +109,16 @@ def _withdrawn(workspace: Workspace, record: BoundaryRecord, scan: Scan) -> str:
         return ""
     config = workspace.config
     steps = set(config.in_order(config.boundary.steps)).difference(record.deferred)
-    for failure in standing_failures(workspace, scan.content, after=record.run or 0):
+    for failure in standing_failures(workspace, scan.content, after=record.run):
         if failure.check in steps:
             return (
                 f"{failure.check} has since failed on these very bytes, in {failure.purpose} ({failure.log})"
             )
     if lost := lost_work(workspace, open_board(workspace), scan.content):
         return f"card {lost[0].card}'s work in {lost[0].path} is lost"
-    if record.event is not None and workspace.events.read(kind="install.start", after=record.event):
+    if workspace.events.read(kind="install.start", after=record.event):
         return "the install has run since the boundary"
-    if record.packages not in (None, installed_digest(workspace)):
+    if record.packages != installed_digest(workspace):
         return "the installed packages have changed since the boundary"
     return ""
 

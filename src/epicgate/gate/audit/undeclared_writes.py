@@ -157,7 +157,7 @@ def all_undeclared_writes(evidence: Evidence) -> list[OutsideWrite]:
     noted = [
         OutsideWrite(each["path"], WriteKind(each["verb"]), each["sure"])
         for event in evidence.of_kind("boundary.start")
-        for each in event.data.get("strays", ())
+        for each in event.data.get("undeclared_writes", ())
     ]
     restored = {proof.path for proof in evidence.proofs if proof.ok}
     start, present = evidence.start, evidence.scan.content

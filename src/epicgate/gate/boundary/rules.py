@@ -12,9 +12,7 @@ from epicgate.epic.access import open_board
 from epicgate.epic.lifecycle import keep_rules
 from epicgate.epic.records import Epic
 from epicgate.errors import GateError, Incomplete
-from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import content_at, only
 
 
 class RuleChange(NamedTuple):
@@ -63,11 +61,8 @@ def require_agreed_rules(workspace: Workspace, accept_because: str | None) -> No
 
 def _agreed(workspace: Workspace, epic: Epic) -> Config:
     """Returns the config that the epic began with, or that was last accepted."""
-    if row := workspace.db.row("SELECT source FROM epic_rules WHERE epic = ?", epic.id):
-        source = row["source"]
-    else:  # the epic began with no epic.toml, or in format 1
-        saved = only(content_at(workspace.repo, epic.snapshot), [FILE_NAME])
-        source = next((data for _, _, data in Store(workspace.repo).read_files(saved)), None)
+    row = workspace.db.row("SELECT source FROM epic_rules WHERE epic = ?", epic.id)
+    source = row["source"] if row else None  # the epic may have begun with no epic.toml
     if source == workspace.config_source:
         return workspace.config
     try:

@@ -80,13 +80,14 @@ def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
         for failure in standing_failures(workspace, plan.scan.content):
             withdraw_receipts(workspace, failure)
         board = open_board(workspace)
+        undeclared = undeclared_writes_to_record(Evidence(workspace, board, plan.scan)) if board else []
         workspace.events.record(
             "boundary.start",
             f"from {' and '.join(map(str, plan.bases))}",
             early=options.early,
             force=options.force,
             open_cards=[card.id for card in board.cards(*OPEN)] if board else [],
-            strays=undeclared_writes_to_record(Evidence(workspace, board, plan.scan)) if board else [],
+            undeclared_writes=undeclared,
         )
         return _run(runner, plan)
 
