@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from epicgate.commands import COMMANDS
 from support.cues import Probe
 
 OWN_TASK = """
@@ -69,6 +70,9 @@ def test_values_stay_text(project, program):
         (["narrow", "--plna"], "Did you mean '--plan'"),
         (["narrow", "--card"], "needs a value"),
         (["narrow", "--card", "a", "--card", "b"], "twice"),
+        (["narrow", "--plan=no"], "takes no value"),
+        (["narrow", "--pla"], "has no flag"),
+        (["install", "--reason", "new", "library"], "does not take"),
         (["start"], "needs NAME"),
         (["verify", "extra"], "does not take"),
     ],
@@ -116,10 +120,32 @@ def test_nor_does_a_stream_that_is_shut_or_full(project):
         project.shell("inv card.claim nobody 2>/dev/full", code=2)
 
 
-def test_a_cached_narrow_imports_nothing_heavy(project):
+def modules_loaded_by(project, program, *words):
+    start = {"epicgate": "from epicgate.cli.binary import main", "inv": "from invoke.main import program"}
+    call = {"epicgate": "main()", "inv": "program.run()"}
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    script = f"{report}; {start[program]}; {call[program]}"
+    return set(project.run("-c", script, *words, program=sys.executable).err.split())
+
+
+@pytest.mark.parametrize("program", ["epicgate", "inv"])
+def test_a_cached_narrow_loads_one_command_and_nothing_heavy(project, program):
     Probe(project)
     project.run("narrow", "src/a.txt")
-    imports = project.run("narrow", "src/a.txt", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "epicgate.gate.narrow" in loaded
-    assert not loaded & {"rich", "pydantic", "psutil", "jinja2", "yaml", "psycopg", "fastapi", "cryptography"}
+    loaded = modules_loaded_by(project, program, "narrow", "--path", "src/a.txt")
+    commands = {module for module, _ in COMMANDS.values() if f"epicgate.commands.{module}" in loaded}
+    assert commands == {"narrow"}
+    assert not loaded & {"rich", "pydantic", "tree_sitter", "psutil", "jinja2", "psycopg", "fastapi"}
+    assert program == "inv" or not loaded & {"invoke", "yaml", "cryptography"}
+
+
+@pytest.mark.parametrize(("program", "word"), [("epicgate", "--help"), ("inv", "--list")])
+def test_listing_the_commands_loads_none(project, program, word):
+    loaded = modules_loaded_by(project, program, word)
+    assert "epicgate.commands" in loaded
+    assert not loaded & {f"epicgate.commands.{module}" for module, _ in COMMANDS.values()}
+
+
+@pytest.mark.parametrize("words", [["--body=--"], ["--body", "-x"], ["--body=--json"], ["--body", "-"]])
+def test_a_value_may_look_like_a_flag(project, words):
+    assert project.ask("card.add", *words, "a")["card"]["body"] == words[-1].removeprefix("--body=")

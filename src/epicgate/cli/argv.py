@@ -72,10 +72,12 @@ def _parse(command: Declaration, words: list[str], rest: list[str]) -> CommandLi
         parser.error(f"{command.name} has no flag {unknown}.{did_you_mean(unknown, by_name)}")
     given: dict[str, Any] = vars(parsed)
     for flag in flags:
-        if flag.key in given and not (flag.switch or flag.repeats):
-            if len(given[flag.key]) > 1:
+        if flag.key in given and not flag.switch:
+            # Before Python 3.13, argparse turns the value "--" into [].
+            values = ["--" if value == [] else value for value in given[flag.key]]
+            if len(values) > 1 and not flag.repeats:
                 parser.error(f"{flag.name} is given twice")
-            (given[flag.key],) = given[flag.key]
+            given[flag.key] = values if flag.repeats else values[0]
     for flag in command.flags:
         if flag.positional and bare:
             given[flag.key] = bare.pop(0)
@@ -88,6 +90,8 @@ def _attach_values(parser: _Parser, flags: Mapping[str, Flag], words: list[str])
     remaining = iter(words)
     for word in remaining:
         name, equals, value = word.partition("=")
+        if name in flags and flags[name].switch and equals:
+            parser.error(f"{name} takes no value")
         if name not in flags or flags[name].switch:
             yield word
             continue
