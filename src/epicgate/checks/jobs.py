@@ -24,6 +24,8 @@ class Job(NamedTuple):
     selected_by: tuple[str, ...] = ()  # the changed files that called for it, deleted ones too
     spelled: Mapping[str, str] = {}  # the argument that stands for a file, where that is not its path
     empty_exit: int | None = None  # how its tool ends if these files hold nothing to run
+    only: tuple[str, ...] = ()  # the ids or files of the tests to run; some runners run more
+    lenient: bool = False  # go on past a failure, and past a test file's import of a name that is gone
 
     @property
     def inputs(self) -> Globs | None:
@@ -118,7 +120,7 @@ def prepare(toolchain: Toolchain, job: Job) -> PreparedJob:
         **command.tools.versions,
         **{f"${name}": _hashed(value) for name, value in values.items()},
     }
-    call = _hashed((toolchain.workspace.repo.worktree, job.name, job.files))
+    call = _hashed((toolchain.workspace.repo.worktree, job.name, job.files, job.only, job.lenient))
     return PreparedJob(job, command, context, call, digest({call: digest(context)}))
 
 

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from epicgate.errors import Exit
 
+MOST_FAILURES = 100  # that an outcome names
+RESULTS_SUFFIX = ".results"  # after the path of a run's log
+
 
 class Status(StrEnum):
     PASSED = "passed"
@@ -65,6 +68,33 @@ class UndeclaredWrite(NamedTuple):
     what: str
 
 
+class TestCounts(NamedTuple):
+    passed: int
+    failed: int
+    skipped: int
+    total: int
+
+    def __str__(self) -> str:
+        counts = {"passed": self.passed, "failed": self.failed, "skipped": self.skipped}
+        return ", ".join(f"{number} {word}" for word, number in counts.items() if number) or "no test"
+
+
+class Since(StrEnum):
+    """Says since when a test has failed."""
+
+    EPIC = "epic"
+    BEFORE = "before"  # it failed when the epic began
+    FLAKY = "flaky"  # it then passed on the same files
+
+
+class Failure(NamedTuple):
+    """A test that failed, or an error of a type checker."""
+
+    id: str
+    message: str
+    since: Since = Since.EPIC
+
+
 class Outcome(NamedTuple):
     name: str
     label: str
@@ -77,6 +107,15 @@ class Outcome(NamedTuple):
     log: str | None = None
     blame: Blame | None = None
     trespasses: tuple[UndeclaredWrite, ...] = ()  # the JSON fixes this name
+    tests: TestCounts | None = None  # None: no test runner reported
+    failures: tuple[Failure, ...] = ()  # at most MOST_FAILURES
+
+    @property
+    def ran_no_test(self) -> bool:
+        """Says whether this is a pass that covers no file, since its test runner ran nothing."""
+        return (
+            self.status == Status.PASSED and self.tests is not None and self.tests.skipped == self.tests.total
+        )
 
 
 _WORST_FIRST = {

@@ -40,8 +40,9 @@ class Run(NamedTuple):
     seconds: float | None
     reason: str
 
-    def outcome(self, prepared: PreparedJob, source: Source) -> Outcome:
+    def outcome(self, prepared: PreparedJob, source: Source, root: str) -> Outcome:
         job = prepared.job
+        tests, failures = logs.test_summary(os.path.join(root, self.log))
         return Outcome(
             job.name,
             job.label,
@@ -52,6 +53,8 @@ class Run(NamedTuple):
             self.exit_code,
             self.seconds,
             self.log,
+            tests=tests,
+            failures=failures,
         )
 
 

@@ -111,7 +111,7 @@ class Runner:
         with FileLock(self.receipts.turn_path(prepared.identity)) as turn:
             self.workspace.wait_until(served_or_our_turn, f"Waiting for a sibling's run of {job.label}.")
             if joined:
-                return joined.outcome(prepared, Source.SHARED)
+                return joined.outcome(prepared, Source.SHARED, self.workspace.repo.root)
             from epicgate.checks.slots import permit_for
 
             with permit_for(self.workspace, job, [turn.fd]) as permit:
@@ -143,7 +143,7 @@ class Runner:
         if not run or not reading or self._why_void(prepared, reading, scan):
             return None
         self.readings[prepared.call] = reading
-        outcome = run.outcome(prepared, Source.CACHED)
+        outcome = run.outcome(prepared, Source.CACHED, self.workspace.repo.root)
         on_trust = self._purpose == Purpose.BOUNDARY and prepared.job.check.when is not None
         return outcome._replace(reason=rule.RESTS_ON_INPUTS) if on_trust else outcome
 
@@ -179,6 +179,7 @@ class Runner:
             return cached
 
         from epicgate.checks.reads.observation import Observation
+        from epicgate.checks.results import Collection
 
         label = self.view.label(job)
         with self.view.checkout() as checkout:
@@ -187,7 +188,7 @@ class Runner:
             observation = Observation(self.workspace, prepared, before, log)
             stop_watching = self.view.watch(job, inputs)
             permit = permit._replace(keep=[*permit.keep, *checkout.keep], enter=checkout.enter)
-            execute = partial(prepared.command.execute, label, log, permit, checkout.root)
+            execute = partial(Collection(self.workspace, prepared, checkout.root, log).execute, label, permit)
             with declared_writes(self.workspace, None if self.view.private else job.check.writes):
                 result = observation.execute(execute, checkout.root)
 
@@ -208,14 +209,14 @@ class Runner:
                 *rewritten_sources(self.workspace, job, inputs, inputs_after),
             ]
             reason = f"{some(dict.fromkeys(doubts))} moved while it ran" if doubts else ""
-            run = run._replace(reusable=not doubts, reason=reason)
+            run = run._replace(reusable=not doubts, reason=reason or result.reason)
         moved = [*differing(before.stamps, after.stamps), *moved_inputs]
         seen = Manifest(start.stamps | inputs.stamps, moved, inputs.content, prepared.context)
         if not self.view.private:
             note_tree(self.workspace, run.id, job, before, after)
         self.receipts.end(prepared, run, seen, label)
-        outcome = run.outcome(prepared, Source.RAN)._replace(trespasses=changes.undeclared_writes)
-        return subject.judge(job, outcome, seen)
+        outcome = run.outcome(prepared, Source.RAN, self.workspace.repo.root)
+        return subject.judge(job, outcome._replace(trespasses=changes.undeclared_writes), seen)
 
     def _replaced_tools(self, prepared: PreparedJob) -> Iterable[str]:
         """Names the tools if an install or an upgrade has changed them since the job was prepared."""

@@ -76,6 +76,8 @@ class Check(Table):
     """narrow runs the check only if this path exists, and otherwise defers it."""
     fail_on: Names = ()
     """Output that makes an exit of 0 a failure."""
+    junit: Place | None = None
+    """The JUnit XML report that the command writes, for a test runner that we do not know. May hold `*`."""
     env: Variables = field(default_factory=dict)
     """Environment variables to set."""
     key_env: VariableNames = ()
@@ -84,6 +86,15 @@ class Check(Table):
     """false: never reuse a pass."""
     observe: bool = True
     """false: never watch what this check reads. Each boundary then runs it."""
+
+    def __post_init__(self) -> None:
+        if self.junit:
+            self.writes = Globs([*self.writes.patterns, *self.junit_paths()])
+
+    def junit_paths(self) -> list[str]:
+        """Returns where the report may be: `junit` from the repository root, or from `cwd`."""
+        folders = dict.fromkeys(("", f"{self.cwd}/".lstrip("/")))
+        return [folder + self.junit for folder in folders] if self.junit else []
 
 
 @dataclass(eq=False, repr=False)

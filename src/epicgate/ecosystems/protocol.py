@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from epicgate.ecosystems.project import ProjectFiles
     from epicgate.ecosystems.recipe import Recipe
     from epicgate.ecosystems.related import Inquiry, Related
+    from epicgate.ecosystems.results import Results
     from epicgate.ecosystems.runtime import Formatter, Host, PackageProblem, Runtime
     from epicgate.ecosystems.steps import LeftOut, ToolUse, Unfolded
     from epicgate.state.workspace import Workspace
@@ -89,6 +90,15 @@ class Ecosystem:
     def formatter(self, host: Host) -> Formatter | None:
         """Returns the formatter that can be asked which files it ignores."""
         return None
+
+    # Results per test
+
+    def reporting(self, folder: str, variables: Mapping[str, str]) -> dict[str, str]:
+        """Returns the variables that make our test runners report, into `folder` or in their output."""
+        return {}
+
+    def read_output(self, output: str, cwd: str, results: Results) -> None:
+        """Adds the tests and the type errors that a command in the folder `cwd` has printed."""
 
     # Caches and builds
 

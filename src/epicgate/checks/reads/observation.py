@@ -81,7 +81,7 @@ class Observation:
             return Reading.blank(self._gap)
         links = LinkedFiles(self._last)
         if not self._prepared.private:
-            places = Places(workspace.repo.root, [workspace.state.path])
+            places = Places(workspace.repo.root, [workspace.state.path, workspace.scratch("reports")])
             reading = Classifier(self._trace, places, after, check.writes, links).reading(self._inherited)
             left = tuple((path, state_of(path, mark_of(path))) for path in self._cache_files(self._trace))
             return reading._replace(gap=reading.gap or self._gap, caches=left)

@@ -16,6 +16,7 @@ class Cargo(Ecosystem):
     adder = late("setup")
     tool_caches = late("caches:CACHES")
     builds_outside = late("caches")
+    read_output = late("results")
     related = late("related")
     left_out = late("related")
     usual = late("setup")

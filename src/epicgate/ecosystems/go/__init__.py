@@ -15,6 +15,8 @@ class Go(Ecosystem):
 
     adder = late("setup")
     tool_caches = late("caches:CACHES")
+    reporting = late("results")
+    read_output = late("results")
     related = late("related")
     left_out = late("related")
     projects = late("setup")

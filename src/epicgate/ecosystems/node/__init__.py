@@ -48,6 +48,8 @@ class Node(Ecosystem):
     runtime = late("runtime:NodeRuntime")
     formatter = late("prettier:Prettier")
     tool_caches = late("caches:CACHES")
+    reporting = late("results")
+    read_output = late("results")
     related = late("related")
     left_out = late("coverage")
     dependents = late("workspace")

@@ -28,6 +28,8 @@ class Python(Ecosystem):
     installed_beside = late("installed")
     behind_lockfile = late("installed")
     tool_caches = late("caches:CACHES")
+    reporting = late("results")
+    read_output = late("results")
     related = late("related")
     left_out = late("coverage")
     modules = late("imports:PythonModules")

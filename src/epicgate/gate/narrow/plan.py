@@ -230,7 +230,7 @@ def with_extent(plan: NarrowPlan, outcome: Outcome) -> Outcome:
 def less_skipped(file: FileAccount, outcomes: list[Outcome]) -> FileAccount:
     """Returns the file's account without the checks that did not run after all."""
     unrun_statuses = (Status.SKIPPED, Status.NOT_RUN, Status.UNAVAILABLE)
-    idle = {each.name: each for each in outcomes if each.status in unrun_statuses}
+    idle = {each.name: each for each in outcomes if each.status in unrun_statuses or each.ran_no_test}
     if checks := [name for name in file.checks if name not in idle]:
         return file._replace(checks=checks)
     if not file.checks:
