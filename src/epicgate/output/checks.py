@@ -4,7 +4,8 @@ import os
 import shlex
 from collections.abc import Mapping
 
-from epicgate.checks.outcomes import Outcome, Source, Status
+from epicgate.checks.logs import failure_lines
+from epicgate.checks.outcomes import Outcome, Since, Source, Status
 from epicgate.gate.deferred import Deferred
 from epicgate.output.text import Cell, Line, Spelling, dim, heading, status, table
 
@@ -43,7 +44,8 @@ def _remark(outcome: Outcome) -> str:
     reason = outcome.reason.partition("\n")[0]
     if outcome.status == Status.PLANNED:
         return reason
-    return ", ".join(filter(None, [took, "" if outcome.status == Status.PASSED_ALONE else reason]))
+    counts = str(outcome.tests) if outcome.tests and not outcome.ran_no_test else ""
+    return ", ".join(filter(None, [took, counts, "" if outcome.status == Status.PASSED_ALONE else reason]))
 
 
 def _details(spell: Spelling, outcome: Outcome, excerpts: Excerpts) -> list[Line]:
@@ -55,7 +57,10 @@ def _details(spell: Spelling, outcome: Outcome, excerpts: Excerpts) -> list[Line
         if len(command) > _LONGEST_COMMAND:
             command = f"{command[:_LONGEST_COMMAND]} ... (--json has it all)"
         lines.append(dim(f"    $ {command}"))
-    if outcome.log and outcome.status in (Status.FAILED, Status.TIMEOUT, Status.UNAVAILABLE):
+    # A type checker's own lines say more than ours, unless some of its errors are old.
+    if outcome.failures and (outcome.tests or any(each.since != Since.EPIC for each in outcome.failures)):
+        lines += [f"    | {line}" for line in failure_lines(outcome.failures)]
+    elif outcome.log and outcome.status in (Status.FAILED, Status.TIMEOUT, Status.UNAVAILABLE):
         lines += [f"    | {line}" for line in excerpts[outcome.log]]
     if outcome.log and outcome.status in (*BAD, Status.PASSED_ALONE):
         lines.append(f"    log: {outcome.log if os.path.isabs(outcome.log) else spell.typed(outcome.log)}")
