@@ -4,19 +4,13 @@ import json
 import os
 import re
 import time
-from collections.abc import Sequence
 
-from epicgate.checks.outcomes import RESULTS_SUFFIX, Failure, Since, TestCounts
+from epicgate.checks.outcomes import RESULTS_SUFFIX, Failure, TestCounts, failure_lines
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 
 _SHOWN_LINES = 12
-_SHOWN_FAILURES = 10
 _LONGEST_SHOWN = 300
-_SINCE = {
-    Since.BEFORE: " (it failed before the epic began)",
-    Since.FLAKY: " (flaky: it passed when tried again)",
-}
 # How compilers and test runners begin an error. A test's name or a package's may hold the words below it.
 _DIAGNOSTIC = (
     r"(?m)^(E {2,}\S|\s*(--- FAIL|FAIL\s|● (?!Console))|(\w*Error|error|panic)(\[\w+\])?:|thread .* panicked"
@@ -59,18 +53,6 @@ def test_summary(log: str) -> tuple[TestCounts | None, tuple[Failure, ...]]:
     except (OSError, ValueError):
         return None, ()
     return counts and TestCounts(*counts), tuple(Failure(*each) for each in failures)
-
-
-def failure_lines(failures: Sequence[Failure]) -> list[str]:
-    """Names the first few failures, each with the start of its message."""
-    lines = []
-    for failure in failures[:_SHOWN_FAILURES]:
-        said = _lines(failure.message)[: 8 if len(failures) <= 3 else 2]
-        lines += [
-            failure.id[:_LONGEST_SHOWN] + _SINCE.get(failure.since, ""),
-            *(f"  {each}" for each in said),
-        ]
-    return [*lines, "and more: the log has them all"] if len(failures) > _SHOWN_FAILURES else lines
 
 
 def failing_lines(log: str) -> list[str]:

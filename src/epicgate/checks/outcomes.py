@@ -1,12 +1,13 @@
 """An outcome is the result of one job. The values of these enums are public, as JSON and as stored state."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.errors import Exit
 
 MOST_FAILURES = 100  # that an outcome names
+_SHOWN_FAILURES = 10
 RESULTS_SUFFIX = ".results"  # after the path of a run's log
 
 
@@ -130,6 +131,22 @@ def exit_for(outcomes: Iterable[Outcome]) -> Exit:
     """Returns the exit code of the worst outcome."""
     statuses = {outcome.status for outcome in outcomes}
     return next((code for status, code in _WORST_FIRST.items() if status in statuses), Exit.OK)
+
+
+_SINCE = {
+    Since.BEFORE: " (it failed before the epic began)",
+    Since.FLAKY: " (flaky: it passed when tried again)",
+}
+
+
+def failure_lines(failures: Sequence[Failure]) -> list[str]:
+    """Names the first few failures, each with the start of its message."""
+    lines = []
+    for failure in failures[:_SHOWN_FAILURES]:
+        lines.append(failure.id[:300] + _SINCE.get(failure.since, ""))
+        said = [line[:300] for line in failure.message.split("\n") if line.strip()]
+        lines += (f"  {line}" for line in said[: 8 if len(failures) <= 3 else 2])
+    return [*lines, "and more: the log has them all"] if len(failures) > _SHOWN_FAILURES else lines
 
 
 def summary(outcome: Outcome) -> dict[str, object]:

@@ -4,8 +4,7 @@ import os
 import shlex
 from collections.abc import Mapping
 
-from epicgate.checks.logs import failure_lines
-from epicgate.checks.outcomes import Outcome, Since, Source, Status
+from epicgate.checks.outcomes import Outcome, Since, Source, Status, failure_lines
 from epicgate.gate.deferred import Deferred
 from epicgate.output.text import Cell, Line, Spelling, dim, heading, status, table
 
