@@ -14,6 +14,7 @@ from epicgate.shell.reader import programs, read_calls, split_commands
         "if true; then tsc; fi",
         "bash -c 'env A=1 tsc'",
         "arch -arm64e xcrun --sdk macosx tsc",
+        "! { tsc; }",
         "check() { tsc; }; check",
     ],
 )
@@ -39,6 +40,7 @@ def test_a_subshell_keeps_its_folder_and_variables_to_itself():
         ("if a; then b; fi; ! c; d & e $(f)", "e"),
         ("a; if b; then exit 0; fi; c", "a"),
         ("a; cd $ANYWHERE; b", "a"),
+        ("a && ! { b && c; }", "a"),
         ("sh -c 'a' || true", ""),
     ],
 )

@@ -200,6 +200,8 @@ class _Walker:
             else:
                 words += self._words(child)
         more, given, followers = self._redirect(redirects)
+        if words[:1] in (["{"], ["}"]):  # the grammar takes a group after `!` for commands of these names
+            words, self.lost = words[1:], True
         if words := words + more:
             self._run(Call(tuple(words), self.folders[-1], env, self.certain, stdin=given or stdin))
         for follower in followers:
