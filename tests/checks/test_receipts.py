@@ -86,7 +86,7 @@ def test_a_new_version_of_the_tool_counts(project):
 
 
 def test_a_failure_is_never_replayed_and_cache_false_never_reuses(project):
-    probe = Probe(project, "cache = false")
+    probe = Probe(project, "cache = false\nisolate = false")
     assert [source(project), source(project)] == ["ran", "ran"]
     project.write("src/b.txt", "BAD\n")
     assert [source(project, code=1), source(project, code=1)] == ["ran", "ran"]
@@ -130,7 +130,7 @@ def test_no_receipt_if_an_input_moved_even_if_it_moved_back(project, path):
 
 
 def test_damaged_caches_only_cost_time(project):
-    Probe(project)
+    Probe(project, "isolate = false")
     source(project)
     for folder in ("cache", "manifests"):
         for file in (project / ".git/epicgate/worktrees/main" / folder).rglob("*"):

@@ -36,7 +36,7 @@ def test_a_burst_of_fresh_edits_costs_two_runs(project):
 
 @pytest.mark.parametrize(("text", "status", "code"), [("fine", "passed", 0), ("BAD", "failed", 1)])
 def test_a_worker_joins_a_run_that_began_after_its_edit(project, text, status, code):
-    probe = Probe(project)
+    probe = Probe(project, "isolate = false")
     project.write("src/b.txt", f"{text}\n")
     probe.hold(1)
     first = ask(project, "a")
@@ -181,7 +181,7 @@ def test_no_pass_is_ever_reported_for_bytes_that_no_run_saw(project, seed):
     ("scope", "undone"), [(["--card", "mine"], "src/b.txt"), (["src/"], "src/new.txt"), ([], "src/b.txt")]
 )
 def test_taking_an_edit_back_is_a_change_that_the_running_check_did_not_see(project, scope, undone):
-    probe = Probe(project)
+    probe = Probe(project, "isolate = false")
     if "--card" in scope:
         project.claim("mine", "src/")
     project.write("src/a.txt", "kept\n")

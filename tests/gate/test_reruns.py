@@ -57,12 +57,12 @@ def test_steps_that_only_ask_about_each_others_output_settle(project):
     assert answer["sealed"] and set(ran(answer)) == {"one", "two"}
 
 
-def test_a_folder_above_the_tree_that_keeps_changing_costs_one_more_run(project):
+def test_a_folder_above_the_tree_that_keeps_changing_costs_no_run(project):
     configure(project, bundle='first=$(ls ..); while [ "$(ls ..)" = "$first" ]; do sleep 0.1; done')
     line = "for n in $(seq 3000); do : > other-$n; sleep 0.1; done"
     with subprocess.Popen(["sh", "-c", line], cwd=project / "..") as neighbour:
         try:
-            assert ran(project.ask("boundary")) == ["bundle", "bundle"]
+            assert ran(project.ask("boundary")) == ["bundle"]
         finally:
             neighbour.kill()
 

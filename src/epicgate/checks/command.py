@@ -26,12 +26,13 @@ def as_it_is(argv: list[str], env: dict[str, str], cwd: str) -> tuple[list[str],
 
 
 class Permit(NamedTuple):
-    """The locks and leases under which a command runs."""
+    """The locks, leases and view under which a command runs."""
 
     keep: Sequence[int] = ()  # descriptors, held until the command's last process is gone
     environment: Mapping[str, str] = {}  # variables to add
     lost: Callable[[], bool] = lambda: False  # once this is true, the command is stopped
     enter: Enter = as_it_is
+    cold: bool = False  # whether task runners' caches are off
 
 
 class CommandResult(NamedTuple):
@@ -95,6 +96,7 @@ class ConfiguredCommand:
 
         With a `trace`, it is observed, and that is filled with what it touched.
         """
+        from epicgate.ecosystems.runners import cold_command
         from epicgate.system.process import ProcessResult, supervise
 
         workspace = self._toolchain.workspace
@@ -104,7 +106,8 @@ class ConfiguredCommand:
         with workspace.progress.running(label, log):
             for batch in batches(self._arguments):
                 env = {**self.environment(), **permit.environment, "PWD": cwd}
-                argv, env = permit.enter(self._toolchain.argv(self._run, batch, self._timeout), env, cwd)
+                argv = self._toolchain.argv(self._run, batch, self._timeout)
+                argv, env = permit.enter(*(cold_command(argv, env) if permit.cold else (argv, env)), cwd)
                 last = supervise(
                     argv,
                     cwd=cwd,

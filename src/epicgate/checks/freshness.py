@@ -25,6 +25,9 @@ _CONCLUSIVE = (Status.PASSED, Status.PASSED_ALONE, Status.FAILED)
 class Subject:
     """The bytes that a result has to be about. This base class is for content that cannot move."""
 
+    def __init__(self) -> None:
+        self.touched: set[str] = set()  # checks were seen to set these files' times, and left their bytes
+
     def files(self, job: Job) -> Mapping[str, Stamp | None]:
         """Returns the files that a run must see just as the asker saw them. None stands for deleted."""
         return {}
@@ -62,6 +65,7 @@ class WorkerFiles(Subject):
         paths: tuple[str, ...],
     ) -> None:
         """`asked_at` is in nanoseconds, from just before `scan`. With no `owns` or `paths`, it owns all."""
+        super().__init__()
         self._workspace = workspace
         self.scan = scan
         self._asked_at = asked_at
@@ -73,7 +77,7 @@ class WorkerFiles(Subject):
 
     def files(self, job: Job) -> Mapping[str, Stamp | None]:
         selecting = set(job.selected_by).difference(job.check.writes.select(job.selected_by))
-        return {path: self._stamps.get(path) for path in self._edited | selecting}
+        return {path: self._stamps.get(path) for path in self._edited | selecting if path not in self.touched}
 
     def can_share(self, job: Job, seen: Manifest) -> bool:
         return super().can_share(job, seen) and not self._began_before_last_edit(job, seen.stamps)
@@ -83,6 +87,7 @@ class WorkerFiles(Subject):
         stamps = self._stamps_in(now, self.changed)
         moved = {path for path in self.changed if stamps.get(path) != self._stamps.get(path)}
         moved.update(filter(self._is_named, differing(self.scan.stamps, now.stamps)))
+        moved -= {path for path in self.touched if now.content.get(path) == self.scan.content.get(path)}
         edited = sorted(self._not_written([*moved]))
         return [_stale_if(edited, outcome) for outcome in outcomes]
 
@@ -128,10 +133,12 @@ class WholeTree(Subject):
 
     def __init__(self, workspace: Workspace, view: View, scan: Scan, cover: Callable[[Scan], Inputs]) -> None:
         """`cover` widens a scan to all that a seal covers."""
+        super().__init__()
         self.scan = scan  # the tree as of the last look
         self.covered = cover(scan)
         self.moved: list[str] = []  # outside any declared write
         self.writes: dict[str, StepWrite] = {}
+        self.only_touched: set[str] = set()  # by any step so far
         self._workspace = workspace
         self._view = view
         self._cover = cover
@@ -154,7 +161,12 @@ class WholeTree(Subject):
         """Returns what has moved since the last look, outside the declared writes of `job`."""
         before, self.scan = self.covered, self._view.scan()
         self.covered = self._cover(self.scan)
-        moved = differing(before.stamps, self.covered.stamps)
+        touched = {
+            path for path in self.touched if before.content.get(path) == self.covered.content.get(path)
+        }
+        self.touched.clear()
+        self.only_touched |= touched
+        moved = [path for path in differing(before.stamps, self.covered.stamps) if path not in touched]
         declared = set(job.check.writes.select(moved)) if job else set()
         if job:
             written = (p for p in declared if before.content.get(p) != self.covered.content.get(p))

@@ -143,9 +143,7 @@ class Runner:
         if not run or not reading or self._why_void(prepared, reading, scan):
             return None
         self.readings[prepared.call] = reading
-        outcome = run.outcome(prepared, Source.CACHED, self.workspace.repo.root)
-        on_trust = self._purpose == Purpose.BOUNDARY and prepared.job.check.when is not None
-        return outcome._replace(reason=rule.RESTS_ON_INPUTS) if on_trust else outcome
+        return run.outcome(prepared, Source.CACHED, self.workspace.repo.root)
 
     def _why_void(self, prepared: PreparedJob, reading: Reading | None, scan: Scan) -> str:
         """Says why a pass on the same declared inputs does not count. It is empty if it does."""
@@ -155,14 +153,16 @@ class Runner:
             why := rule.why_no_seal(prepared.job.check, reading, self._fingerprint(prepared))
         ):
             return why
-        return rule.why_outdated(reading, reading.changes(self.workspace.repo.root, scan))
+        root = self.workspace.repo.root
+        return rule.why_outdated(reading, reading.changes(root, scan) + reading.ignored_changes(root))
 
     def _saw_hidden_files(self, prepared: PreparedJob, run: Run) -> bool:
         """Says whether a sibling's run read the files that no scan shows, such as .env, as they are now."""
         reading = self._stored.load(prepared.call, run.id)
         if reading is None or reading.opened.keys() & reading.moved:
             return False
-        return reading.outputs.issuperset(reading.reopened(self.workspace.repo.root))
+        root = self.workspace.repo.root
+        return reading.outputs.issuperset(reading.reopened(root) + reading.ignored_changes(root))
 
     def _fingerprint(self, prepared: PreparedJob) -> dict[str, str]:
         return fingerprint(prepared.command.environment(), self.workspace.config.epic.card_env)
@@ -181,23 +181,27 @@ class Runner:
         from epicgate.checks.reads.observation import Observation
         from epicgate.checks.results import Collection
 
-        label = self.view.label(job)
+        label, cold = self.view.label(job), self._force or self._purpose != Purpose.NARROW
         with self.view.checkout() as checkout:
             log = logs.new_log(self.workspace, label, prepared.line)
             run = self.receipts.begin(prepared, inputs, self._purpose, self._card, log)
-            observation = Observation(self.workspace, prepared, before, log)
+            observation = Observation(self.workspace, prepared, before, log, cold)
             stop_watching = self.view.watch(job, inputs)
-            permit = permit._replace(keep=[*permit.keep, *checkout.keep], enter=checkout.enter)
+            permit = permit._replace(keep=[*permit.keep, *checkout.keep], enter=checkout.enter, cold=cold)
             execute = partial(Collection(self.workspace, prepared, checkout.root, log).execute, label, permit)
             with declared_writes(self.workspace, None if self.view.private else job.check.writes):
                 result = observation.execute(execute, checkout.root)
 
         after = self.view.scan()
         inputs_after, changes = self.inputs(job, after), stop_watching()
-        reading = observation.reading(after)._replace(environment=self._fingerprint(prepared))
+        reading = observation.reading(after, changes)._replace(environment=self._fingerprint(prepared))
         self.readings[prepared.call] = reading
         self._stored.save(prepared.call, run.id, reading, private=prepared.private)
-        moved_inputs = differing(inputs.stamps, inputs_after.stamps)
+        moved = differing(before.stamps, after.stamps)
+        touched = {
+            path for path in observation.written(moved) if before.content.get(path) == after.content.get(path)
+        }
+        moved_inputs = [path for path in differing(inputs.stamps, inputs_after.stamps) if path not in touched]
         run = run._replace(**result._asdict())
         if result.passed:
             doubts = [
@@ -210,11 +214,12 @@ class Runner:
             ]
             reason = f"{some(dict.fromkeys(doubts))} moved while it ran" if doubts else ""
             run = run._replace(reusable=not doubts, reason=reason or result.reason)
-        moved = [*differing(before.stamps, after.stamps), *moved_inputs]
+        moved = [*(path for path in moved if path not in touched), *moved_inputs]
         seen = Manifest(start.stamps | inputs.stamps, moved, inputs.content, prepared.context)
         if not self.view.private:
             note_tree(self.workspace, run.id, job, before, after)
         self.receipts.end(prepared, run, seen, label)
+        subject.touched.update(touched)
         outcome = run.outcome(prepared, Source.RAN, self.workspace.repo.root)
         return subject.judge(job, outcome._replace(trespasses=changes.undeclared_writes), seen)
 

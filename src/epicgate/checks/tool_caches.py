@@ -29,7 +29,9 @@ _TICK_NS = 20_000_000  # files' times lag the clock
 class CacheKeeper:
     """Looks after the caches of the tools that one run on the live tree may start."""
 
-    def __init__(self, workspace: Workspace, prepared: PreparedJob, scan: Scan, *, observed: bool) -> None:
+    def __init__(
+        self, workspace: Workspace, prepared: PreparedJob, scan: Scan, *, observed: bool, cold: bool
+    ) -> None:
         root, check = workspace.repo.root, prepared.job.check
         started = [call.words for call in calls(root, check.cwd, check.run)]
         self._tools = [tool for tool in tool_caches() if tool.may_serve(started)]
@@ -41,7 +43,7 @@ class CacheKeeper:
         self._began_ns = time.time_ns() - _TICK_NS
         cwd, line = os.path.normpath(workspace.repo.absolute(check.cwd)), commands.display(check.run)
         self._context = CacheContext(
-            root, scan.content, (), 0, False, observed, cwd, line, prepared.command.environment()
+            root, scan.content, (), 0, False, observed, cwd, line, prepared.command.environment(), cold
         )
 
     def before_run(self, last: Reading | None) -> None:

@@ -58,9 +58,12 @@ class Toolchain:
         if isinstance(run, str):
             each = files and "files" not in commands.placeholders(run)
             values = [files[0], commands.stem(files[0])] if each else files
-            # In a script of several lines, any line's failure counts.
-            options = "-ec" if "\n" in run else "-c"
-            words = [self._shell, "-o", "pipefail", options, commands.script(run), "epicgate", *values]
+            options, script = "-c", commands.script(run)
+            if "\n" in run:  # any line's failure counts
+                from epicgate.shell.strict import strict
+
+                options, script = "-ec", strict(script)
+            words = [self._shell, "-o", "pipefail", options, script, "epicgate", *values]
         else:
             words = commands.arguments(run, files)
         return [*self.under_timeout(timeout), *words]

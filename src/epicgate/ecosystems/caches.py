@@ -57,6 +57,7 @@ class CacheContext(NamedTuple):
     cwd: str
     line: str
     environment: dict[str, str]
+    cold: bool = False  # whether the run must not replay any earlier result, as for a seal
 
     def folders_with(self, *names: str) -> list[str]:
         """Returns the absolute folders in which git lists a file with one of these names."""

@@ -32,7 +32,7 @@ def planned(project, **options):
 
 @pytest.mark.parametrize("path", ["b.txt", ".env", "node_modules/dep/index.js", "../settings", "jest_kit/a"])
 def test_a_file_that_was_read_counts_wherever_it_is(project, path):
-    configure(project, f"! grep -q BAD {path}")
+    configure(project, f"! grep -q BAD {path}", "isolate = false")
     file = project.write(path, "yes")
     assert [sources(project), sources(project)] == [["ran"], ["cached"]]
     old = file.stat().st_mtime_ns
@@ -259,14 +259,15 @@ def test_an_unobserved_pass_serves_a_worker_and_never_a_seal(project, keys, env)
     assert "its reads are not known" in planned(project)
 
 
-def test_a_step_with_a_when_rests_on_its_declared_inputs(project):
+def test_a_step_with_a_when_runs_again_for_a_file_that_it_read(project):
     configure(project, "cat .env", "when = ['a.txt']")
     base = project.git("rev-parse", "HEAD")
     for path in ("a.txt", ".env"):
         project.write(path, "one")
     project.run("boundary", "--base", base)
+    assert project.ask("boundary", "--base", base)["checks"][0]["source"] == "cached"
     project.write(".env", "two")
-    assert "cached, on its declared inputs alone" in project.run("boundary", "--base", base).text
+    assert project.ask("boundary", "--base", base)["checks"][0]["source"] == "ran"
 
 
 def test_a_lost_record_of_reads_is_a_miss(project):

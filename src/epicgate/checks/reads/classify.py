@@ -12,11 +12,22 @@ from epicgate.checks.reads.reading import LinkedFiles, Reading, ctime_of, listin
 from epicgate.config.globs import Globs
 from epicgate.ecosystems import is_cache
 from epicgate.system.reads import trace as traces
-from epicgate.system.reads.trace import ABSENT, LOOKED, OPENED, RENAMED, REPLACED, STARTED, WROTE, Trace
+from epicgate.system.reads.trace import (
+    ABSENT,
+    APPENDED,
+    LOOKED,
+    OPENED,
+    RENAMED,
+    REPLACED,
+    STARTED,
+    WROTE,
+    Trace,
+)
 from epicgate.tree.scan import Scan
 
 _TICK_NS = 20_000_000  # a folder changed as lately as this may change again and keep its time
 _LARGEST_HASHED = 32 << 20
+_CACHE = r"(?i)/[^/]*cache[^/]*/|\.(log|lock)$"
 _GIT_INDEX = (
     r"/\.git/((worktrees|modules)/.+/)?index$"  # `git status` and `git diff` rewrite it as they read it
 )
@@ -75,8 +86,20 @@ class Classifier:
         if inherited:
             self._inherit(inherited)
         return self._reading._replace(
-            outputs=frozenset(self._outputs), consumed=tuple(self._consumed), moved=tuple(self._moved)
+            outputs=frozenset(self._outputs),
+            consumed=tuple(self._consumed),
+            moved=tuple(self._moved),
+            from_cache=self._taken_from_caches(),
         )
+
+    def _taken_from_caches(self) -> frozenset[str]:
+        """Returns the files that it only asked about and had a cache for: of their name, or one for all."""
+        opened = (os.fsdecode(path) for path, how in self._trace.touches.items() if how & OPENED)
+        names = {os.path.basename(path) for path in opened if is_cache(path)}
+        if any(name.endswith(".db") for name in names):
+            return frozenset(self._reading.stamps)
+        stems = {name.partition(".")[0] for name in names}
+        return frozenset(p for p in self._reading.stamps if os.path.basename(p).partition(".")[0] in stems)
 
     def _folder_read_after_a_move(self, touches: list[Touch]) -> str:
         """Returns an existing folder that the run renamed and may have read in, under either name."""
@@ -120,6 +143,8 @@ class Classifier:
             if _stays_an_input(touch):
                 self._outputs.add(name)
                 self._record(name, touch.path, touch.real, opened=True, mark=touch.now)
+            elif touch.kind == PlaceKind.OUTSIDE and _is_own_data(touch):
+                self._consumed.append(name)
             return
         declared = self._writes.matches(self._places.shown(touch.real))
         if traces.is_file(touch.before) and touch.how & OPENED:
@@ -133,7 +158,7 @@ class Classifier:
         if consumed:
             self._consumed.append(name)
         # The receipt itself watches declared outputs, and a log that is only added to is nobody's input.
-        if touch.how != WROTE and (touch.how & OPENED or not declared):
+        if touch.how & ~APPENDED != WROTE and (touch.how & OPENED or not declared):
             self._outputs.add(name)
             self._record(name, touch.path, touch.real, opened=True, mark=touch.now)
 
@@ -156,6 +181,8 @@ class Classifier:
 
     def _list(self, name: str, touch: Touch) -> None:
         name, real = name.rstrip("/") or name, os.path.realpath(touch.real)
+        if real != self._places.root and self._places.root.startswith(os.path.join(real, "")):
+            return  # bun and esbuild list every folder above the tree, and open what they want there
         if self._own_entries.get(real) and touch.kind != PlaceKind.TREE:
             return
         # It may have listed the folder between removing a subfolder and making that again.
@@ -228,6 +255,19 @@ def _stays_an_input(touch: Touch) -> bool:
         return False
     same_bytes = traces.times_of(touch.before)[1:] == traces.times_of(touch.now)[1:]
     return same_bytes or re.search(_GIT_INDEX, touch.real) is not None
+
+
+def _is_own_data(touch: Touch) -> bool:
+    """Says whether an outside file that the run changed can decide the next run, as a test database does."""
+    if not (touch.how & (LOOKED | OPENED) and traces.is_file(touch.now)) or re.search(_CACHE, touch.real):
+        return False
+    if not traces.times_of(touch.now)[2]:  # an empty file is a lock
+        return False
+    temporary = touch.real.startswith((f"{os.path.realpath(os.environ.get('TMPDIR') or '/tmp')}/", "/tmp/"))
+    # A temporary file that it made has a random name, and one that it adds to is a log.
+    if temporary and not touch.real.startswith(os.path.expanduser("~/")):
+        return traces.is_file(touch.before) and touch.how & (OPENED | APPENDED) == OPENED
+    return bool(touch.how & OPENED) or not traces.is_file(touch.before)
 
 
 def _interpreter_of(program: str) -> str:

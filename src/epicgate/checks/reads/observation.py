@@ -17,22 +17,30 @@ from epicgate.checks.reads.places import Places
 from epicgate.checks.reads.reading import LinkedFiles, Reading, ReadingStore
 from epicgate.checks.reads.rule import why_unobserved
 from epicgate.checks.tool_caches import CacheKeeper, state_of
+from epicgate.checks.views.protocol import ChangesDuringRun
+from epicgate.ecosystems import runners
 from epicgate.ecosystems.caches import Clearing, read_since
 from epicgate.state.workspace import Workspace
-from epicgate.system.reads.trace import ABSENT, OPENED, REPLACED, Trace, is_file, mark_of
+from epicgate.system.reads.trace import ABSENT, OPENED, REPLACED, WROTE, Trace, hash_of, is_file, mark_of
+from epicgate.system.secrets import is_dotenv
 from epicgate.tree.scan import Scan
 
 Execute = Callable[[Trace | None], CommandResult]  # fills the trace, if it is given one
 
 # A signal that arrives while a call waits for the listener can end it, and Node is refused io_uring.
 _CAUSED_BY_FILTER = r"EINTR|[Ii]nterrupted system call|io_uring|no.new.privileges"
+_DOTENVS = (".env", ".env.local", ".env.test", ".env.test.local")
 _SLOWED = 0.05  # of the time limit
 
 
 class Observation:
     """One run: call `execute`, and then `reading`."""
 
-    def __init__(self, workspace: Workspace, prepared: PreparedJob, before: Scan, log: str) -> None:
+    def __init__(
+        self, workspace: Workspace, prepared: PreparedJob, before: Scan, log: str, cold: bool
+    ) -> None:
+        """`cold` says that the command runs with the task runners' caches off."""
+        self._cold = cold
         self._workspace = workspace
         self._prepared = prepared
         self._before = before
@@ -45,12 +53,26 @@ class Observation:
         self._last = ReadingStore(workspace.state).newest(prepared.call)
         if not prepared.private:
             observed = not (self._gap or (self._last.gap if self._last else prepared.job.files))
-            self._caches = CacheKeeper(workspace, prepared, before, observed=observed)
+            self._caches = CacheKeeper(workspace, prepared, before, observed=observed, cold=cold)
             self._caches.before_run(self._last)
+            self._caches.clear(Clearing(runners.saved_results(self._root, before.content, cold)))
+        self._ignored = self._hash_ignored_files() if self._gap and not prepared.private else {}
 
     def execute(self, execute: Execute, root: str) -> CommandResult:
         """Runs the command in the tree at `root`."""
         self._root = root
+        result = self._execute(execute, root)
+        if self._cold and result.passed and (replay := runners.replay_in(self._log)):
+            return result._replace(status=Status.FAILED, reason=replay)
+        return result
+
+    def written(self, paths: list[str]) -> set[str]:
+        """Returns those of the tree's paths that the run was seen to write itself."""
+        touches, places = self._trace.touches if self._trace and paths else {}, Places(self._root)
+        written = (os.path.realpath(os.fsdecode(path)) for path, how in touches.items() if how & WROTE)
+        return set(paths).intersection(map(places.shown, written))
+
+    def _execute(self, execute: Execute, root: str) -> CommandResult:
         if self._gap:
             return execute(None)
         result = execute(trace := Trace(root))
@@ -66,31 +88,62 @@ class Observation:
             self._workspace.state.cache(self._gap_file(), os.fsencode(cause))
         return plain
 
-    def reading(self, after: Scan) -> Reading:
+    def reading(self, after: Scan, changes: ChangesDuringRun) -> Reading:
         """Returns what the run read. `after` is a scan of its view, made once it had ended."""
-        reading = self._classified(after)
+        reading = self._classified(after, self._trace) if self._trace else self._unobserved(changes)
         if self._caches:
             marks = self._trace.marks if self._trace else {}
             moved = (os.path.join(self._root, name) for name in reading.moved if not name.endswith("/"))
             self._caches.after_run(after, {path: marks.get(os.fsencode(path), ABSENT) for path in moved})
         return reading
 
-    def _classified(self, after: Scan) -> Reading:
+    def _unobserved(self, changes: ChangesDuringRun) -> Reading:
+        """Stands in for a reading with what can be known without one."""
+        reading = Reading.blank(self._gap)._replace(ignored=self._ignored, unsteady=tuple(changes.folders))
+        # A file that came and went may have been read. If that happens in every run, it is the check's own.
+        habits = self._last.unsteady if self._last else ()
+        moved = [folder for folder in changes.folders if folder not in habits]
+        if changes.by_git:
+            moved.append(".git/ORIG_HEAD")
+        changed = reading.ignored_changes(self._root)
+        moved += filter(is_dotenv, changed)
+        # Any other ignored file that changed is taken for its output.
+        inputs = {path: hashed for path, hashed in self._ignored.items() if path not in changed}
+        return reading._replace(ignored=inputs, moved=tuple(moved), outputs=frozenset(changed) - set(moved))
+
+    def _hash_ignored_files(self) -> dict[str, bytes]:
+        from epicgate.checks.views.ignored import small_ignored_files
+
+        # These are named so that a new one counts too.
+        usual = {
+            os.path.join(folder, name) for folder in ("", self._prepared.job.check.cwd) for name in _DOTENVS
+        }
+        paths = usual.difference(self._before.content).union(small_ignored_files(self._workspace))
+        return {path: hash_of(f"{self._root}/{path}") for path in paths}
+
+    def _doubt(self, trace: Trace) -> str:
+        if trace.service:
+            return f"it used a program that was already running, at {trace.service}"
+        if self._cold:
+            return ""
+        used = (path for path, how in trace.touches.items() if how & OPENED and is_file(trace.marks[path]))
+        found = runners.TRACES.search(os.fsdecode(b"\n".join(used)))
+        return f"its last run was narrow's, with the cache of {found[1] or found[2]} on" if found else ""
+
+    def _classified(self, after: Scan, trace: Trace) -> Reading:
         workspace, check = self._workspace, self._prepared.job.check
-        if self._trace is None:
-            return Reading.blank(self._gap)
         links = LinkedFiles(self._last)
         if not self._prepared.private:
             places = Places(workspace.repo.root, [workspace.state.path, workspace.scratch("reports")])
-            reading = Classifier(self._trace, places, after, check.writes, links).reading(self._inherited)
-            left = tuple((path, state_of(path, mark_of(path))) for path in self._cache_files(self._trace))
-            return reading._replace(gap=reading.gap or self._gap, caches=left)
+            reading = Classifier(trace, places, after, check.writes, links).reading(self._inherited)
+            left = tuple((path, state_of(path, mark_of(path))) for path in self._cache_files(trace))
+            return reading._replace(gap=reading.gap or self._gap, caches=left, doubt=self._doubt(trace))
         # The view's own files are in the key of its receipt, and so is all that its builds are made from.
         own = {*after.content, *workspace.scanner.scan().content}
         written = workspace.config.written
         places = Places(workspace.repo.root, [workspace.state.path, workspace.scratch()])
         return beside_view(
-            self._trace, places, self._root, lambda path: path in own or written.matches(path), links
+            trace, places, self._root, lambda path: path in own or written.matches(path), links
         )
 
     def _must_go_cold(self, trace: Trace, result: CommandResult) -> bool:

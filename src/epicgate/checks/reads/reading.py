@@ -37,10 +37,15 @@ class Reading(NamedTuple):
     consumed: tuple[str, ...] = ()  # it read these and then changed them, so the next run may differ
     moved: tuple[str, ...] = ()  # someone else changed these while it ran
     caches: tuple[tuple[str, bytes], ...] = ()  # each cache that hides reads, with the state it was left in
+    doubt: str = ""  # why a new run could differ although nothing that it read has changed
+    from_cache: frozenset[str] = frozenset()  # those of `stamps` whose content it took from a tool's cache
+    # An unobserved run has only these.
+    ignored: dict[str, bytes] = {}  # noqa: RUF012 (the hashes of the small ignored files; never changed)
+    unsteady: tuple[str, ...] = ()  # the folders in which a file came and went
 
     @classmethod
     def blank(cls, gap: str) -> "Reading":
-        return cls(gap, {}, {}, {}, {}, {}, {}, {})
+        return cls(gap, {}, {}, {}, {}, {}, {}, {}, ignored={})
 
     def changes(self, root: str, scan: Scan, *, times: bool = True) -> list[str]:
         """Returns the paths that are no longer as the run left them. A folder's listing ends in a slash.
@@ -70,6 +75,10 @@ class Reading(NamedTuple):
             for path, mark, now in _remarked(root, self.opened)
             if timeless(mark) != timeless(now) or not self.has_same_bytes(root, path)
         ]
+
+    def ignored_changes(self, root: str) -> list[str]:
+        """Returns the changed files among those that an unobserved run may have read."""
+        return [path for path, hashed in self.ignored.items() if hash_of(f"{root}/{path}") != hashed]
 
     def has_same_bytes(self, root: str, path: str) -> bool:
         """Says whether a file's hash was kept and is still the same."""

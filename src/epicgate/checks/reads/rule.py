@@ -12,7 +12,6 @@ from epicgate.config.model import Check
 from epicgate.errors import some
 from epicgate.tree.content import differing
 
-RESTS_ON_INPUTS = "on its declared inputs alone, since it has a `when`"
 _CHANGES_USER = r"(?<![\w.-])(sudo|doas|su|pkexec)\s"
 # A worker's receipt depends on these, which change what the usual tools check. The others may differ, so
 # that workers in different shells share runs.
@@ -38,8 +37,6 @@ WHOLE = "the environment"
 
 def why_unobserved(check: Check) -> str:
     """Says why this check's reads are not to be watched. It is empty if they are."""
-    if check.when is not None:
-        return "it has a `when`"
     if not check.observe:
         return "it sets observe = false"
     if os.environ.get("EPICGATE_PORTABLE"):
@@ -53,10 +50,10 @@ def why_unobserved(check: Check) -> str:
 
 def why_no_seal(check: Check, reading: Reading, environment: dict[str, str]) -> str:
     """Says why a pass cannot count towards a seal, whatever its files. It is empty if it may."""
-    if check.when is not None:
-        return ""
     if gap := why_unobserved(check) or reading.gap:
         return f"its reads are not known: {gap}"
+    if reading.doubt:
+        return reading.doubt
     if changed := differing(reading.environment, environment):
         return _changed_since([name for name in changed if name != WHOLE] or changed)
     return ""

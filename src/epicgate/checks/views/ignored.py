@@ -17,6 +17,7 @@ from epicgate.tree.content import SUBMODULE, Content
 from epicgate.tree.files import remove_tree
 
 MOST_FILES, MOST_CACHE_FILES, MOST_BYTES = 5_000, 300, 200_000_000  # to copy of one ignored folder
+_MOST_SETTINGS, _LARGEST_SETTING = 50, 256_000  # files in one ignored folder, and bytes in one file
 _CACHE_NAME = re.compile(r"\.[\w.-]*cache|.*\.pyc")  # of tools that we do not know
 # These are copied like any other file, but a change to them says nothing about a check's result.
 _BYPRODUCT = re.compile(r".*\.(tsbuildinfo|log|swp)|\.coverage(\..*)?|\.DS_Store")
@@ -69,6 +70,23 @@ def ambient_files(entries: list[IgnoredEntry], rebuilt: Globs) -> dict[str, tupl
     for path in rebuilt.select(files):
         del files[path]
     return files
+
+
+def small_ignored_files(workspace: Workspace) -> list[str]:
+    """Returns the ignored files that look like settings or fixtures, such as .env."""
+    root, found = workspace.repo.root, []
+    for top in ignored_entries(workspace.repo):
+        # Editors and agents rewrite their hidden folders all the time.
+        hidden = "/." in "/" + (top if os.path.isdir(f"{root}/{top}") else os.path.dirname(top))
+        if not hidden and _kind(f"{root}/{top}") == IgnoredKind.OTHER:
+            found.append(IgnoredEntry(top, IgnoredKind.OTHER, _listing(root, top, _MOST_SETTINGS)))
+    files = ambient_files(found, workspace.config.written)
+    state = f"{workspace.state.path}/"
+    return [
+        p
+        for p, (_, size) in files.items()
+        if size <= _LARGEST_SETTING and not f"{root}/{p}".startswith(state)
+    ]
 
 
 def mirror(entry: IgnoredEntry, live: str, copy: str, adapt: Callable[[str], None]) -> None:

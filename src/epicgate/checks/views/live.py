@@ -13,6 +13,7 @@ from epicgate.checks.outcomes import UndeclaredWrite
 from epicgate.checks.views.protocol import ChangesDuringRun, Checkout
 from epicgate.ecosystems import is_cache
 from epicgate.state.workspace import Workspace
+from epicgate.system.reads.trace import mark_of
 from epicgate.tree.content import LINK, Content, blob_of, differing, file_blob_id
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamps, unpack
@@ -46,7 +47,7 @@ class LiveView:
     def watch(self, job: Job, inputs: Inputs) -> Callable[[], ChangesDuringRun]:
 
         protected, folders = ProtectedWatch(self._workspace, job), FolderWatch(self._workspace, job, inputs)
-        return lambda: ChangesDuringRun(folders.disturbed(), protected.undeclared_writes())
+        return lambda: ChangesDuringRun(folders.disturbed(), protected.undeclared_writes(), folders.git_ran())
 
 
 class ProtectedWatch:
@@ -101,12 +102,21 @@ class FolderWatch:
             roots = [f"{root}/" if root else "" for root in job.inputs.roots()]
             folders = {folder for folder in folders if f"{folder}/".startswith(tuple(roots))}
         self._times = {folder: self._ctime(folder) for folder in folders}
+        self._git_marks = self._marks_of_git()
         self._began = time.time_ns() - 10_000_000  # file times lag the clock by up to a tick
 
     def disturbed(self) -> list[str]:
         """Returns the folders whose time changed although none of their entries is new."""
         changed = (folder for folder, ctime in self._times.items() if self._ctime(folder) != ctime)
         return [f"{folder or '.'}/" for folder in changed if not self._has_recent_entry(folder)]
+
+    def git_ran(self) -> bool:
+        """Says whether git may have swapped files in and out, as a stash and pop does."""
+        moved = any(self._ctime(folder) != ctime for folder, ctime in self._times.items())
+        return moved and self._marks_of_git() != self._git_marks
+
+    def _marks_of_git(self) -> list[bytes]:
+        return [mark_of(f"{self._repo.git_dir}/{name}") for name in ("ORIG_HEAD", "HEAD")]
 
     def _ctime(self, folder: str) -> int:
         try:

@@ -24,6 +24,7 @@ class ChangesDuringRun(NamedTuple):
 
     folders: Sequence[str] = ()
     undeclared_writes: tuple[UndeclaredWrite, ...] = ()
+    by_git: bool = False  # a stash, a checkout or the like came meanwhile
 
 
 class View(Protocol):

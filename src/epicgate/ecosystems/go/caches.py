@@ -12,6 +12,8 @@ _FORGET_RESULTS = Clearing(command=("go", "clean", "-testcache"))  # compiled pa
 
 
 def _stale_results(context: CacheContext) -> Clearing:
+    if context.cold and not context.during_run and context.folders_with("go.mod"):
+        return _FORGET_RESULTS
     data = [change for change in context.changes if not change.path.endswith(".go")]
     modules = [f"{folder}/" for folder in context.folders_with("go.mod")] if data else []
     missed = any(

@@ -54,8 +54,7 @@ class Reruns:
             self._written_since.setdefault(call, written)
 
     def passed(self, step: PreparedJob, reading: Reading) -> None:
-        if step.job.check.when is None:  # a step with a `when` depends only on its declared inputs
-            self._passed[step.call] = (step, reading)
+        self._passed[step.call] = (step, reading)
 
     def due(self) -> list[Rerun]:
         """Returns the steps to run again."""
@@ -88,12 +87,5 @@ class Reruns:
         # If a step ran again for a file and still did not open it, only its content counts, not its times.
         if unread := self._ran_again_for[call].intersection(changed):
             unread.difference_update(reading.changes(self._root, self._tree.scan, times=False))
-        ignored = unread | reading.outputs
-        changed = [*reading.moved, *(path for path in changed if path not in ignored)]
-        # esbuild lists every folder above the tree, and one such as /tmp changes all the time.
-        above = set(filter(self._is_above, self._ran_again_for[call]))
-        return [path for path in dict.fromkeys(changed) if path not in above]
-
-    def _is_above(self, path: str) -> bool:
-        folder = os.path.join(os.path.normpath(os.path.join(self._root, path)), "")
-        return path.endswith("/") and self._root.startswith(folder)
+        ignored = unread | reading.outputs | (self._tree.only_touched - self._tree.writes.keys())
+        return [*dict.fromkeys([*reading.moved, *(path for path in changed if path not in ignored)])]

@@ -2,7 +2,7 @@
 
 from struct import pack
 
-from epicgate.system.reads.trace import LOOKED, OPENED, RENAMED, REPLACED, STARTED, WROTE
+from epicgate.system.reads.trace import ADJUSTED, LOOKED, OPENED, RENAMED, REPLACED, STARTED, WROTE
 
 # The kernel's id of each architecture, in the order of the numbers below.
 ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
@@ -12,6 +12,7 @@ _RUNS = OPENED | STARTED
 _MAKES = WROTE | REPLACED
 _TAKES = OPENED | _MAKES | RENAMED
 _GIVES = _MAKES | RENAMED
+_ADJUSTS = WROTE | ADJUSTED
 BY_FLAGS = 0  # the argument after the path says how it is opened
 
 # Each call has its numbers and its paths. A path is the argument that holds its folder's descriptor, if
@@ -32,6 +33,13 @@ _CALLS: dict[str, tuple[int, int | None, Paths]] = {
     "readlink": (89, None, ((None, 0, LOOKED),)),
     "readlinkat": (267, 78, ((0, 1, LOOKED),)),
     "chdir": (80, 49, ((None, 0, LOOKED),)),
+    "statfs": (137, 43, ((None, 0, LOOKED),)),
+    "getxattr": (191, 8, ((None, 0, LOOKED),)),
+    "lgetxattr": (192, 9, ((None, 0, LOOKED),)),
+    "listxattr": (194, 11, ((None, 0, LOOKED),)),
+    "llistxattr": (195, 12, ((None, 0, LOOKED),)),
+    "inotify_add_watch": (254, 27, ((None, 1, LOOKED),)),
+    "name_to_handle_at": (303, 264, ((0, 1, LOOKED),)),
     "execve": (59, 221, ((None, 0, _RUNS),)),
     "execveat": (322, 281, ((0, 1, _RUNS),)),
     "mkdir": (83, None, ((None, 0, WROTE),)),
@@ -48,12 +56,19 @@ _CALLS: dict[str, tuple[int, int | None, Paths]] = {
     "unlink": (87, None, ((None, 0, _MAKES),)),
     "unlinkat": (263, 35, ((0, 1, _MAKES),)),
     "rmdir": (84, None, ((None, 0, WROTE),)),
-    "truncate": (76, 45, ((None, 0, WROTE),)),
-    "chmod": (90, None, ((None, 0, WROTE),)),
-    "fchmodat": (268, 53, ((0, 1, WROTE),)),
-    "chown": (92, None, ((None, 0, WROTE),)),
-    "fchownat": (260, 54, ((0, 1, WROTE),)),
-    "utimensat": (280, 88, ((0, 1, WROTE),)),
+    "truncate": (76, 45, ((None, 0, _ADJUSTS),)),
+    "chmod": (90, None, ((None, 0, _ADJUSTS),)),
+    "fchmodat": (268, 53, ((0, 1, _ADJUSTS),)),
+    "fchmodat2": (452, 452, ((0, 1, _ADJUSTS),)),
+    "chown": (92, None, ((None, 0, _ADJUSTS),)),
+    "lchown": (94, None, ((None, 0, _ADJUSTS),)),
+    "fchownat": (260, 54, ((0, 1, _ADJUSTS),)),
+    "utime": (132, None, ((None, 0, _ADJUSTS),)),
+    "utimes": (235, None, ((None, 0, _ADJUSTS),)),
+    "futimesat": (261, None, ((0, 1, _ADJUSTS),)),
+    "utimensat": (280, 88, ((0, 1, _ADJUSTS),)),
+    "setxattr": (188, 5, ((None, 0, _ADJUSTS),)),
+    "removexattr": (197, 14, ((None, 0, _ADJUSTS),)),
     # These name no file, but can put reads out of sight.
     "io_uring_setup": (425, 425, ()),
     "seccomp": (317, 277, ()),

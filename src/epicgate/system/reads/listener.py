@@ -14,22 +14,20 @@ from fcntl import ioctl
 from struct import Struct
 
 from epicgate.system.reads.calls import ARCHITECTURES, BY_FLAGS, calls_of
+from epicgate.system.reads.sockets import UNIX, Sockets
 from epicgate.system.reads.start import NEW_LISTENER
-from epicgate.system.reads.trace import LOOKED, OPENED, REPLACED, STARTED, WROTE, Trace
+from epicgate.system.reads.trace import APPENDED, LOOKED, OPENED, REPLACED, STARTED, WROTE, Trace
 
 _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
 _REQUEST, _ANSWER = Struct("QIIiIQ6Q"), Struct("QqiI")
 _GO_ON = _WAKE_ON_THIS_CPU = 1
 _WORKING_FOLDER = -100 & 0xFFFFFFFF
 _SHORT_PATH, _LONGEST_PATH = 256, 4096
-_UNIX_SOCKET = b"\x01\x00"
 _MAKE_LINKS = ("symlink", "symlinkat")
 _WRITE_THROUGH_LINKS = ("creat", "truncate", "chmod", "fchmodat", "chown")
 
 # These fall back to plain calls when io_uring is refused, and every one of their processes asks for it.
 _DO_WITHOUT_IO_URING = (b"node", b"nodejs")
-# These answer about users, hosts and logging, and read none of the project's files.
-_SYSTEM_SERVICES = (b"/nscd/", b"/systemd/", b"/dbus/", b"/sss/", b"/avahi-daemon/", b"/dev/log")
 _KERNEL_FILES = (b"/proc/", b"/sys/", b"/dev/")
 _MOST_LINKS = 40  # the kernel's own limit
 _PER_PROCESS = (b"/proc/", b"/dev/fd", b"/dev/std")  # these would lead to the listener's own files
@@ -48,7 +46,7 @@ class Listener:
         self._local = (ctypes.c_uint64 * 2)(ctypes.addressof(self._buffer), _LONGEST_PATH)
         self._remote = (ctypes.c_uint64 * 2)()
         self._one, self._none = ctypes.c_ulong(1), ctypes.c_ulong(0)
-        self._bound: set[bytes] = set()
+        self._sockets = Sockets()
         self._links = OwnLinks()
         self._noting = _thread.allocate_lock()
         _thread.start_new_thread(self._serve, ())
@@ -56,6 +54,7 @@ class Listener:
     def finish(self) -> Trace:
         """Returns the trace, to which nothing is added afterwards."""
         self._noting.acquire()
+        self.trace.service = self._sockets.service()
         return self.trace
 
     def _serve(self) -> None:
@@ -123,8 +122,12 @@ class Listener:
                 self.trace.interference = "it asked for a seccomp listener of its own"
         elif name in ("bind", "connect"):
             address = self._memory(process, arguments[1], min(arguments[2] & 0xFFFFFFFF, 110))
-            if address[:2] == _UNIX_SOCKET and address[2:3].strip(b"\0"):
-                self._note_socket(name, self._path(process, _WORKING_FOLDER, arguments[1] + 2))
+            if address[:2] == UNIX and address[2:3].strip(b"\0"):
+                address = UNIX + self._path(process, _WORKING_FOLDER, arguments[1] + 2)
+                if name == "bind":
+                    self.trace.note(address[2:], WROTE | REPLACED)
+            note = self._sockets.bind if name == "bind" else self._sockets.connect
+            note(process, arguments[0] & 0xFFFFFFFF, address)
         elif name == "io_uring_setup":
             if os.path.basename(os.readlink(b"/proc/%d/exe" % process)) in _DO_WITHOUT_IO_URING:
                 return errno.ENOSYS
@@ -132,15 +135,6 @@ class Listener:
         else:
             self.trace.gap = f"it called {name}, after which a path may mean another file"
         return 0
-
-    def _note_socket(self, name: str, path: bytes) -> None:
-        if name == "bind":
-            self._bound.add(path)
-            self.trace.note(path, WROTE | REPLACED)
-        elif path in self._bound or any(service in path for service in _SYSTEM_SERVICES):
-            return
-        elif os.path.exists(path):
-            self.trace.gap = f"it used a program that was already running, at {os.fsdecode(path)}"
 
     def _path(self, process: int, folder: int, address: int) -> bytes:
         """Returns the absolute path that a call names, which is empty if it names none."""
@@ -174,7 +168,7 @@ def _touch_of(flags: int) -> int:
     if flags & os.O_EXCL and flags & os.O_CREAT:
         return WROTE
     if access == os.O_WRONLY:
-        return WROTE
+        return WROTE | APPENDED if flags & os.O_APPEND else WROTE
     return OPENED | WROTE if access == os.O_RDWR or flags & os.O_CREAT else OPENED
 
 

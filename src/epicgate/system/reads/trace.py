@@ -12,6 +12,8 @@ WROTE = 4  # it changed the path, or may have
 REPLACED = 8  # what it found there from then on was its own work
 STARTED = 16  # it ran the program, whose first line the kernel reads unseen
 RENAMED = 32  # all that is below the path moved with it
+ADJUSTED = 64  # it set the path's mode, owner, times or size, which fails if there is no such path
+APPENDED = 128  # it opened the file only to add to its end
 
 ABSENT = b""
 _STAMP = Struct("=cqdqQI")
@@ -101,6 +103,7 @@ class Trace:
         self.hashes: dict[bytes, bytes] = {}  # of the tree's files that it read and then wrote
         self.seconds = 0.0  # for which the listener kept the command waiting
         self.gap = ""  # why it may have read more than this
+        self.service = ""  # the address of a server that it called and had not started
         self.interference = ""  # how observing may have made it fail
         self.altered = False  # whether that puts even a pass in doubt
 
@@ -108,6 +111,8 @@ class Trace:
         earlier = self.touches.get(path)
         if earlier is None:
             earlier, self.marks[path] = 0, mark_of(path)
+            if touch & ADJUSTED:
+                touch |= LOOKED
         elif earlier & REPLACED:
             touch &= ~(LOOKED | OPENED)
         elif earlier == touch == LOOKED and (not path.startswith(self._inside) or b"/../" in path):
