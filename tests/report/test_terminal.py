@@ -10,11 +10,12 @@ import termios
 from contextlib import contextmanager
 
 import psutil
+import pytest
 
 from epicgate.output.markdown import block
 from epicgate.output.terminal import wrapped
 from epicgate.output.text import table, text_of
-from support.cues import Probe
+from support.cues import Probe, printed
 from support.project import PATIENCE
 
 
@@ -136,3 +137,21 @@ def test_columns_allow_for_wide_letters():
 
 def test_a_quote_saved_on_windows_shows_no_line_ends():
     assert block("one\r\ntwo") == ["```text", "one", "two", "```"]
+
+
+@pytest.mark.parametrize("name", ["note\n::warning::planted", "::warning::planted"])
+def test_a_files_name_begins_no_line(project, name):
+    project.configure(
+        "[checks.t]\nrun = 'true'\n[changes.all]\npaths = ['**']\nrun = ['t']\n[boundary]\nsteps = ['t']"
+    )
+    project.write(name)
+    for words in (["narrow", "--plan"], ["boundary"]):
+        said = project.run(*words).text
+        assert "planted" in said
+        assert not [line for line in said.split("\n") if line.lstrip().startswith("::")]
+
+
+def test_the_printed_command_of_a_script_can_be_copied(project):
+    project.configure('[checks.s]\nrun = "echo one\\necho two\\nexit 7"')
+    line = printed(project.run("narrow", "README.md", "--check", "s", code=1), "$ ")
+    assert project.shell(line[2:], code=7).out == "one\ntwo\n"

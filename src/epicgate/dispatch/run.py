@@ -70,7 +70,7 @@ def dispatch(workspace: Workspace, options: DispatchOptions) -> DispatchResult:
     with _sole_dispatch(workspace) as keep, Crew(workspace, options, lookout, keep) as crew:
         crew.equip()  # so that a missing agent is said first
         workspace.events.record("dispatch.start", options.agent or options.command or "")
-        workspace.progress.note("\n  - ".join(["Each worker may, without asking:", *grants]))
+        workspace.progress.note("\n".join(["Each worker may, without asking:", *grants]))
         with workspace.progress.running("dispatch"):
             while not (waiting := crew.work()) and not board.escalations(unsettled=True):
                 last_round = try_to_seal(workspace)

@@ -46,7 +46,7 @@ def try_to_seal(outer: Workspace) -> BoundaryRound:
         for card_id in sent_back:
             report = _sent_back(workspace, failed, card_id, found.blame)
             record_ending(workspace, card_id, report)
-            note("\n    | ".join([f"{card_id}: {report.reason}.", *report.output]))
+            note("\n".join([f"{card_id}: {report.reason}.", *report.output]))
         return BoundaryRound(result, found.blame, sent_back, dropped)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from epicgate.checks.outcomes import Outcome, Since, Source, Status, failure_lines
 from epicgate.gate.deferred import Deferred
 from epicgate.output.text import Cell, Line, Spelling, dim, heading, status, table
+from epicgate.wording import on_one_line
 
 BAD = (Status.FAILED, Status.TIMEOUT, Status.UNAVAILABLE, Status.STALE)
 Excerpts = Mapping[str, list[str]]  # the lines that show a failure, by the path of its log
@@ -48,14 +49,14 @@ def _remark(outcome: Outcome) -> str:
 
 
 def _details(spell: Spelling, outcome: Outcome, excerpts: Excerpts) -> list[Line]:
-    lines: list[Line] = [f"    {line}" for line in outcome.reason.split("\n")[1:]]
+    lines: list[Line] = [f"    | {line}" for line in outcome.reason.split("\n")[1:]]
     # A pass does not show its command; --plan and --json do.
     if outcome.status == Status.PLANNED or (outcome.source and outcome.status in (*BAD, Status.PASSED_ALONE)):
         root = spell.typed("")
         command = outcome.command if root == "." else f"cd {shlex.quote(root)} && {outcome.command}"
         if len(command) > _LONGEST_COMMAND:
             command = f"{command[:_LONGEST_COMMAND]} ... (--json has it all)"
-        lines.append(dim(f"    $ {command}"))
+        lines.append(dim(f"    $ {on_one_line(command)}"))
     # A type checker's own lines say more than ours, unless some of its errors are old.
     if outcome.failures and (outcome.tests or any(each.since != Since.EPIC for each in outcome.failures)):
         lines += [f"    | {line}" for line in failure_lines(outcome.failures)]

@@ -29,11 +29,17 @@ def print_lines(lines: Iterable[Line], stream: TextIO, masked: bool = True) -> N
                 console.print(row)
         return
     mask, rest = masker() if masked else str, iter(lines)
-    while text := "".join(f"{text_of(line)}\n" for line in islice(rest, 1_000)):
-        stream.write(
-            printable(mask(text)).encode(stream.encoding, "backslashreplace").decode(stream.encoding)
-        )
+    while text := "".join(f"{_with_gutter(text_of(line))}\n" for line in islice(rest, 1_000)):
+        text = printable(mask(text))
+        if "::" in text:  # GitHub Actions obeys a line that begins so, and a file may have any name
+            text = re.sub(r"(?m)^([^\S\n]*)::", r"\1\\::", text)
+        stream.write(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding))
     stream.flush()
+
+
+def _with_gutter(text: str) -> str:
+    """Marks what follows a line break, so that a file's name with one in it cannot begin a line."""
+    return text.replace("\n  ", "\n").replace("\n", "\n  | ")
 
 
 def rich_text(line: Line, masked: bool = True) -> Text:
@@ -44,7 +50,7 @@ def rich_text(line: Line, masked: bool = True) -> Text:
         Styled(cell, "") if isinstance(cell, str) else cell
         for cell in (line if isinstance(line, list) else [line])
     )
-    return Text.assemble(*((printable(mask(cell.text)), cell.style) for cell in cells))
+    return Text.assemble(*((printable(mask(_with_gutter(cell.text))), cell.style) for cell in cells))
 
 
 def wrapped(line: Line, width: int, masked: bool = True) -> list[Text]:

@@ -18,6 +18,7 @@ from epicgate.state.events import EventLog
 from epicgate.state.folder import StateFolder
 from epicgate.system.secrets import remember_dotenv
 from epicgate.tree.repo import Repo
+from epicgate.wording import on_one_line
 
 if TYPE_CHECKING:
     from epicgate.config.model import Config
@@ -133,7 +134,7 @@ class Workspace:
 
     def line(self, command: str, *arguments: str) -> str:
         """Returns a command line for the user to run, spelled the way that they ran this one."""
-        return f"{self.program}{command} {shlex.join(arguments)}".rstrip()
+        return f"{self.program}{command} {on_one_line(shlex.join(arguments))}".rstrip()
 
     def path_flags(self, paths: list[str]) -> list[str]:
         return [word for path in paths for word in ("--path", self.typed(path))]
