@@ -47,8 +47,11 @@ class Objects:
 
     def file_of(self, name: str) -> str | None:
         """Returns the file of a loose object that this user can read, or None."""
-        files = (loose(area, name) for area in (self.shared, self.private))
+        files = (_loose(area, name) for area in (self.shared, self.private))
         return next(filter(os.path.exists, files), None)
+
+    def is_private(self, name: str) -> bool:
+        return self.file_of(name) == _loose(self.private, name)
 
     def area_for(self, path: str) -> str:
         """Returns `shared` if all who can enter the history can read this file, and else `private`."""
@@ -72,7 +75,8 @@ class Objects:
         """Stores one object in constant memory, and returns its id. Raises EOFError if `size` is not met."""
         self.prepare(area)
         header, partial = b"%s %d\0" % (kind, size), os.path.join(area, f"partial-{unique_name()}")
-        hashed, packer = hashlib.new(self.algorithm, header), zlib.compressobj(size <= _LARGEST_COMPRESSED)
+        level = zlib.Z_BEST_SPEED if size <= _LARGEST_COMPRESSED else zlib.Z_NO_COMPRESSION
+        hashed, packer = hashlib.new(self.algorithm, header), zlib.compressobj(level)
         try:
             with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb") as file:
                 os.fchmod(file.fileno(), 0o440 if area == self.shared else 0o400)
@@ -84,7 +88,7 @@ class Objects:
                 file.write(packer.flush())
             if size:
                 raise EOFError
-            target = loose(area, hashed.hexdigest())
+            target = _loose(area, hashed.hexdigest())
             self._make_folder(os.path.dirname(target))
             os.replace(partial, target)
         finally:
@@ -94,7 +98,7 @@ class Objects:
 
     def refresh(self, area: str, name: str) -> bool:
         """Says whether a loose object is there for the readers of `area`, and spares it the next pruning."""
-        for file in (loose(self.shared, name), loose(area, name)):
+        for file in (_loose(self.shared, name), _loose(area, name)):
             with suppress(OSError):  # another user's is written again, since only its owner may set its time
                 if os.path.getsize(file):  # a power cut can leave it empty
                     os.utime(file)
@@ -120,7 +124,8 @@ class Objects:
         self.create()
         theirs = alternates(os.path.join(self.repo.common_dir, "objects")) if borrow else {}
         env = {"GIT_OBJECT_DIRECTORY": self.shared, "GIT_ALTERNATE_OBJECT_DIRECTORIES": ""} | theirs
-        bare, lines = Repo(*[self.repo.history] * 3), "".join(f"{line}\n" for line in stdin)
+        bare = Repo(root=self.repo.history, git_dir=self.repo.history, common_dir=self.repo.history)
+        lines = "".join(f"{line}\n" for line in stdin)
         return bare.git(*args, stdin=lines.encode(), env=env | {"GIT_NO_REPLACE_OBJECTS": "1"}).splitlines()
 
     def sizes(self, names: Iterable[str], borrow: bool = False) -> dict[str, int]:
@@ -175,7 +180,7 @@ class Objects:
                 os.chmod(folder, os.stat(os.path.join(self.repo.common_dir, "objects")).st_mode & 0o2770)
 
 
-def loose(area: str, name: str) -> str:
+def _loose(area: str, name: str) -> str:
     """Returns where a loose object lies in an area."""
     return os.path.join(area, name[:2], name[2:])
 

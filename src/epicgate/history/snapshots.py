@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from epicgate.history.filters import NOTE, clean
-from epicgate.history.objects import CHUNK, Objects, loose
+from epicgate.history.objects import CHUNK, Objects
 from epicgate.history.store import Store, mode_note
 from epicgate.system.names import unique_name
 from epicgate.tree.content import LINK, SUBMODULE, Content, blob_of, content_at, file_entry, mode_of, overlay
@@ -159,8 +159,7 @@ def _tree_line(mode: str, name: str, object_id: str) -> bytes:
 
 def _hidden(objects: Objects, path: str, blob: str) -> bool:
     """Says whether a file that others can read is held only where they cannot."""
-    private = objects.file_of(blob) == loose(objects.private, blob)
-    return private and objects.area_for(path) == objects.shared
+    return objects.is_private(blob) and objects.area_for(path) == objects.shared
 
 
 def _bulky(repo: Repo, path: str) -> bool:

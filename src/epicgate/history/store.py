@@ -9,7 +9,7 @@ from io import BufferedReader
 
 from epicgate.errors import Unavailable
 from epicgate.history.filters import cleaned_form, smudged
-from epicgate.history.objects import CHUNK, Objects, inflate, loose
+from epicgate.history.objects import CHUNK, Objects, inflate
 from epicgate.tree.content import (
     EXECUTABLE,
     FILE,
@@ -60,7 +60,7 @@ class Store:
         They get the mode and the privacy of the saved version `like`, or else of the file on disk.
         """
         objects, full = self.objects, self.repo.absolute(path)
-        secret = like and objects.file_of(blob_of(like)) == loose(objects.private, blob_of(like))
+        secret = like and objects.is_private(blob_of(like))
         if mode is None:
             on_disk = mode_from(os.lstat(full).st_mode) if os.path.isfile(full) else FILE
             mode = mode_of(like) if like else on_disk
@@ -81,6 +81,8 @@ class Store:
             os.umask(mask)
             now = os.stat(full).st_mode & ~mask & 0o666 | stat.S_IWUSR
             bits = now | (now & 0o444) >> 2 if mode == EXECUTABLE else now
+        if bits and bits & stat.S_IROTH and self.objects.is_private(blob_of(entry)):
+            os.makedirs(os.path.dirname(full), 0o700, exist_ok=True)  # it was a folder that hid this file
         replace_file(full, mode, lambda: self.chunks(blob_of(entry)), self.repo.git_dir, bits, before_replace)
 
     def permissions(self, path: str, entry: Entry) -> int | None:
