@@ -81,7 +81,7 @@ def keep(repo: Repo, content: Content, needs: Callable[[str], bool] | None = Non
                 if bits and new_mode and file_entry(repo.absolute(path), objects.algorithm) == entry:
                     store.set_permissions(path, entry, bits)
         elif blob not in held and blob not in in_git:
-            saved[path] = store.save(path) if path in stamps else None
+            saved[path] = store.save(path, is_new=True) if path in stamps else None
         elif new_mode or in_git.get(blob, 0) > _HUGE or (blob in noted and _hidden(objects, path, blob)):
             store.save(path)
     objects.pack((blob for blob in in_git if not objects.file_of(blob)), borrow=True)

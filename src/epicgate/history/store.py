@@ -34,10 +34,10 @@ class Store:
         self.repo = repo
         self.objects = Objects(repo)
 
-    def save(self, path: str) -> Entry | None:
+    def save(self, path: str, is_new: bool = False) -> Entry | None:
         """Saves a file or link with its mode, and returns its entry, or None if there is none.
 
-        It runs no git, and takes constant memory.
+        It runs no git, and takes constant memory. `is_new` spares it reading the file to see if it is held.
         """
         full = self.repo.absolute(path)
         for _ in range(_ATTEMPTS):
@@ -45,7 +45,7 @@ class Store:
                 mode = os.lstat(full).st_mode
                 if not (stat.S_ISLNK(mode) or stat.S_ISREG(mode)):
                     return None
-                entry = f"{mode_from(mode)} {self._copy(full, mode, self.objects.area_for(path))}"
+                entry = f"{mode_from(mode)} {self._copy(full, mode, self.objects.area_for(path), is_new)}"
             except GONE:
                 return None
             except EOFError:
@@ -139,10 +139,10 @@ class Store:
                 rest.append(blob)
         return sizes | self.objects.sizes(rest, borrow=True)
 
-    def _copy(self, full: str, mode: int, area: str) -> str:
+    def _copy(self, full: str, mode: int, area: str, is_new: bool) -> str:
         if stat.S_ISLNK(mode):
             return self.objects.add(area, os.readlink(os.fsencode(full)))
-        if self.objects.refresh(area, blob := file_blob_id(full, self.objects.algorithm)):
+        if not is_new and self.objects.refresh(area, blob := file_blob_id(full, self.objects.algorithm)):
             return blob
         with open(full, "rb") as file:
             size = os.fstat(file.fileno()).st_size
