@@ -1,13 +1,12 @@
 """Prepares and writes the file that a report goes to."""
 
 import os
-import re
 from contextlib import suppress
 
 from epicgate.config.model import Config
 from epicgate.errors import GateError, Invalid
 from epicgate.state.workspace import Workspace
-from epicgate.tree.listing import exclude_locally, ignored, tracked_files
+from epicgate.tree.listing import exclude_locally, ignored, rule_for, tracked_files
 
 
 def prepare(workspace: Workspace, flag: str, typed: str) -> str:
@@ -32,7 +31,7 @@ def prepare(workspace: Workspace, flag: str, typed: str) -> str:
     except OSError as error:
         raise Invalid(f"{flag} cannot write {typed}: {error.strerror}.", "Choose another place.") from error
     if path and seen:
-        exclude_locally(repo, "/" + re.sub(r"[\[\]*?\\ ]", r"\\\g<0>", path))
+        exclude_locally(repo, rule_for(path))
         workspace.progress.note(f"Added {path} to .git/info/exclude, so that it is no change to the tree.")
     if path and config.written.matches(path):  # or the audit would take it for a build by hand
         with suppress(GateError):

@@ -129,6 +129,8 @@ class StateFolder:
 
 def _shield(folder: str) -> None:
     """Makes a folder in a working tree an ignored repository, which `git clean` spares unless given -ff."""
+    from epicgate.tree.listing import exclude_locally, rule_for
+
     try:
         around = Repo.find(os.path.dirname(folder))
     except GateError:
@@ -136,12 +138,7 @@ def _shield(folder: str) -> None:
     if not (inside := around.relative(folder, "")):
         return
     # First, since git would list a repository that only its own .gitignore hides.
-    rule = os.fsencode("/" + "".join(f"\\{char}" if char in "*?[\\" else char for char in inside) + "/")
-    os.makedirs(os.path.join(around.common_dir, "info"), exist_ok=True)
-    with open(os.path.join(around.common_dir, "info", "exclude"), "a+b") as rules:
-        rules.seek(0)
-        if rule not in rules.read().splitlines():
-            rules.write(b"\n%s\n" % rule)
+    exclude_locally(around, rule_for(inside))
     for name in ("objects", "refs"):
         os.makedirs(os.path.join(folder, ".git", name), exist_ok=True)
     with open(os.path.join(folder, ".git", "HEAD"), "w") as head:

@@ -1,4 +1,4 @@
-"""A workspace holds all that one command knows about where it runs. Each part opens on first use."""
+"""Gives a command its repository, config, state and scanner. Each opens on first use."""
 
 from __future__ import annotations
 
@@ -32,10 +32,10 @@ class Progress:
     """Receives progress messages. This base class drops them."""
 
     def note(self, text: str) -> None:
-        """Hears of something that is worth a line at once, such as the start of a wait."""
+        """Receives a message to show at once, such as that a wait has begun."""
 
     def step(self, text: str) -> None:
-        """A part of a long command has ended. Only a person who watches needs to hear it."""
+        """Receives the end of one part of a long command, which is shown only on a terminal."""
 
     @contextmanager
     def running(self, label: str, log: str | None = None) -> Iterator[None]:

@@ -1,1 +1,1 @@
-"""Runs git for the other packages: changes, fingerprints, snapshots and the index."""
+"""Reads the working tree and the user's repository, and changes git's index."""

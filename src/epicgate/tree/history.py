@@ -27,9 +27,8 @@ def commits_between(repo: Repo, base: str | None, tip: str) -> list[Commit]:
 
     A merge is left out, but the commits that it brings are included.
     """
-    listed = repo.git(
-        "rev-list", "--reverse", "--topo-order", "--no-merges", tip, *([f"^{base}"] * bool(base)), "--"
-    )
+    span = f"{base}..{tip}" if base else tip
+    listed = repo.git("rev-list", "--reverse", "--topo-order", "--no-merges", span, "--")
     # Plumbing, so that none of the user's log.* and diff.* settings applies.
     flags = ("--stdin", "-r", "-z", "--root", "--always", "--name-status", "--no-renames")
     words = iter(repo.records("diff-tree", *flags, f"--format={_FORMAT}", stdin=listed.encode()))

@@ -84,12 +84,19 @@ def ignoring_file(repo: Repo, path: str) -> str | None:
     return file if file and not pattern.startswith("!") else None
 
 
-def exclude_locally(repo: Repo, entry: str) -> None:
-    """Ignores something in this clone alone, with no change to the tree."""
+def exclude_locally(repo: Repo, rule: str) -> None:
+    """Adds an ignore rule to this clone alone, with no change to the tree, unless it is there."""
     folder = os.path.join(repo.common_dir, "info")
     os.makedirs(folder, exist_ok=True)
-    with open(os.path.join(folder, "exclude"), "a", encoding="utf-8") as file:
-        file.write(f"\n{entry}\n")
+    with open(os.path.join(folder, "exclude"), "a+b") as file:
+        file.seek(0)
+        if os.fsencode(rule) not in file.read().splitlines():
+            file.write(os.fsencode(f"\n{rule}\n"))
+
+
+def rule_for(path: str) -> str:
+    """Returns the ignore rule that matches exactly this path from the root."""
+    return "/" + "".join(f"\\{char}" if char in "[]*?\\ " else char for char in path)
 
 
 def _is_other_worktree(repo: Repo, listed: str) -> bool:
