@@ -111,3 +111,18 @@ def test_a_card_does_not_owe_the_part_of_a_check_that_failed_before_the_epic(pro
     done = gate.card_done("a")
     assert done.card.status == "done" and "all fails even with no card's work" in " ".join(done.warnings)
     assert not gate.boundary()
+
+
+def test_an_edit_that_no_card_owns_is_named_with_the_line_that_adds_it(project, gate):
+    project.write("draft.py", "from before the card\n")
+    gate.card_claim("dates")
+    project.write("src/dates.py", "x = 1\n")
+    project.write("src/feed.py", "another card's\n")
+    assert gate.narrow(card="dates").warnings == []
+    project.write("src/prices.py", "TAX = 2\n")
+    (warning,) = gate.narrow(card="dates").warnings
+    assert warning.startswith("No card owns src/prices.py,")
+    project.shell(warning.partition("If it is yours: ")[2])
+    assert "src/prices.py" in [file.path for file in gate.narrow(card="dates").files]
+    project.write("src/rates.py", "")
+    assert "No card owns src/rates.py," in gate.card_done("dates").warnings[0]

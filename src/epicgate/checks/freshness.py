@@ -77,19 +77,23 @@ class WorkerFiles(Subject):
 
     def files(self, job: Job) -> Mapping[str, Stamp | None]:
         selecting = set(job.selected_by).difference(job.check.writes.select(job.selected_by))
-        return {path: self._stamps.get(path) for path in self._edited | selecting if path not in self.touched}
+        paths = self._concerning(job, self._edited) | selecting
+        return {path: self._stamps.get(path) for path in paths if path not in self.touched}
 
     def can_share(self, job: Job, seen: Manifest) -> bool:
         return super().can_share(job, seen) and not self._began_before_last_edit(job, seen.stamps)
 
-    def confirm(self, outcomes: list[Outcome], now: Scan) -> list[Outcome]:
-        """Marks the outcomes stale if the worker's files have changed since it asked, also between runs."""
+    def confirm(self, job: Job, outcome: Outcome, now: Scan) -> Outcome:
+        """Marks the outcome stale if the worker's files have changed since it asked, also between runs."""
+        return _stale_if(sorted(self._concerning(job, self.moved(now))), outcome)
+
+    def moved(self, now: Scan) -> set[str]:
+        """Returns the worker's files that have been edited since it asked."""
         stamps = self._stamps_in(now, self.changed)
         moved = {path for path in self.changed if stamps.get(path) != self._stamps.get(path)}
         moved.update(filter(self._is_named, differing(self.scan.stamps, now.stamps)))
         moved -= {path for path in self.touched if now.content.get(path) == self.scan.content.get(path)}
-        edited = sorted(self._not_written([*moved]))
-        return [_stale_if(edited, outcome) for outcome in outcomes]
+        return self._not_written([*moved])
 
     def anyone_edited(self, now: Scan) -> bool:
         """Says whether the tree has been edited since the worker asked, by the worker or by a sibling."""
@@ -107,6 +111,10 @@ class WorkerFiles(Subject):
         now = self._stamps_in(self.scan, older)
         suspects = self._not_written(older) | set(older).intersection(job.selected_by)
         return any(seen.get(path) != now.get(path) for path in suspects)
+
+    def _concerning(self, job: Job, paths: set[str]) -> set[str]:
+        """Leaves out the shared files that do not select the job, since siblings edit those too."""
+        return paths.difference(self._workspace.config.shared_apart_from(job.name, paths))
 
     def _is_named(self, path: str) -> bool:
         return f"{path}/".startswith(self._folders) or bool(self._owns and self._owns.matches(path))

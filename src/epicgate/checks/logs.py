@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from itertools import filterfalse
 
 from epicgate.checks.outcomes import RESULTS_SUFFIX, Failure, TestCounts, failure_lines
 from epicgate.state.workspace import Workspace
@@ -13,12 +14,12 @@ _SHOWN_LINES = 12
 _LONGEST_SHOWN = 300
 # How compilers and test runners begin an error. A test's name or a package's may hold the words below it.
 _DIAGNOSTIC = (
-    r"(?m)^(E {2,}\S|\s*(--- FAIL|FAIL\s|● (?!Console))|(\w*Error|error|panic)(\[\w+\])?:|thread .* panicked"
+    r"(E {2,}\S|\s*(--- FAIL|FAIL\s|● (?!Console))|(\w*Error|error|panic)(\[\w+\])?:|thread .* panicked"
     r"|\s*\S+[:(]\d+([:,]\d+)?\)?:?( -)? error\b)"
 )
-_PLACE = r"(?m)^(\s*--> \S+:\d+|\S+:\d+:\d+:? \S)"  # a linter's finding, or a compiler's warning
+_PLACE = r"(\s*--> \S+:\d+|\S+:\d+:\d+:? \S)"  # a linter's finding, or a compiler's warning
 # Tests that passed, and what Node and package managers add to a script's output.
-_NOISE = r"(?m)^(\s*✓ |test .* \.\.\. ok$|\W*ELIFECYCLE|\((node:\d+\) |Use `node )).*"
+_NOISE = r"(\s*✓ |test .* \.\.\. ok$|\W*ELIFECYCLE|\((node:\d+\) |Use `node )).*"
 _TROUBLE = r"(?i)\berror\b|\bfail(ed|ure|s)?\b|\[warn\]|\bpanic|\bexception\b|not found|^E\s"
 
 
@@ -62,19 +63,16 @@ def failing_lines(log: str) -> list[str]:
         return [*failure_lines(failures), str(counts)]
     try:
         with open(log, errors="replace") as file:
-            text = re.sub(_NOISE, "", file.read().partition("\n")[2])
+            file.readline()  # the command
+            # Matching one short line at a time keeps the cost in proportion to the output.
+            cut = (line.rstrip()[:_LONGEST_SHOWN] for line in file if line.strip())
+            lines = list(filterfalse(re.compile(_NOISE).match, cut))
     except OSError:
         return []
-    first = re.search(_DIAGNOSTIC, text) or re.search(_PLACE, text) or re.search(_TROUBLE, text, re.MULTILINE)
-    start = text.rfind("\n", 0, max(0, text.rfind("\n", 0, first.start()))) + 1 if first else 0
-    if not first:
-        return _lines(text[-20_000:])[-_SHOWN_LINES:]
-    lines = _lines(text[start : start + 20_000])
-    if len(lines) <= _SHOWN_LINES:  # perhaps only a summary, such as "Found 1 error."
-        return [*_lines(text[max(0, start - 20_000) : start]), *lines][-_SHOWN_LINES:]
+    tests = (re.compile(_DIAGNOSTIC).match, re.compile(_PLACE).match, re.compile(_TROUBLE).search)
+    first = next((at for test in tests for at, line in enumerate(lines) if test(line)), len(lines))
+    start = max(0, first - 1)
+    if len(lines) - start <= _SHOWN_LINES:  # perhaps only a summary, such as "Found 1 error."
+        return lines[-_SHOWN_LINES:]
     # Many tools sum up at the end.
-    return [*lines[: _SHOWN_LINES - 4], "...", *_lines(text[-2_000:])[-3:]]
-
-
-def _lines(text: str) -> list[str]:
-    return [line.rstrip()[:_LONGEST_SHOWN] for line in text.split("\n") if line.strip()]
+    return [*lines[start : start + _SHOWN_LINES - 4], "...", *lines[-3:]]

@@ -78,6 +78,10 @@ class Receipts:
         usable = run and run.reusable and prepared.job.check.cache and not prepared.command.tools.unknown
         return run if run and usable and not self._lost_outputs(prepared, run, inputs) else None
 
+    def last(self, prepared: PreparedJob) -> Run | None:
+        """Returns the job's last run that ended, on any inputs."""
+        return self._newest("identity = ?", prepared.identity)
+
     def why_not(self, prepared: PreparedJob, inputs: Inputs) -> str:
         """Says why `find` found nothing."""
         if not prepared.job.check.cache:

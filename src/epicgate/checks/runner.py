@@ -3,7 +3,7 @@
 This is the only path by which a check runs, whoever asks and on whichever view.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from epicgate.checks import logs
@@ -111,23 +111,32 @@ class Runner:
         with FileLock(self.receipts.turn_path(prepared.identity)) as turn:
             self.workspace.wait_until(served_or_our_turn, f"Waiting for a sibling's run of {job.label}.")
             if joined:
+                if reading := self._stored.load(prepared.call, joined.id):
+                    self.readings[prepared.call] = reading
                 return joined.outcome(prepared, Source.SHARED, self.workspace.repo.root)
             from epicgate.checks.slots import permit_for
 
             with permit_for(self.workspace, job, [turn.fd]) as permit:
                 return self._take_turn(prepared, subject, permit)
 
-    def obtain_all(self, jobs: list[PreparedJob], subject: Subject) -> list[Outcome]:
-        """Obtains several results side by side, and returns them in order."""
+    def obtain_all(
+        self, jobs: list[PreparedJob], subject: Subject, ended: Callable[[Outcome], None] = lambda _: None
+    ) -> list[Outcome]:
+        """Obtains several results side by side, and returns them in order. `ended` gets each at once."""
+
+        def obtain(prepared: PreparedJob) -> Outcome:
+            ended(outcome := self.obtain(prepared, subject))
+            return outcome
+
         if len(jobs) < 2:
-            return [self.obtain(prepared, subject) for prepared in jobs]
+            return list(map(obtain, jobs))
         from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
         from epicgate.checks.slots import job_limit
 
         # More threads than slots, since a thread may only be waiting for a sibling's run.
         with ThreadPoolExecutor(job_limit() + 8) as pool:
-            futures = [pool.submit(self.obtain, prepared, subject) for prepared in jobs]
+            futures = [pool.submit(obtain, prepared) for prepared in jobs]
             try:
                 for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                     future.result()
@@ -138,12 +147,34 @@ class Runner:
         return [future.result() for future in futures]
 
     def _from_receipt(self, prepared: PreparedJob, inputs: Inputs, scan: Scan) -> Outcome | None:
-        run = None if self._force else self.receipts.find(prepared, inputs)
+        if self._force:
+            return None
+        run = self.receipts.find(prepared, inputs) or self._pass_before_unread_edits(prepared, inputs)
         reading = self._stored.load(prepared.call, run.id) if run else None
         if not run or not reading or self._why_void(prepared, reading, scan):
             return None
         self.readings[prepared.call] = reading
         return run.outcome(prepared, Source.CACHED, self.workspace.repo.root)
+
+    def _pass_before_unread_edits(self, prepared: PreparedJob, inputs: Inputs) -> Run | None:
+        """For narrow, returns the last pass if the files edited since then are none of the check's business.
+
+        The caller compares what that run read. If that is unknown, only shared files may have been edited.
+        """
+        job, config = prepared.job, self.workspace.config
+        if self._purpose != Purpose.NARROW or job.inputs is not None or job.check.needs:
+            return None
+        last = self.receipts.last(prepared)
+        seen = self.receipts.manifest(last) if last and last.reusable else None
+        reading = self._stored.load(prepared.call, last.id) if last and seen else None
+        if not (seen and reading):
+            return None
+        edited = differing(seen.inputs, inputs.content)
+        if not {*job.selected_by, *job.files}.isdisjoint(edited) or job.check.config.select(edited):
+            return None
+        if reading.gap and config.shared_apart_from(job.name, edited) != edited:
+            return None
+        return self.receipts.find(prepared, inputs._replace(content=seen.inputs))
 
     def _why_void(self, prepared: PreparedJob, reading: Reading | None, scan: Scan) -> str:
         """Says why a pass on the same declared inputs does not count. It is empty if it does."""

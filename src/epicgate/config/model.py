@@ -241,6 +241,11 @@ class Config(Table):
         stores = shared_path(check.writes, self.storage.paths) is not None
         return check.when is None and not stores and all(map(self.isolates, check.needs))
 
+    def shared_apart_from(self, name: str, paths: Iterable[str]) -> list[str]:
+        """Returns those of the paths that are [shared], and whose change does not select this check."""
+        selecting = [self.checks[name].config, *(c.paths for c in self.changes.values() if name in c.run)]
+        return [p for p in self.shared.paths.select(paths) if not any(each.matches(p) for each in selecting)]
+
     def in_order(self, names: Iterable[str]) -> list[str]:
         """Returns these checks, each after all that it needs."""
         ordered: dict[str, None] = {}

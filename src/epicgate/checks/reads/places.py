@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
 
+from epicgate.checks.reads.reading import Reading
 from epicgate.ecosystems import ecosystems, install_folders, is_cache
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import hash_of, is_file, mark_of, times_of
@@ -80,6 +81,28 @@ class Places:
             above = self._is_tagged(folder.rpartition("/")[0])
             self._tagged[folder] = above or os.path.exists(f"{folder}/CACHEDIR.TAG")
         return self._tagged[folder]
+
+
+class FilesRead:
+    """Says whether a change could have mattered to an observed run, whatever links it was read through."""
+
+    def __init__(self, root: str, reading: Reading) -> None:
+        places = Places(root)
+
+        def resolved(names: Iterable[str]) -> Iterator[str]:
+            for name in names:
+                real = places.real(os.path.join(root, name))
+                yield from map(
+                    places.shown, [real, os.path.realpath(real)] if os.path.islink(real) else [real]
+                )
+
+        self._files = {*reading.paths(), *resolved([*reading.opened, *reading.looked]), *reading.moved}
+        self._listed = set(resolved(reading.listings))
+
+    def any_of(self, edited: Iterable[str], came_or_went: Collection[str]) -> bool:
+        """`came_or_went` has the files and folders that were added or removed."""
+        parents = (os.path.dirname(path) or "." for path in came_or_went)
+        return not (self._files.isdisjoint([*edited, *came_or_went]) and self._listed.isdisjoint(parents))
 
 
 class Footprints:

@@ -1,26 +1,53 @@
-"""Reads a failure's output, to choose which change to try first and to tell whether a view can be trusted.
+"""Draws on a failed run to rule out changes, to order the rest, and to tell whether a view can be trusted.
 
-The output never decides a verdict.
+What the run read can clear a change. What it printed never decides a verdict.
 """
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from epicgate.checks import logs
+from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Status
-from epicgate.checks.views.ignored import IgnoredKind
+from epicgate.checks.reads.places import FilesRead
+from epicgate.checks.runner import Runner
+from epicgate.checks.views.ignored import IgnoredKind, folders_of
 from epicgate.epic.work import card_digest, owned
 from epicgate.errors import some
 from epicgate.gate.blame.experiments import Experiments
 from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.blame.survey import Group, TreeSurvey
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import content_at
+from epicgate.tree.content import EXECUTABLE, FILE, Content, content_at
 from epicgate.tree.stamps import unpack
 
 _MOST_READ = 1_000_000
 _SHARE_OF_SAME_LINES = 0.8
+
+
+class Suspects:
+    """Rules out the changes that a failed run on the live tree cannot have depended on."""
+
+    def __init__(self, runner: Runner, prepared: PreparedJob, live: Content) -> None:
+        reading = runner.readings.get(prepared.call)
+        # A check that needs others also depends on all that those read.
+        known = reading and not (reading.gap or reading.moved or prepared.job.check.needs)
+        self._read = FilesRead(runner.workspace.repo.root, reading) if reading and known else None
+        self._live = live
+
+    def may_explain(self, before: Content, paths: Collection[str]) -> bool:
+        """Says whether the run may have gone otherwise with these files as `before` has them."""
+        if not (paths and self._read):
+            return bool(paths)
+        entries = [tree.get(path, "") for path in paths for tree in (before, self._live)]
+        if not all(entry.startswith((FILE, EXECUTABLE)) for entry in entries if entry):
+            return True  # a link or a submodule stands for other paths
+        came_or_went = {path for path in paths if (path in before) != (path in self._live)}
+        if came_or_went:
+            old, new = ({each for path in tree for each in folders_of(path)} for tree in (before, self._live))
+            came_or_went |= (old ^ new) & {each for path in came_or_went for each in folders_of(path)}
+        return self._read.any_of(paths, came_or_went)
 
 
 def likeliest_first(workspace: Workspace, survey: TreeSurvey, log: str | None) -> list[Group]:

@@ -8,7 +8,7 @@ from epicgate.epic.ownership import escalate_line
 from epicgate.epic.records import Card
 from epicgate.epic.work import work_of
 from epicgate.errors import some
-from epicgate.gate.blame.clues import doubt_about_baseline, likeliest_first
+from epicgate.gate.blame.clues import Suspects, doubt_about_baseline, likeliest_first
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.blame.planner import Attribution, Experiment, Members, next_step, pooled_step
 from epicgate.gate.blame.search import Search, groups_in
@@ -29,6 +29,7 @@ class WorkerBlame:
         self._change = change
         self._surveyor = Surveyor(runner.workspace)
         self._search = Search(runner, prepared)
+        self._suspects: Suspects | None = None
 
     def pooled_pass(self, turn: FileLock) -> Outcome | None:
         """Returns a pass without the known culprits, or None if the live tree has to be tried."""
@@ -37,15 +38,26 @@ class WorkerBlame:
         except Undecided:
             return None
 
-    def judge(self, turn: FileLock, failure: Outcome) -> Outcome:
-        """Returns the failure with its verdict, or as it was if the tree holds nobody else's changes."""
-        self._search.has_failed = True
+    def without_search(self, failure: Outcome) -> Outcome | None:
+        """Returns the failure as the worker's own, if nobody else's change can have caused it."""
         survey = self._survey()
         mine = survey.mine.changes if survey.mine else {}
-        only_mine = all(group is survey.mine for group in survey.groups)
-        moved = differing(self._surveyor.start, survey.content([])) if self._surveyor.board else []
-        if only_mine and all(path in mine for path in moved):
+        base = survey.content([])
+        moved = differing(self._surveyor.start, base) if self._surveyor.board else []
+        others = [group for group in survey.groups if group is not survey.mine]
+        if not others and all(path in mine for path in moved):
             return failure
+        self._suspects = Suspects(self._runner, self._prepared, survey.live)
+        if self._suspects.may_explain(self._surveyor.start, [path for path in moved if path not in mine]):
+            return None
+        if any(self._suspects.may_explain(base, group.changes) for group in others):
+            return None
+        reason = "nobody else has changed anything that this run used"
+        return failure._replace(blame=Blame(Verdict.YOURS, (self._card.id,) if self._card else (), reason))
+
+    def search(self, turn: FileLock, failure: Outcome) -> Outcome:
+        """Returns the failure with the verdict that experiments give."""
+        self._search.has_failed = True
         try:
             return self._answer(turn, failure) or failure
         except Undecided as why:
@@ -84,6 +96,9 @@ class WorkerBlame:
                     and self._runner.view.scan().stamps == self._change.scan.stamps
                 )
                 order = likeliest_first(self._workspace, survey, seen.log)
+                if suspects := self._suspects:
+                    base = survey.content([])
+                    order.sort(key=lambda group: not suspects.may_explain(base, group.changes))
                 found = search.run(
                     survey, search.question(survey, order)._replace(failed_whole=same), next_step
                 )

@@ -9,7 +9,7 @@ from epicgate.epic.work import card_digest
 from epicgate.errors import Exit, Invalid, some
 from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.change import Scope
-from epicgate.gate.narrow.news import import_notices, owed_checks, owed_notices
+from epicgate.gate.narrow.news import import_notices, owed_checks, owed_notices, unowned_notices
 from epicgate.gate.narrow.run import NarrowResult, narrow
 from epicgate.gate.selection import known_checks
 from epicgate.state.workspace import Workspace
@@ -26,9 +26,12 @@ def finish_card(
     if defer and not (reason and reason.strip()):
         raise Invalid("--defer needs a reason.", "Add: --reason 'why it cannot pass here'")
     result = None
-    present, owed = workspace.scanner.scan().content, owed_checks(workspace, card)
-    checked: str | None = card_digest(workspace, card, present)
-    if checked != card.proven or defer or owed or import_notices(workspace, board, card, present):
+    scan, owed = workspace.scanner.scan(), owed_checks(workspace, card)
+    checked: str | None = card_digest(workspace, card, scan.content)
+    news = import_notices(workspace, board, card, scan.content) or unowned_notices(
+        workspace, board, card, scan
+    )
+    if checked != card.proven or defer or owed or news:
         deferrals = dict.fromkeys(defer, f"card {card.id}: {reason}")
         result = narrow(workspace, Scope(card), defer=deferrals, also=owed)
         excused, older = _others_failures(workspace, card, owed, result)

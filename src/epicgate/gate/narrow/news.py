@@ -1,14 +1,18 @@
-"""Warns a worker of checks that blame traced to its card, and of imports that other cards changed."""
+"""Warns a worker of checks traced to its card, imports that others changed, and edits that nobody owns."""
 
 from collections.abc import Iterable
 
+from epicgate.config.globs import escape
+from epicgate.config.source import FILE_NAME
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.shared.paths import look_at_shared
 from epicgate.epic.work import owned, work_of
 from epicgate.errors import some
 from epicgate.gate.blame.faults import FaultStore
+from epicgate.gate.change import uncommitted
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import Content
+from epicgate.tree.content import Content, content_at, differing
+from epicgate.tree.scan import Scan
 
 _CLOSED_SINCE_LAST_PASS = """
 SELECT DISTINCT card FROM events WHERE epic = ?1 AND kind = 'card.done' AND card != ?2 AND id > (
@@ -34,6 +38,23 @@ def owed_notices(card: Card, owed: Iterable[str]) -> list[str]:
     return [
         f"Blame named card {card.id} for {name}, so card.done runs that check, and needs it to pass."
         for name in owed
+    ]
+
+
+def unowned_notices(workspace: Workspace, board: Board, card: Card, scan: Scan) -> list[str]:
+    """Returns a warning if files that no card owns were edited since this card began."""
+    if not card.working:
+        return []
+    config = workspace.config
+    paths = set(differing(content_at(workspace.repo, card.began), scan.content)) - {FILE_NAME}
+    for globs in (board.shared, config.written, config.protected, *(each.globs for each in board.cards())):
+        paths.difference_update(globs.select(paths))
+    if not (edited := paths and sorted(paths.intersection(uncommitted(workspace, scan)))):
+        return []
+    flags = [word for path in edited[:10] for word in ("--add-owns", escape(path))]
+    return [
+        f"No card owns {some(edited)}, so no card's checks or commit will cover that edit. "
+        f"If it is yours: {workspace.line('card.amend', card.id, *flags)}"
     ]
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -13,11 +14,11 @@ from epicgate.config import commands
 from epicgate.epic.access import chosen_card, open_board, require_board
 from epicgate.epic.work import card_digest, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
-from epicgate.gate.blame.entry import is_judged, obtain_judged, past_broken_needs
+from epicgate.gate.blame.entry import BlamingRunner, is_judged
 from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.deferred import Deferred, DeferredStore
-from epicgate.gate.narrow.news import import_notices
+from epicgate.gate.narrow.news import import_notices, unowned_notices
 from epicgate.gate.narrow.plan import (
     FileAccount,
     FileStatus,
@@ -87,7 +88,8 @@ def narrow(
             shared = workspace.config.shared.paths.select(change.changed)
             if (stale := stale + 1) >= (_SHARED_ATTEMPTS if shared else _STALE_ATTEMPTS):
                 break
-            workspace.progress.note("Your files changed while they were checked; checking once more.")
+            moved = some(sorted(change.moved(runner.view.scan())) or ["Your files"])
+            workspace.progress.note(f"{moved} changed while the checks ran; checking once more.")
         elif attempts >= _UNEXPLAINED_ATTEMPTS or not _may_be_mended(runner, result, change):
             break
     if strict and result.exit == Exit.OK and any(file.status == FileStatus.UNMAPPED for file in result.files):
@@ -100,6 +102,7 @@ def narrow(
         result.warnings.extend(fault_notices(workspace, scope.card.id, besides=failed))
         result.warnings.extend(work_warnings(workspace, board, scope.card, present))
         result.warnings.extend(import_notices(workspace, board, scope.card, present))
+        result.warnings.extend(unowned_notices(workspace, board, scope.card, change.scan))
     if not plan:
         _record(workspace, result)
     return result
@@ -134,8 +137,9 @@ def _attempt(
         ]
     else:
         jobs = [each for each in prepared if isinstance(each, PreparedJob)]
-        outcomes = in_stages(workspace.config, jobs, partial(_outcomes, runner, scope, change))
-        outcomes = past_broken_needs(runner, scope, change, jobs, outcomes)
+        with closing(BlamingRunner(runner, scope, change)) as blaming:
+            outcomes = in_stages(workspace.config, jobs, partial(_outcomes, runner, blaming, change))
+            outcomes = blaming.past_broken_needs(jobs, outcomes)
 
     checks = [*(with_extent(plan, outcome) for outcome in outcomes), *plan.unrun]
     result = NarrowResult(
@@ -152,16 +156,19 @@ def _attempt(
     return result, change
 
 
-def _outcomes(runner: Runner, scope: Scope, change: WorkerFiles, jobs: list[PreparedJob]) -> list[Outcome]:
+def _outcomes(
+    runner: Runner, blaming: BlamingRunner, change: WorkerFiles, jobs: list[PreparedJob]
+) -> list[Outcome]:
     """Returns each job's outcome, from a receipt or a run, with a verdict for each failure."""
     # What a job needs has just ended, and may have rewritten its inputs.
     scan = runner.view.scan(recent=True) if any(each.job.check.needs for each in jobs) else change.scan
     outcomes = [runner.cached(prepared, scan) for prepared in jobs]
     left = [prepared for prepared, outcome in zip(jobs, outcomes, strict=True) if outcome is None]
-    if not left:
-        return change.confirm(list(filter(None, outcomes)), scan)
-    rest = iter(obtain_judged(runner, scope, change, left))
-    return change.confirm([outcome or next(rest) for outcome in outcomes], runner.view.scan(recent=True))
+    rest = iter(blaming.obtain_all(left))
+    now = runner.view.scan(recent=True) if left else scan
+    return [
+        change.confirm(each.job, got or next(rest), now) for each, got in zip(jobs, outcomes, strict=True)
+    ]
 
 
 def _may_be_mended(runner: Runner, result: NarrowResult, change: WorkerFiles) -> bool:
