@@ -108,7 +108,7 @@ def test_accounts_for_every_file_and_says_what_is_owed(project):
     assert {each["until"] for each in answer["deferred"]} == {"boundary"}
     assert set(owed(project.ask("verify", code=5))) == {"types", "site", "scrape", "pages"}
     assert project.inv("narrow").out.endswith(
-        "The epic is not yet validated: only the boundary can do that.\n"
+        "The epic is not yet validated. Left for `inv boundary`: site, scrape, pages\n"
     )
     assert project.ask("narrow", "--strict", code=5)["status"] == "incomplete"
 

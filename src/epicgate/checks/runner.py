@@ -172,7 +172,7 @@ class Runner:
         edited = differing(seen.inputs, inputs.content)
         if not {*job.selected_by, *job.files}.isdisjoint(edited) or job.check.config.select(edited):
             return None
-        if reading.gap and config.shared_apart_from(job.name, edited) != edited:
+        if (reading.gap or reading.doubt) and config.shared_apart_from(job.name, edited) != edited:
             return None
         return self.receipts.find(prepared, inputs._replace(content=seen.inputs))
 

@@ -14,7 +14,7 @@ from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.narrow import run
 from epicgate.gate.narrow.plan import FileAccount, FileStatus
-from epicgate.output.checks import BAD, Excerpts, check_lines, deferred_lines
+from epicgate.output.checks import BAD, Excerpts, check_lines
 from epicgate.output.text import (
     Cell,
     Line,
@@ -62,8 +62,15 @@ class _CheckedChange(Answer):
             lines.append(f"Your files kept changing under {some(stale)}. Finish the edit, then run it again.")
         elif self.exit_code == Exit.INCOMPLETE:
             lines.append("--strict: give each unmapped file a [changes.NAME] in epic.toml.")
-        owed = Styled("The epic is not yet validated: only the boundary can do that.", "yellow")
-        return [*lines, *deferred_lines(spell, self.deferred), owed]
+        return [*lines, self._left_line(spell)]
+
+    def _left_line(self, spell: Spelling) -> Line:
+        """Says what only the boundary will check. Each check's own row has the reason."""
+        if not self.deferred:
+            return Styled("The epic is not yet validated: only the boundary can do that.", "yellow")
+        passed = {each.name for each in self.checks if each.status == Status.PASSED}
+        left = ", ".join(f"all of {d.check}" if d.check in passed else d.check for d in self.deferred)
+        return Styled(f"The epic is not yet validated. Left for `{spell.line('boundary')}`: {left}", "yellow")
 
 
 class NarrowAnswer(_CheckedChange):

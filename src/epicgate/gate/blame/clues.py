@@ -32,7 +32,7 @@ class Suspects:
     def __init__(self, runner: Runner, prepared: PreparedJob, live: Content) -> None:
         reading = runner.readings.get(prepared.call)
         # A check that needs others also depends on all that those read.
-        known = reading and not (reading.gap or reading.moved or prepared.job.check.needs)
+        known = reading and not (reading.gap or reading.doubt or reading.moved or prepared.job.check.needs)
         self._read = FilesRead(runner.workspace.repo.root, reading) if reading and known else None
         self._live = live
 
