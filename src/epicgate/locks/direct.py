@@ -19,7 +19,7 @@ from epicgate.locks.model import (
     utc_time,
 )
 from epicgate.locks.requests import Request, Withdraw, checked, verb
-from epicgate.locks.transaction import LockRecords, LockTransaction, Store
+from epicgate.locks.transaction import LockRecords, LockStore, LockTransaction
 from epicgate.system.secrets import masker
 
 HISTORY_PAGE = 1_000
@@ -46,7 +46,7 @@ class Locks(Protocol):
 class DirectLocks:
     """Implements Locks by running each request in one transaction of the store."""
 
-    def __init__(self, store: Store, cipher: Cipher, keep_days: float | None = None) -> None:
+    def __init__(self, store: LockStore, cipher: Cipher, keep_days: float | None = None) -> None:
         """History older than `keep_days` is deleted. With None, all of it is kept."""
         self._keep_days = keep_days
         self._pruned_at = 0.0

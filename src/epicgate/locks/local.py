@@ -14,7 +14,7 @@ from epicgate.system.filelock import FileLock, is_held
 
 
 class LocalStore:
-    """Implements Store on the state database."""
+    """Implements LockStore on the state database."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

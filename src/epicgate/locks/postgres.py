@@ -53,7 +53,7 @@ _BEGIN_EXCLUSIVE = """
 
 
 class PostgresStore:
-    """Implements Store for one project in a database that many projects may share."""
+    """Implements LockStore for one project in a database that many projects may share."""
 
     def __init__(self, url: str, project: str) -> None:
         self._settings = {**_DEFAULTS, **_parse(url)}

@@ -38,7 +38,7 @@ class Rows(Protocol):
         """Returns up to `most` history entries whose numbers are above `after`, oldest first."""
 
 
-class Store(Protocol):
+class LockStore(Protocol):
     """Opens transactions on a database of locks."""
 
     def writing(self) -> AbstractContextManager[Rows]:
