@@ -21,7 +21,7 @@ class Probe:
         self.outside = project.outside
         (self.outside / "probe.sh").write_text(SCRIPT)
         project.configure(
-            f'[checks.probe]\nrun = ["sh", "{self.outside}/probe.sh", "{self.outside}"]\nisolate = false\n'
+            f'[checks.probe]\nrun = ["sh", "{self.outside}/probe.sh", "{self.outside}"]\n'
             f"{textwrap.dedent(keys)}\n"
             '[changes.text]\npaths = ["src/"]\nrun = ["probe"]\n'
             f"{textwrap.dedent(more)}",
