@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from typing import Annotated
 
-from epicgate.agents.diagnosis import unguarded
 from epicgate.commands.answer import Answer
 from epicgate.commands.spec import CardId, Help, Worker
 from epicgate.config.text import read_text
@@ -154,6 +153,8 @@ def card_claim(
 
     Of any number of racing claims, one wins. Claiming a done or dropped card reopens it.
     """
+    from epicgate.agents.diagnosis import unguarded
+
     board = require_board(workspace)
     card = claims.claim(workspace, board, id, worker, take_over)
     found = [*claims.claim_warnings(workspace, board, card), *card_news(workspace, board, card)]
