@@ -38,6 +38,18 @@ def test_a_prefix_keeps_both_tasks(project):
     assert "inv gate.narrow --card a" in project.inv("gate.card.claim", "a").out
 
 
+@pytest.mark.parametrize(
+    ("namespace", "name"),
+    [
+        ("epicgate.namespace(prefix='our_gate')", "our-gate"),
+        ("invoke.Collection(gate=epicgate.namespace())", "gate"),
+    ],
+)
+def test_a_task_keeps_its_flags_under_any_name(project, namespace, name):
+    project.write("tasks.py", f"import epicgate, invoke\nns = {namespace}\n")
+    assert project.inv(f"{name}.card.add", "a", "--title", "T", "--json").json["card"]["title"] == "T"
+
+
 def test_a_failure_stops_the_tasks_after_it(project):
     probe = Probe(project, more="[boundary]\nsteps = ['probe']")
     project.write("src/a.txt", "BAD\n")

@@ -33,7 +33,7 @@ class CommandTask(Task[Any]):
 
     def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
         # Invoke asks every task on each run, and answering would import every command.
-        if _started_by_inv() and self.prefix + self.command not in sys.argv:
+        if _started_by_inv() and not any(f".{word}".endswith(f".{self.command}") for word in sys.argv):
             return []
         with keeping_bytecode():
             flags = flags_of(load(self.command))
