@@ -61,7 +61,8 @@ def build_namespace(scope: Mapping[str, object], prefix: str | None) -> Collecti
         elif isinstance(value, Collection) and value.name:
             root.add_collection(value)
 
-    prefix = f"{prefix.strip('.')}." if prefix and prefix.strip(".") else ""
+    prefix = root.transform((prefix or "").strip("."))  # Invoke spells an underscore as a dash
+    prefix = f"{prefix}." if prefix else ""
     tops = {name: (prefix + name).partition(".")[0] for name in COMMANDS}
     free = [name for name, top in tops.items() if top not in root.tasks and top not in root.collections]
     # A line that we suggest must not start the user's task of the same name.
