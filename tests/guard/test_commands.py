@@ -474,7 +474,7 @@ REFUSED = {
     "take files away": ["git sparse-checkout set src/mine"],
     "damage the record": ["rm -rf .git/epicgate"],
     "delete any": ["git ls-files -o --exclude-standard | xargs rm", "git rm -rf ."],
-    "saved copies": ["rm -rf .git/refs", "git update-ref -d refs/epicgate/main/x"],
+    "saved copies": ["rm -rf .git/refs", "rm -rf .git/epicgate-history", "rm -r .git/epicgate-history/refs"],
 }
 REASONS = {line: reason for reason, lines in REFUSED.items() for line in lines}
 

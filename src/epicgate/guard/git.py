@@ -83,8 +83,6 @@ def git_effects(call: Call) -> Iterator[Effect]:
         yield from effects.writes(call._replace(cwd=project_top(call.cwd)), patched, EDIT)
     elif command == "update-ref" and paths[:1] == ["HEAD"]:
         yield _HISTORY
-    elif command == "update-ref" and paths and paths[0].startswith("refs/epicgate/"):
-        yield effects.SNAPSHOTS
     elif command == "sparse-checkout" and paths[:1] in (["init"], ["set"]):
         yield _SPARSE
     elif command in _MOVERS and not given.has("--continue --quit --show-current-patch"):

@@ -162,7 +162,8 @@ def _removal(context: GuardContext, path: str) -> Hazard | None:
         (repo.root, _TREE),
         (context.state.database, _STATE),
         (os.path.join(repo.common_dir, "objects"), SNAPSHOTS),
-        (os.path.join(repo.common_dir, "refs", "epicgate"), SNAPSHOTS),
+        (os.path.join(repo.common_dir, "refs"), SNAPSHOTS),
+        *((os.path.join(repo.history, name), SNAPSHOTS) for name in ("objects", "private", "refs")),
         (os.path.join(repo.git_dir, "index"), _INDEX),
     )
     return next((hazard for held, hazard in needed if _holds(path, held)), None)
