@@ -212,7 +212,7 @@ def test_the_worker_of_a_dropped_card_is_stopped(fleet, project):
 
 def test_another_workers_card_is_left_alone_until_it_is_handed_over(fleet, project):
     fleet.card("theirs")
-    fleet.card("idle", "true")
+    fleet.card("idle", "epicgate card.done idle")
     fleet.gate.card_claim("theirs", worker="ann")
     answer = fleet.dispatch(code=5)
     assert fleet.order() == ["idle"] and "Card idle changed no file" in answer["warnings"][0]
@@ -321,7 +321,7 @@ def test_a_dropped_card_that_breaks_the_boundary_gets_no_worker(fleet, project):
 
 def test_a_card_halfway_through_epic_toml_costs_no_other_card_an_attempt(fleet):
     halfway = "cp epic.toml $out/good; echo '[' >> epic.toml; touch $out/broken; until_there $out/next"
-    fleet.card("rules", f"{halfway}; cp $out/good epic.toml", owns=["epic.toml"])
+    fleet.card("rules", f"{halfway}; echo '# ok' | cat $out/good - > epic.toml", owns=["epic.toml"])
     fleet.card("a", "until_there $out/broken; echo fine > $f")
     fleet.card("b", "echo fine > $f; touch $out/next", after=["a"])
     assert set(standing(fleet.dispatch("--attempts", 1, "--timeout", 60)).values()) == {("done", 1)}
