@@ -257,6 +257,7 @@ REFUSED = {
         yarn
         yarn workspace web add zod
         bun add zod
+        bun a zod
         corepack pnpm install
         npx -y pnpm@12 install
         CI=true timeout 120 pnpm install > /tmp/install.log
@@ -337,6 +338,8 @@ REFUSED = {
     "move every agent's": table(r"""
         git stash
         git stash -u
+        xcrun git stash
+        arch -arm64 git stash
         git stash -m list
         git stash push -m wip
         git stash pop
@@ -398,6 +401,9 @@ REFUSED = {
         npx eslint --fix .
         cargo fmt
         go fmt ./...
+        nx format:write
+        golangci-lint run --fix
+        golangci-lint fmt
         pre-commit run --all-files
         npx eslint -c eslint.config.js --fix
         cargo +nightly fmt

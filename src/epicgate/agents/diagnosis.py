@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from epicgate.agents.hooks import setting
 from epicgate.agents.install import is_set_up, set_up_problems
 from epicgate.agents.instructions import END
-from epicgate.agents.launch import CODEX_RULES
-from epicgate.agents.profiles import PROFILES, Profile
+from epicgate.agents.profiles import CODEX_RULES, PROFILES, Profile
 from epicgate.agents.settings import Problem, parsed, settings_text, user_file
 from epicgate.agents.trust import missing_trust
 from epicgate.epic.access import open_board

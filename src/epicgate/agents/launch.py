@@ -11,7 +11,7 @@ import tomlkit
 
 from epicgate.agents import hooks
 from epicgate.agents.hooks import hook_line, installed_program
-from epicgate.agents.profiles import PROFILES, Profile
+from epicgate.agents.profiles import CODEX_RULES, PROFILES, Profile
 from epicgate.agents.settings import guard_variables, settings_text, switched_off
 from epicgate.agents.trust import disabled_hook
 from epicgate.errors import Invalid, did_you_mean
@@ -24,7 +24,6 @@ WORKER_COMMANDS = (
 )
 _EDITS = "Edit files in the working tree, as far as the guard allows."
 _COMMANDS = f"Run these epicgate commands, and so the project's checks: {', '.join(WORKER_COMMANDS)}."
-CODEX_RULES = ".codex/rules/epicgate-dispatch.rules"
 _LENT = "epicgate dispatch wrote this file, and removes it when its workers have ended."
 _UNGUARDED_FLAGS = {
     "claude": ("--bare", "--safe-mode", "--restricted", "--setting-sources", "--worktree", "-w"),

@@ -56,6 +56,7 @@ class Profile(NamedTuple):
         return tuple(filter(None, (self.tool_event, *self.after_events, self.stop_event)))
 
 
+CODEX_RULES = ".codex/rules/epicgate-dispatch.rules"  # there only while a dispatch runs
 _SAY_MISSING = """exec echo '{"systemMessage":"epicgate is not installed, so its guard is off."}'"""
 
 PROFILES = {

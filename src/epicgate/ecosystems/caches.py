@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from epicgate.config.text import decode_as_node
+from epicgate.config.text import decode
 from epicgate.ecosystems import ecosystems
 
 _SAVING_SECONDS = 0.05  # an editor writes a new file and then renames it, which moves only its ctime
@@ -122,7 +122,7 @@ def text_of(path: str) -> str:
     """Returns a file's text as tsc hashes it, which is empty if there is no such file."""
     try:
         with open(path, "rb") as file:
-            return decode_as_node(file.read()).removeprefix("\ufeff")
+            return decode(file.read())
     except OSError:
         return ""
 

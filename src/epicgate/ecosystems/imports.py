@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
-from epicgate.config.text import decode_loosely
+from epicgate.config.text import decode
 from epicgate.ecosystems import ecosystems
 
 
@@ -154,7 +154,7 @@ def stale_imports(before: Files, after: Files, renames: Mapping[str, str]) -> li
     for was, now in zip(languages(before), languages(after), strict=True):
         importers = [path for path in after.content if path.endswith(now.hosts)]
         for path, source in zip(importers, after.read(importers), strict=True):
-            for line, module in now.locate(decode_loosely(source)):
+            for line, module in now.locate(decode(source)):
                 for target in (
                     [] if now.resolve(path, module) else was.resolve(origin.get(path, path), module)
                 ):

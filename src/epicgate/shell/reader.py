@@ -55,7 +55,7 @@ def use_cache(root: str, saved: bytes | None, keep: Callable[[bytes], None]) -> 
 
 class _LineCache:
     def __init__(self, root: str, saved: bytes | None, keep: Callable[[bytes], None]) -> None:
-        self.root, self._keep = os.path.join(root, ""), keep
+        self._root, self._keep = os.path.join(root, ""), keep
         # An editable install changes the code without changing the version.
         with os.scandir(os.path.dirname(__file__)) as files:
             self._code = [__version__, *sorted(file.stat().st_mtime_ns for file in files if file.is_file())]
@@ -64,6 +64,10 @@ class _LineCache:
             code, lines = json.loads(saved or "")
             for key, calls in lines.items() if code == self._code else ():
                 self._lines[key] = [Call(tuple(words), *rest)._replace(locks=()) for words, *rest in calls]
+
+    def covers(self, cwd: str) -> bool:
+        """The folder / stands for anywhere, when only a line's words matter."""
+        return os.path.join(cwd, "").startswith(self._root) or (cwd == "/" and os.path.isdir(self._root))
 
     def read(self, line: str, cwd: str, env: Mapping[str, str]) -> list[Call]:
         key = json.dumps([line, cwd, dict(env)])
@@ -110,7 +114,7 @@ class _Follower:
 
     def _in_script(self, script: Script) -> Iterator[Call]:
         line, caller = script
-        if _cache and not self._live and os.path.join(caller.cwd, "").startswith(_cache.root):
+        if _cache and not self._live and _cache.covers(caller.cwd):
             calls = _cache.read(line, caller.cwd, caller.env)
         else:
             from epicgate.shell.walker import outermost_calls

@@ -8,7 +8,7 @@ from typing import Any
 
 from epicgate.config import jsonc
 from epicgate.config.globs import BadGlob, Globs
-from epicgate.config.text import decode_loosely
+from epicgate.config.text import decode
 from epicgate.ecosystems.node.manifest import section
 
 TYPED = "**/*.{ts,tsx,mts,cts}"
@@ -38,7 +38,7 @@ class Tsconfigs:
         """Returns what one file says itself."""
         if path not in self._parsed:
             try:
-                table = jsonc.parse(decode_loosely(self._read(path)), comments=True, trailing_commas=True)
+                table = jsonc.parse(decode(self._read(path)), comments=True, trailing_commas=True)
             except (ValueError, RecursionError):
                 table = None
             self._parsed[path] = table if isinstance(table, dict) else {}
