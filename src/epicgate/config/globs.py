@@ -119,7 +119,13 @@ def parse(pattern: str) -> list[Segments]:
         raise BadGlob(f"a pattern may have at most {LONGEST_PATTERN} characters")
     if not pattern.strip() or STAR in pattern or ANY in pattern:
         raise BadGlob(f"{pattern!r} is not a path")
-    return [_split(alternative, pattern) for alternative in _expand(pattern.strip())]
+    alternatives = _expand(pattern.strip())
+    if not pattern.isascii():
+        from unicodedata import normalize
+
+        # A Mac's shell completes accents decomposed, and git lists them composed.
+        alternatives = [*dict.fromkeys([*alternatives, *(normalize("NFC", each) for each in alternatives)])]
+    return [_split(alternative, pattern) for alternative in alternatives]
 
 
 def _expand(pattern: str) -> list[str]:

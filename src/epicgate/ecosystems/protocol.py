@@ -71,6 +71,15 @@ class Ecosystem:
         """Says how each installed package differs from this project's lockfile."""
         return ()
 
+    def removed_but_used(
+        self, project: ProjectFiles, former: Mapping[str, str], commands: str
+    ) -> Iterable[str]:
+        """Names each package that left the requirements but is still installed, and says what uses it.
+
+        `former` has the earlier text of each changed manifest and lockfile. `commands` has the checks' words.
+        """
+        return ()
+
     def package_problems(self, project: ProjectFiles, folder: str) -> list[PackageProblem] | None:
         """Returns what doctor should say of the project's dependencies. None: it cannot tell."""
         return None
@@ -78,6 +87,13 @@ class Ecosystem:
     # Running a check
 
     check_environment: Mapping[str, str] = {}  # variables that every check gets
+    check_variables = ""  # the names of those that change its tools' results, and so a worker's receipt
+
+    def copy_environment(
+        self, live: str, copy: str, cwd: str, variables: Mapping[str, str]
+    ) -> dict[str, str]:
+        """Returns the variables that make a command in a copy of the tree behave as in the tree itself."""
+        return {}
 
     def runtime(self, workspace: Workspace) -> Runtime | None:
         """Returns what chooses the interpreter for commands. The caller keeps it for one workspace."""

@@ -29,6 +29,7 @@ _RECORDS = {
     ),
 }
 _PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "setup.py")
+_NO_BUILD_FOLDER = r"(?i)home|prefix|dest|bin|path"  # where tools are found or installed
 _MAKEFILES = ("Makefile", "GNUmakefile", "makefile")
 
 
@@ -85,7 +86,8 @@ def outside_make_folders(root: str, files: Iterable[str]) -> list[str]:
         values = {**os.environ, **dict(re.findall(r"(?m)^(?:export +)?(\w+) *:*\??= *(\S+)", text))}
         values |= {name: os.getenv(name, values[name]) for name in re.findall(r"(?m)^(\w+) *\?= *\S", text)}
         values |= {"CURDIR": folder, "PWD": folder}
-        for name in re.findall(r"(?m)^\$[({](\w+)[)}][^\s=]*\s*:(?!=)", text):
+        targets = re.findall(r"(?m)^\$[({](\w+)[)}]/[^\s=]*\s*:(?!=)", text)
+        for name in (name for name in targets if not re.search(_NO_BUILD_FOLDER, name)):
             value = values.get(name, "")
             for _ in range(5):  # variables within variables
                 value = Template(value.replace("(", "{").replace(")", "}")).safe_substitute(values)

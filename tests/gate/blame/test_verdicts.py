@@ -70,9 +70,9 @@ def test_passed_alone_closes_the_card_and_is_no_receipt(team, own_home):
     judge(team, {"a": "ok", "b": "BAD"}, 0)
     team.run("card.done", "a")
     assert team.ask("boundary", "--early", code=1)["checks"][0]["source"] == "ran"
-    assert len(list(own_home.glob("tmp/*/isolated/*/*/tree"))) == 1
+    assert len(list(own_home.glob("tmp/*/v/*/*/tree"))) == 1
     team.run("finish", "--abandon")
-    assert list(own_home.glob("tmp/*/isolated/*/*/tree")) == []
+    assert list(own_home.glob("tmp/*/v/*/*/tree")) == []
 
 
 def test_with_no_cards_it_is_head_and_the_given_paths(team):

@@ -9,6 +9,7 @@ from hashlib import sha256
 from epicgate.checks.reads.reading import Reading
 from epicgate.config import commands
 from epicgate.config.model import Check
+from epicgate.ecosystems import ecosystems
 from epicgate.errors import some
 from epicgate.tree.content import differing
 
@@ -16,14 +17,8 @@ _CHANGES_USER = r"(?<![\w.-])(sudo|doas|su|pkexec)\s"
 # A worker's receipt depends on these, which change what the usual tools check. The others may differ, so
 # that workers in different shells share runs.
 _CHANGE_A_CHECK = frozenset(
-    """
-    PYTEST_ADDOPTS PYTEST_PLUGINS PYTEST_DISABLE_PLUGIN_AUTOLOAD PYTHONPATH PYTHONHOME PYTHONOPTIMIZE
-    PYTHONWARNINGS PYTHONHASHSEED PYTHONSAFEPATH PYTHONDEVMODE MYPYPATH DJANGO_SETTINGS_MODULE
-    NODE_OPTIONS NODE_ENV NODE_PATH BABEL_ENV ESLINT_USE_FLAT_CONFIG
-    RUSTFLAGS RUSTDOCFLAGS RUSTUP_TOOLCHAIN CARGO_ENCODED_RUSTFLAGS CARGO_BUILD_TARGET
-    GOFLAGS GOOS GOARCH GOEXPERIMENT GOTOOLCHAIN GOWORK CGO_ENABLED
-    CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS BASH_ENV TZ
-    """.split()  # noqa: SIM905
+    ["CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "BASH_ENV", "TZ"]
+    + [name for each in ecosystems() for name in each.check_variables.split()]
 )
 # A seal depends on every variable but these, which say only which shell, window or session this is.
 _NAME_A_SHELL = (

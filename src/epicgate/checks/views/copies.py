@@ -6,14 +6,13 @@ import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from epicgate.ecosystems import install_folders
+from epicgate.ecosystems.relocation import Relocation
 from epicgate.history.store import Store
 from epicgate.tree.content import FILE, LINK, SUBMODULE, Content, algorithm_of, blob_of, file_blob_id, mode_of
 from epicgate.tree.files import remove_tree, replace_file
 from epicgate.tree.listing import ignored_on_disk
 from epicgate.tree.repo import Repo
-
-# Of the dot-names in node_modules only these are the install. The rest are caches that builds write to.
-INSTALL_DOT_NAMES = (".bin", ".pnpm", ".bun", ".store", ".modules.yaml", ".package-lock.json")
 
 
 class Copy:
@@ -67,7 +66,14 @@ class Copy:
     def link(self, paths: Iterable[str]) -> None:
         """Makes these paths of the copy lead to the live tree's own."""
         for path in paths:
-            self._link(path)
+            live, private = self.repo.absolute(path), os.path.join(self.root, path)
+            parent = os.path.dirname(private)
+            if os.path.lexists(private) or not os.path.isdir(parent) or os.path.realpath(parent) != parent:
+                continue
+            if os.path.basename(path) in install_folders():  # a workspace's own packages must be the copy's
+                Relocation(self.repo.root, self.root).share_install(path, only_links=True)
+            else:
+                os.symlink(live, private)
 
     def _take(self, path: str, entry: str, algorithm: str) -> bool:
         """Copies a file from the working tree, and says whether it still held the wanted bytes."""
@@ -121,23 +127,6 @@ class Copy:
     def _stamp(self, path: str) -> tuple[int, int]:
         st = os.lstat(os.path.join(self.root, path))
         return st.st_ctime_ns, st.st_size
-
-    def _link(self, path: str) -> None:
-        live, private = self.repo.absolute(path), os.path.join(self.root, path)
-        parent = os.path.dirname(private)
-        if os.path.lexists(private) or not os.path.isdir(parent) or os.path.realpath(parent) != parent:
-            return
-        name = os.path.basename(path)
-        if name == "node_modules" or (name.startswith("@") and "node_modules/" in path):
-            os.mkdir(private)
-            for package in os.listdir(live):
-                if not package.startswith(".") or package in INSTALL_DOT_NAMES:
-                    self._link(f"{path}/{package}")
-            return
-        # A workspace package links back into the live tree. In the copy it must lead to the copy.
-        target = self.repo.relative(os.path.realpath(live), "") if "node_modules/" in path else None
-        in_workspace = target is not None and "node_modules" not in target.split("/")
-        os.symlink(os.path.join(self.root, target or "") if in_workspace else live, private)
 
 
 def ignored_entries(repo: Repo) -> list[str]:

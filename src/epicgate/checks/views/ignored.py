@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from epicgate.checks.views.copies import ignored_entries
 from epicgate.config.globs import Globs
-from epicgate.ecosystems import install_folders, is_cache
+from epicgate.ecosystems import is_cache
+from epicgate.ecosystems.relocation import is_install
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, Content
 from epicgate.tree.files import remove_tree
@@ -119,11 +120,7 @@ def _is_cache_name(name: str) -> bool:
 
 def _kind(full: str) -> IgnoredKind:
     name = os.path.basename(full)
-    if (
-        name in install_folders()
-        or os.path.exists(f"{full}/pyvenv.cfg")
-        or os.path.isdir(f"{full}/conda-meta")
-    ):
+    if is_install(full):
         return IgnoredKind.INSTALL
     cached = _is_cache_name(name) or os.path.exists(f"{full}/CACHEDIR.TAG")
     return IgnoredKind.CACHE if cached else IgnoredKind.OTHER

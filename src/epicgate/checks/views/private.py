@@ -8,7 +8,7 @@ import os
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
 from typing import Self
@@ -19,8 +19,8 @@ from epicgate.checks.views.copies import Copy
 from epicgate.checks.views.ignored import IgnoredEntry, IgnoredKind, folders_of, ignored_beside, mirror
 from epicgate.checks.views.pool import borrow_copy
 from epicgate.checks.views.protocol import ChangesDuringRun, Checkout
-from epicgate.checks.views.relocation import Relocation
-from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.relocation import Relocation, outside_builds
+from epicgate.ecosystems.runners import saved_results
 from epicgate.state.workspace import Workspace
 from epicgate.system import mounts
 from epicgate.tree.content import SUBMODULE, Content
@@ -36,6 +36,7 @@ class PrivateView(ABC):
     """Use it as a context. It is put on disk once, so a command there sees what earlier ones built."""
 
     private = True
+    _POOL: str  # names the copies that this kind of view uses
 
     def __init__(self, workspace: Workspace, content: Content, name: str, ignored_digest: str) -> None:
         """The live tree or git must have each file of `content`."""
@@ -63,10 +64,13 @@ class PrivateView(ABC):
 
     def checkout(self) -> AbstractContextManager[Checkout]:
         if self._ready is None:
-            copy, lock = self._held.enter_context(borrow_copy(self.workspace, type(self).__name__.lower()))
+            copy, lock = self._held.enter_context(borrow_copy(self.workspace, self._POOL))
             ignored = ignored_beside(self.workspace, self.content)
             spare = {".git", *(entry.path for entry in ignored)}
             self._ready = copy, self.lay_out(copy, ignored, spare)._replace(keep=[lock.fd]), spare
+        for path in saved_results(self._ready[0].root, self.content, cold=True):
+            if path.startswith(self._ready[0].root):
+                os.unlink(path)
         return nullcontext(self._ready[1])
 
     def watch(self, job: Job, inputs: Inputs) -> Callable[[], ChangesDuringRun]:
@@ -137,6 +141,8 @@ def _fresh_time(copy: Copy) -> int:
 class MountedView(PrivateView):
     """Mounts the copy at the repository's own path, so absolute paths and editable installs lead into it."""
 
+    _POOL = "m"
+
     def lay_out(self, copy: Copy, ignored: list[IgnoredEntry], spare: set[str]) -> Checkout:
         repo, layers = self.workspace.repo, os.path.join(copy.folder, "layers")
         remove_tree(layers)
@@ -180,19 +186,12 @@ def _make_mount_point(path: str, folder: bool) -> None:
 class CopyView(PrivateView):
     """Uses the copy where it lies, and redirects whatever leads to the live tree. It needs no mounts."""
 
-    def __init__(
-        self, workspace: Workspace, content: Content, name: str, ignored_digest: str, *, own_builds: bool
-    ) -> None:
-        """With `own_builds`, builds go beside the copy, wherever they have been told to go."""
-        super().__init__(workspace, content, name, ignored_digest)
-        variables = [name for each in ecosystems() for name in each.build_folder_variables]
-        self._redirected = variables if own_builds else []
+    _POOL = "c"
+    builds: Sequence[str] = ()  # the variables that send builds beside the copy
 
     def lay_out(self, copy: Copy, ignored: list[IgnoredEntry], spare: set[str]) -> Checkout:
         repo = self.workspace.repo
-        relocation = Relocation(
-            repo.root, copy.root, dict.fromkeys(self._redirected, f"{copy.folder}/target")
-        )
+        relocation = Relocation(repo.root, copy.root, self.builds)
         live = self.workspace.scanner.scan().content
         renewed = copy.fill(self.content, spare=spare, live=live, adapt=relocation.adapt)
         make_private_git(repo, copy.root)
@@ -215,15 +214,15 @@ class PrivateViews:
 
     @cached_property
     def mounted(self) -> bool:
-        return not self._builds_outside and can_mount(self._workspace)
+        return not self._outside_builds and can_mount(self._workspace)
 
     @cached_property
-    def _builds_outside(self) -> bool:
-        """If so, a view needs a folder of its own to build in, and only a copy keeps one between runs."""
+    def _outside_builds(self) -> list[str]:
+        """With any, a view needs a folder of its own to build in, and only a copy keeps one between runs."""
         workspace = self._workspace
         environments = [os.environ, *(check.env for check in workspace.config.checks.values())]
         root, files = workspace.repo.root, workspace.scanner.scan().content
-        return any(each.builds_outside(root, files, environments) for each in ecosystems())
+        return outside_builds(root, files, environments)
 
     def of(self, content: Content, name: str, ignored_digest: str = "") -> PrivateView:
         """Returns a view of `content`. `ignored_digest` becomes part of the key of its receipts."""
@@ -233,4 +232,6 @@ class PrivateViews:
         )
         if self.mounted:
             return MountedView(self._workspace, present, name, ignored_digest)
-        return CopyView(self._workspace, present, name, ignored_digest, own_builds=self._builds_outside)
+        view = CopyView(self._workspace, present, name, ignored_digest)
+        view.builds = self._outside_builds
+        return view

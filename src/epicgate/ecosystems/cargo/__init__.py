@@ -8,6 +8,7 @@ class Cargo(Ecosystem):
     sources = "**/*.rs"
     manifests = ("Cargo.toml",)
     lockfiles = ("Cargo.lock", "rust-toolchain.toml")
+    check_variables = "RUSTFLAGS RUSTDOCFLAGS RUSTUP_TOOLCHAIN CARGO_ENCODED_RUSTFLAGS CARGO_BUILD_TARGET"
     scratch_names = ("target/([^/]+/)?(debug|release)/incremental", r"\.global-cache")
     build_folder_variables = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
     selectors = {"cargo": "test {selected}"}

@@ -8,6 +8,7 @@ class Go(Ecosystem):
     sources = "**/*.go"
     manifests = ("go.mod",)
     lockfiles = ("go.sum",)
+    check_variables = "GOFLAGS GOOS GOARCH GOEXPERIMENT GOTOOLCHAIN GOWORK CGO_ENABLED"
     scratch_names = (r"\.cache/go-build",)
     outside_scratch_names = ("go/telemetry",)
     selectors = {"go": "test {selected}"}

@@ -29,6 +29,7 @@ class Node(Ecosystem):
         "npm_config_yes": "false",  # else npx does
     }
     cache_names = (r"[^/]*\.tsbuildinfo", r"\.eslintcache")
+    check_variables = "NODE_OPTIONS NODE_ENV NODE_PATH BABEL_ENV ESLINT_USE_FLAT_CONFIG"
     scratch_names = (
         "node-compile-cache",
         r"\.npm/_logs",
@@ -43,6 +44,7 @@ class Node(Ecosystem):
     expand = late("scripts")
     adder = late("managers")
     installed = late("manifest")
+    removed_but_used = late("removals")
     behind_lockfile = late("lockfile")
     package_problems = late("lockfile")
     runtime = late("runtime:NodeRuntime")

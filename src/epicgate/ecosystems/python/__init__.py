@@ -18,6 +18,10 @@ class Python(Ecosystem):
     )
     install_folders = ("site-packages",)
     cache_names = ("__pycache__", r"\.(pytest|mypy|ruff)_cache")
+    check_variables = (
+        "PYTEST_ADDOPTS PYTEST_PLUGINS PYTEST_DISABLE_PLUGIN_AUTOLOAD PYTHONPATH PYTHONHOME PYTHONOPTIMIZE "
+        "PYTHONWARNINGS PYTHONHASHSEED PYTHONSAFEPATH PYTHONDEVMODE MYPYPATH DJANGO_SETTINGS_MODULE"
+    )
     scratch_names = ("pytest-of-[^/]+",)
     build_cache_names = (r"\.hypothesis",)
     selectors = {"pytest": "{selected}"}
@@ -26,6 +30,8 @@ class Python(Ecosystem):
     adder = late("environment")
     installed = late("installed")
     installed_beside = late("installed")
+    copy_environment = late("copies")
+    removed_but_used = late("removals")
     behind_lockfile = late("installed")
     tool_caches = late("caches:CACHES")
     reporting = late("results")

@@ -31,7 +31,7 @@ def packages_under(prefix: str) -> dict[str, str]:
     sites = (os.path.join(libraries, name, "site-packages") for name in _names(libraries, "py"))
     folders = (name for site in sites for name in _names(site) if name.endswith(".dist-info"))
     parts = (name.removesuffix(".dist-info").rpartition("-") for name in folders)
-    return {_normalised(name): version for name, _, version in parts}
+    return {normalised(name): version for name, _, version in parts}
 
 
 def in_project(folder: str) -> dict[str, str]:
@@ -48,7 +48,7 @@ def in_use(folder: str, variables: Mapping[str, str]) -> dict[str, str]:
     if not os.path.exists(os.path.join(folder, "poetry.lock")):
         return {}
     active = variables.get("VIRTUAL_ENV")  # Poetry prefers it to its own
-    prefixes = [active] if active else _poetry_environments(folder, variables)
+    prefixes = [active] if active else poetry_environments(folder, variables)
     return {name: version for prefix in prefixes for name, version in packages_under(prefix).items()}
 
 
@@ -62,14 +62,14 @@ def behind_lockfile(project: "ProjectFiles") -> Iterator[str]:
     own = [each for each in locked if {"editable", "virtual", "directory"} & set(each.get("source", ()))]
     versions: dict[str, list[str]] = {}
     for package in (each for each in locked if each not in own and "version" in each):
-        versions.setdefault(_normalised(package["name"]), []).append(package["version"])
+        versions.setdefault(normalised(package["name"]), []).append(package["version"])
     for name in sorted(versions.keys() & installed.keys()):
         if not any(_same_version(installed[name], each) for each in versions[name]):
             yield f"{name} is {installed[name]} ({lockfile} has {versions[name][0]})"
     # Groups, extras and markers are choices, so only what an installed member always needs must be there.
-    for member in (each for each in own if _normalised(each["name"]) in installed or len(own) == 1):
+    for member in (each for each in own if normalised(each["name"]) in installed or len(own) == 1):
         for wanted in member.get("dependencies", ()):
-            if "marker" not in wanted and _normalised(wanted["name"]) in versions.keys() - installed.keys():
+            if "marker" not in wanted and normalised(wanted["name"]) in versions.keys() - installed.keys():
                 yield f"{wanted['name']} is in {lockfile} and not installed"
 
 
@@ -90,7 +90,7 @@ def _same_version(installed: str, locked: str) -> bool:
     return canonicalize_version(installed) == canonicalize_version(locked)
 
 
-def _poetry_environments(folder: str, variables: Mapping[str, str]) -> list[str]:
+def poetry_environments(folder: str, variables: Mapping[str, str]) -> list[str]:
     """Poetry names each environment for a hash of the project's path. Asking it would take a second."""
     from base64 import urlsafe_b64encode
     from hashlib import sha256
@@ -102,7 +102,7 @@ def _poetry_environments(folder: str, variables: Mapping[str, str]) -> list[str]
     return [os.path.join(top, name) for name in sorted(_names(top)) if f"-{hashed}-py" in name]
 
 
-def _normalised(name: str) -> str:
+def normalised(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
