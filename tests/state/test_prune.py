@@ -107,7 +107,7 @@ def test_the_last_five_seals_and_what_a_restore_needs_stay(project, workspace, d
     for number in range(7):
         days_ago(100 + number)  # a clock that runs backwards
         saved = snapshots.take(workspace.repo, {}, "seals", str(number))
-        seals.record_boundary(workspace, str(number), "sealed", saved.commit, [])
+        seals.record_boundary(workspace, str(number), "sealed", saved.commit, [], seals.SealScope())
     trampled = snapshots.take(workspace.repo, workspace.scanner.scan().content, "steps", "trampled")
     require_restore(workspace, trampled.commit, trampled.content)
     snapshots.take(workspace.repo, {}, "replaced", "replaced")

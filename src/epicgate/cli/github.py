@@ -17,7 +17,7 @@ from epicgate.commands.checks import read_excerpts
 from epicgate.errors import GateError
 from epicgate.output.checks import BAD, failure_text, headline
 from epicgate.output.markdown import block, text
-from epicgate.output.summary import deferred_list, proofs_grid, steps_grid
+from epicgate.output.summary import deferred_list, proofs_grid, scope_list, steps_grid
 from epicgate.output.text import printable
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
@@ -74,6 +74,7 @@ def _publish(workspace: Workspace, result: BoundaryAnswer) -> None:
 
     said = "**Sealed.**" if result.sealed else f"**Not sealed:** {text(result.unsealed_because)}."
     parts = [[said], steps_grid(result.checks), deferred_list(result.deferred), proofs_grid(result.restores)]
+    parts.append(scope_list(result.unchecked, result.left_to_ci))
     parts += [[f"### {text(headline(c))}", "", *block(failure_text(c, excerpts))] for c in failures]
     _summarise(parts)
 

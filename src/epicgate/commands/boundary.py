@@ -19,7 +19,7 @@ from epicgate.gate.change import Base
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.seals import SealStatus, TreeVerdict
 from epicgate.output.checks import Excerpts, check_lines, deferred_lines
-from epicgate.output.seals import proof_lines, standing_lines, uncommitted_lines
+from epicgate.output.seals import proof_lines, scope_lines, standing_lines, uncommitted_lines
 from epicgate.output.text import Line, Spelling, Styled, heading, next_line
 from epicgate.state.workspace import Workspace
 
@@ -31,6 +31,8 @@ class BoundaryAnswer(Answer):
     touched: list[str]
     checks: list[Outcome]
     deferred: list[Deferred]
+    unchecked: Sequence[str]  # changed source files that no step read
+    left_to_ci: Sequence[str]
     uncommitted: Sequence[str]
     restores: list[Proof]
     losses: Sequence[Loss] = ()  # lost work, if that stopped it
@@ -44,12 +46,13 @@ class BoundaryAnswer(Answer):
         touched = f"{count(len(self.touched), 'file')} touched since {' and '.join(map(str, self.base))}"
         if self._from_deferred:
             touched += f", with {self._from_deferred} that narrow recorded as owed"
+        not_covered = deferred_lines(spell, self.deferred) + scope_lines(self.unchecked, self.left_to_ci)
         lines: list[Line] = [
             [heading("boundary --plan: " if self._plan else "boundary: "), touched],
             *check_lines(spell, self.checks, self._excerpts),
             heading("Restore proofs:" if self.restores else "Restore proofs: none"),
             *proof_lines(spell, self.restores),
-            *(deferred_lines(spell, self.deferred) or [heading("Deferred: nothing")]),
+            *(not_covered or [heading("Deferred: nothing")]),
             self._verdict(),
         ]
         if self.sealed:
@@ -67,6 +70,8 @@ class BoundaryAnswer(Answer):
 class VerifyAnswer(Answer):
     sealed: bool
     deferred: list[Deferred]
+    unchecked: Sequence[str]  # changed source files that no step read
+    left_to_ci: Sequence[str]
     uncommitted: list[str]
     edited: list[str]  # since the last seal
     _seal: SealStatus
@@ -116,6 +121,8 @@ def verify(workspace: Workspace) -> VerifyAnswer:
     return VerifyAnswer(
         sealed=seal.sealed,
         deferred=seal.deferred,
+        unchecked=seal.scope.unchecked,
+        left_to_ci=seal.scope.left_to_ci,
         uncommitted=seal.uncommitted,
         edited=seal.edited,
         exit_code=Exit.OK if seal.sealed else Exit.INCOMPLETE,
@@ -131,6 +138,8 @@ def boundary_answer(workspace: Workspace, result: run.BoundaryResult, plan: bool
         touched=result.touched,
         checks=result.checks,
         deferred=result.deferred,
+        unchecked=result.scope.unchecked,
+        left_to_ci=result.scope.left_to_ci,
         uncommitted=result.uncommitted,
         restores=result.restores,
         next="" if plan or result.sealed or result.missing else _next_step(workspace, result),
@@ -144,6 +153,8 @@ def boundary_answer(workspace: Workspace, result: run.BoundaryResult, plan: bool
 
 def _next_step(workspace: Workspace, result: run.BoundaryResult) -> str:
     again = workspace.line("boundary")
+    if result.unsealed_because == run.ONLY_MARKERS:
+        return f"add your tests or your build to [boundary] steps in epic.toml, then {again}"
     in_epic = open_board(workspace) is not None  # else there is nothing to finish, and no card to blame
     if result.verdict == TreeVerdict.DEFERRED and not in_epic:
         return f"{again} where that can run"

@@ -47,6 +47,8 @@ class ReportAnswer(Answer):
     boundary_at: float | None
     deferred: list[Deferred]
     waived: list[str]
+    unchecked: list[str]
+    left_to_ci: list[str]
     escalations: list[Conflict]
     restores: list[Proof]
     claims: list[Assertion]

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ from epicgate.checks.packages import installed_digest
 from epicgate.config.source import FILE_NAME
 from epicgate.epic.access import open_board
 from epicgate.epic.losses.find import lost_work
+from epicgate.errors import some
 from epicgate.gate.change import uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.state.workspace import Workspace
+from epicgate.system.reads.trace import hash_of
 from epicgate.tree.content import content_at, differing, digest
 from epicgate.tree.scan import Scan
 
@@ -24,6 +27,14 @@ class TreeVerdict(StrEnum):
     SEALED = "sealed"
     DEFERRED = "deferred"  # all passed but the steps that were left out
     FAILED = "failed"
+
+
+class SealScope(NamedTuple):
+    """What a seal does not cover, and what it rests on besides the files that git sees."""
+
+    left_to_ci: Sequence[str] = ()
+    unchecked: Sequence[str] = ()  # changed source files that no step read
+    ignored: Mapping[str, str] = {}  # the hash of each ignored file that a step read
 
 
 class BoundaryRecord(NamedTuple):
@@ -37,6 +48,7 @@ class BoundaryRecord(NamedTuple):
     packages: str
     run: int
     event: int
+    scope: SealScope
 
 
 class SealStatus(NamedTuple):
@@ -46,6 +58,10 @@ class SealStatus(NamedTuple):
     uncommitted: list[str]  # sealed paths that differ from HEAD
     edited: list[str]  # since the last seal
     withdrawn: str = ""  # why a boundary run on this very content no longer counts
+
+    @property
+    def scope(self) -> SealScope:
+        return self.last.scope if self.last else SealScope()
 
 
 def sealable(workspace: Workspace, scan: Scan) -> Inputs:
@@ -59,13 +75,19 @@ def sealable(workspace: Workspace, scan: Scan) -> Inputs:
 
 
 def record_boundary(
-    workspace: Workspace, tree: str, verdict: TreeVerdict, snapshot: str | None, deferred: list[str]
+    workspace: Workspace,
+    tree: str,
+    verdict: TreeVerdict,
+    snapshot: str | None,
+    deferred: list[str],
+    scope: SealScope,
 ) -> None:
     workspace.db.write(
-        "INSERT INTO passes (worktree, at, digest, verdict, snapshot, deferred, packages, run, event) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO passes (worktree, at, digest, verdict, snapshot, deferred, packages, run, event, scope) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(workspace.repo.worktree, time.time(), tree, verdict, snapshot, json.dumps(deferred)),
         *(installed_digest(workspace), newest_run(workspace), workspace.events.newest()),
+        json.dumps(scope._asdict()),
     )
 
 
@@ -73,6 +95,11 @@ def last_seal(workspace: Workspace) -> str | None:
     """Returns the last seal's snapshot, unless someone has deleted that."""
     found = _newest(workspace, "verdict = ?", TreeVerdict.SEALED)
     return workspace.repo.resolve(f"{found.snapshot}^{{commit}}") if found else None
+
+
+def last_scope(workspace: Workspace) -> SealScope:
+    found = _newest(workspace, "verdict = ?", TreeVerdict.SEALED)
+    return found.scope if found else SealScope()
 
 
 def is_sealed(workspace: Workspace, scan: Scan) -> bool:
@@ -120,6 +147,9 @@ def _withdrawn(workspace: Workspace, record: BoundaryRecord, scan: Scan) -> str:
         return "the install has run since the boundary"
     if record.packages != installed_digest(workspace):
         return "the installed packages have changed since the boundary"
+    read = record.scope.ignored
+    if changed := [path for path in read if hash_of(workspace.repo.absolute(path)).hex() != read[path]]:
+        return f"{some(changed, 3)}, which git ignores and a step read, has changed since the boundary"
     return ""
 
 
@@ -133,4 +163,8 @@ def _newest(workspace: Workspace, clause: str, value: str) -> BoundaryRecord | N
     if row is None:
         return None
     record = BoundaryRecord(*(row[name] for name in BoundaryRecord._fields))
-    return record._replace(verdict=TreeVerdict(row["verdict"]), deferred=json.loads(row["deferred"]))
+    return record._replace(
+        verdict=TreeVerdict(row["verdict"]),
+        deferred=json.loads(row["deferred"]),
+        scope=SealScope(**json.loads(row["scope"])),
+    )

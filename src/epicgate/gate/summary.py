@@ -57,6 +57,8 @@ class Summary(NamedTuple):
     boundary_at: float | None
     deferred: list[Deferred]
     waived: list[str]
+    unchecked: list[str]
+    left_to_ci: list[str]
     escalations: list[Conflict]
     restores: list[Proof]
     claims: list[Assertion]
@@ -89,6 +91,8 @@ def summarise(workspace: Workspace) -> Summary:
         boundary.at if boundary else None,
         deferred,
         ending.get("waived", []),
+        boundary.data.get("unchecked", []) if boundary else [],
+        boundary.data.get("left_to_ci", []) if boundary else [],
         [Conflict(each, facts[each.id]) for each in board.escalations()],
         audited.restores,
         audited.claims,

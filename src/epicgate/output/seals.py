@@ -7,7 +7,7 @@ from epicgate.epic.restore.proofs import Proof, RestoreOrigin
 from epicgate.errors import some
 from epicgate.gate.seals import SealStatus, TreeVerdict
 from epicgate.output.checks import deferred_lines
-from epicgate.output.text import Line, Spelling, Styled, clock, dim, status, table
+from epicgate.output.text import Line, Spelling, Styled, clock, dim, heading, status, table
 
 _MOST_PROOFS = 20
 _LINK = "120000"  # git's mode for a symbolic link
@@ -18,6 +18,7 @@ def standing_lines(spell: Spelling, standing: SealStatus) -> list[Line]:
     if standing.sealed and last:
         return [
             Styled(f"Sealed at {clock(last.at)}.", "bold green"),
+            *scope_lines(last.scope.unchecked, last.scope.left_to_ci),
             *uncommitted_lines(standing.uncommitted),
         ]
     if last:
@@ -33,6 +34,16 @@ def standing_lines(spell: Spelling, standing: SealStatus) -> list[Line]:
     else:
         why = "no boundary has passed on this tree"
     return [Styled(f"Not sealed: {why}.", "bold yellow"), *deferred_lines(spell, standing.deferred)]
+
+
+def scope_lines(unchecked: Sequence[str], left_to_ci: Sequence[str]) -> list[Line]:
+    """Shows what a seal does not cover."""
+    lines: list[Line] = []
+    if unchecked:
+        lines.append(Styled(f"Unchecked, since no step read it: {some(unchecked, 10)}", "yellow"))
+    if left_to_ci:
+        lines += [heading("Left to CI:"), *(f"  {line}" for each in left_to_ci for line in each.splitlines())]
+    return lines
 
 
 def uncommitted_lines(paths: Sequence[str]) -> list[Line]:

@@ -79,6 +79,8 @@ def summary_markdown(summary: Summary) -> list[str]:
     steps = ["", *steps_grid(summary.steps)] if summary.steps else []
     lines += _section("Boundary", [steps_caption(summary), *steps])
     lines += _section("Deferred or waived", deferred_list(summary.deferred, summary.waived))
+    if not_covered := scope_list(summary.unchecked, summary.left_to_ci):
+        lines += _section("Not covered", not_covered)
     conflicts = [
         line
         for each in summary.escalations
@@ -104,6 +106,11 @@ def deferred_list(deferred: list[Deferred], waived: Sequence[str] = ()) -> list[
         f"- **{text(each.check)}** ({'waived' if each.check in waived else 'owed'}): {text(each.reason)}"
         for each in deferred
     ]
+
+
+def scope_list(unchecked: Sequence[str], left_to_ci: Sequence[str]) -> list[str]:
+    lines = [f"- **Unchecked,** since no step read it: {text(some(unchecked, 20))}"] if unchecked else []
+    return [*lines, *(f"- **Left to CI:** {text(each)}" for each in left_to_ci)]
 
 
 def proofs_grid(proofs: list[Proof]) -> list[str]:

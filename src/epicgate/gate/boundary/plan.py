@@ -13,6 +13,7 @@ from epicgate.gate import seals
 from epicgate.gate.change import Base, choose_bases, touched_since
 from epicgate.gate.deferred import DeferredStore
 from epicgate.gate.selection import Selection, boundary_jobs, known_checks, select, why_skipped
+from epicgate.system.secrets import masker
 from epicgate.tree.scan import Scan
 
 Step = PreparedJob | Outcome  # an Outcome will not run: it is skipped or deferred, or it lacks a tool
@@ -37,6 +38,7 @@ class BoundaryPlan(NamedTuple):
     deferred_mark: int
     steps: list[Step]
     missing: list[Unavailable]
+    left_to_ci: list[str]
 
 
 def plan_for(runner: Runner, options: BoundaryOptions) -> BoundaryPlan:
@@ -67,7 +69,10 @@ def plan_for(runner: Runner, options: BoundaryOptions) -> BoundaryPlan:
             steps += _prepared(runner, selected.get(name) or [Job(name, check)], options, missing)
         else:
             steps.append(unrun(Job(name, check), Status.SKIPPED, why_skipped(check, touched)))
-    return BoundaryPlan(options, scan, bases, touched, len(deferred - measured), mark, steps, missing)
+    left_to_ci = list(map(masker(), config.boundary.left_to_ci))
+    return BoundaryPlan(
+        options, scan, bases, touched, len(deferred - measured), mark, steps, missing, left_to_ci
+    )
 
 
 def steps_for_written(runner: Runner, plan: BoundaryPlan, scan: Scan, writers: dict[str, str]) -> list[Step]:

@@ -1,5 +1,6 @@
 """Runs the boundary, decides whether the tree is sealed, and records the result."""
 
+import time
 from typing import NamedTuple
 
 from epicgate.checks.history import standing_failures, withdraw_receipts
@@ -13,6 +14,7 @@ from epicgate.errors import Exit, Invalid, Refused, Unavailable, some
 from epicgate.gate import seals
 from epicgate.gate.audit.evidence import Evidence
 from epicgate.gate.audit.undeclared_writes import undeclared_writes_to_record
+from epicgate.gate.boundary import scope
 from epicgate.gate.boundary.blockers import require_installed, require_sealable
 from epicgate.gate.boundary.plan import BoundaryOptions, BoundaryPlan, Step, plan_for
 from epicgate.gate.boundary.protected_backup import recover
@@ -21,11 +23,13 @@ from epicgate.gate.boundary.steps import StepRunner
 from epicgate.gate.change import Base, uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.prune import prune
-from epicgate.gate.seals import TreeVerdict
+from epicgate.gate.seals import SealScope, TreeVerdict
 from epicgate.history import snapshots
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing, digest, only
+
+ONLY_MARKERS = "only the search for conflict markers ran, and that proves nothing of the code"
 
 
 class BoundaryResult(NamedTuple):
@@ -41,6 +45,7 @@ class BoundaryResult(NamedTuple):
     uncommitted: tuple[str, ...] = ()
     missing: Unavailable | None = None
     early: bool = False
+    scope: SealScope = SealScope()
 
     @property
     def sealed(self) -> bool:
@@ -77,6 +82,7 @@ def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
             require_sealable(workspace, plan.scan)
             require_agreed_rules(workspace, options.reason if options.accept_rules else None)
             require_installed(workspace, plan.scan)
+            scope.require_no_removed_package(workspace, plan)
         for failure in standing_failures(workspace, plan.scan.content):
             withdraw_receipts(workspace, failure)
         board = open_board(workspace)
@@ -114,7 +120,7 @@ def _run(runner: Runner, plan: BoundaryPlan) -> BoundaryResult:
         checks = _not_run(plan.steps, "another check lacks a tool")
         result = _result(plan, checks, proofs, Exit.ENVIRONMENT, None, "a tool is missing")
         return _conclude(workspace, plan, result._replace(missing=_all_missing(workspace, plan, checks)))
-    steps = StepRunner(runner, plan)
+    steps, began = StepRunner(runner, plan), time.time()
     if options.keep_going or all(proof.ok for proof in proofs):
         steps.run(plan.steps)
         proofs = current_proofs(workspace)
@@ -123,6 +129,8 @@ def _run(runner: Runner, plan: BoundaryPlan) -> BoundaryResult:
     result = _result(plan, steps.outcomes, proofs, *_verdict(steps, proofs, options))
     if result.verdict in (TreeVerdict.SEALED, TreeVerdict.DEFERRED):
         require_sealable(workspace, steps.tree.scan)
+        passes = list(steps.passes.values())
+        result = result._replace(scope=scope.scope_of(workspace, plan, steps.tree.scan, passes, began))
     return _conclude(workspace, plan, result, steps)
 
 
@@ -159,6 +167,7 @@ def _result(
         verdict,
         why,
         early=plan.options.early,
+        scope=SealScope(plan.left_to_ci),
     )
 
 
@@ -186,6 +195,8 @@ def _verdict(
         return Exit.INCOMPLETE, None, "--early never seals"
     if deferred := dict.fromkeys(each.name for each in steps.outcomes if each.status == Status.DEFERRED):
         return Exit.INCOMPLETE, TreeVerdict.DEFERRED, f"{some(deferred)} is deferred"
+    if steps.passes and all(scope.finds_only_conflict_markers(job) for job, _ in steps.passes.values()):
+        return Exit.INCOMPLETE, None, ONLY_MARKERS
     return Exit.OK, TreeVerdict.SEALED, ""
 
 
@@ -245,7 +256,12 @@ def _conclude(
             store.add(result.deferred, plan.touched)
         if steps and result.verdict and not seal_stands:
             seals.record_boundary(
-                workspace, digest(steps.tree.covered.content), result.verdict, snapshot, deferred
+                workspace,
+                digest(steps.tree.covered.content),
+                result.verdict,
+                snapshot,
+                deferred,
+                result.scope,
             )
         workspace.events.record(
             "boundary",
@@ -257,6 +273,8 @@ def _conclude(
             checks=[summary(each) for each in result.checks],
             deferred=result.deferred,
             restores=result.restores,
+            left_to_ci=result.scope.left_to_ci,
+            unchecked=result.scope.unchecked,
         )
     if result.sealed:
         prune(workspace)

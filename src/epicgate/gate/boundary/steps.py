@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from epicgate.checks.freshness import WholeTree
-from epicgate.checks.jobs import PreparedJob, without_tools
+from epicgate.checks.jobs import Job, PreparedJob, without_tools
 from epicgate.checks.outcomes import Outcome, Status
+from epicgate.checks.reads.reading import Reading
 from epicgate.checks.runner import Runner
 from epicgate.gate.boundary.plan import BoundaryPlan, Step, name_of, steps_for_written
 from epicgate.gate.boundary.protected_backup import ProtectedBackup
@@ -22,6 +23,7 @@ class StepRunner:
         workspace = runner.workspace
         self.tree = WholeTree(workspace, runner.view, plan.scan, partial(sealable, workspace))
         self.outcomes: list[Outcome] = []
+        self.passes: dict[str, tuple[Job, Reading]] = {}  # by call, less the steps that ran no test
         self._runner = runner
         self._workspace = workspace
         self._plan = plan
@@ -101,6 +103,8 @@ class StepRunner:
             outcome = without_tools(planned.job, prepared)
         if outcome.status == Status.PASSED:
             self.tree.step_passed(planned)
+            if not outcome.ran_no_test:
+                self.passes[planned.call] = (planned.job, self._runner.readings[planned.call])
             self._reruns.passed(planned, self._runner.readings[planned.call])
             outcome = outcome._replace(reason=why or outcome.reason)
         self.outcomes.append(outcome)
