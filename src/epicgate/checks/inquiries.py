@@ -12,6 +12,7 @@ from typing import Any
 
 from epicgate import __version__
 from epicgate.checks.jobs import Job
+from epicgate.checks.records import RecordStore
 from epicgate.checks.toolchain import Toolchain
 from epicgate.config.model import Check
 from epicgate.ecosystems import check_environment
@@ -33,9 +34,22 @@ class Inquirer:
         self._workspace = toolchain.workspace
         self._scan = scan
 
-    def related(self, name: str, check: Check, changed: Sequence[str]) -> Related:
+    def related(self, name: str, check: Check, changed: Sequence[str], *, budgeted: bool) -> Related:
         """Returns the part of the check that the change can affect, or raises Untrusted."""
-        return Related(*self._answer(name, check, changed, lambda inquiry: tuple(related(inquiry))))
+        records = RecordStore(self._workspace, name)
+
+        def answer(inquiry: Inquiry) -> tuple[object, ...]:
+            record = records.load(self._scan) if records.is_wanted() else None
+            found = related(inquiry._replace(record=record))
+            if record:
+                from epicgate.ecosystems.choosing import narrowed
+
+                found = narrowed(inquiry, found, record, set(records.failed()), budgeted=budgeted)
+            elif records.is_wanted():
+                found = found._replace(basis="by imports, since no record of what each test ran is current")
+            return tuple(found._replace(reached={}, suite=frozenset()))
+
+        return Related(*self._answer(name, check, changed, answer, f"{records.version()} {budgeted}"))
 
     def left_out(self, name: str, check: Check, files: Sequence[str]) -> dict[str, str]:
         """Returns the files that none of the check's tools looks at, as far as those can tell."""
@@ -52,9 +66,12 @@ class Inquirer:
                 break
         return reasons
 
-    def _answer(self, name: str, check: Check, files: Sequence[str], answer: Callable[[Inquiry], Any]) -> Any:
+    def _answer(
+        self, name: str, check: Check, files: Sequence[str], answer: Callable[[Inquiry], Any], given: str = ""
+    ) -> Any:
+        """`given` stands for all else that the answer depends on."""
         key = digest(
-            {self._tree: ascii((check.run, check.narrow, check.select, check.cwd, check.env, files))}
+            {self._tree: ascii((check.run, check.narrow, check.select, check.cwd, check.env, files, given))}
         )
         answers = self._load("inquiries")
         if key not in answers:

@@ -26,6 +26,8 @@ class Job(NamedTuple):
     empty_exit: int | None = None  # how its tool ends if these files hold nothing to run
     only: tuple[str, ...] = ()  # the ids or files of the tests to run; some runners run more
     lenient: bool = False  # go on past a failure, and past a test file's import of a name that is gone
+    options: tuple[str, ...] = ()  # arguments that go before its files
+    skip: tuple[str, ...] = ()  # the tests and test functions in its files that are not to run
 
     @property
     def inputs(self) -> Globs | None:
@@ -44,9 +46,10 @@ class Job(NamedTuple):
         relative = (os.path.relpath(f"/{path}", f"/{self.check.cwd}") for path in self.files)
         paths = [f"./{path}" if path[0] in "-+@!#:~=" else path for path in relative]
         return [
+            *self.options,
             *dict.fromkeys(
                 self.spelled.get(file) or path for file, path in zip(self.files, paths, strict=True)
-            )
+            ),
         ]
 
 
@@ -120,7 +123,7 @@ def prepare(toolchain: Toolchain, job: Job) -> PreparedJob:
         **command.tools.versions,
         **{f"${name}": _hashed(value) for name, value in values.items()},
     }
-    call = _hashed((toolchain.workspace.repo.worktree, job.name, job.files, job.only, job.lenient))
+    call = _hashed((toolchain.workspace.repo.worktree, job.name, job.files, job.only, job.skip, job.lenient))
     return PreparedJob(job, command, context, call, digest({call: digest(context)}))
 
 

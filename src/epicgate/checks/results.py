@@ -6,10 +6,14 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
 from epicgate.checks.command import CommandResult, Permit
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import MOST_FAILURES, RESULTS_SUFFIX, Outcome, Status, TestCounts
+from epicgate.checks.records import RecordStore
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.results import (
     FAILED,
@@ -26,6 +30,7 @@ from epicgate.system.reads.trace import Trace
 from epicgate.system.secrets import masker
 from epicgate.tree.files import remove_tree
 
+_STOP_AFTER = 10  # failed tests, in a selection
 # It runs inside the view, since only there can a mounted view's files be seen.
 _FETCH_JUNIT = """
 import glob, json, os, shutil, sys
@@ -53,6 +58,8 @@ class Collection:
         self._job = prepared.job
         self._root = root
         self._log = log
+        self.calls: list[Mapping[str, Any]] = []  # what each test ran, if the run got to its end
+        self.failed: list[str] = []
 
     def execute(self, label: str, permit: Permit, trace: Trace | None) -> CommandResult:
         """Returns how the command ended. After exit 0, a report that is missing or cut short is a failure."""
@@ -64,9 +71,11 @@ class Collection:
             result = self._prepared.command.execute(label, self._log, reporting, self._root, trace)
             self._fetch_junit(folder, permit)
             results, fault = self._read(folder, result)
+            self.calls = _read_calls(folder) if results.complete and not fault else []
         finally:
             remove_tree(folder)
         self._save(results)
+        self.failed = results.having(FAILED) if results.runners else []
         if result.passed and not fault and results.runners and set(results.status.values()) <= {SKIPPED}:
             why = f"{count(len(results.status), 'test')} skipped" if results.status else "none was found"
             return result._replace(reason=f"no test ran ({why}), so it covers no file")
@@ -79,6 +88,15 @@ class Collection:
     def _set_up(self, folder: str) -> dict[str, str]:
         """Fills the folder, and returns the variables that make the runners report into it."""
         orders = {"root": os.path.realpath(self._root), "only": self._job.only, "lenient": self._job.lenient}
+        records, job = RecordStore(self._workspace, self._job.name), self._job
+        # A whole run keeps its order and goes to its end, since a seal or a record may come of it.
+        selected = job.check.select and job.files and not job.lenient
+        orders |= {
+            "record": records.is_wanted() and not self._prepared.private,
+            "skip": job.skip,
+            "first": records.failed() if selected else [],
+            "stop_after": _STOP_AFTER if selected else 0,
+        }
         with open(os.path.join(folder, "orders.json"), "w") as file:
             json.dump(orders, file)
         if self._job.check.junit:
@@ -136,6 +154,15 @@ class Collection:
         failures = [(test, results.messages.get(test, "")) for test in results.having(FAILED)[:MOST_FAILURES]]
         with open(path, "w") as file:
             file.write(f"{json.dumps([tests, failures])}\n{json.dumps(vars(results))}\n")
+
+
+def _read_calls(folder: str) -> list[Mapping[str, Any]]:
+    calls = []
+    for name in os.listdir(folder):
+        if name.endswith(".calls"):
+            with open(os.path.join(folder, name)) as file, suppress(ValueError):  # its writer was killed
+                calls.append(json.load(file))
+    return calls
 
 
 def load(workspace: Workspace, outcome: Outcome) -> Results | None:

@@ -3,8 +3,9 @@
 This is the only path by which a check runs, whoever asks and on whichever view.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from typing import Any
 
 from epicgate.checks import logs
 from epicgate.checks.command import Permit
@@ -17,6 +18,7 @@ from epicgate.checks.reads import rule
 from epicgate.checks.reads.reading import Reading, ReadingStore
 from epicgate.checks.reads.rule import fingerprint
 from epicgate.checks.receipts import Manifest, Receipts, Run
+from epicgate.checks.records import RecordStore
 from epicgate.checks.toolchain import Toolchain
 from epicgate.checks.views.live import LiveView
 from epicgate.checks.views.protocol import View
@@ -44,6 +46,7 @@ class Runner:
         self.toolchain = Toolchain(workspace)
         self.receipts = Receipts(workspace)
         self.readings: dict[str, Reading] = {}  # by call, of each run or receipt that has answered
+        self.calls: dict[str, list[Mapping[str, Any]]] = {}  # by call: what each test ran, in our own runs
         self._stored = ReadingStore(workspace.state)
         self._purpose = purpose
         self._card = card
@@ -219,7 +222,8 @@ class Runner:
             observation = Observation(self.workspace, prepared, before, log, cold)
             stop_watching = self.view.watch(job, inputs)
             permit = permit._replace(keep=[*permit.keep, *checkout.keep], enter=checkout.enter, cold=cold)
-            execute = partial(Collection(self.workspace, prepared, checkout.root, log).execute, label, permit)
+            collection = Collection(self.workspace, prepared, checkout.root, log)
+            execute = partial(collection.execute, label, permit)
             with declared_writes(self.workspace, None if self.view.private else job.check.writes):
                 result = observation.execute(execute, checkout.root)
 
@@ -249,6 +253,9 @@ class Runner:
         seen = Manifest(start.stamps | inputs.stamps, moved, inputs.content, prepared.context)
         if not self.view.private:
             note_tree(self.workspace, run.id, job, before, after)
+            self.calls[prepared.call] = collection.calls
+            if (records := RecordStore(self.workspace, job.name)).is_wanted():
+                records.note_run(job, collection.calls, collection.failed, before)
         self.receipts.end(prepared, run, seen, label)
         subject.touched.update(touched)
         outcome = run.outcome(prepared, Source.RAN, self.workspace.repo.root)

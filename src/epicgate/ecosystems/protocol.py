@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from epicgate.ecosystems.caches import ToolCache
     from epicgate.ecosystems.imports import Modules
     from epicgate.ecosystems.lines import ProjectCall
+    from epicgate.ecosystems.parts import Part
     from epicgate.ecosystems.project import ProjectFiles
     from epicgate.ecosystems.recipe import Recipe
     from epicgate.ecosystems.related import Inquiry, Related
@@ -134,11 +135,16 @@ class Ecosystem:
     # narrow
 
     selectors: Mapping[str, str] = {}  # the values of `select`, each with the usual arguments of `narrow`
+    recorded: Sequence[str] = ()  # the selectors for which our hooks record what each test ran
     selective_tools: Sequence[str] = ()  # the programs that `left_out` can answer for
 
     def related(self, inquiry: Inquiry) -> Related:
         """Returns the part of a check that the change can affect, or raises Untrusted."""
         raise NotImplementedError
+
+    def parts(self, path: str, source: bytes) -> list[Part]:
+        """Returns the functions and statements of a source file, or nothing if it cannot read that."""
+        return []
 
     def left_out(self, inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
         """Returns the changed files that one call of a tool does not look at, each with the reason."""

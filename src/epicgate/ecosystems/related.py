@@ -4,13 +4,16 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from epicgate.config.commands import Run, simple_commands
 from epicgate.config.model import Check
-from epicgate.config.text import decode_loosely
+from epicgate.config.text import decode
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.commands import calls
+
+if TYPE_CHECKING:
+    from epicgate.ecosystems.records import TestRecord
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -30,6 +33,7 @@ class Inquiry(NamedTuple):
     ask_about_layout: Callable[[Sequence[str]], str]  # the same, if only files' names and settings decide it
     committed: Callable[[str], bytes]  # a file's bytes at HEAD, or none
     memory: dict[str, Any]  # kept for the next inquiry, by the ids in `files`
+    record: "TestRecord | None" = None  # of what each test ran
 
     def command(self, program: str) -> tuple[list[str], list[str]]:
         """Splits the check's `narrow` line into the words that start `program`, and its options."""
@@ -40,12 +44,15 @@ class Inquiry(NamedTuple):
         raise Untrusted(f"its `narrow` line does not call {program} itself")
 
     def text(self, path: str) -> str:
-        """Returns a file's text, which is empty if it cannot be read."""
+        return decode(self.source(path))
+
+    def source(self, path: str) -> bytes:
+        """Returns a file's bytes, which are empty if it cannot be read."""
         try:
             with open(posixpath.join(self.root, path), "rb") as file:
-                return decode_loosely(file.read())
+                return file.read()
         except OSError:
-            return ""
+            return b""
 
     def section(self, places: Iterable[tuple[str, str]]) -> dict[str, Any]:
         """Returns the first that exists of these sections of TOML or INI files in the check's folder."""
@@ -87,6 +94,14 @@ class Related(NamedTuple):
     unit: str  # what one argument is
     unreached: dict[str, str]  # the changed files that no part of the check looks at, each with the reason
     empty_exit: int | None = None  # how the tool ends if it finds nothing to run
+    options: tuple[str, ...] = ()  # more arguments, so that it runs under the whole check's settings
+    reached: Mapping[str, set[str]] = {}  # the test files that import each changed file
+    suite: frozenset[str] = frozenset()  # all the test files
+    # With a record of what each test ran, a part can be single tests.
+    size: int = 0  # how many of `total` it holds, if that is not the number of arguments
+    skip: tuple[str, ...] = ()  # the tests and test functions in the named files that it leaves out
+    left_for_done: int = 0  # how many affected tests the budget left out
+    basis: str = ""  # how it was chosen
 
 
 class Untrusted(Exception):

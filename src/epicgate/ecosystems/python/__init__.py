@@ -25,6 +25,7 @@ class Python(Ecosystem):
     scratch_names = ("pytest-of-[^/]+",)
     build_cache_names = (r"\.hypothesis",)
     selectors = {"pytest": "{selected}"}
+    recorded = ("pytest",)
     selective_tools = ("mypy", "ruff")
 
     adder = late("environment")
@@ -37,6 +38,7 @@ class Python(Ecosystem):
     reporting = late("results")
     read_output = late("results")
     related = late("related")
+    parts = late("parts")
     left_out = late("coverage")
     modules = late("imports:PythonModules")
     projects = late("setup")

@@ -6,7 +6,7 @@ import shlex
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from epicgate.config.commands import simple_commands
+from epicgate.config.commands import Run, simple_commands
 from epicgate.ecosystems.barrels import spared_tests
 from epicgate.ecosystems.commands import option_values
 from epicgate.ecosystems.imports import ImportGraph
@@ -54,7 +54,7 @@ def related(inquiry: Inquiry) -> Related:
         importers[conftest] |= {test for test in tests if nearest(test, [folder]) is not None}
 
     selected: set[str] = set()
-    unreached = {}
+    unreached, reached = {}, {}
     for path in inquiry.changed:
         found = reachable(importers, loaded := _loaded_with(path, importers)) & tests
         if loaded == [path]:
@@ -69,15 +69,47 @@ def related(inquiry: Inquiry) -> Related:
         elif path not in tests and not is_test_support(path):
             selected |= blind
         selected |= found
+        reached[path] = found
     for conftest, folder in conftests.items():
         # pytest does not apply this list to a file that it is given by name.
         if any(nearest(t, [folder]) is not None for t in selected) and "collect_ignore" in inquiry.text(
             conftest
         ):
             raise Untrusted(f"{conftest} chooses the files to collect")
-    return Related(
-        dict.fromkeys(sorted(selected), ""), len(tests), "test file", unreached, _NOTHING_COLLECTED
-    )
+    arguments, options = dict.fromkeys(sorted(selected), ""), _same_settings(inquiry, tests)
+    found_tests = Related(arguments, len(tests), "test file", unreached, _NOTHING_COLLECTED, options)
+    return found_tests._replace(reached=reached, suite=frozenset(tests))
+
+
+def _same_settings(inquiry: Inquiry, tests: set[str]) -> tuple[str, ...]:
+    """Returns the option that names the suite's settings, if naming test files could lead pytest to others.
+
+    pytest takes the first settings that it finds, from the deepest folder that holds all of its arguments.
+    """
+    if any(re.match("-c|--config-file", word) for word in _arguments(inquiry.check.narrow or "")):
+        return ()
+
+    def settings_above(folder: str) -> str:
+        for name, section in _SETTINGS:
+            path = posixpath.join(folder, name)
+            if path in inquiry.files and ("pytest" in name or f"[{section}" in inquiry.text(path)):
+                return path
+        return settings_above(posixpath.dirname(folder)) if folder else ""
+
+    typed = _arguments(inquiry.check.run)
+    named = [
+        path
+        for path in map(inquiry.from_root, _operands(typed))
+        if any(nearest(test, [path]) is not None for test in tests)
+    ]
+    given = option_values(["", *typed], "-c", "--config-file")
+    start = posixpath.commonpath(named or [inquiry.check.cwd])
+    suite = inquiry.from_root(given[-1]) if given else settings_above(start)
+    if {suite} == set(map(settings_above, set(map(posixpath.dirname, tests)))):
+        return ()
+    if not suite:
+        raise Untrusted("a folder of tests has pytest settings that the whole suite does not use")
+    return "-c", inquiry.inside(suite)
 
 
 def _loaded_with(path: str, files: dict[str, set[str]]) -> list[str]:
@@ -106,7 +138,7 @@ def _test_files(inquiry: Inquiry) -> set[str]:
         except ValueError as error:
             raise Untrusted(f"pytest's {name} cannot be read") from error
 
-    typed = _arguments(inquiry)
+    typed = _arguments(inquiry.check.run)
     words = [*setting("addopts"), *typed]
     modules = [path for path in inquiry.files if path.endswith(".py")]
 
@@ -114,8 +146,7 @@ def _test_files(inquiry: Inquiry) -> set[str]:
         places = [inquiry.from_root(pattern) or "*" for pattern in patterns]
         return [p for p in modules if any(fnmatchcase(p, x) or fnmatchcase(p, f"{x}/*") for x in places)]
 
-    operands = [word for before, word in zip(["", *typed], typed, strict=False) if not _takes_path(before)]
-    found = within([word for word in operands if word and word[0] != "-"]) or within(setting("testpaths"))
+    found = within(_operands(typed)) or within(setting("testpaths"))
     ignored = set(within(option_values(["", *words], "--ignore", "--ignore-glob")))
     names = ["*.py"] if "--doctest-modules" in words else setting("python_files", "test_*.py *_test.py")
     closed = setting("norecursedirs", _NOT_ENTERED)
@@ -133,13 +164,18 @@ def _test_files(inquiry: Inquiry) -> set[str]:
     return tests
 
 
+def _operands(words: list[str]) -> list[str]:
+    given = (word for before, word in zip(["", *words], words, strict=False) if not _takes_path(before))
+    return [word for word in given if word and word[0] != "-"]
+
+
 def _takes_path(option: str) -> bool:
     return option in ("--cov", "--ignore", "--ignore-glob", "--deselect", "--rootdir", "-k", "-m", "-p", "-c")
 
 
-def _arguments(inquiry: Inquiry) -> list[str]:
-    """Returns the words after `pytest` in the whole check."""
-    for words in simple_commands(inquiry.check.run):
+def _arguments(run: Run) -> list[str]:
+    """Returns the words after `pytest` in a check's line."""
+    for words in simple_commands(run):
         if places := [at for at, word in enumerate(words) if posixpath.basename(word) == "pytest"]:
             return words[places[-1] + 1 :]
     return []

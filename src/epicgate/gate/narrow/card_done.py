@@ -33,11 +33,13 @@ def finish_card(
     )
     if checked != card.proven or defer or owed or news:
         deferrals = dict.fromkeys(defer, f"card {card.id}: {reason}")
-        result = narrow(workspace, Scope(card), defer=deferrals, also=owed)
+        result = narrow(workspace, Scope(card), defer=deferrals, also=owed, closing_card=True)
         excused, older = _others_failures(workspace, card, owed, result)
         if excused or older:
             still_owed = [name for name in owed if name not in older]
-            result = narrow(workspace, Scope(card), defer=deferrals | excused, also=still_owed)
+            result = narrow(
+                workspace, Scope(card), defer=deferrals | excused, also=still_owed, closing_card=True
+            )
             result.warnings.extend(
                 f"{name} fails even with no card's work, so only narrow's part of it was asked of {card.id}."
                 for name in older

@@ -14,7 +14,7 @@ from epicgate.config import commands
 from epicgate.config.model import Check
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.related import Untrusted
-from epicgate.errors import count, some
+from epicgate.errors import some
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.needs import with_needs
 from epicgate.gate.selection import (
@@ -53,6 +53,7 @@ class Form(NamedTuple):
     note: str = ""  # how much of the check they are, or why there is none
     left_out: Mapping[str, str] = {}  # the files that selected it and that it does not look at
     partial: bool = False  # if so, the whole check stays deferred
+    budgeted: bool = False  # it leaves out tests that the change can affect, so it closes no card
 
 
 class NarrowPlan(NamedTuple):
@@ -63,14 +64,19 @@ class NarrowPlan(NamedTuple):
 
 
 def plan_for(
-    toolchain: Toolchain, scan: Scan, changed: list[str], defer: Mapping[str, str], also: Sequence[str] = ()
+    toolchain: Toolchain,
+    scan: Scan,
+    changed: list[str],
+    defer: Mapping[str, str],
+    also: Sequence[str],
+    quick: bool,
 ) -> NarrowPlan:
-    """`also` names checks to run whole, whether or not the change selects them."""
+    """`also` names checks to run whole, whether or not the change selects them. `quick` sets a budget."""
     workspace = toolchain.workspace
     config, present = workspace.config, existing(workspace, changed, scan)
     selection = select(config, changed)
     selecting = _with_dependents(workspace, selection, scan)
-    chooser = _FormChooser(workspace, Inquirer(toolchain, scan), scan, present)
+    chooser = _FormChooser(workspace, Inquirer(toolchain, scan), scan, present, quick)
     needed = config.needed_by([*selecting, *also])
     forms: dict[str, Form] = {}
     unrun_checks = []
@@ -94,7 +100,10 @@ def plan_for(
 class _FormChooser:
     """Chooses how much of a check to run: a selection, the changed files, or all of it."""
 
-    def __init__(self, workspace: Workspace, inquirer: Inquirer, scan: Scan, present: Container[str]) -> None:
+    def __init__(
+        self, workspace: Workspace, inquirer: Inquirer, scan: Scan, present: Container[str], quick: bool
+    ) -> None:
+        self._quick = quick
         self._workspace = workspace
         self._inquirer = inquirer
         self._scan = scan
@@ -140,18 +149,23 @@ class _FormChooser:
         return self.whole(name, files if typed else changed)
 
     def _selection(self, name: str, check: Check, small: Check, files: list[str]) -> Form:
-        related = self._inquirer.related(name, check, files)
-        size = len({argument or path for path, argument in related.arguments.items()})
+        related = self._inquirer.related(name, check, files, budgeted=self._quick)
+        size = related.size or len({argument or path for path, argument in related.arguments.items()})
         left_out = self._left_out(name, check, files) | related.unreached
-        if not size:
+        if not related.arguments:
             return Form([], f"the change affects no {related.unit}", left_out, partial=True)
+        basis = f", {related.basis}" if related.basis else ""
         # One run of the whole serves every worker who waits, and the boundary too.
         if 6 * size > 5 * related.total:
             most = "every" if size >= related.total else "nearly every"
-            note = f"all of it, since the change affects {most} {related.unit}"
+            note = f"all of it, since the change affects {most} {related.unit}{basis}"
             return Form([Job(name, check, (), tuple(files))], note, left_out)
         job = Job(name, small, tuple(related.arguments), tuple(files), related.arguments, related.empty_exit)
-        return Form([job], f"{size} of {count(related.total, related.unit)}", left_out, partial=True)
+        note = f"{size:,} of {related.total:,} {related.unit}s{basis}"
+        if related.left_for_done:
+            note += f"; card.done runs {related.left_for_done:,} more"
+        job = job._replace(options=related.options, skip=related.skip)
+        return Form([job], note, left_out, partial=True, budgeted=bool(related.left_for_done))
 
     def _on_files(self, name: str, check: Check, files: list[str], present: Container[str]) -> Form:
         skipped = passed_over(self._workspace, check, [path for path in files if path in present])

@@ -48,6 +48,7 @@ class NarrowResult(NamedTuple):
     missing: Unavailable | None  # a tool, without which nothing was run
     card_digest: str | None  # names the card's files as they were checked
     partial: set[str]  # the checks of which only a part was run
+    provisional: bool  # a pass is not enough to close the card
 
 
 def scope_of(workspace: Workspace, card_flag: str | None, paths: list[str], base: str | None) -> Scope:
@@ -75,14 +76,18 @@ def narrow(
     force: bool = False,
     defer: Mapping[str, str] = {},
     also: Sequence[str] = (),
+    closing_card: bool = False,
 ) -> NarrowResult:
-    """Checks a change, and runs the checks in `also`. `defer` says why each other is left to the boundary."""
+    """Checks a change, and runs the checks in `also`. `defer` says why each other is left to the boundary.
+
+    Unless it is `closing_card`, tests run within a budget.
+    """
     known_checks(workspace.require_config(), also)
     runner = Runner(workspace, Purpose.NARROW, scope.card and scope.card.id, force)
     head = workspace.committed()
     attempts = stale = 0
     while True:
-        result, change = _attempt(runner, scope, head, plan, defer, also)
+        result, change = _attempt(runner, scope, head, plan, defer, also, quick=not closing_card)
         attempts += 1
         if any(outcome.status == Status.STALE for outcome in result.checks):
             shared = workspace.config.shared.paths.select(change.changed)
@@ -115,6 +120,8 @@ def _attempt(
     plan_only: bool,
     defer: Mapping[str, str],
     also: Sequence[str],
+    *,
+    quick: bool,
 ) -> tuple[NarrowResult, WorkerFiles]:
     workspace, asked_at = runner.workspace, time.time_ns()
     scan = runner.view.scan()
@@ -125,7 +132,7 @@ def _attempt(
         scope = scope._replace(card=scope.card._replace(began=board.card(scope.card.id).began))
     changed = find_change(workspace, scope, scan, head)
     change = WorkerFiles(workspace, scan, asked_at, changed, scope.card and scope.card.globs, scope.paths)
-    plan = plan_for(runner.toolchain, scan, changed, defer, also)
+    plan = plan_for(runner.toolchain, scan, changed, defer, also, quick)
     prepared = list(map(runner.prepare, plan.jobs))
     missing = next((each for each in prepared if isinstance(each, Unavailable)), None)
     if plan_only or missing:
@@ -152,6 +159,7 @@ def _attempt(
         None if plan_only else missing,
         card_digest(workspace, scope.card, scan.content) if scope.card else None,
         {name for name, form in plan.forms.items() if form.partial},
+        any(form.budgeted for form in plan.forms.values()),
     )
     return result, change
 
@@ -214,6 +222,7 @@ def _record(workspace: Workspace, result: NarrowResult) -> None:
     with workspace.db.transaction():
         if card and not result.scope.paths and (board := open_board(workspace)):
             whole = result.exit == Exit.OK and not any(each.chosen for each in result.deferred)
+            whole = whole and not result.provisional
             board.save(board.card(card.id)._replace(proven=result.card_digest if whole else None))
         store = DeferredStore(workspace)
         store.settle(_passed_whole(workspace, result))

@@ -1,0 +1,252 @@
+"""Chooses, from a record of what each test ran, the tests that a change can affect."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+
+from epicgate.ecosystems.parts import IMPORT, STATEFUL, STATEMENT, Part, changed_parts, parts_of
+from epicgate.ecosystems.records import Key, TestRecord
+from epicgate.ecosystems.related import Inquiry, Related
+from epicgate.ecosystems.results import file_of
+
+_BUDGET = 0.03  # of the whole suite's CPU
+_LEAST_BUDGET = 0.2  # seconds; less would save nothing beside the start of the runner
+_FILE_SECONDS = 0.01  # to load one more test file
+_MOST_FAILED = 20  # of the tests that have just failed, so many run whatever the budget
+_MOST_DRIFT = 0.25  # the share of the recorded functions that others may have changed
+_TEST_FILE = re.compile(r"(^|/)test[^/]*$|[._](test|spec)\.\w+$")
+_IMPLICIT = ("__", "pytest_", "setup", "teardown", "setUp", "tearDown")  # called without being named
+# A test's rank says how likely it is to notice a change:
+_RAN = 0  # it ran a changed function
+_NEAR = 1  # it ran code that names what changed, in the same file
+_FAR = 2  # the same, in another file
+_LOADS = 3  # it is the one test that is chosen only to load a changed file
+_MAYBE = 4  # it imports a file whose change cannot be followed, or it starts a process
+
+
+def narrowed(
+    inquiry: Inquiry, by_imports: Related, record: TestRecord, failed: Collection[str], *, budgeted: bool
+) -> Related:
+    """Returns the tests that the record ties to the change, and the test files that it does not know."""
+    entries = {path: entry for path, (entry, _) in record.sources.items()}
+    moved = {*inquiry.changed, *(path for path in entries if inquiry.files.get(path) != entries[path])}
+    now = {path: parts_of(path, inquiry.source(path)) if path in inquiry.files else [] for path in moved}
+    impact = Impact(record, now)
+    if len(impact.others_changes(inquiry.changed)) > max(_MOST_DRIFT * len(record.numbers), 20):
+        return by_imports._replace(basis="by imports, since the record of what each test ran is stale")
+    for path in inquiry.changed:
+        impact.add(path, parts_of(path, inquiry.committed(path)), by_imports.reached.get(path, ()))
+    ours = [test for test in record.tests if file_of(test) in by_imports.suite]
+    # A name in another file may be a namesake, unless the test imports the change.
+    ranks = {
+        t: rank
+        for t, rank in impact.ranked(ours).items()
+        if rank != _FAR or file_of(t) in by_imports.arguments
+    }
+    drifted = impact.through_other_changes(ours) - ranks.keys()
+    chosen = impact.within_budget(ranks, failed) if budgeted else {*ranks, *drifted}
+    unknown = {path for path in by_imports.arguments if inquiry.files.get(path) != entries.get(path)}
+    files = unknown.union(map(file_of, chosen)) & inquiry.files.keys()
+    wanted = {test.partition("[")[0] for test in chosen}
+    left_out = (test for test in ours if test not in chosen and file_of(test) in files and "::" in test)
+    skip = {test if (function := test.partition("[")[0]) in wanted else function for test in left_out}
+    whole_files = not any("::" in test for test in ours)
+    unrecorded = len(files.difference(map(file_of, ours)))
+    return by_imports._replace(
+        arguments=dict.fromkeys(sorted(files), ""),
+        unreached={path: why for path, why in by_imports.unreached.items() if not impact.was_loaded(path)},
+        size=len(files) if whole_files else len(chosen) + unrecorded,
+        total=by_imports.total if whole_files else len(ours) + unrecorded,
+        unit="test file" if whole_files else "test",
+        skip=tuple(sorted(skip)),
+        basis="by what each ran",
+        left_for_done=len(ranks) + len(drifted) - len(chosen),
+    )
+
+
+class Impact:
+    """What a change can affect. `now` has the parts of each file that differs from the record."""
+
+    def __init__(self, record: TestRecord, now: Mapping[str, list[Part]]) -> None:
+        self._record = record
+        self._now = now
+        self._sources = {path: parts for path, (_, parts) in record.sources.items()} | dict(now)
+        self._ranks: dict[Key, int] = {}  # of the affected parts
+        self._edited_tests: set[Key] = set()  # the affected parts of the changed test files
+        self._changed: list[tuple[str, Part]] = []
+        self._loading: dict[str, Collection[str]] = {}  # the test files that import each changed file
+        self._unbounded: set[str] = set()  # the changed files that can affect any test that loads them
+
+    def was_loaded(self, path: str) -> bool:
+        return path in self._record.sources
+
+    def add(self, path: str, committed: list[Part], loading: Collection[str]) -> None:
+        """Adds a file's change since its commit, and since the record."""
+        self._loading[path] = loading
+        parts, record = self._sources[path], self._record
+        changes = changed_parts(committed, parts)
+        if self.was_loaded(path):
+            changes += changed_parts(record.sources[path][1], parts)
+        elif committed or not parts:  # it may be loaded from a copy, or in another process
+            self._unbounded.add(path)
+        if not changes:  # it was named, or only its comments or its order changed
+            changes = [(part, not part.runs) for part in parts]
+        for part, beyond_body in dict.fromkeys(changes):
+            self._changed.append((path, part))
+            self._affect((path, part.key), _RAN, path)
+            if beyond_body and not self._follow_names(path, part, all(p.key != part.key for p in committed)):
+                self._unbounded.add(path)
+        changed = {record.numbers.get((path, part.key)) for part, _ in changes if part.runs}
+        if not changed.isdisjoint(record.shared):
+            self._unbounded.add(path)
+        # Only the first test to use a cache ran what fills it, but the later ones depend on that too.
+        beside = set[int]().union(*(t.ran for t in record.tests.values() if not changed.isdisjoint(t.ran)))
+        for file, caller in self._callers((path, part) for part, _ in changes) if beside else ():
+            if caller.kind == STATEFUL and record.numbers.get((file, caller.key)) in beside:
+                kept = (part.name for part in self._sources[file] if part.kind == STATEMENT)
+                self._affect((file, caller.key), _FAR)
+                self._mark_users({caller.name, *caller.words.intersection(kept)}, "")
+
+    def ranked(self, tests: Collection[str]) -> dict[str, int]:
+        """Returns the affected ones among these tests, each with its rank."""
+        record = self._record
+        ranks = {record.numbers[key]: rank for key, rank in self._ranks.items() if key in record.numbers}
+        wide = set[str]().union(*map(self._loading.__getitem__, self._unbounded))
+        sources_changed = not all(map(_TEST_FILE.search, self._loading))
+        found = {}
+        for test in tests:
+            if hit := record.tests[test].ran.intersection(ranks):
+                found[test] = min(map(ranks.__getitem__, hit))
+            elif file_of(test) in wide or (record.tests[test].unseen and sources_changed):
+                found[test] = _MAYBE
+        for path, loading in self._loading.items():  # some test must load each file, which may fail
+            inside = {number for (file, _), number in record.numbers.items() if file == path}
+            loaders = [test for test in tests if not inside.isdisjoint(record.tests[test].ran)]
+            loaders = loaders or [test for test in tests if file_of(test) in loading]
+            if loaders and all(found.get(test, _MAYBE) == _MAYBE for test in loaders):
+                found[min(loaders, key=lambda test: record.tests[test].seconds)] = _LOADS
+        return found
+
+    def within_budget(self, ranks: Mapping[str, int], failed: Collection[str]) -> set[str]:
+        """Returns the likeliest tests that fit the budget, and all that were edited or have just failed."""
+        tests, numbers, order = self._record.tests, self._record.numbers, self._likeliest_first(ranks)
+        edited = set(map(numbers.get, self._edited_tests))
+        always = {test for test in order if file_of(test) in self._unbounded or edited & tests[test].ran}
+        chosen = {test for test in order if ranks[test] == _LOADS}
+        chosen.update([test for test in order if test in failed][:_MOST_FAILED])
+        uncovered = {numbers.get(key) for key, rank in self._ranks.items() if rank == _RAN}
+        for test in order:  # each changed function is run at least once
+            if not (chosen and uncovered.isdisjoint(tests[test].ran)):
+                chosen.add(test)
+                uncovered -= tests[test].ran
+        left = max(_BUDGET * self._record.seconds, _LEAST_BUDGET)
+        left -= sum(tests[test].seconds for test in chosen - always)
+        chosen |= always
+        files = set(map(file_of, chosen))
+        for test in order:
+            cost = tests[test].seconds + (0 if file_of(test) in files else _FILE_SECONDS)
+            if test not in chosen and cost <= left:
+                chosen.add(test)
+                files.add(file_of(test))
+                left -= cost
+        return chosen
+
+    def others_changes(self, own: Collection[str]) -> set[Key]:
+        """Returns the parts of other files that have changed since the record."""
+        return {
+            (path, part.key)
+            for path in self._now.keys() - own
+            for part, _ in changed_parts(self._record.sources[path][1], self._now[path])
+        }
+
+    def through_other_changes(self, tests: Iterable[str]) -> set[str]:
+        """Returns the tests that ran code which others have changed since, and which may now call ours."""
+        theirs = self.others_changes(self._loading)
+        callers = {(path, part.key) for path, part in self._callers(self._changed)} if theirs else set()
+        numbers = set(map(self._record.numbers.get, theirs & callers))
+        return {test for test in tests if not numbers.isdisjoint(self._record.tests[test].ran)}
+
+    def _affect(self, key: Key, rank: int, changed_file: str = "") -> None:
+        self._ranks[key] = min(rank, self._ranks.get(key, rank))
+        if key[0] == changed_file and _TEST_FILE.search(changed_file):
+            self._edited_tests.add(key)
+
+    def _follow_names(self, path: str, changed: Part, is_new: bool) -> bool:
+        """Marks the code that names what this part defines. False: its effect cannot be followed by name."""
+        if changed.runs and changed.name.startswith("test") and _TEST_FILE.search(path):
+            return True
+        names = {changed.name}
+        if is_new or not changed.runs or _is_special(changed):  # it may be looked up by a computed name
+            names.update(changed.owner.split("."))
+        private = changed.kind == IMPORT and (is_new or bool(_TEST_FILE.search(path)))
+        users = self._mark_users(names, path, near_only=private)
+        is_gone = all(part.name != changed.name for part in self._sources[path])
+        if any(not (user.name or user.owner) or (is_gone and user.kind == IMPORT) for user in users):
+            return False  # a call that registers it, or an import that now fails
+        if changed.owner or changed.name == "__doc__":
+            return True
+        if not changed.name or (changed.decorated and is_new and not _TEST_FILE.search(path)):
+            return False  # a decorator may register it
+        named = any(user.kind != IMPORT and user.key != changed.key for user in users)
+        return named or (changed.runs and not (changed.decorated or changed.name.startswith(_IMPLICIT)))
+
+    def _mark_users(self, names: set[str], path: str, *, near_only: bool = False) -> list[Part]:
+        """Marks and returns the parts that hold these names, or names that are computed from them."""
+        waiting, seen, users = list(names - {""}), {"", *names}, []
+        for name in waiting:
+            for file, user in self._users.get(name, ()):
+                if file == path or not near_only:
+                    users.append(user)
+                    self._affect((file, user.key), _NEAR if file == path else _FAR, path)
+                    derived = set() if user.runs else {user.name, *user.owner.split(".")} - seen
+                    seen |= derived
+                    waiting += derived
+        return users
+
+    def _callers(self, parts: Iterable[tuple[str, Part]]) -> set[tuple[str, Part]]:
+        """Returns the parts, and all that lead to one by naming it, in any number of steps."""
+        found = set(parts)
+        waiting, seen = [part for _, part in found], set()
+        for part in waiting:
+            name = part.owner.rpartition(".")[2] if _is_special(part) else part.name
+            if name not in seen:
+                seen.add(name)
+                found.update(users := self._users.get(name, ()))
+                waiting += (user for _, user in users)
+        return found
+
+    @cached_property
+    def _users(self) -> dict[str, list[tuple[str, Part]]]:
+        """Returns, for each name, the parts whose text holds it and the methods of the class of that name."""
+        users = defaultdict(list)
+        for path, parts in self._sources.items():
+            for part in parts:
+                for word in part.words.union(part.owner.split(".")):
+                    users[word].append((path, part))
+        return users
+
+    def _likeliest_first(self, ranks: Mapping[str, int]) -> list[str]:
+        """Orders by rank, then one case of each test function, then the files named like a changed one."""
+        tests, cases = self._record.tests, Counter[str]()
+        stems = {_stem(path) for path, _ in self._changed}
+        keys = {}
+        for test in sorted(ranks, key=lambda test: tests[test].seconds):
+            cases[function := test.partition("[")[0]] += 1
+            keys[test] = (
+                ranks[test],
+                cases[function],
+                _stem(file_of(test)) not in stems,
+                tests[test].seconds,
+            )
+        return sorted(ranks, key=keys.__getitem__)
+
+
+def _is_special(part: Part) -> bool:
+    """Says whether it is a method that is called without being named."""
+    return bool(part.owner) and (part.name.startswith("__") or part.name == "constructor")
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0].removeprefix("test_").removesuffix("_test").strip("_")

@@ -1,0 +1,240 @@
+"""narrow selects pytest's tests by the functions that each ran, and never closes a card on a part of them."""
+
+import sys
+
+from support.selections import selecting
+
+PYTEST = f"{sys.executable} -B -m pytest -q -p no:cacheprovider"
+LIBRARY = """\
+import functools
+
+RATE = 2
+DOUBLE_RATE = RATE * 2
+
+
+def _base():
+    return 10
+
+
+BASE = _base()
+
+
+def plain():
+    return 1
+
+
+def other():
+    return 1
+
+
+def taxed():
+    return DOUBLE_RATE
+
+
+def _load():
+    return 5
+
+
+@functools.lru_cache()
+def cached():
+    return _load()
+
+
+def connect():
+    return 7
+
+
+def in_child():
+    return 8
+
+
+def in_thread():
+    return 9
+
+
+def by_default(size=3):
+    return size
+
+
+class Shape:
+    sides = 4
+
+    def label(self):
+        return "shape"
+
+    def describe(self):
+        return self.label()
+
+
+class Square(Shape):
+    pass
+"""
+TESTS = """\
+import os, subprocess, sys
+from concurrent.futures import ThreadPoolExecutor
+import pytest
+import lib
+
+@pytest.fixture(scope="session")
+def connection():
+    return lib.connect()
+
+def test_plain(): assert lib.plain() == 1
+def test_other(): assert lib.other() == 1
+def test_taxed(): assert lib.taxed() == 4
+def test_base(): assert lib.BASE == 10
+def test_fills_cache(): lib.cached()
+def test_reads_cache(): assert lib.cached() == 5
+def test_opens(connection): pass
+def test_uses(connection): assert connection == 7
+def test_thread(): assert ThreadPoolExecutor().submit(lib.in_thread).result() == 9
+def test_default(): assert lib.by_default() == 3
+def test_sides(): assert lib.Square.sides == 4
+def test_label(): assert lib.Square().describe() == "shape"
+def test_child(): assert not os.system(f"{sys.executable} -BSc 'import lib; assert lib.in_child() == 8'")
+"""
+CONFTEST = """\
+import os
+def pytest_runtest_call(item):
+    with open(os.environ["RAN"], "a") as file:
+        file.write(item.name + "\\n")
+"""
+
+
+def recorded(project, files, keys=""):
+    keys = f"env = {{RAN = '{project.outside}/ran'}}\nisolate = false\n{keys}"
+    config = selecting("pytest", PYTEST, PYTEST + " {selected}", keys, paths=["**/*.py"])
+    project.configure(config + "[boundary]\nsteps = ['test']", {"conftest.py": CONFTEST, **files})
+    project.run("boundary")
+    ran(project)
+
+
+def ran(project):
+    names = (project.outside / "ran").read_text().split()
+    (project.outside / "ran").write_text("")
+    return names
+
+
+def planned(project):
+    """The tests that narrow would run, found without running them."""
+    from epicgate.checks.inquiries import Inquirer
+    from epicgate.checks.toolchain import Toolchain
+    from epicgate.state.workspace import Workspace
+
+    workspace = Workspace(str(project.root))
+    inquirer = Inquirer(Toolchain(workspace), workspace.scanner.scan())
+    related = inquirer.related("test", workspace.config.checks["test"], ["lib.py"], budgeted=False)
+    every = {line[4:].partition("(")[0] for line in TESTS.split("\n") if line.startswith("def test_")}
+    return {name[5:] for name in every if f"test_lib.py::{name}" not in related.skip}
+
+
+EDITS = [
+    ("def plain():\n    return 1", "def plain():\n    return 2", "plain"),
+    ("RATE = 2\n", "RATE = 3\n", "taxed"),
+    ("return 5", "return 6", "fills_cache reads_cache"),
+    ("return 7", "return 0", "opens uses"),
+    ("return 8", "return 0", "base"),  # only the child runs it; the cheapest other test loads the file
+    ("return 9", "return 0", "thread"),
+    ("size=3", "size=4", "default"),
+    ("sides = 4", "sides = 5", "sides label"),
+    ("    pass", "    def label(self):\n        return 'square'", "sides label"),
+    ("return 10", "return 11", "*"),
+    ("import functools", "import functools\nprint()", "*"),
+    ("def plain():", "def plain(:", "*"),
+]
+
+
+def test_each_kind_of_change_selects_the_tests_that_can_notice_it(project):
+    recorded(project, {"lib.py": LIBRARY, "test_lib.py": TESTS})
+    for old, new, expected in EDITS:
+        project.write("lib.py", LIBRARY.replace(old, new))
+        found = planned(project)
+        assert "child" in found, "it starts a process, which may run anything"
+        if expected == "*":
+            assert len(found) == 13, new
+        elif old == "return 8":
+            assert len(found) <= 2
+        else:
+            assert found == {"child", *expected.split()}, new
+
+
+def test_new_and_changed_tests_run_and_the_rest_of_their_file_does_not(project):
+    recorded(project, {"lib.py": LIBRARY, "test_lib.py": TESTS})
+    project.write("test_lib.py", TESTS.replace("other() == 1", "other() > 0") + "def test_new(): pass\n")
+    project.write("test_more.py", "def test_more(): pass\n")
+    project.run("narrow")
+    assert sorted(ran(project)) == ["test_more", "test_new", "test_other"]
+
+
+SLOW = """\
+import time, pytest, lib
+@pytest.mark.parametrize("n", range(8))
+def test_weight(n):
+    until = time.process_time() + (0.3 if n == 7 else 0.05)
+    while time.process_time() < until: sum(range(999))
+    assert lib.weight(n) == n
+def test_nothing(): pass
+def test_nothing_else(): pass
+"""
+
+
+def test_narrow_keeps_to_a_budget_and_card_done_runs_the_whole_selection(project):
+    recorded(project, {"lib.py": "def weight(n):\n    return n\n", "test_lib.py": SLOW})
+    project.claim("a", "lib.py")
+    project.write("lib.py", "def weight(n):\n    return n % 7\n")
+    check = project.ask("narrow", "--card", "a")["checks"][0]
+    size = len(ran(project))
+    assert 0 < size < 7
+    assert f"{size} of 10 tests, by what each ran; card.done runs {8 - size} more" in check["reason"]
+    assert project.ask("narrow", "--card", "a")["checks"][0]["source"] == "cached"
+
+    project.run("card.done", "a", code=1)
+    assert sorted(set(ran(project))) == [f"test_weight[{n}]" for n in range(8)]
+    project.run("narrow", "--card", "a", code=1)
+    assert ran(project)[0] == "test_weight[7]", "the test that failed runs first, whatever it costs"
+
+
+def test_a_selection_stops_when_many_tests_fail(project):
+    tests = "import pytest, lib\n@pytest.mark.parametrize('n', range(30))\ndef test_a(n): lib.f()\n"
+    tests += "@pytest.mark.parametrize('n', range(30))\ndef test_b(n): pass\n"
+    recorded(project, {"lib.py": "def f():\n    pass\n", "test_lib.py": tests})
+    project.write("lib.py", "def f():\n    raise OSError\n")
+    assert project.ask("narrow", code=1)["checks"][0]["tests"]["failed"] == 10
+
+
+def test_a_test_that_reaches_the_change_through_a_later_edit_of_anothers_is_run(project):
+    tests = "import a, b\ndef test_a(): a.f()\ndef test_b(): assert b.g() == 1\ndef test_c(): pass\n"
+    files = {"a.py": "def f():\n    return 1\n", "b.py": "import a\ndef g():\n    return 1\n"}
+    recorded(project, {**files, "test_all.py": tests})
+    project.write("b.py", "import a\ndef g():\n    return a.f()\n")
+    project.git("commit", "-qam", "Call it")
+    project.claim("a", "a.py")
+    project.write("a.py", "def f():\n    return 2\n")
+    project.run("card.done", "a", code=1)
+
+
+def test_it_says_when_it_went_by_imports(project):
+    files = {
+        "lib.py": LIBRARY,
+        "test_lib.py": TESTS,
+        "test_more.py": "def test_more(): pass\n",
+        "tox.ini": "",
+    }
+    recorded(project, files, "config = ['tox.ini']")
+    project.write("lib.py", LIBRARY.replace("return 9", "return 9 + 0"))
+    assert "2 of 14 tests, by what each ran" in project.run("narrow", "--plan", "lib.py").out
+    project.write("tox.ini", "[tox]\n")
+    assert "1 of 2 test files, by imports, since" in project.run("narrow", "--plan", "lib.py").out
+
+
+def test_a_selection_has_the_settings_of_the_suite(project):
+    files = {
+        "pyproject.toml": "[tool.pytest.ini_options]\npythonpath = ['.']\nfilterwarnings = ['error']\n",
+        "tests/pytest.ini": "[pytest]\npythonpath = ..\n",
+        "tests/test_a.py": "import a\ndef test_a(): a.f()\n",
+        "tests/test_b.py": "def test_b(): pass\n",
+        "a.py": "def f():\n    pass\n",
+    }
+    project.configure(selecting("pytest", PYTEST, PYTEST + " {selected}"), files)
+    project.write("a.py", "import warnings\ndef f():\n    warnings.warn('old')\n")
+    assert "-c pyproject.toml tests/test_a.py" in project.ask("narrow", code=1)["checks"][0]["command"]
