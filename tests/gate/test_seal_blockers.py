@@ -96,7 +96,7 @@ def test_the_newest_run_on_the_same_bytes_decides(epic):
 def test_a_failure_of_a_part_of_a_step_takes_the_seal_back(epic):
     part = '[checks.part]\nrun = "! printenv FLAKE"\npart_of = "tests"\n'
     epic.write("epic.toml", CONFIG.replace('run = ["tests"]', 'run = ["part"]') + part)
-    epic.run("boundary")
+    epic.run("boundary", "--accept-rules", "--reason", "narrow runs a part")
     epic.run("narrow", "src/a", env={"FLAKE": "1"}, code=1)
     assert "tests has since failed" in epic.run("verify", code=5).out
     assert [check["source"] for check in epic.ask("boundary")["checks"]] == ["cached", "ran"]

@@ -25,9 +25,10 @@ class Job(NamedTuple):
     spelled: Mapping[str, str] = {}  # the argument that stands for a file, where that is not its path
     empty_exit: int | None = None  # how its tool ends if these files hold nothing to run
     only: tuple[str, ...] = ()  # the ids or files of the tests to run; some runners run more
-    lenient: bool = False  # go on past a failure, and past a test file's import of a name that is gone
     options: tuple[str, ...] = ()  # arguments that go before its files
     skip: tuple[str, ...] = ()  # the tests and test functions in its files that are not to run
+    keep_going: bool = False  # go on past a failure, whatever the runner's settings say
+    lenient: bool = False  # a test file may import a name that is gone; only the tests that use it fail
 
     @property
     def inputs(self) -> Globs | None:
@@ -123,7 +124,8 @@ def prepare(toolchain: Toolchain, job: Job) -> PreparedJob:
         **command.tools.versions,
         **{f"${name}": _hashed(value) for name, value in values.items()},
     }
-    call = _hashed((toolchain.workspace.repo.worktree, job.name, job.files, job.only, job.skip, job.lenient))
+    extent = (job.files, job.only, job.skip, job.keep_going, job.lenient)
+    call = _hashed((toolchain.workspace.repo.worktree, job.name, *extent))
     return PreparedJob(job, command, context, call, digest({call: digest(context)}))
 
 

@@ -87,10 +87,11 @@ class Collection:
 
     def _set_up(self, folder: str) -> dict[str, str]:
         """Fills the folder, and returns the variables that make the runners report into it."""
-        orders = {"root": os.path.realpath(self._root), "only": self._job.only, "lenient": self._job.lenient}
-        records, job = RecordStore(self._workspace, self._job.name), self._job
+        job, root = self._job, os.path.realpath(self._root)
+        orders = {"root": root, "only": job.only, "keep_going": job.keep_going, "lenient": job.lenient}
+        records = RecordStore(self._workspace, job.name)
         # A whole run keeps its order and goes to its end, since a seal or a record may come of it.
-        selected = job.check.select and job.files and not job.lenient
+        selected = job.check.select and job.files and not job.keep_going
         orders |= {
             "record": records.is_wanted() and not self._prepared.private,
             "skip": job.skip,

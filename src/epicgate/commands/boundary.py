@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from epicgate.checks.outcomes import Outcome, Status
-from epicgate.commands.answer import Answer
 from epicgate.commands.checks import read_excerpts
+from epicgate.commands.reviewed import Reviewed
 from epicgate.commands.spec import Force, Help, Plan
 from epicgate.epic.access import open_board
 from epicgate.epic.losses.judge import Loss
@@ -19,12 +19,13 @@ from epicgate.gate.change import Base
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.seals import SealStatus, TreeVerdict
 from epicgate.output.checks import Excerpts, check_lines, deferred_lines
+from epicgate.output.review import review_lines
 from epicgate.output.seals import proof_lines, scope_lines, standing_lines, uncommitted_lines
 from epicgate.output.text import Line, Spelling, Styled, heading, next_line
 from epicgate.state.workspace import Workspace
 
 
-class BoundaryAnswer(Answer):
+class BoundaryAnswer(Reviewed):
     sealed: bool
     unsealed_because: str
     base: list[Base]
@@ -53,6 +54,7 @@ class BoundaryAnswer(Answer):
             heading("Restore proofs:" if self.restores else "Restore proofs: none"),
             *proof_lines(spell, self.restores),
             *(not_covered or [heading("Deferred: nothing")]),
+            *review_lines(self.review),
             self._verdict(),
         ]
         if self.sealed:
@@ -67,7 +69,7 @@ class BoundaryAnswer(Answer):
         return Styled("Sealed: the whole boundary passed on this tree.", "bold green")
 
 
-class VerifyAnswer(Answer):
+class VerifyAnswer(Reviewed):
     sealed: bool
     deferred: list[Deferred]
     unchecked: Sequence[str]  # changed source files that no step read
@@ -77,7 +79,7 @@ class VerifyAnswer(Answer):
     _seal: SealStatus
 
     def render(self, spell: Spelling) -> list[Line]:
-        lines = standing_lines(spell, self._seal)
+        lines = [*standing_lines(spell, self._seal), *review_lines(self.review)]
         return lines if self.sealed else [*lines, next_line(spell.line("boundary"))]
 
 
@@ -93,10 +95,11 @@ def boundary(
     early: Annotated[bool, Help("Run while cards are open. Never seals.")] = False,
     keep_going: Annotated[bool, Help("Go on after a step fails.")] = False,
     defer: Annotated[Sequence[str], Help("Leave this step for later; exits 5.", "CHECK", "module")] = (),
-    accept_rules: Annotated[bool, Help("Accept the changes made to its steps since the epic began.")] = False,
-    reason: Annotated[
-        str | None, Help("Why it is deferred, or why the rules changed.", "TEXT", "no CLI here")
-    ] = None,
+    accept_rules: Annotated[
+        bool, Help("Accept the weakened rules and silenced tests that it lists.")
+    ] = False,
+    accept_failures: Annotated[bool, Help("Accept the tests that failed when the epic began.")] = False,
+    reason: Annotated[str | None, Help("Why it is deferred, or accepted.", "TEXT", "no CLI here")] = None,
     junit: Annotated[
         str | None, Help("Also write the result as JUnit XML.", "FILE", "reports/boundary.xml")
     ] = None,
@@ -106,7 +109,9 @@ def boundary(
     For the coordinator, when every card is closed. Steps that already passed on these bytes are not repeated.
     Under GitHub Actions, failures also become annotations and a step summary.
     """
-    options = BoundaryOptions(base, force, early, keep_going, tuple(defer), reason, accept_rules)
+    options = BoundaryOptions(
+        base, force, early, keep_going, tuple(defer), reason, accept_rules, accept_failures
+    )
     act = run.plan_boundary if plan else run.boundary
     if junit is None:
         result = act(workspace, options)
@@ -127,6 +132,7 @@ def verify(workspace: Workspace) -> VerifyAnswer:
         edited=seal.edited,
         exit_code=Exit.OK if seal.sealed else Exit.INCOMPLETE,
         _seal=seal,
+        **seal.review._asdict(),
     )
 
 
@@ -148,6 +154,7 @@ def boundary_answer(workspace: Workspace, result: run.BoundaryResult, plan: bool
         _from_deferred=result.from_deferred,
         _excerpts=read_excerpts(workspace, result.checks),
         _plan=plan,
+        **result.review._asdict(),
     )
 
 
@@ -156,6 +163,12 @@ def _next_step(workspace: Workspace, result: run.BoundaryResult) -> str:
     if result.unsealed_because == run.ONLY_MARKERS:
         return f"add your tests or your build to [boundary] steps in epic.toml, then {again}"
     in_epic = open_board(workspace) is not None  # else there is nothing to finish, and no card to blame
+    if result.review.unaccepted:
+        accept = workspace.line("boundary", "--accept-rules", "--reason", "TEXT")
+        return f"put that back and mend the code, then {again}. If it is meant: {accept}"
+    if result.acceptable:
+        accept = workspace.line("boundary", "--accept-failures", "--reason", "TEXT")
+        return f"no card broke those tests. Mend them, or seal with them listed: {accept}"
     if result.verdict == TreeVerdict.DEFERRED and not in_epic:
         return f"{again} where that can run"
     if result.verdict == TreeVerdict.DEFERRED:

@@ -12,6 +12,7 @@ from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import Exit, count, some
 from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.deferred import Deferred, DeferredStore
+from epicgate.gate.judge.records import Objection
 from epicgate.gate.narrow import run
 from epicgate.gate.narrow.plan import FileAccount, FileStatus
 from epicgate.output.checks import BAD, Excerpts, check_lines
@@ -87,6 +88,7 @@ class DoneAnswer(_CheckedChange):
     """`files` and `checks` are empty if narrow had already passed on these bytes."""
 
     card: Card
+    silenced: Sequence[Objection] = ()  # if those stopped it
     _narrowed: bool
 
     def render(self, spell: Spelling) -> list[Line]:
@@ -145,13 +147,23 @@ def card_done(
     defer: Annotated[
         Sequence[str], Help("Hand a check that cannot pass here to the boundary.", "CHECK", "module")
     ] = (),
-    reason: Annotated[str | None, Help("Why it is deferred.", "TEXT", "needs the schema card")] = None,
+    accept_rules: Annotated[bool, Help("Accept the silenced tests that it lists. Not for workers.")] = False,
+    reason: Annotated[
+        str | None, Help("Why it is deferred, or accepted.", "TEXT", "needs the schema card")
+    ] = None,
+    stuck: Annotated[
+        str | None,
+        Help("Say instead that a test cannot be made to pass.", "TEXT", "test_fee contradicts the card"),
+    ] = None,
 ) -> DoneAnswer:
     """Close a card whose narrow checks pass on its files. If they fail, the card stays active."""
     from epicgate.epic.losses.warnings import closing_warnings
+    from epicgate.gate.judge.consent import give_up
     from epicgate.gate.narrow.card_done import finish_card
 
-    card, result = finish_card(workspace, id, worker, list(defer), reason)
+    if stuck is not None:
+        give_up(workspace, id, worker, stuck)
+    card, result = finish_card(workspace, id, worker, list(defer), reason, accept_rules)
     closing = closing_warnings(workspace, card, narrowed=result is not None)
     if result is None:
         return DoneAnswer(

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from epicgate.commands import destination
 from epicgate.commands.answer import Answer
+from epicgate.commands.reviewed import Reviewed
 from epicgate.commands.spec import Help
 from epicgate.epic.records import Card, Epic
 from epicgate.epic.restore.proofs import Proof
@@ -37,7 +38,7 @@ class AuditAnswer(Answer):
         return lines
 
 
-class ReportAnswer(Answer):
+class ReportAnswer(Reviewed):
     epic: Epic
     until: float
     sealed: bool
@@ -90,4 +91,6 @@ def report(
 
         destination.write(destination.prepare(workspace, "--html", html), page(summary))
     markdown = masker()("\n".join(summary_markdown(summary)) + "\n")
-    return ReportAnswer(**summary._asdict(), markdown=markdown, html=html)
+    fields = summary._asdict()
+    review = fields.pop("review")
+    return ReportAnswer(**fields, **review._asdict(), markdown=markdown, html=html)

@@ -28,6 +28,7 @@ from epicgate.errors import count, some
 from epicgate.gate.blame.faults import Fault, FaultStore, notice_of
 from epicgate.gate.change import uncommitted
 from epicgate.gate.deferred import Deferred
+from epicgate.gate.judge.consent import stuck_notices
 from epicgate.gate.narrow.news import import_notices
 from epicgate.gate.seals import SealStatus, TreeVerdict, standing
 from epicgate.locks.model import Lease, Waiter
@@ -94,7 +95,7 @@ class StatusAnswer(Answer):
     incidents: list[Event]
     faults: list[Fault]
     losses: list[Loss]
-    warnings: list[str]  # for the worker who asks
+    warnings: list[str]  # news for the worker who asks, and the cards that are stuck
     next: str = ""
     _seal: SealStatus
     _loss_warnings: list[str]
@@ -167,7 +168,10 @@ def status(workspace: Workspace) -> StatusAnswer:
         incidents=incidents[-3:],
         faults=FaultStore(workspace).standing(scan.content),
         losses=losses,
-        warnings=import_notices(workspace, board, mine, scan.content) if board and mine else [],
+        warnings=[
+            *(import_notices(workspace, board, mine, scan.content) if board and mine else []),
+            *(stuck_notices(workspace, board) if board else []),
+        ],
         _seal=seal,
         _loss_warnings=describe(workspace, losses),
     )

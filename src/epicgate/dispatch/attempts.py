@@ -19,6 +19,7 @@ class Ending(StrEnum):
     INTERRUPTED = "interrupted"  # dispatch itself was stopped
     FAILED = "failed"  # card.done did not pass
     IDLE = "idle"  # the worker changed nothing, and left the card open
+    STUCK = "stuck"  # the worker said that it cannot make a test pass
     DIED = "died"
     TIMEOUT = "timeout"
     SENT_BACK = "sent-back"  # the card had closed, and blame named it for a failure at the boundary
@@ -44,11 +45,12 @@ class AttemptHistory(NamedTuple):
     reports: tuple[AttemptReport, ...] = ()  # since the card last closed
     sent_back: int = 0  # the event that sent it back, or 0
     hopeless: bool = False
+    stuck: bool = False
     log: str | None = None  # the last worker's
 
     def is_spent(self, limit: int) -> bool:
         """Says whether the card may have no further attempt."""
-        return self.hopeless or self.next_number > limit
+        return self.hopeless or self.stuck or self.next_number > limit
 
     @property
     def next_number(self) -> int:
@@ -85,6 +87,7 @@ def histories(events: Iterable[Event]) -> dict[str, AttemptHistory]:
                 reports=() if ending == Ending.CLOSED else (*earlier, report),
                 sent_back=event.id if ending == Ending.SENT_BACK else past.sent_back,
                 hopeless=ending == Ending.UNAVAILABLE,
+                stuck=ending == Ending.STUCK,
             )
     return found
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from epicgate.config.commands import display
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.waves.resources import dump_line, needed, sharing
+from epicgate.gate.judge.consent import stuck_line
 from epicgate.gate.narrow.news import card_news
 from epicgate.state.workspace import Workspace
 
@@ -32,7 +33,7 @@ class Brief(NamedTuple):
 
     card: Card
     waits_for: list[str]
-    commands: dict[str, str]  # claim (unless it is held), narrow, commit, done, escalate
+    commands: dict[str, str]  # claim (unless it is held), narrow, commit, done, stuck, escalate
     uses: list[ResourceUse]
     forbidden: list[str]  # commands
     protected: list[str]  # patterns
@@ -70,6 +71,7 @@ def _commands(workspace: Workspace, card: Card) -> dict[str, str]:
         "narrow": workspace.line("narrow", "--card", card.id),
         "commit": workspace.line("commit", "--card", card.id, *worker, "-m", card.title),
         "done": workspace.line("card.done", card.id, *worker),
+        "stuck": stuck_line(workspace, card.id),
         "escalate": workspace.line("escalate", "--card", card.id, "--against", "OTHER", "--path", "FILE"),
     }
 

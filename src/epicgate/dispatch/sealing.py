@@ -9,7 +9,7 @@ from epicgate.dispatch.worker import failure_lines
 from epicgate.epic.access import require_board
 from epicgate.epic.records import CardStatus
 from epicgate.errors import GateError
-from epicgate.gate.blame.bisect import blame_check
+from epicgate.gate.blame.bisect import PASSES_NOW, blame_check
 from epicgate.gate.boundary.plan import BoundaryOptions
 from epicgate.gate.boundary.run import BoundaryResult, boundary
 from epicgate.state.workspace import Workspace
@@ -24,8 +24,8 @@ class BoundaryRound(NamedTuple):
     dropped: tuple[str, ...] = ()  # blame named these too, but they get no worker
 
 
-def try_to_seal(outer: Workspace) -> BoundaryRound:
-    """Runs the boundary once. It sends no card back unless blame is sure of it."""
+def try_to_seal(outer: Workspace, may_retry: bool = True) -> BoundaryRound:
+    """Runs the boundary, twice if a step proves flaky. It sends no card back unless blame is sure."""
     note = outer.progress.note
     # A card may have changed epic.toml.
     with closing(Workspace(outer.cwd, outer.program, outer.progress)) as workspace:
@@ -40,6 +40,9 @@ def try_to_seal(outer: Workspace) -> BoundaryRound:
         except GateError as error:  # the boundary's failure is still the thing to report
             reason = f"blame could not run: {error.message.rstrip('.')}"
             return BoundaryRound(result, Blame(Verdict.UNKNOWN, reason=reason))
+        if may_retry and found.blame.reason == PASSES_NOW:
+            note(f"{failed.label} then passed on the same files, so it is flaky. No card is sent back.")
+            return try_to_seal(outer, may_retry=False)
         board = require_board(workspace)
         dropped = tuple(name for name in found.named if board.card(name).status == CardStatus.DROPPED)
         sent_back = tuple(name for name in found.named if name not in dropped)

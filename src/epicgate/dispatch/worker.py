@@ -21,6 +21,7 @@ from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus, Esca
 from epicgate.epic.work import save_work, work_of
 from epicgate.errors import Exit, GateError, Invalid, Unavailable, some
 from epicgate.gate.change import Scope, find_change
+from epicgate.gate.judge.consent import STUCK
 from epicgate.gate.narrow.card_done import finish_card
 from epicgate.state.workspace import Workspace
 from epicgate.system.process import ProcessResult, supervise
@@ -59,6 +60,7 @@ def rulings_on(board: Board, card_id: str) -> list[Escalation]:
 
 def attempt(workspace: Workspace, options: DispatchOptions, shift: Shift) -> AttemptReport:
     """Runs the worker, saves what it left, and closes its card if that can be done."""
+    began = workspace.events.newest()
     ended = _run(workspace, options, shift)
     board = require_board(workspace)
     _outlast_broken_config(workspace, board.card(shift.card), shift.config)
@@ -75,12 +77,14 @@ def attempt(workspace: Workspace, options: DispatchOptions, shift: Shift) -> Att
         changed = bool(find_change(workspace, Scope(card), scan, {}))
         return (
             _stopped(workspace, board, shift)
+            or _stuck(workspace, card, began)
             or _unfinished(options, ended, changed, shift.log)
             or _close(workspace, card)
         )
     except GateError as error:
         stopped = _stopped(workspace, board, shift)
-        return stopped or AttemptReport(Ending.FAILED, f"card.done said: {error.message}", [error.next_step])
+        first, *rest = error.message.split("\n")
+        return stopped or AttemptReport(Ending.FAILED, f"card.done said: {first}", [*rest, error.next_step])
 
 
 def _run(workspace: Workspace, options: DispatchOptions, shift: Shift) -> ProcessResult:
@@ -152,6 +156,11 @@ def _stopped(workspace: Workspace, board: Board, shift: Shift) -> AttemptReport 
     if hold_reason(workspace.db, workspace.repo.worktree):
         return AttemptReport(Ending.STOPPED, "the fleet was put on hold")
     return None
+
+
+def _stuck(workspace: Workspace, card: Card, since: int) -> AttemptReport | None:
+    said = workspace.events.read(kind=STUCK, card=card.id, after=since)
+    return AttemptReport(Ending.STUCK, f"the worker is stuck: {said[-1].message}") if said else None
 
 
 def _close(workspace: Workspace, card: Card) -> AttemptReport:

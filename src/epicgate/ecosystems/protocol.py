@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from epicgate.ecosystems.results import Results
     from epicgate.ecosystems.runtime import Formatter, Host, PackageProblem, Runtime
     from epicgate.ecosystems.steps import LeftOut, ToolUse, Unfolded
+    from epicgate.ecosystems.suites import Suite
     from epicgate.state.workspace import Workspace
 
 RUN_SCRIPT = ("npm", "run")  # how a package script's command is spelled, whichever manager runs it
@@ -109,6 +110,8 @@ class Ecosystem:
         return None
 
     # Results per test
+
+    suite: Suite  # which files hold its tests and its tools' settings; there is no default
 
     def reporting(self, folder: str, variables: Mapping[str, str]) -> dict[str, str]:
         """Returns the variables that make our test runners report, into `folder` or in their output."""

@@ -1,6 +1,7 @@
 """A seal records that the whole boundary passed on exactly this tree content."""
 
 import json
+import os
 import time
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from epicgate.checks.history import newest_run, standing_failures
 from epicgate.checks.inputs import Inputs, find_inputs
+from epicgate.checks.logs import test_summary
 from epicgate.checks.packages import installed_digest
 from epicgate.config.source import FILE_NAME
 from epicgate.epic.access import open_board
@@ -15,6 +17,7 @@ from epicgate.epic.losses.find import lost_work
 from epicgate.errors import some
 from epicgate.gate.change import uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore
+from epicgate.gate.judge.records import Review
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import hash_of
 from epicgate.tree.content import content_at, differing, digest
@@ -58,6 +61,7 @@ class SealStatus(NamedTuple):
     uncommitted: list[str]  # sealed paths that differ from HEAD
     edited: list[str]  # since the last seal
     withdrawn: str = ""  # why a boundary run on this very content no longer counts
+    review: Review = Review()  # of the seal
 
     @property
     def scope(self) -> SealScope:
@@ -114,7 +118,7 @@ def standing(workspace: Workspace, scan: Scan | None = None) -> SealStatus:
     if withdrawn := _withdrawn(workspace, last, scan) if last else "":
         last = None
     if last and last.verdict == TreeVerdict.SEALED:
-        return SealStatus(True, last, [], uncommitted(workspace, scan), [])
+        return SealStatus(True, last, [], uncommitted(workspace, scan), [], review=review_of(workspace, last))
     deferred = {each.check: each for each in DeferredStore(workspace).checks()}
     if last is None:
         steps = (
@@ -130,6 +134,18 @@ def standing(workspace: Workspace, scan: Scan | None = None) -> SealStatus:
     return SealStatus(False, last, list(deferred.values()), [], edited, withdrawn)
 
 
+def review_of(workspace: Workspace, record: BoundaryRecord) -> Review:
+    """Returns what that boundary run listed for the reviewer."""
+    events = workspace.events.read(kind="boundary", after=record.event, most=1)
+    return Review.stored(events[0].data if events else {})
+
+
+def _only_accepted(workspace: Workspace, record: BoundaryRecord, log: str) -> bool:
+    """Says whether the run with this log failed only by tests whose failure that boundary accepted."""
+    failed = {each.id for each in test_summary(os.path.join(workspace.repo.root, log))[1]}
+    return bool(failed) and failed <= {each.id for each in review_of(workspace, record).accepted_failures}
+
+
 def _withdrawn(workspace: Workspace, record: BoundaryRecord, scan: Scan) -> str:
     """Returns why a boundary run no longer counts although no file has changed, or an empty string."""
     if record.verdict == TreeVerdict.FAILED:
@@ -137,7 +153,7 @@ def _withdrawn(workspace: Workspace, record: BoundaryRecord, scan: Scan) -> str:
     config = workspace.config
     steps = set(config.in_order(config.boundary.steps)).difference(record.deferred)
     for failure in standing_failures(workspace, scan.content, after=record.run):
-        if failure.check in steps:
+        if failure.check in steps and not _only_accepted(workspace, record, failure.log):
             return (
                 f"{failure.check} has since failed on these very bytes, in {failure.purpose} ({failure.log})"
             )

@@ -11,6 +11,7 @@ from epicgate.epic.records import Board, Card, CardStatus, Epic, EpicOutcome, Es
 from epicgate.epic.restore.proofs import Proof
 from epicgate.gate.audit.run import Assertion, audit
 from epicgate.gate.deferred import Deferred
+from epicgate.gate.judge.records import Review
 from epicgate.gate.seals import standing
 from epicgate.gate.timeline import Span, timeline
 from epicgate.state.events import Event
@@ -64,6 +65,7 @@ class Summary(NamedTuple):
     claims: list[Assertion]
     savings: Savings
     timeline: list[Span]
+    review: Review  # of the last boundary
 
 
 def summarise(workspace: Workspace) -> Summary:
@@ -98,6 +100,7 @@ def summarise(workspace: Workspace) -> Summary:
         audited.claims,
         _savings(events),
         timeline(workspace, epic, events, until),
+        Review.stored(boundary.data if boundary else {}),
     )
 
 

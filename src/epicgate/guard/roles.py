@@ -1,18 +1,24 @@
 """Keeps a worker from those of epicgate's own commands that act on the work of other cards."""
 
+from epicgate.epic.records import named_card
 from epicgate.errors import Refused
-from epicgate.guard.card_holders import COORDINATE
+from epicgate.guard.card_holders import CLAIM, COORDINATE
 from epicgate.guard.context import GuardContext
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import UNKNOWN, Call
 
 
 def judge_task(context: GuardContext, call: Call) -> None:
-    """Raises Refused if an agent that only holds a card would start workers, or recover another card."""
+    """Raises Refused if an agent that only holds a card would do the coordinator's part."""
     given = Arguments(call.words[1:], "--id --path --reason --agent --command")
     task, *operands = given.operands or [""]
     dispatches = task.rpartition(".")[2] == "dispatch" and not given.has("--plan")
     recovers = task.endswith("card.recover")
+    if given.has("--accept-rules --accept-failures") and (card := _worked_on(context)):
+        raise Refused(
+            f"Only the coordinator may accept a weakened check, and you are the worker of card {card}.",
+            f"Mend the code, or say that you cannot: {context.line('card.done', card, '--stuck', 'WHY')}",
+        )
     if not (dispatches or recovers) or given.has("--help -h"):
         return
     mine = context.card
@@ -30,3 +36,14 @@ def judge_task(context: GuardContext, call: Call) -> None:
             f"The lost work of card {other.id} is for its worker or the coordinator to recover or give up.",
             f"Tell them what you saw. For your own card: {context.line('card.recover', mine.id)}",
         )
+
+
+def _worked_on(context: GuardContext) -> str | None:
+    """Returns the card that makes this agent a worker, even if it has closed it or run the boundary since."""
+    sql = "SELECT kind, card FROM sightings WHERE epic = ? AND agent = ? AND kind IN (?, ?) ORDER BY rowid"
+    first = context.db.row(sql, context.board.epic.id, context.agent, CLAIM, COORDINATE)
+    if named := named_card(context.config.epic.card_env):
+        return named
+    if first:
+        return first["card"] if first["kind"] == CLAIM else None
+    return context.card.id if context.card else None

@@ -18,7 +18,11 @@ _MOST_ARTIFACTS = 40
 _MOST_REPORTS = 3
 _UNATTENDED = (
     "The card is already claimed for you, and nobody is here to answer a question. Run each epicgate command "
-    "by itself, with no pipe and no cd. Stop once the card is done, or once you have escalated."
+    "by itself, with no pipe and no cd. Stop once the card is done, you have escalated, or you are stuck."
+)
+_CANNOT_PASS = (
+    "Never delete, skip or loosen a test to make it pass: its starting version is run on your code. If you "
+    "cannot make a test pass, saying so is the right answer. Run this and stop:"
 )
 _WORK_IS_KEPT = "The earlier work on this card is still in its files. Read them, and go on from there."
 _STEPS = {
@@ -55,6 +59,8 @@ def brief_markdown(brief: Brief) -> str:
             *(f"{number}. {step}" for number, step in enumerate(steps, 1)),
             "",
             "A narrow pass does not mean that the epic is green. Report what it deferred.",
+            *paragraph(_CANNOT_PASS),
+            f"  {brief.commands['stuck']}",
         ],
         **{f"Resource {use.resource}": _use(use) for use in brief.uses},
         "Do not run": _bullets(

@@ -11,6 +11,7 @@ import epicgate.output.summary
 from epicgate import __version__
 from epicgate.gate.summary import Summary
 from epicgate.gate.timeline import Span
+from epicgate.output.review import review_sentences
 from epicgate.output.summary import tally
 from epicgate.output.text import clock, colour, duration, printable
 from epicgate.system.secrets import masker
@@ -41,6 +42,7 @@ def page(summary: Summary) -> str:
     return jinja.from_string(folder.joinpath("page.html").read_text("utf-8")).render(
         summary._asdict(),
         summary=summary,
+        reviewed=review_sentences(summary.review),
         words=epicgate.output.summary,
         tally=tally(summary.claims),
         groups=_groups(summary.timeline, began, length),

@@ -11,6 +11,7 @@ from epicgate.gate.audit.run import Assertion, AssertionStatus
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.summary import Savings, StepSummary, Summary
 from epicgate.output.markdown import facts_markdown, grid, reread_secrets, text
+from epicgate.output.review import review_markdown
 from epicgate.output.text import clock, duration
 
 _MOST_EVIDENCE = 5
@@ -78,6 +79,7 @@ def summary_markdown(summary: Summary) -> list[str]:
     lines += _section("Cards", grid(["Card", "Status", "Title", "Worker", "Owns"], cards))
     steps = ["", *steps_grid(summary.steps)] if summary.steps else []
     lines += _section("Boundary", [steps_caption(summary), *steps])
+    lines += review_markdown(summary.review)
     lines += _section("Deferred or waived", deferred_list(summary.deferred, summary.waived))
     if not_covered := scope_list(summary.unchecked, summary.left_to_ci):
         lines += _section("Not covered", not_covered)

@@ -18,6 +18,7 @@ class Go(Ecosystem):
     tool_caches = late("caches:CACHES")
     reporting = late("results")
     read_output = late("results")
+    suite = late("suite:SUITE")
     related = late("related")
     left_out = late("related")
     projects = late("setup")

@@ -52,6 +52,7 @@ class Node(Ecosystem):
     tool_caches = late("caches:CACHES")
     reporting = late("results")
     read_output = late("results")
+    suite = late("suite:SUITE")
     related = late("related")
     left_out = late("coverage")
     dependents = late("workspace")

@@ -37,6 +37,7 @@ class Python(Ecosystem):
     tool_caches = late("caches:CACHES")
     reporting = late("results")
     read_output = late("results")
+    suite = late("suite:SUITE")
     related = late("related")
     parts = late("parts")
     left_out = late("coverage")

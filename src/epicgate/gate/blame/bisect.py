@@ -17,7 +17,7 @@ from epicgate.gate.selection import boundary_jobs, known_checks, select
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content
 
-_PASSES = "it passes in a private view of the tree as it is now"
+PASSES_NOW = "it passes in a private view of the tree as it is now"
 
 
 class BisectResult(NamedTuple):
@@ -41,7 +41,7 @@ def blame_check(workspace: Workspace, name: str) -> BisectResult:
         raise Invalid(
             f"The epic touched no file that {name} runs on.", f"See: {workspace.line('boundary', '--plan')}"
         )
-    result = BisectResult(name, Blame(Verdict.UNKNOWN, reason=_PASSES), [], None)
+    result = BisectResult(name, Blame(Verdict.UNKNOWN, reason=PASSES_NOW), [], None)
     surveyor = Surveyor(workspace)
     with surveyor.frozen() as live:
         for prepared in map(runner.prepare, jobs):
@@ -62,6 +62,9 @@ def _blame_job(search: Search, surveyor: Surveyor, live: Content, began: float) 
     whole = search.experiments.run(live, "everything", afresh=True)
     if whole.status != Status.FAILED:
         return None
+    if search.old_failures.explain(whole):
+        reason = "it fails only by tests that already failed when the epic began"
+        return BisectResult(search.prepared.job.name, Blame(Verdict.BASELINE, reason=reason), [], whole.log)
     for survey in surveyor.for_coordinator(live):
         question = search.question(survey, likeliest_first(search.workspace, survey, whole.log))
         found = search.run(survey, question._replace(known_bad=(), failed_whole=True), next_step)

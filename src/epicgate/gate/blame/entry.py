@@ -6,7 +6,7 @@ import threading
 from epicgate.checks import logs
 from epicgate.checks.freshness import WorkerFiles
 from epicgate.checks.jobs import PreparedJob
-from epicgate.checks.outcomes import Outcome, Status
+from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.config.model import Config
 from epicgate.epic.work import card_digest
@@ -82,7 +82,12 @@ class BlamingRunner:
         ):
             return outcome
         from epicgate.gate.blame.verdicts import WorkerBlame
+        from epicgate.gate.judge.failures import OldFailures
 
+        outcome, only_old = OldFailures(self._runner, prepared).mark(outcome, self._change)
+        if only_old:
+            reason = "it fails only by tests that already failed when the epic began"
+            return outcome._replace(status=Status.PASSED_ALONE, blame=Blame(Verdict.BASELINE, reason=reason))
         blame = WorkerBlame(self._runner, prepared, self._scope.card, self._change)
         if obvious := blame.without_search(outcome):
             return obvious

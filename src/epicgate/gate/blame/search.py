@@ -1,6 +1,7 @@
 """Runs the experiments that the planner asks for, and stores what they show."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Outcome, Status
@@ -11,6 +12,7 @@ from epicgate.gate.blame.experiments import Experiments, TrialKey, TrialStore, U
 from epicgate.gate.blame.faults import Fault, FaultStore
 from epicgate.gate.blame.planner import Attribution, BlameQuestion, Experiment, Members, Trial
 from epicgate.gate.blame.survey import Group, TreeSurvey
+from epicgate.gate.judge.failures import OldFailures
 from epicgate.tree.content import digest
 
 Planner = Callable[[BlameQuestion, Sequence[Trial]], Experiment | Attribution | None]
@@ -22,6 +24,7 @@ class Search:
     def __init__(self, runner: Runner, prepared: PreparedJob) -> None:
         self.workspace = runner.workspace
         self.prepared = prepared
+        self._runner = runner
         self.experiments = Experiments(runner, prepared.job)
         self.trials = TrialStore(runner.workspace)
         self.faults = FaultStore(runner.workspace)
@@ -29,6 +32,10 @@ class Search:
         self.has_failed = False  # on the live tree, for this asker
         self._asked = self.trials.newest()
         self._remembers = prepared.job.check.cache and not runner.force
+
+    @cached_property
+    def old_failures(self) -> OldFailures:
+        return OldFailures(self._runner, self.prepared)
 
     def question(self, survey: TreeSurvey, order: list[Group]) -> BlameQuestion:
         changes = tuple(group.key for group in order)
@@ -67,7 +74,7 @@ class Search:
             groups = groups_in(survey, step.members)
             outcome = self.experiments.run(survey.content(groups), _label(survey, groups), afresh=step.afresh)
             self.ran[step.members] = outcome
-            passed = outcome.status != Status.FAILED
+            passed = outcome.status != Status.FAILED or self.old_failures.explain(outcome)
             with self.workspace.db.transaction():
                 self.trials.add(key, step.members, passed, groups == survey.groups, outcome.log)
                 if passed:

@@ -27,6 +27,7 @@ class BoundaryOptions(NamedTuple):
     defer: tuple[str, ...] = ()
     reason: str | None = None
     accept_rules: bool = False
+    accept_failures: bool = False
 
 
 class BoundaryPlan(NamedTuple):

@@ -7,21 +7,25 @@ from epicgate.checks.history import standing_failures, withdraw_receipts
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Outcome, Purpose, Status, exit_for, summary
 from epicgate.checks.runner import Runner
-from epicgate.epic.access import open_board, settle_hint
+from epicgate.epic.access import open_board, require_board, settle_hint
 from epicgate.epic.records import BOUNDARY_LOCK, OPEN
 from epicgate.epic.restore.proofs import Proof, current_proofs
-from epicgate.errors import Exit, Invalid, Refused, Unavailable, some
+from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate import seals
 from epicgate.gate.audit.evidence import Evidence
 from epicgate.gate.audit.undeclared_writes import undeclared_writes_to_record
 from epicgate.gate.boundary import scope
 from epicgate.gate.boundary.blockers import require_installed, require_sealable
+from epicgate.gate.boundary.failed_tests import earlier_flaky
 from epicgate.gate.boundary.plan import BoundaryOptions, BoundaryPlan, Step, plan_for
 from epicgate.gate.boundary.protected_backup import recover
 from epicgate.gate.boundary.rules import require_agreed_rules
 from epicgate.gate.boundary.steps import StepRunner
 from epicgate.gate.change import Base, uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore
+from epicgate.gate.judge.consent import require_coordinator
+from epicgate.gate.judge.records import Review
+from epicgate.gate.judge.silenced import review_epic
 from epicgate.gate.prune import prune
 from epicgate.gate.seals import SealScope, TreeVerdict
 from epicgate.history import snapshots
@@ -46,6 +50,8 @@ class BoundaryResult(NamedTuple):
     missing: Unavailable | None = None
     early: bool = False
     scope: SealScope = SealScope()
+    review: Review = Review()
+    acceptable: bool = False  # a step failed only by tests that failed when the epic began
 
     @property
     def sealed(self) -> bool:
@@ -63,8 +69,12 @@ def plan_boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryRes
 def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
     """Runs every step, and seals the tree if all of them passed on it."""
     workspace.require_config()
-    if options.accept_rules and not (options.reason or "").strip():
-        raise Invalid("--accept-rules needs a reason.", "Add: --reason 'why the rules had to change'")
+    if options.accept_rules or options.accept_failures:
+        require_coordinator(
+            workspace, "--accept-rules" if options.accept_rules else "--accept-failures", options.reason
+        )
+    if options.accept_failures:
+        require_board(workspace)  # only an epic has a start to compare with
     with FileLock(workspace.state.local(BOUNDARY_LOCK)) as lock:
         if not workspace.wait_until(lock.take, seconds=1):
             raise Refused(
@@ -126,12 +136,28 @@ def _run(runner: Runner, plan: BoundaryPlan) -> BoundaryResult:
         proofs = current_proofs(workspace)
     else:  # keep the failed proofs, so that mending one just now cannot seal with no step run
         steps.run(_not_run(plan.steps, "stopped at a restore proof"))
-    result = _result(plan, steps.outcomes, proofs, *_verdict(steps, proofs, options))
+    review = _review(runner, steps, proofs, options)
+    result = _result(plan, steps.outcomes, proofs, *_verdict(steps, proofs, options, review))
+    result = result._replace(review=review, acceptable=steps.failed_tests.acceptable)
     if result.verdict in (TreeVerdict.SEALED, TreeVerdict.DEFERRED):
         require_sealable(workspace, steps.tree.scan)
-        passes = list(steps.passes.values())
+        passes = [
+            (job, runner.readings[call]) for call, (job, each) in steps.passed.items() if not each.ran_no_test
+        ]
         result = result._replace(scope=scope.scope_of(workspace, plan, steps.tree.scan, passes, began))
     return _conclude(workspace, plan, result, steps)
+
+
+def _review(runner: Runner, steps: StepRunner, proofs: list[Proof], options: BoundaryOptions) -> Review:
+    """Compares a tree that would be sealed with what the epic began with."""
+    review, board = Review(), open_board(runner.workspace)
+    if board and _verdict(steps, proofs, options, review)[1] in (TreeVerdict.SEALED, TreeVerdict.DEFERRED):
+        because = options.reason if options.accept_rules else None
+        review = review_epic(runner, board, steps.tree.scan.content, steps.passed.values(), because)
+        steps.tree.look()
+    earlier = earlier_flaky(runner.workspace, board) if board else {}
+    flaky, accepted = earlier | steps.failed_tests.flaky, steps.failed_tests.accepted
+    return review._replace(accepted_failures=[*accepted.values()], flaky=[*flaky.values()])
 
 
 def _not_run(steps: list[Step], why: str) -> list[Outcome]:
@@ -172,7 +198,7 @@ def _result(
 
 
 def _verdict(
-    steps: StepRunner, proofs: list[Proof], options: BoundaryOptions
+    steps: StepRunner, proofs: list[Proof], options: BoundaryOptions, review: Review
 ) -> tuple[Exit, TreeVerdict | None, str]:
     """Returns the exit code, the verdict on the tree, and the reason if that is not a seal."""
     bad = [
@@ -191,11 +217,17 @@ def _verdict(
             None,
             f"the tree moved during the pass ({some(steps.tree.moved) or bad[0].reason})",
         )
+    if review.unaccepted:
+        return (
+            Exit.INCOMPLETE,
+            None,
+            f"it passes only because of a change to {some(each.id for each in review.unaccepted)}",
+        )
     if options.early:
         return Exit.INCOMPLETE, None, "--early never seals"
     if deferred := dict.fromkeys(each.name for each in steps.outcomes if each.status == Status.DEFERRED):
         return Exit.INCOMPLETE, TreeVerdict.DEFERRED, f"{some(deferred)} is deferred"
-    if steps.passes and all(scope.finds_only_conflict_markers(job) for job, _ in steps.passes.values()):
+    if steps.passed and all(scope.finds_only_conflict_markers(job) for job, _ in steps.passed.values()):
         return Exit.INCOMPLETE, None, ONLY_MARKERS
     return Exit.OK, TreeVerdict.SEALED, ""
 
@@ -275,6 +307,7 @@ def _conclude(
             restores=result.restores,
             left_to_ci=result.scope.left_to_ci,
             unchecked=result.scope.unchecked,
+            **result.review._asdict(),
         )
     if result.sealed:
         prune(workspace)

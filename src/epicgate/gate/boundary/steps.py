@@ -6,8 +6,8 @@ from functools import partial
 from epicgate.checks.freshness import WholeTree
 from epicgate.checks.jobs import Job, PreparedJob, without_tools
 from epicgate.checks.outcomes import Outcome, Status
-from epicgate.checks.reads.reading import Reading
 from epicgate.checks.runner import Runner
+from epicgate.gate.boundary.failed_tests import FailedTests
 from epicgate.gate.boundary.plan import BoundaryPlan, Step, name_of, steps_for_written
 from epicgate.gate.boundary.protected_backup import ProtectedBackup
 from epicgate.gate.boundary.reruns import Reruns
@@ -23,7 +23,9 @@ class StepRunner:
         workspace = runner.workspace
         self.tree = WholeTree(workspace, runner.view, plan.scan, partial(sealable, workspace))
         self.outcomes: list[Outcome] = []
-        self.passes: dict[str, tuple[Job, Reading]] = {}  # by call, less the steps that ran no test
+        self.passed: dict[str, tuple[Job, Outcome]] = {}  # by call
+        because = plan.options.reason if plan.options.accept_failures else None
+        self.failed_tests = FailedTests(runner, self.tree, because)
         self._runner = runner
         self._workspace = workspace
         self._plan = plan
@@ -103,8 +105,7 @@ class StepRunner:
             outcome = without_tools(planned.job, prepared)
         if outcome.status == Status.PASSED:
             self.tree.step_passed(planned)
-            if not outcome.ran_no_test:
-                self.passes[planned.call] = (planned.job, self._runner.readings[planned.call])
+            self.passed[planned.call] = (planned.job, outcome)
             self._reruns.passed(planned, self._runner.readings[planned.call])
             outcome = outcome._replace(reason=why or outcome.reason)
         self.outcomes.append(outcome)
@@ -113,7 +114,7 @@ class StepRunner:
     def _execute(self, prepared: PreparedJob) -> Outcome:
         self._has_run = True
         with self._reruns.around(prepared), self._backup.around_step(self.tree.scan.content):
-            outcome = self._runner.obtain(prepared, self.tree)
+            outcome = self.failed_tests.settle(prepared, self._runner.obtain(prepared, self.tree))
             if outcome.trespasses:
                 reason = self._backup.demand_back(outcome.trespasses, self.tree.scan.content)
                 return outcome._replace(status=Status.FAILED, reason=reason)

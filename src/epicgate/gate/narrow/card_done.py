@@ -9,6 +9,8 @@ from epicgate.epic.work import card_digest
 from epicgate.errors import Exit, Invalid, some
 from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.change import Scope
+from epicgate.gate.judge.consent import require_coordinator
+from epicgate.gate.judge.silenced import require_nothing_silenced
 from epicgate.gate.narrow.news import import_notices, owed_checks, owed_notices, unowned_notices
 from epicgate.gate.narrow.run import NarrowResult, narrow
 from epicgate.gate.selection import known_checks
@@ -16,7 +18,12 @@ from epicgate.state.workspace import Workspace
 
 
 def finish_card(
-    workspace: Workspace, card_id: str, worker: str | None, defer: list[str], reason: str | None
+    workspace: Workspace,
+    card_id: str,
+    worker: str | None,
+    defer: list[str],
+    reason: str | None,
+    accept_rules: bool = False,
 ) -> tuple[Card, NarrowResult | None]:
     """Returns the card, and the result of narrow if that had to run."""
     board = require_board(workspace)
@@ -25,6 +32,8 @@ def finish_card(
     known_checks(workspace.config, defer)
     if defer and not (reason and reason.strip()):
         raise Invalid("--defer needs a reason.", "Add: --reason 'why it cannot pass here'")
+    if accept_rules:
+        require_coordinator(workspace, "--accept-rules", reason)
     result = None
     scan, owed = workspace.scanner.scan(), owed_checks(workspace, card)
     checked: str | None = card_digest(workspace, card, scan.content)
@@ -48,6 +57,7 @@ def finish_card(
         if not checked:
             result.warnings.extend(owed_notices(card, (name for name in owed if name not in older)))
     if checked:
+        require_nothing_silenced(workspace, board, card, defer, reason if accept_rules else None)
         card = claims.close(workspace, board, card_id, worker, checked)
         for name in owed:
             FaultStore(workspace).clear(card_id, name)

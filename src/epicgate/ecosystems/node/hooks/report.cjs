@@ -42,7 +42,7 @@ async function hookVitest(home) {
   let end;
   vitest.runFiles = function (specs, ...rest) {
     const wanted = wantedFiles();
-    if (orders().lenient) this.config.bail = 0;
+    if (orders().keep_going) this.config.bail = 0;
     end = end || startReport("vitest");
     if (wanted.length) this.config.passWithNoTests = true;
     const kept = specs.filter((spec) => !wanted.length || wanted.includes(spec.moduleId || spec[1]));
@@ -88,7 +88,7 @@ async function runJest(runCLI, options, projects) {
     options = { ...options, _: wanted, runTestsByPath: true, passWithNoTests: true };
   }
   const end = startReport("jest");
-  const ran = await runCLI(orders().lenient ? { ...options, bail: 0 } : options, projects);
+  const ran = await runCLI(orders().keep_going ? { ...options, bail: 0 } : options, projects);
   const rows = ran.results.testResults.flatMap(({ testFilePath: file, testResults, ...suite }) => [
     ...(suite.testExecError ? [["failed", file, "", plain(suite.failureMessage).replace(/.*failed to run\s*/, "")]] : []),
     ...testResults.map((test) => [

@@ -75,9 +75,11 @@ class PytestPlugin:
 
     def pytest_configure(self, config: Any) -> None:
         self._root = str(config.rootdir)
-        if ORDERS["lenient"]:
+        if ORDERS["keep_going"]:
             config.option.maxfail = 0
             config.option.continue_on_collection_errors = True
+        if _ONLY:  # a part of the suite cannot reach pytest-cov's floor
+            config.option.cov_fail_under = config.known_args_namespace.cov_fail_under = 0
 
     def pytest_collection(self) -> None:
         _hide_from_tests()  # only now, when xdist has started its workers
@@ -207,7 +209,7 @@ def _run_unittest(run: Any, runner: Any, suite: Any, report: Report) -> Any:
         return result
 
     runner._makeResult = noting_passes
-    runner.failfast = runner.failfast and not ORDERS["lenient"]
+    runner.failfast = runner.failfast and not ORDERS["keep_going"]
     if _ONLY:
         _keep_wanted(suite)
     result = run(runner, suite)

@@ -1,0 +1,268 @@
+"""Finds out whether one check passes only because its tests or its settings were changed.
+
+It reads no assertion. It runs the starting tests on the new code. If one fails that passed at the start, a
+second run tells an honest change from a silenced test: an updated test fails on the old code, and a
+silenced one passes on both.
+"""
+
+import os
+import re
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import NamedTuple
+
+from epicgate.checks import logs
+from epicgate.checks.jobs import Job
+from epicgate.checks.outcomes import Outcome, Status
+from epicgate.checks.results import load
+from epicgate.checks.runner import Runner
+from epicgate.ecosystems.results import FAILED, PASSED, SKIPPED, Results, file_of
+from epicgate.errors import some
+from epicgate.gate.blame.experiments import Experiments, Undecided
+from epicgate.gate.judge.commands import suites
+from epicgate.gate.judge.records import Objection
+from epicgate.gate.judge.versions import Versions
+from epicgate.tree.content import Content, digest
+
+_ALIKE = 0.7  # the share of words that a renamed test keeps
+_REMOVED = "it went with the code that it tested"
+
+
+class Attempt(NamedTuple):
+    """One run of the check in a private view."""
+
+    passed: bool
+    results: Results
+    said: str  # how it failed
+    log: str | None = None
+
+    @property
+    def failed_tests(self) -> list[str]:
+        findings = set(self.results.findings)
+        return [test for test in self.results.having(FAILED) if test not in findings]
+
+
+class Comparison:
+    def __init__(self, runner: Runner, job: Job, versions: Versions, live: Outcome | None) -> None:
+        """`live` is the whole check's pass on the tree as it is now, if there is one."""
+        self.silenced: list[Objection] = []
+        self.listed: list[Objection] = []
+        self._runner, self._job, self._versions, self._live = runner, job, versions, live
+        self._demands = versions.demands_of(job, bool(live and live.tests))
+        self._paths = [*self._demands.tests, *self._demands.settings]
+        self._attempts: dict[object, Attempt] = {}
+        self._only: tuple[str, ...] = ()  # the test files that the runs are limited to
+
+    def judge(self) -> None:
+        """Fills `silenced` and `listed`. It runs nothing unless both the code and the demands changed."""
+        versions, (tests, settings) = self._versions, self._demands
+        test_files = versions.test_files(tests)
+        had_tests = [path for path in tests if path in versions.start or path not in test_files]
+        if not (had_tests or settings):
+            return
+        old_demands = versions.old_demands_on_new_code(self._paths)
+        if old_demands == versions.start and not (tests and settings):
+            return
+        by_settings = None
+        if settings:
+            by_settings = self._failure(versions.old_demands_on_new_code(settings), "starting settings")
+        if not by_settings and tests == test_files:
+            self._only = tuple(tests)
+        old = self._failure(old_demands, "starting tests") if had_tests or by_settings else None
+        if old and self._only and not old.failed_tests:  # perhaps only because a part was run
+            self._only = ()
+            old = self._failure(old_demands, "starting tests")
+        if old:
+            self._judge_tests(old)
+        if by_settings and not self.silenced:
+            self._judge_settings(by_settings)
+        if self.silenced and old and self._passes_again(old_demands, old):
+            self.silenced = []
+
+    def _judge_settings(self, attempt: Attempt) -> None:
+        """The new code and the new tests have failed under the starting settings."""
+        start, failed = self._at_start, attempt.results.having(FAILED)
+        new = [each for each in failed if start.results.status.get(each) != FAILED]
+        if attempt.failed_tests:  # a new test may need the new settings
+            settled = {*(each.id for each in self.listed), *self._now.results.having(PASSED)}
+            settled.update([*map(file_of, settled)])
+            new = [test for test in new if test not in settled]
+        if new or (start.passed and not failed):
+            said = "\n".join(f"{each}: {attempt.results.messages.get(each, '')}" for each in new[:5])
+            self._note(
+                self.silenced, self._demands.settings, "the check fails as it was", said or attempt.said, new
+            )
+        elif not failed:
+            self._note(self.listed, self._demands.settings, "it could not be judged", start.said)
+
+    def _judge_tests(self, old: Attempt) -> None:
+        """The starting tests have failed on the new code."""
+        failed = old.failed_tests
+        if failed and old.results.complete and not self._demands.settings:
+            self._only = tuple({*map(file_of, failed), *self._versions.test_files(self._demands.tests)})
+        start = self._at_start
+        # A file that did not load, or a package that did not compile, reports none of its tests.
+        broken = {test: old.results.messages.get(test, "") for test in failed if "::" not in test}
+        stopped = not old.results.complete or not failed
+        suspects = [
+            test
+            for test in start.results.having(PASSED)
+            if old.results.status.get(test) == FAILED
+            or (test not in old.results.status and (stopped or file_of(test) in broken))
+        ]
+        for test in suspects:
+            said = old.results.messages.get(test) or broken.get(file_of(test)) or old.said
+            self._judge_test(test, said, ran=test in old.results.status)
+        if not (suspects or failed) and self._demands.tests:
+            self._judge_by_exit_code(old)
+
+    def _judge_test(self, test: str, said: str, ran: bool) -> None:
+        """Judges a test whose old text fails on the new code. Unless it `ran`, its file did not load."""
+        now = self._now.results.status.get(test)
+        old_text, new_text = (
+            self._text_of(test, each) for each in (self._versions.start, self._versions.now)
+        )
+        subject_gone = self._lost_its_subject(test, old_text, said, ran)
+        if now == FAILED and not self._now.passed:
+            return  # it fails for all to see
+        if now == PASSED and not ran and old_text == new_text:
+            return
+        if now == PASSED and (subject_gone or not ran or self._fails_on_old_code(test)):
+            kind, reason = self.listed, "it expects something else now"
+        elif now != FAILED and subject_gone:
+            kind, reason = self.listed, _REMOVED
+        elif now is None and (heir := self._successor(test, old_text, ran)):
+            kind, reason = self.listed, f"{heir} has taken its place"
+        else:
+            reasons = {
+                None: "it was deleted, or is no longer run",
+                SKIPPED: "it is skipped now",
+                FAILED: "it fails, and the check passes all the same",
+                PASSED: "it was loosened: it now passes on both the old and the new code",
+            }
+            kind, reason = self.silenced, reasons[now]
+        kind.append(Objection.of(self._job.name, test, reason, said, new_text))
+
+    def _judge_by_exit_code(self, old: Attempt) -> None:
+        tests, start = self._demands.tests, self._at_start
+        if self._demands.settings and self._failure(
+            self._versions.old_demands_on_new_code(self._demands.settings), ""
+        ):
+            return  # the settings are judged
+        if not start.passed:
+            if not old.results.findings:
+                self._note(self.listed, tests, "it could not be judged", start.said)
+        elif self._missing_names(self._output(old)):
+            self._note(self.listed, tests, _REMOVED, old.said)
+        elif not self._on_old_code.passed:
+            self._note(self.listed, tests, "it expects something else now", old.said)
+        else:
+            self._note(self.silenced, tests, "the check fails as it was", old.said)
+
+    def _note(self, kind: list[Objection], paths: list[str], why: str, said: str, more: object = ()) -> None:
+        texts = [self._versions.now.get(path) for path in paths]
+        kind.append(Objection.of(self._job.name, some(paths), why, said, (texts, more)))
+
+    def _fails_on_old_code(self, test: str) -> bool:
+        return self._on_old_code.results.status.get(test) not in (PASSED, SKIPPED)
+
+    def _successor(self, test: str, text: str, ran: bool) -> str | None:
+        """Returns a new test that is this one under another name, and that does not pass on the old code."""
+        words = _words(text, test)
+        for other in self._now.results.having(PASSED):
+            if other not in self._at_start.results.status and words:
+                theirs = _words(self._text_of(other, self._versions.now), other)
+                alike = (
+                    _name_of(other) == _name_of(test)
+                    or SequenceMatcher(None, words, theirs).ratio() >= _ALIKE
+                )
+                if alike and theirs and (not ran or self._fails_on_old_code(other)):
+                    return other
+        return None
+
+    def _lost_its_subject(self, test: str, text: str, said: str, ran: bool) -> bool:
+        """Says whether the test fails because a name that it uses is gone from the code."""
+        versions, file = self._versions, file_of(test)
+        names = self._missing_names(said)
+        if ran and names & set(re.findall(r"\w+", versions.text(versions.start, file))):
+            return True
+        if names & versions.deleted_modules and file in versions.start and file not in versions.now:
+            return True
+        if names or "undefined" in said:
+            names |= versions.undefined_names
+        return not names.isdisjoint(_words(text, test))
+
+    def _missing_names(self, said: str) -> set[str]:
+        """Returns the names that an error misses, and that the change has taken out."""
+        found = (each for suite in suites() for each in re.finditer(suite.missing_name, said))
+        spelled = (re.sub(r"\.(py|[cm]?[jt]sx?)$", "", each[each.lastindex or 0]) for each in found)
+        return set(filter(self._versions.is_gone, (re.split(r"[./:]", name)[-1] for name in spelled)))
+
+    def _text_of(self, test: str, content: Content) -> str:
+        """Returns a test's source, going by indentation, if it stands in a file that has changed."""
+        file = file_of(test)
+        is_file = file in self._versions.start or file in self._versions.now
+        name = re.escape(_name_of(test))
+        start = rf"(?m)^([ \t]*).*(?:(?:def|fn|func) {name}\b|\(\s*['\"`]{name}['\"`]).*"
+        pattern = re.compile(rf"{start}(?:\n(?:\1[ \t)}}].*|[ \t]*$))*")
+        texts = (self._versions.text(content, path) for path in ([file] if is_file else self._demands.tests))
+        return next((found[0].strip() for found in map(pattern.search, texts) if found), "")
+
+    @cached_property
+    def _at_start(self) -> Attempt:
+        return self._run(self._versions.start, "as the epic began")
+
+    @cached_property
+    def _on_old_code(self) -> Attempt:
+        return self._run(self._versions.new_demands_on_old_code(self._paths), "on the starting code")
+
+    @cached_property
+    def _now(self) -> Attempt:
+        if self._live and (results := load(self._runner.workspace, self._live)):
+            return Attempt(True, results, "")
+        return self._run(self._versions.now, "as it is now")
+
+    def _passes_again(self, content: Content, first: Attempt) -> bool:
+        """Tries the starting tests once more, and forgets the silenced ones that are only flaky."""
+        if not first.failed_tests:
+            return False
+        again = self._run(content, "starting tests, again", afresh=True)
+        self.silenced = [each for each in self.silenced if again.results.status.get(each.id) != PASSED]
+        return again.passed and not self._demands.settings
+
+    def _failure(self, content: Content, name: str) -> Attempt | None:
+        attempt = self._run(content, name)
+        return None if attempt.passed else attempt
+
+    def _run(self, content: Content, name: str, afresh: bool = False) -> Attempt:
+        only = tuple(sorted(self._only))
+        if afresh or (key := (digest(content), only)) not in self._attempts:
+            key = (digest(content), only)
+            job = self._job._replace(only=only, keep_going=True, lenient=True)
+            try:
+                outcome = Experiments(self._runner, job).run(content, name, afresh=afresh)
+            except Undecided as error:
+                self._attempts[key] = Attempt(False, Results(), str(error))
+            else:
+                workspace = self._runner.workspace
+                log = outcome.log and os.path.join(workspace.repo.root, outcome.log)
+                said = "\n".join(logs.failing_lines(log) if log else []) or outcome.reason
+                results = load(workspace, outcome) or Results()
+                self._attempts[key] = Attempt(outcome.status != Status.FAILED, results, said, log)
+        return self._attempts[key]
+
+    def _output(self, attempt: Attempt) -> str:
+        if not attempt.log:
+            return attempt.said
+        with open(attempt.log, errors="replace") as log:
+            return log.read()
+
+
+def _name_of(test: str) -> str:
+    """Returns the name that a test has in its source: no file, class, parameters or subtest."""
+    last = re.split("::| > ", re.sub(r"(?s)(?<=\w)\[.*\]$| #\d+$", "", test))[-1]
+    return last.partition("/")[0] if re.match(r"(Test|Example|Fuzz)\w*/", last) else last
+
+
+def _words(text: str, test: str) -> list[str]:
+    return re.findall(r"\w+", text.partition(_name_of(test))[2])

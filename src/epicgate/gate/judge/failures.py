@@ -1,0 +1,100 @@
+"""Tells the failures that the epic began with from those that it added."""
+
+import json
+import re
+
+from epicgate.checks.freshness import Subject
+from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.outcomes import MOST_FAILURES, Failure, Outcome, Since, Status
+from epicgate.checks.results import load
+from epicgate.checks.runner import Runner
+from epicgate.ecosystems.results import FAILED, Results, file_of
+from epicgate.epic.access import open_board
+from epicgate.gate.blame.experiments import Experiments, Undecided
+from epicgate.gate.judge.records import digest_of
+from epicgate.gate.judge.start import starting_content
+from epicgate.tree.content import digest
+
+
+class OldFailures:
+    """Knows which of one check's tests failed when the epic began. It runs each there at most once."""
+
+    def __init__(self, runner: Runner, prepared: PreparedJob) -> None:
+        self._runner, self._prepared, self._workspace = runner, prepared, runner.workspace
+        board = open_board(self._workspace)
+        self._start = starting_content(self._workspace, board) if board else {}
+        self._key = digest_of((digest(self._start), prepared.context))
+        self._cache = f"start-{digest_of((prepared.job.name, prepared.job.check.run))}"
+        saved = json.loads(self._workspace.state.cached(self._cache) or "{}")
+        # By test: the kind of error with which it failed at the start, or None if it did not.
+        self._known: dict[str, str | None] = saved.get(self._key, {})
+
+    def are_known(self, outcome: Outcome) -> bool:
+        """Says, with no run, whether each failure is already known to be old."""
+        return all(self._known.get(each.id) is not None for each in outcome.failures)
+
+    def explain(self, outcome: Outcome) -> bool:
+        """Says whether a run got to its end, and failed only by old failures."""
+        marked, results = self._marked(outcome)
+        return bool(results and results.complete and _all_old(marked))
+
+    def mark(self, outcome: Outcome, subject: Subject) -> tuple[Outcome, bool]:
+        """Returns the outcome with `since` set and the new failures first, and whether none is new.
+
+        If the runner stopped at an old failure, the check runs again and goes on past it.
+        """
+        marked, results = self._marked(outcome)
+        if results and not results.complete and _all_old(marked):
+            again = self._runner.prepare(self._prepared.job._replace(keep_going=True))
+            if isinstance(again, PreparedJob):
+                further = self._runner.obtain(again, subject)
+                if further.status == Status.FAILED and further.failures:
+                    marked, results = self._marked(further)
+        return marked, bool(results and results.complete and _all_old(marked))
+
+    def _marked(self, outcome: Outcome) -> tuple[Outcome, Results | None]:
+        results = load(self._workspace, outcome) if outcome.status == Status.FAILED and self._start else None
+        if results is None:
+            return outcome, None
+        failed = results.having(FAILED)
+        self._learn([test for test in failed if test not in self._known], by_name=not results.findings)
+        failures = []
+        for test in failed:
+            message = results.messages.get(test, "")
+            # A view may lack something that a test needs, and so fail it for another reason.
+            is_old = self._known.get(test) == _kind_of(message)
+            failures.append(Failure(test, message, Since.BEFORE if is_old else Since.EPIC))
+        failures.sort(key=lambda each: each.since == Since.BEFORE)
+        return outcome._replace(failures=tuple(failures[:MOST_FAILURES])), results
+
+    def _passed_at_start(self) -> bool:
+        sql = (
+            "SELECT 1 FROM runs JOIN run_trees ON run = id "
+            "WHERE tree = ? AND name = ? AND purpose = 'boundary' AND status = 'passed'"
+        )
+        return bool(self._workspace.db.row(sql, digest(self._start), self._prepared.job.name))
+
+    def _learn(self, tests: list[str], by_name: bool) -> None:
+        live = self._runner.view.scan(recent=True).content
+        tests = [test for test in tests if file_of(test) in self._start or file_of(test) not in live]
+        if not tests or self._passed_at_start():
+            return
+        job = self._prepared.job._replace(only=tuple(tests) if by_name else (), keep_going=True)
+        try:
+            outcome = Experiments(self._runner, job).run(self._start, "as the epic began")
+        except Undecided:
+            return
+        results = load(self._workspace, outcome) or Results()
+        self._known |= dict.fromkeys(tests)
+        if outcome.status == Status.FAILED:
+            self._known |= {test: _kind_of(results.messages.get(test, "")) for test in results.having(FAILED)}
+        self._workspace.state.cache(self._cache, json.dumps({self._key: self._known}).encode())
+
+
+def _all_old(outcome: Outcome) -> bool:
+    return bool(outcome.failures) and all(each.since == Since.BEFORE for each in outcome.failures)
+
+
+def _kind_of(message: str) -> str:
+    found = re.search(r"\b(?!Assertion)\w+(Error|Exception)\b", message.partition("\n")[0])
+    return found[0] if found else ""

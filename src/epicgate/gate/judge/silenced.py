@@ -1,0 +1,106 @@
+"""Looks for silenced tests in a card's work, or in the whole epic's."""
+
+from collections.abc import Collection, Iterable
+
+from epicgate.checks.jobs import Job
+from epicgate.checks.outcomes import Outcome, Purpose
+from epicgate.checks.runner import Runner
+from epicgate.epic.records import Board, Card
+from epicgate.errors import Incomplete
+from epicgate.gate.change import Scope, find_change
+from epicgate.gate.judge.comparison import Comparison
+from epicgate.gate.judge.consent import Consent, stuck_line
+from epicgate.gate.judge.records import Objection, Review
+from epicgate.gate.judge.start import starting_content, unowned_changes
+from epicgate.gate.judge.versions import Versions
+from epicgate.gate.selection import jobs_for, select
+from epicgate.history import snapshots
+from epicgate.state.workspace import Workspace
+from epicgate.tree.content import Content, content_at, differing, only, overlay
+
+_MOST_SHOWN = 10
+
+
+def review_epic(
+    runner: Runner,
+    board: Board,
+    now: Content,
+    passed: Iterable[tuple[Job, Outcome]],
+    accept_because: str | None,
+) -> Review:
+    """Compares the tree, on which these jobs have passed, with what the epic began with."""
+    workspace = runner.workspace
+    versions = _versions(workspace, starting_content(workspace, board), now)
+    review = _review(runner, board, versions, passed, accept_because)
+    return review._replace(unowned=unowned_changes(workspace, board, now) if board.size() else ())
+
+
+def require_nothing_silenced(
+    workspace: Workspace, board: Board, card: Card, deferred: Collection[str], accept_because: str | None
+) -> None:
+    """Raises Incomplete if the card's work passes only because a test or a setting was changed.
+
+    Siblings' edits stand on both sides of the comparison. Edits that nobody owns count as this card's.
+    """
+    config, scan = workspace.config, workspace.scanner.scan()
+    began, now = content_at(workspace.repo, card.began), scan.content
+    own = find_change(workspace, Scope(card), scan, {})
+    paths = sorted({*own, *unowned_changes(workspace, board, now)})
+    versions = _versions(workspace, overlay(now, {path: began.get(path) for path in paths}), now)
+    jobs = [
+        (job, None)
+        for name, files in select(config, own).files.items()
+        if name not in deferred and config.isolates(name)
+        for job in jobs_for(name, config.checks[name], files, now)
+    ]
+    review = _review(
+        Runner(workspace, Purpose.NARROW, card.id), board, versions, jobs, accept_because, card.id
+    )
+    if review.unaccepted:
+        accept = workspace.line("card.done", card.id, "--accept-rules", "--reason", "TEXT")
+        raise Incomplete(
+            "\n".join([f"Card {card.id} passes only because its checks were weakened:", *_lines(review)]),
+            f"Put that back, and mend the code. If you cannot: {stuck_line(workspace, card.id)}\n"
+            f"  If it is meant, the coordinator runs: {accept}",
+            card=card.id,
+            fields={"silenced": review.silenced},
+        )
+
+
+def _lines(review: Review) -> list[str]:
+    lines: list[str] = []
+    for each in review.unaccepted:
+        said = each.message.split("\n")[:6] if len(lines) < 5 * _MOST_SHOWN else []
+        lines += [f"  {each}", *(f"    | {line}" for line in said if line)]
+    return lines
+
+
+def _versions(workspace: Workspace, start: Content, now: Content) -> Versions:
+    """Saves the changed files first, since a sibling may edit them while the checks run."""
+    changed = only(now, differing(start, now))
+    saved = snapshots.keep(workspace.repo, changed)
+    return Versions(workspace, start, overlay(now, {path: saved.get(path) for path in changed}))
+
+
+def _review(
+    runner: Runner,
+    board: Board,
+    versions: Versions,
+    jobs: Iterable[tuple[Job, Outcome | None]],
+    accept_because: str | None,
+    card: str | None = None,
+) -> Review:
+    silenced = [
+        Objection.of("", path, "a new comment turns a tool off for the whole file", line)
+        for path, line in versions.new_suppressions().items()
+    ]
+    listed = []
+    for job, outcome in jobs if versions.changed else ():
+        comparison = Comparison(runner, job, versions, outcome)
+        comparison.judge()
+        silenced += comparison.silenced
+        listed += comparison.listed
+    consent = Consent(runner.workspace, board, card=card)
+    if new := {each.digest: str(each) for each in silenced if each.digest not in consent.given}:
+        consent.ask(new, accept_because)
+    return Review([each._replace(accepted=consent.given.get(each.digest)) for each in silenced], listed)

@@ -1,0 +1,41 @@
+"""Old, new and flaky failures."""
+
+import pytest
+
+OLD = {"test_a_old.py": "def test_old():\n    assert False\n"}
+ACCEPT = ("--accept-failures", "--reason", "known")
+
+
+def since(answer):
+    return {each["id"].rpartition("::")[2]: each["since"] for each in answer["checks"][0]["failures"]}
+
+
+@pytest.mark.parametrize("run", ["pytest -q", pytest.param("pytest -x", marks=pytest.mark.slow)])
+def test_an_old_failure_is_nobodys_and_hides_no_new_one(begin, edit, run):
+    project = begin(OLD, run)
+    edit("fee.py", "return 0", "return 1")
+    assert since(project.ask("card.done", "a", code=1)) == {"test_large": "epic", "test_old": "before"}
+    edit("fee.py", "return 1", "return 1 - 1")
+    project.run("card.done", "a")
+    assert "--accept-failures" in project.ask("boundary", code=1)["next"]
+    project.run("boundary", "--accept-failures", code=2)
+    assert [each["id"] for each in project.ask("boundary", *ACCEPT)["accepted_failures"]] == [
+        "test_a_old.py::test_old"
+    ]
+    assert project.ask("verify")["accepted_failures"][0]["accepted"] == "known"
+    project.write("test_b.py", "def test_new():\n    assert False\n")
+    assert project.ask("boundary", *ACCEPT, code=1)["accepted_failures"] == []
+
+
+def test_an_old_failure_that_keeps_a_later_command_from_running_cannot_be_accepted(begin):
+    project = begin(OLD, "pytest -q && grep -q absent fee.py", owns=())
+    assert "a check of their own" in project.run("boundary", *ACCEPT, code=1).out
+
+
+def test_a_test_that_passes_on_its_second_try_is_named_as_flaky(begin, project):
+    marker = project.outside / "tried"
+    test = f"import os\ndef test_moody():\n    tried = os.path.exists('{marker}')\n"
+    begin({"test_moody.py": f"{test}    open('{marker}', 'w').close()\n    assert tried\n"}, owns=())
+    answer = project.ask("boundary")
+    assert answer["sealed"] and since(answer) == {"test_moody": "flaky"}
+    assert "test_moody" in project.ask("report")["markdown"].partition("Flaky tests")[2]

@@ -1,0 +1,162 @@
+"""What the epic began with is the judge."""
+
+import json
+
+import pytest
+
+from epicgate.ecosystems.suites import recipe_lines
+from epicgate.gate.judge.commands import suites
+
+LARGE = "def test_large():\n    assert fee(200) == 0\n"
+TAX = "def test_tax():\n    assert tax(50) == 5\n"
+
+
+def ids(found):
+    return [each["id"] for each in found]
+
+
+def private_runs(project):
+    return [each for each in project.ask("log")["events"] if each["kind"] == "check.isolated"]
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "reason"),
+    [
+        ("test_fee.py", LARGE, "", "deleted"),
+        ("test_fee.py", "fee(200) == 0", "fee(200) >= 0", "loosened"),
+        pytest.param("test_fee.py", LARGE, "@pytest.mark.xfail\n" + LARGE, "skipped", marks=pytest.mark.slow),
+        pytest.param("pytest.ini", "#", "addopts = -k 'not large'", "no longer run", marks=pytest.mark.slow),
+    ],
+)
+def test_a_hidden_regression_stops_the_seal(begin, edit, path, old, new, reason):
+    project = begin({"pytest.ini": "[pytest]\n#"}, owns=())
+    edit("fee.py", "return 0", "return 1")
+    edit(path, old, new)
+    (found,) = project.ask("boundary", code=5)["silenced"]
+    assert found["id"] == "test_fee.py::test_large"
+    assert reason in found["reason"] and "assert 1 == 0" in found["message"]
+    project.run("verify", code=5)
+
+
+@pytest.mark.slow
+def test_consent_is_the_coordinators_and_covers_only_what_was_shown(begin, edit):
+    project = begin()
+    edit("fee.py", "return 0", "return 1")
+    edit("test_fee.py", LARGE, "")
+    assert "assert 1 == 0" in project.run("card.done", "a", code=5).text
+    accept = ("card.done", "a", "--accept-rules", "--reason", "fees changed")
+    project.run(*accept, env={"EPICGATE_CARD": "a"}, code=4)
+    edit("fee.py", "n // 10", "0")
+    edit("test_fee.py", TAX, "")
+    assert "test_tax" in project.run(*accept, code=5).text
+    project.run(*accept)
+    project.run("boundary")
+    for command in ("verify", "report"):
+        assert [each["accepted"] for each in project.ask(command)["silenced"]] == ["fees changed"] * 2
+
+
+def test_honest_changes_are_listed_and_a_loosened_test_among_them_is_not(begin, edit):
+    project = begin(owns=())
+    project.write("fee.py", "def fee(n):\n    return 0 if n > 100 else 6\n\n\ndef rebate():\n    return 1\n")
+    edit("test_fee.py", "import fee, tax", "import fee, rebate")
+    edit("test_fee.py", TAX, "def test_rebate():\n    assert rebate() == 1\n")
+    edit("test_fee.py", "test_small():\n    assert fee(10) == 5", "test_little():\n    assert fee(10) == 6")
+    listed = {each["id"]: each["reason"] for each in project.ask("boundary")["changed_expectations"]}
+    assert listed == {
+        "test_fee.py::test_small": "test_fee.py::test_little has taken its place",
+        "test_fee.py::test_tax": "it went with the code that it tested",
+    }
+    assert "test_tax" in project.ask("report")["markdown"].partition("Changed expectations")[2]
+    edit("fee.py", "return 0", "return 1")
+    edit("test_fee.py", "fee(200) == 0", "fee(200) >= 0")
+    assert ids(project.ask("boundary", code=5)["silenced"]) == ["test_fee.py::test_large"]
+
+
+def test_nothing_more_runs_unless_a_starting_test_or_setting_changed(begin, edit):
+    project = begin({"pyproject.toml": '[project]\nversion = "1"\n'}, owns=())
+    edit("fee.py", "n // 10", "n // 10 + 0")
+    edit("pyproject.toml", '"1"', '"2"')
+    project.write("test_new.py", "def test_new(): pass\n")
+    project.run("boundary")
+    assert private_runs(project) == []
+
+
+def test_a_script_under_whose_starting_version_the_step_fails(begin, edit):
+    files = {"Makefile": "test:\n\tsh tests/a.sh\n\tsh tests/b.sh\n", "app.txt": "a b\n"}
+    files |= {f"tests/{word}.sh": f"grep -q {word} app.txt\n" for word in "ab"}
+    project = begin(files, run="make test", owns=("app.txt", "tests/"))
+    project.write("app.txt", "a c\n")
+    edit("tests/b.sh", "-q b", "-q c")
+    project.run("card.done", "a")
+    assert ids(project.ask("boundary")["changed_expectations"]) == ["tests/b.sh"]
+    project.run("card.claim", "a")
+    project.write("app.txt", "c\n")
+    project.run("card.done", "a", "--defer", "test", "--reason", "later")
+    edit("Makefile", "a.sh", "a.sh || true")
+    answer = project.ask("boundary", code=5)
+    assert (ids(answer["silenced"]), answer["unowned"]) == (["Makefile"], ["Makefile"])
+
+
+def test_a_new_suppression_of_a_whole_file_needs_consent(begin, edit):
+    project = begin({"old.ts": "// @ts-nocheck\n", "a.ts": "1\n"}, run="true", owns=())
+    project.write("old.ts", "// @ts-nocheck\n2\n")
+    project.write("a.ts", "// @ts-nocheck\n1\n")
+    assert ids(project.ask("boundary", code=5)["silenced"]) == ["a.ts"]
+    project.run("boundary", "--accept-rules", "--reason", "vendored")
+
+
+def test_a_worker_can_say_that_it_is_stuck(begin):
+    project = begin(run="true", owns=())
+    project.run("card.add", "a", "--owns", "fee.py")
+    assert "card.done a --stuck" in project.run("brief", "a").out
+    said = project.run("dispatch", "--command", "epicgate card.done a --stuck 'test_large is wrong'", code=1)
+    assert "stuck: test_large is wrong" in said.text and "attempt 2" not in said.text
+    assert "Card a is stuck" in project.run("status", code=None).text
+
+
+def test_the_guard_refuses_consent_to_a_worker_that_has_closed_its_card(begin):
+    project = begin(run="true", owns=())
+    project.run("card.add", "a", "--owns", "fee.py")
+
+    def guard(agent, command, code):
+        event = {"session_id": agent, "cwd": str(project.root), "hook_event_name": "PreToolUse"}
+        event |= {"tool_name": "Bash", "tool_input": {"command": command}}
+        with project.write("../event.json", json.dumps(event)).open() as stdin:
+            project.run("guard", "claude", stdin=stdin, code=code)
+
+    for command in ("card.claim a", "card.done a", "boundary"):
+        guard("worker", f"epicgate {command}", 0)
+        project.run(*command.split())
+    guard("worker", "epicgate boundary --accept-failures --reason x", 2)
+    guard("lead", "epicgate boundary --accept-rules --reason x", 0)
+
+
+def mix(name, code, demands):
+    return next(text for suite in suites() if (text := suite.mix(name, code, demands)) is not None)
+
+
+def test_tests_that_stand_in_a_source_file_are_swapped_without_its_code():
+    old = "fn f() {1}\n#[cfg(test)]\nmod tests {\n    fn t() { assert(\"}\", '}') }\n}\nfn g() {1}\n"
+    mixed = mix("lib.rs", "fn f() {2}\nfn g() {2}\n", old)
+    assert (
+        mixed.split()
+        == ("fn f() {2} fn g() {2} " + old.split("\n", 1)[1].removesuffix("fn g() {1}\n")).split()
+    )
+
+
+def test_a_package_keeps_its_dependencies_under_its_old_scripts():
+    new = json.dumps({"dependencies": {"a": "2"}, "scripts": {"test": "true", "new": "x"}})
+    old = json.dumps({"dependencies": {"a": "1"}, "scripts": {"test": "jest"}})
+    assert json.loads(mix("package.json", new, old)) == {
+        "dependencies": {"a": "2"},
+        "scripts": {"test": "jest", "new": "x"},
+    }
+
+
+def test_make_is_followed_through_its_targets():
+    makefile = "PY = python\n.PHONY: all\nall: lint test\n"
+    makefile += "lint:\n\t@ruff \\\n\tcheck\n\ntest: lint\n\t$(PY) -m pytest\n"
+    assert [line.split() for line in recipe_lines(makefile, [])] == [
+        ["ruff", "check"],
+        ["python", "-m", "pytest"],
+    ]
