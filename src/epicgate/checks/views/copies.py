@@ -9,10 +9,22 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from epicgate.ecosystems import install_folders
 from epicgate.ecosystems.relocation import Relocation
 from epicgate.history.store import Store
-from epicgate.tree.content import FILE, LINK, SUBMODULE, Content, algorithm_of, blob_of, file_blob_id, mode_of
+from epicgate.tree.content import (
+    FILE,
+    LINK,
+    SUBMODULE,
+    Content,
+    algorithm_of,
+    blob_of,
+    file_blob_id,
+    mode_of,
+    raw_config,
+)
 from epicgate.tree.files import remove_tree, replace_file
 from epicgate.tree.listing import ignored_on_disk
 from epicgate.tree.repo import Repo
+
+_GIT_FILES = ("packed-refs", "shallow", "info", "reftable", "refs/heads", "refs/tags", "refs/remotes")
 
 
 class Copy:
@@ -132,3 +144,23 @@ class Copy:
 def ignored_entries(repo: Repo) -> list[str]:
     """Returns the topmost files and folders that git ignores."""
     return [path.rstrip("/") for path in ignored_on_disk(repo)]
+
+
+def make_private_git(repo: Repo, root: str) -> None:
+    """Gives a copy its own .git, with the repository's refs, index and settings, and borrowed objects."""
+    private = os.path.join(root, ".git")
+    remove_tree(private)
+    os.makedirs(os.path.join(private, "refs"))
+    own = [name for name in os.listdir(repo.git_dir) if name.startswith("sharedindex.")]
+    for folder, names in ((repo.common_dir, _GIT_FILES), (repo.git_dir, ("HEAD", "index", *own))):
+        for name in names:
+            source, target = os.path.join(folder, name), os.path.join(private, name)
+            with contextlib.suppress(FileNotFoundError, shutil.Error):  # a sibling's git may move them
+                if os.path.isdir(source):
+                    shutil.copytree(source, target)
+                else:
+                    shutil.copy2(source, target)
+    settings = b"\n[core]\nbare = false\nworktree = ..\nfsmonitor = false\n"
+    replace_file(os.path.join(private, "config"), FILE, raw_config(repo) + settings)
+    objects = os.fsencode(os.path.join(repo.common_dir, "objects"))
+    replace_file(os.path.join(private, "objects", "info", "alternates"), FILE, objects + b"\n")

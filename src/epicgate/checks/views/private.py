@@ -15,7 +15,7 @@ from typing import Self
 
 from epicgate.checks.inputs import Inputs
 from epicgate.checks.jobs import Job
-from epicgate.checks.views.copies import Copy
+from epicgate.checks.views.copies import Copy, make_private_git
 from epicgate.checks.views.ignored import IgnoredEntry, IgnoredKind, folders_of, ignored_beside, mirror
 from epicgate.checks.views.pool import borrow_copy
 from epicgate.checks.views.protocol import ChangesDuringRun, Checkout
@@ -25,7 +25,6 @@ from epicgate.state.workspace import Workspace
 from epicgate.system import mounts
 from epicgate.tree.content import SUBMODULE, Content
 from epicgate.tree.files import remove_tree
-from epicgate.tree.private_git import make_private_git
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import unpack
 
