@@ -8,7 +8,7 @@ import pytest
 
 from epicgate.config.globs import Globs
 from epicgate.config.validate import validate
-from epicgate.setup.presets.choice import PRESETS
+from epicgate.setup.assembly import PRESETS
 from support.drafts import drafted
 from support.project import TASKS
 from support.site_fixtures import REAL_ENVIRONMENT, SITE
@@ -113,7 +113,7 @@ def test_the_preset_leaves_out_what_is_not_there(tmp_path):
 def test_an_astro_site_in_another_layout(tmp_path):
     shutil.copytree(SITE, tmp_path / "site", ignore=shutil.ignore_patterns("node_modules"))
     config = drafted(tmp_path / "site", preset="javascript")
-    assert config.boundary.steps == ("module", "types", "format", "site-types", "site")
+    assert config.boundary.steps == ("types", "site", "format", "site-types", "module")
     assert config.checks["module"].run == "spacetime build -p ./Maintain/Spacetime/spacetimedb"
     assert config.checks["site"].writes.patterns == ("Target/", ".astro/")
     assert config.changes["site"].paths.matches("Source/pages/index.astro")
@@ -133,7 +133,8 @@ def test_the_package_manager_is_the_lockfiles(tmp_path, files, test, install):
     scripts = {"test": "vitest", "lint": "eslint --fix .", "build": "tsc --watch"}
     config = drafted(tmp_path, files | {"package.json": {"scripts": scripts}})
     assert (config.checks["test"].run, config.epic.install) == (test, install)
-    assert config.boundary.steps == ("test",), "a script that rewrites or never ends is no check"
+    assert config.boundary.steps == ("lint", "test"), "a script that never ends is no check"
+    assert config.checks["lint"].run.endswith("eslint .")
 
 
 def test_a_tsconfig_of_references_is_built_since_it_includes_no_file(tmp_path):
@@ -149,7 +150,7 @@ def test_projects_in_folders_each_get_their_checks(tmp_path):
         "my {web}/package.json": {"scripts": {"test": "vitest"}},
         "my {web}/a.js": "",
         "api/pyproject.toml": "[tool.mypy]",
-        "api/uv.lock": "",
+        "api/uv.lock": 'name = "mypy"',
         "api/shop/__init__.py": "",
         "api/test_shop.py": "",
         "examples/demo/go.mod": "",
@@ -227,6 +228,6 @@ def test_the_preset_takes_the_whole_check_script_and_every_generated_file(tmp_pa
     }
     config = drafted(root, files)
     assert config.checks["check"].run == "node Maintain/Source/Test/Schema.ts"
-    assert config.boundary.steps == ("types", "module", "format", "check", "site", "site-types", "scrape")
+    assert config.boundary.steps == ("types", "module", "format", "site", "site-types", "scrape", "check")
     assert config.generated.paths.matches(schema) and config.checks["generate"].writes.matches(schema)
     assert all(map(config.changes["site"].paths.matches, ("Source/Library/Items.ts", "astro.config.mjs")))

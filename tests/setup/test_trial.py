@@ -45,7 +45,7 @@ def test_reports_failures_costs_and_the_lines_to_write(project):
     assert answer["checks"][-1]["seconds"] >= 1
     (costly,) = on("costs", answer)
     assert '[changes.docs], run = ["each"]' in costly["next"] and '"each", "slow.one"]' in costly["next"]
-    assert "checks" not in project.ask("doctor")
+    assert project.ask("doctor")["checks"] == []
 
 
 def test_suggests_selection_for_a_whole_suite(project, monkeypatch):
@@ -77,7 +77,7 @@ def test_a_generator_that_writes_the_same_bytes_is_found_and_its_line_seals(proj
     rules = "[boundary]\nsteps = ['docs']\n[checks.docs]\nrun = 'touch README.md'\n"
     project.configure(rules)
     (finding,) = on("writes", project.ask("doctor", "--run"))
-    assert "checks.docs.writes" in project.run("boundary", code=5).out
+    assert "checks.docs.writes" in project.run("boundary", code=5, env={"EPICGATE_PORTABLE": "1"}).out
     project.configure(rules + finding["next"].rpartition(", ")[2])
     project.run("start", "e")
     project.claim("page", "README.md")
@@ -113,3 +113,37 @@ def test_a_build_that_was_asked_for_is_no_build_per_edit(project, command):
     claims = project.ask("audit", code=None)["claims"]
     (claim,) = (each for each in claims if "no-build-per-edit" in each.values())
     assert claim["status"] == "holds", claim
+
+
+@pytest.mark.parametrize("portable", ["", "1"])
+def test_a_broken_source_must_fail_a_step_in_each_package(project, portable):
+    files = {
+        "api/pyproject.toml": "[project]",
+        "api/shop.py": "PRICE = 1\n",
+        "cli/pyproject.toml": "[project]",
+        "cli/till.py": "SUM = 1\n",
+        "cli/test_till.py": "",
+        "examples/a.rb": "",
+    }
+    project.configure(
+        "[checks.api]\nrun = 'python -B shop.py'\ncwd = 'api'\n[boundary]\nsteps = 'api'", files
+    )
+    project.write("api/shop.py", "PRICE = 2\n")
+    answer = project.ask("doctor", "--run", env={"EPICGATE_PORTABLE": portable})
+    assert [each["message"] for each in on("proof", answer)] == ["api fails when api/shop.py is broken"]
+    (gap,) = on("unchecked", answer)
+    assert "cli/till.py" in gap["message"] and 'run = "pytest -q", cwd = "cli"' in gap["next"]
+    assert (project.read("api/shop.py"), project.read("cli/till.py")) == ("PRICE = 2\n", "SUM = 1\n")
+
+
+def test_a_step_that_fails_in_any_private_view_proves_nothing(project):
+    rules = "[checks.a]\nrun = 'test -e ../mark && rm ../mark'\n[boundary]\nsteps = 'a'"
+    project.configure(rules, {"shop.py": ""})
+    project.write("../mark", "")
+    answer = project.ask("doctor", "--run")
+    assert not on("proof", answer) and "Cannot tell" in on("unchecked", answer)[0]["message"]
+
+
+def test_doctor_repeats_what_is_left_to_ci(project):
+    project.configure("[checks.a]\nrun = 'true'\n[boundary]\nsteps = 'a'\nleft_to_ci = ['playwright test']")
+    assert "playwright test" in project.run("doctor").out

@@ -5,8 +5,8 @@ import os
 
 from epicgate.config.validate import validate
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.setup.presets.choice import recipe_for
-from epicgate.setup.presets.render import render
+from epicgate.setup.assembly import recipe_for
+from epicgate.setup.render import render
 
 
 def written(root, files=()):
@@ -38,7 +38,8 @@ def in_narrow(config, path):
 
 
 def left_out(text):
-    return " ".join(text.partition("# Left out:")[2].replace("#", "").split())
+    """Returns `left_to_ci` with its reasons, in lower case."""
+    return text.partition("left_to_ci = [")[2].partition("\n]")[0].lower()
 
 
 def workflow(*lines, on="pull_request", **job):

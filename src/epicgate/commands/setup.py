@@ -38,7 +38,7 @@ class InitAnswer(Answer):
     _recipe: Recipe | None  # None if there was an epic.toml already
 
     def render(self, spell: Spelling) -> list[Line]:
-        from epicgate.setup.presets.render import left_out_lines
+        from epicgate.setup.render import by_reason
 
         lines = table([[file.status, spell.typed(file.path)] for file in self.files])
         if recipe := self._recipe:
@@ -48,8 +48,11 @@ class InitAnswer(Answer):
             ]
             lines += ["", f"Found: {', '.join(self.found) or 'no toolchain'}"]
             lines += ["narrow, by change type:", *table(rows), f"boundary: {', '.join(recipe.steps)}"]
-            if reasons := left_out_lines(recipe):
-                lines += ["Left out:", *(line for reason in reasons for line in paragraph(reason, "  "))]
+            for why, whats in by_reason(self.left_out).items():
+                lines += [
+                    f"Left to CI, since {why}:",
+                    *(f"  {line}" for what in whats for line in what.split("\n")),
+                ]
         lines += ["", *warnings(self.warnings)]
         return [*lines, next_line(f"Read epic.toml, then check the set-up: {spell.line('doctor')}")]
 
@@ -100,7 +103,7 @@ def init(
     return InitAnswer(
         files=done.files,
         found=done.recipe.found if done.recipe else [],
-        left_out=list(dict.fromkeys(done.recipe.left_out)) if done.recipe else [],
+        left_out=done.recipe.left_out if done.recipe else [],
         warnings=done.warnings,
         _recipe=done.recipe,
     )
@@ -109,7 +112,7 @@ def init(
 def doctor(
     workspace: Workspace,
     *,
-    run: Annotated[bool, Help("Also run every check once, and say what it costs and writes.")] = False,
+    run: Annotated[bool, Help("Also run every check once, and show that the boundary can fail.")] = False,
 ) -> DoctorAnswer:
     """Check the tools, dependencies, ignore files and config.
 

@@ -15,9 +15,22 @@ from epicgate.errors import Invalid
 _SIZE_LIMIT = 64 << 20
 # Projects in these folders are samples, or somebody else's.
 _NOT_OURS = (
-    "!**/{example,fixture,sample,template,test,doc}{,s}/",
+    "!**/{example,fixture,sample,template,test,doc,demo,playground,bench,benche,benchmark}{,s}/",
     "!**/{node_modules,vendor,third_party,testdata}/",
 )
+
+
+class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    """Reads every value as a string, so that 3.10 stays itself, and follows each `<<` key."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for value in (self.construct_object(each) for key, each in node.value if key.value == "<<"):
+            for base in reversed(value if isinstance(value, list) else [value]):
+                merged |= mapping(base)
+        merged |= super().construct_mapping(node, deep)
+        merged.pop("<<", None)
+        return merged
 
 
 class ProjectFiles(NamedTuple):
@@ -36,8 +49,12 @@ class ProjectFiles(NamedTuple):
     def matching(self, *patterns: str) -> list[str]:
         return Globs(patterns).select(self.files)
 
+    def own_files(self, *patterns: str) -> list[str]:
+        """Returns the matching files that are no samples, and not somebody else's."""
+        return self.matching(*patterns, *_NOT_OURS, "!**/.*/")
+
     def folders_with(self, *names: str) -> list[str]:
-        found = self.matching(*(f"**/{name}" for name in names), *_NOT_OURS, "!**/.*/")
+        found = self.own_files(*(f"**/{name}" for name in names))
         return sorted({posixpath.dirname(path) for path in found if path.isprintable() and "\\" not in path})
 
     def outermost(self, names: tuple[str, ...]) -> list[str]:
@@ -95,7 +112,16 @@ class ProjectFiles(NamedTuple):
     def yaml(self, path: str) -> dict[str, Any]:
         """Returns a YAML file's last document: pnpm's lockfile may begin with one about pnpm itself."""
         try:
-            documents = list(yaml.load_all(self.text(path), getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
-        except yaml.YAMLError:
+            documents = list(yaml.load_all(self.text(path), _Loader))
+        except (yaml.YAMLError, RecursionError):
             return {}
         return documents[-1] if documents and isinstance(documents[-1], dict) else {}
+
+
+def mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def items(value: object) -> list[Any]:
+    """Returns a setting that may be a list, one item, or a table of names as a list."""
+    return list(value) if isinstance(value, list | dict) else [value] if value else []

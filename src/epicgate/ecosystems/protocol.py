@@ -15,14 +15,13 @@ if TYPE_CHECKING:
     from epicgate.ecosystems.adding import Adder
     from epicgate.ecosystems.caches import ToolCache
     from epicgate.ecosystems.imports import Modules
-    from epicgate.ecosystems.lines import ProjectCall
     from epicgate.ecosystems.parts import Part
     from epicgate.ecosystems.project import ProjectFiles
     from epicgate.ecosystems.recipe import Recipe
     from epicgate.ecosystems.related import Inquiry, Related
     from epicgate.ecosystems.results import Results
     from epicgate.ecosystems.runtime import Formatter, Host, PackageProblem, Runtime
-    from epicgate.ecosystems.steps import LeftOut, ToolUse, Unfolded
+    from epicgate.ecosystems.steps import ProjectCall, ToolUse
     from epicgate.ecosystems.suites import Suite
     from epicgate.state.workspace import Workspace
 
@@ -167,14 +166,26 @@ class Ecosystem:
         """Returns the folder of each project that has checks of its own."""
         return project.outermost(tuple(self.manifests))
 
-    def usual(self, project: ProjectFiles, folder: str) -> Iterable[ProjectCall | LeftOut]:
+    def usual(self, project: ProjectFiles, folder: str) -> Iterable[ProjectCall]:
         """Returns what a project's CI would run, judging by its settings, dependencies and tests."""
         return ()
 
-    def recognise(
-        self, project: ProjectFiles, call: ProjectCall
-    ) -> Unfolded | Sequence[ToolUse] | LeftOut | None:
-        """Says what a command is, or returns None if it is none of this ecosystem's."""
+    def located(self, project: ProjectFiles, command: ProjectCall) -> ProjectCall:
+        """Returns a plain command with its program spelled as this machine finds it."""
+        return command
+
+    def unfold(self, project: ProjectFiles, command: ProjectCall) -> list[ProjectCall] | None:
+        """Returns the scripts that one of this ecosystem's runners would run, or None for other commands."""
+        return None
+
+    def tool_uses(self, project: ProjectFiles, command: ProjectCall) -> Sequence[ToolUse]:
+        """Returns the narrow forms of a plain command, if it is one of this ecosystem's tools."""
+        return ()
+
+    presets: Sequence[str] = ()  # the names that `template` takes
+
+    def template(self, project: ProjectFiles, preset: str | None) -> Recipe | None:
+        """Returns the ready-made config of that name, or with no name the one that fits the project."""
         return None
 
     def complete(self, project: ProjectFiles, folder: str, recipe: Recipe) -> None:

@@ -5,12 +5,9 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from epicgate.config.globs import escape
-
-if TYPE_CHECKING:
-    from epicgate.ecosystems.steps import LeftOut, ToolUse
+from epicgate.ecosystems.steps import LeftOut, ProjectCall, ToolUse
 
 Keys = dict[str, Any]
 
@@ -19,10 +16,13 @@ Keys = dict[str, Any]
 class Recipe:
     found: list[str] = field(default_factory=list)  # the tools, for the report
     notes: list[str] = field(default_factory=list)  # what the user still has to see to
-    left_out: list["LeftOut"] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    disabled: dict[str, tuple[str, Keys]] = field(default_factory=dict)  # checks to write commented out
+    set_up: list[ProjectCall] = field(default_factory=list)  # CI's own installs
+    also: list[ProjectCall] = field(default_factory=list)  # what a template leaves init to add, if it is new
     node: Keys = field(default_factory=dict)
     checks: dict[str, tuple[str, Keys]] = field(default_factory=dict)  # with a comment for each
-    uses: dict[str, list["ToolUse"]] = field(default_factory=dict)  # the tools that each check runs
+    uses: dict[str, list[ToolUse]] = field(default_factory=dict)  # the tools that each check runs
     changes: dict[str, Keys] = field(default_factory=dict)
     steps: list[str] = field(default_factory=list)
     generated: list[str] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Recipe:
 
     def check(self, name: str, comment: str, run: str | list[str], **keys: object) -> str:
         """Adds a check, less its empty keys, and returns the unused name that it got."""
-        name = _unused(name, self.checks)
+        name = unused(name, self.checks)
         self.checks[name] = (comment, {"run": run} | {key: value for key, value in keys.items() if value})
         return name
 
@@ -51,7 +51,7 @@ class Recipe:
         same = next((keys for keys in self.changes.values() if keys["paths"] == list(paths)), None)
         if same is None:
             name = checks[0] if name in self.changes and checks else name
-            self.changes[_unused(name, self.changes)] = {"paths": list(paths), "run": checks}
+            self.changes[unused(name, self.changes)] = {"paths": list(paths), "run": checks}
         else:
             same["run"] += [check for check in checks if check not in same["run"]]
 
@@ -81,21 +81,11 @@ class Recipe:
             self.found.append(label)
 
 
-def below(folder: str, pattern: str) -> str:
-    """Rewrites a pattern that is relative to `folder` as one from the folder that holds it."""
-    sign = "!" if pattern.startswith("!") else ""
-    return sign + posixpath.join(escape(folder), pattern.removeprefix(sign))
-
-
-def is_inside(path: str, folder: str) -> bool:
-    return not folder or f"{path}/".startswith(f"{folder}/")
-
-
 def labelled(folder: str, name: str) -> str:
     return f"{posixpath.basename(folder)}-{name}" if folder else name
 
 
-def _unused(wanted: str, taken: Keys) -> str:
+def unused(wanted: str, taken: Keys) -> str:
     """Returns a name like `wanted` that is not taken, and that TOML accepts without quotes."""
     name = re.sub(r"[^A-Za-z0-9_]+", "-", wanted).strip("-")[:60] or "check"
     return next(n for n in (name, *(f"{name}-{i + 2}" for i in range(len(taken)))) if n not in taken)

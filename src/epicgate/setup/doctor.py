@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from epicgate.agents.diagnosis import agent_findings
 from epicgate.checks.formatters import formatters_in_use, ignore_problems
 from epicgate.checks.toolchain import Toolchain
 from epicgate.config.commands import Run
@@ -14,7 +15,6 @@ from epicgate.ecosystems.commands import missing_scripts
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.errors import GateError, count, some
 from epicgate.setup import gaps
-from epicgate.setup.agents.diagnosis import agent_findings
 from epicgate.setup.findings import Finding, FindingStatus, error_on
 from epicgate.setup.tasks_file import tasks_file, tasks_problem
 from epicgate.state.workspace import Workspace
@@ -47,7 +47,8 @@ def examine(workspace: Workspace) -> list[Finding]:
         "packages": _packages,
         "tools": _tools,
         "ignores": _ignores,
-        "agents": agent_findings,
+        "agents": _agents,
+        "ci": _left_to_ci,
     }.items():
         try:
             findings += part(workspace)
@@ -156,6 +157,17 @@ def _ignores(workspace: Workspace) -> Iterator[Finding]:
         yield Finding(
             "ignores", FindingStatus.OK, f"{formatter} skips all that is generated, and no source with it"
         )
+
+
+def _agents(workspace: Workspace) -> Iterator[Finding]:
+    for message, step in agent_findings(workspace):
+        yield Finding("agents", FindingStatus.WARNING if step else FindingStatus.OK, message, step)
+
+
+def _left_to_ci(workspace: Workspace) -> Iterator[Finding]:
+    if left := workspace.config.boundary.left_to_ci:
+        lines = (f"| {line}" for each in left for line in each.split("\n"))
+        yield Finding("ci", FindingStatus.OK, "\n".join(["Left to CI, and so no part of a seal:", *lines]))
 
 
 def _uses(workspace: Workspace) -> list[CommandUse]:

@@ -1,7 +1,6 @@
 """Sets a repository up. No file of the project is ever overwritten."""
 
 import os
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,11 +11,10 @@ from epicgate.config.globs import Globs
 from epicgate.config.schema import schema_text
 from epicgate.config.source import FILE_NAME
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.python.tools import PROGRAMS
 from epicgate.ecosystems.recipe import Recipe
 from epicgate.errors import Invalid, did_you_mean
-from epicgate.setup.presets.choice import check_preset, recipe_for
-from epicgate.setup.presets.render import render
+from epicgate.setup.assembly import check_preset, recipe_for
+from epicgate.setup.render import render
 from epicgate.setup.shared_paths import propose_shared
 from epicgate.setup.tasks_file import TASKS, UNTYPED_TASKS, tasks_file, tasks_problem
 from epicgate.setup.tidying import tidy
@@ -85,8 +83,8 @@ def _set_up_project(workspace: Workspace, preset: str | None) -> Initialised:
         warnings.append(f"The preset was not applied. To start again from it, move {FILE_NAME} away first.")
 
     existing = tasks_file(repo)
-    checks = _project(workspace).text(FILE_NAME)
-    is_python = any(re.search(rf"\b{tool}\b", checks) for tool in PROGRAMS - {"pytest", "unittest"})
+    # The project's own type checker or linter will read tasks.py if it has other Python files.
+    is_python = bool(_project(workspace).matching("**/*.py", "pyproject.toml"))
     created = existing is None and _create(repo.absolute("tasks.py"), UNTYPED_TASKS if is_python else TASKS)
     files.append(Written(existing or "tasks.py", WrittenStatus.CREATED if created else WrittenStatus.KEPT))
     if problem := tasks_problem(repo):

@@ -20,6 +20,7 @@ from epicgate.errors import Unavailable, some
 from epicgate.gate.needs import unmet_need
 from epicgate.gate.selection import existing, jobs_for, passed_over
 from epicgate.setup.findings import Finding, FindingStatus
+from epicgate.setup.proof import prove
 from epicgate.setup.safekeeping import Aftermath, Safekeeping
 from epicgate.state.workspace import Workspace
 
@@ -47,7 +48,7 @@ def try_checks(workspace: Workspace) -> TrialResult:
     finally:
         keeper.discard_unneeded()
     costs = {each.name: each.seconds or 0 for each in outcomes}
-    return TrialResult(outcomes, [*findings, *_costly(workspace, costs)])
+    return TrialResult(outcomes, [*findings, *_costly(workspace, costs), *prove(runner, outcomes)])
 
 
 def _try(runner: Runner, keeper: Safekeeping, name: str, earlier: list[Outcome]) -> tuple[Outcome, Aftermath]:
@@ -104,7 +105,7 @@ def _verdict(workspace: Workspace, outcome: Outcome) -> Finding:
     said = logs.failing_lines(os.path.join(workspace.repo.root, outcome.log)) if outcome.log else []
     problem = f"{outcome.label} fails on the tree as it is, in {outcome.seconds:.1f} s ({outcome.reason})."
     steps = [each for each in config.boundary.steps if each != name]
-    lines = [_setting("boundary", None, "steps", steps)] * (name in config.boundary.steps)
+    lines = [_setting("boundary", None, "steps", steps)] if name in config.boundary.steps else []
     lines += _without_in_narrow(config, name)
     return Finding(
         "checks",

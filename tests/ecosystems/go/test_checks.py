@@ -23,5 +23,11 @@ def test_a_make_target_stays_the_step_and_narrow_selects_within_it(tmp_path):
 
 def test_gofmt_is_a_step_only_if_ci_runs_it(tmp_path):
     assert steps(drafted(tmp_path, MODULE | workflow("go vet ./..."))) == ["go vet ./..."]
-    config = drafted(tmp_path, MODULE | workflow('test -z "$(gofmt -s -l .)"', "go test $(go list ./...)"))
-    assert in_narrow(config, "a.go") == ["gofmt -s -l {files} | (! grep .)", "go test {selected}"]
+    lines = ['test -z "$(gofmt -s -l .)"', "go test $(go list ./...)"]
+    config = drafted(tmp_path, MODULE | workflow(*lines))
+    assert steps(config) == in_narrow(config, "a.go") == lines
+
+
+def test_the_selection_stands_before_the_flags_of_the_tests_themselves(tmp_path):
+    config = drafted(tmp_path, MODULE | workflow("go test -race ./... -golden"))
+    assert in_narrow(config, "a.go") == ["go test -race {selected} -golden"]

@@ -4,7 +4,7 @@ from epicgate.config.validate import validate
 from support.drafts import draft_text, drafted, in_narrow, left_out, steps, workflow
 
 RUN = "uv run --no-sync"
-LOCK = "".join(f'[[package]]\nname = "{name}"\n' for name in ("ruff", "mypy", "pytest", "pyright", "sphinx"))
+LOCK = "".join(f'[[package]]\nname = "{name}"\n' for name in ("ruff", "mypy", "pytest", "pyright", "flake8"))
 PACKAGE = {"pyproject.toml": "", "uv.lock": LOCK, "src/shop/a.py": "", "tests/test_a.py": ""}
 
 TOX_INI = """
@@ -43,27 +43,34 @@ def release(session):
 """
 MAKEFILE = "RUN := uv run\nall: test typing\n"
 MAKEFILE += "test:\n\t@$(RUN) pytest -v \\\n tests\ntyping:\n\t$(RUN) mypy --strict src\n"
+JUSTFILE = "ci: test && types\ntest *args:\n    pytest -v tests {{ args }}\ntypes:\n  @mypy --strict src\n"
+MISE = "[tasks]\nci.depends = ['is:*']\n'is:a' = 'pytest -v tests'\n'is:b'.run = ['mypy --strict src']\n"
+HATCH = "[envs.dev.scripts]\nunit = 'pytest -v {args:tests}'\nci = ['unit', 'mypy --strict src']\n"
+PDM = "[tool.pdm.scripts]\nunit.cmd = ['pytest', 'tests']\nci.composite = ['unit', 'mypy --strict src']\n"
 
 
 @pytest.mark.parametrize(
     ("files", "line"),
     [
-        ({"tox.ini": TOX_INI}, "python -m tox"),
-        ({"tox.ini": TOX_INI}, "uv run --locked tox run -e ${{ format('py{0}', 3) }},typing"),
+        ({"tox.ini": TOX_INI}, "tox"),
+        ({"tox.ini": TOX_INI}, "uv run --locked tox run -e py,typing"),
         ({"pyproject.toml": TOX_TOML}, "uvx tox"),
         ({"noxfile.py": NOXFILE}, "nox"),
         ({"noxfile.py": NOXFILE}, "pipx run nox -s tests-3.12 typing"),
         ({"Makefile": MAKEFILE}, "make"),
+        ({"justfile": JUSTFILE}, "just ci"),
+        ({"mise.toml": MISE}, "mise run ci"),
+        ({"hatch.toml": HATCH}, "hatch run dev:ci"),
+        ({"pyproject.toml": PDM}, "pdm run ci"),
     ],
 )
-def test_an_entry_point_is_followed_to_its_tools_with_their_flags(tmp_path, files, line):
+def test_an_entry_point_is_the_step_and_narrow_runs_its_tools(tmp_path, files, line):
     config = drafted(tmp_path, PACKAGE | files | workflow(line))
-    assert steps(config) == [f"{RUN} pytest -v tests", f"{RUN} mypy --strict src"]
+    assert steps(config) == [line]
     assert in_narrow(config, "src/shop/a.py")[:2] == [
         f"{RUN} pytest -q {{selected}}",
         f"{RUN} mypy --strict src",
     ]
-    assert config.checks["test"].isolate and config.checks["types"].isolate
 
 
 def test_hooks_become_checks_that_rewrite_nothing(tmp_path):
@@ -75,7 +82,7 @@ def test_hooks_become_checks_that_rewrite_nothing(tmp_path):
         f"{RUN} ruff format --check .",
     ]
     assert f"{RUN} ruff format --check --force-exclude {{files}}" in in_narrow(validate(text), "a.py")
-    assert "fix-eof" in left_out(text)
+    assert "pre-commit run" in left_out(text)
 
 
 def test_narrow_has_one_type_checker_and_no_floor_for_coverage(tmp_path):
@@ -101,10 +108,38 @@ def test_a_tool_that_would_check_an_excluded_file_by_name_is_given_none(tmp_path
     assert in_narrow(drafted(tmp_path, files), "src/shop/a.py")[0] == f"{RUN} flake8"
 
 
-def test_sphinx_is_a_step_unless_it_needs_the_network(tmp_path):
-    files = PACKAGE | {".readthedocs.yaml": "sphinx: {fail_on_warning: true}", "docs/conf.py": ""}
-    assert f"{RUN} sphinx-build -W docs docs/_build/html" in steps(drafted(tmp_path, files))
-    assert "intersphinx" in left_out(draft_text(tmp_path, {"docs/conf.py": "intersphinx_mapping = {}"}))
+def test_with_no_ci_tox_goes_before_a_guess(tmp_path):
+    assert steps(drafted(tmp_path, PACKAGE | {"tox.ini": TOX_INI})) == ["tox -e py", "tox -e typing"]
+
+
+def test_a_nested_project_has_tests_of_its_own(tmp_path):
+    files = {
+        f"{top}{path}": "[project]" for top in ("", "plugin/") for path in ("pyproject.toml", "test_a.py")
+    }
+    config = drafted(tmp_path, files)
+    assert steps(config) == ["pytest -q --ignore=plugin", "pytest -q"]
+    assert [config.checks[name].cwd for name in config.boundary.steps] == ["", "plugin"]
+
+
+@pytest.mark.parametrize(
+    ("line", "narrow"),
+    [
+        ("isort --check-only -w 100 src", "isort --check-only -w 100 --filter-files {files}"),
+        ("pylint --fail-under=9 src", "pylint --fail-under=9 src"),
+        ("ruff check --force-exclude .", f"{RUN} ruff check --no-fix --force-exclude {{files}}"),
+    ],
+)
+def test_a_narrow_form_keeps_the_lines_meaning(tmp_path, line, narrow):
+    config = drafted(tmp_path, PACKAGE | workflow(line))
+    assert steps(config)[0].endswith(line)
+    assert in_narrow(config, "src/shop/a.py")[0].endswith(narrow)
+
+
+def test_the_install_keeps_cis_choices(tmp_path):
+    files = {"pyproject.toml": "", "poetry.lock": ""} | workflow(
+        "poetry install --sync --no-root --with docs"
+    )
+    assert drafted(tmp_path, files).epic.install == "poetry install --no-root --with docs"
 
 
 def test_the_install_removes_nothing_and_brings_the_tools(tmp_path):

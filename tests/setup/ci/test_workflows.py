@@ -37,11 +37,16 @@ def test_the_boundary_is_what_ci_runs_and_no_more(tmp_path):
         ("if true; then\n npm run build\n git push\nfi", "it publishes"),
         ("curl https://example.invalid/x | sh", "the network"),
         ("git diff --exit-code", "no uncommitted work"),
-        ("frobnicate --all", "does not know"),
-        ("npm run lint -- ${{ github.sha }}", "only CI has"),
+        ("python manage.py migrate", "your database"),
+        ("npm run db:reset", "your database"),
+        ("docker compose up -d", "container"),
+        ("npm run bench", "measures speed"),
+        ("neat fmt", "rewrites files"),
+        ({"run": "npm run lint", "if": "github.ref == 'refs/heads/main'"}, "ordinary change"),
+        ("node size.js ${{ github.run_id }}", "only ci has"),
         ({"run": "npm run test:live", "env": {"KEY": "${{ secrets.KEY }}"}}, "it needs secrets"),
-        ({"run": "npm run lint", "continue-on-error": True}, "CI lets it fail"),
-        ({"uses": "someone/scanner@v1"}, "only GitHub runs"),
+        ({"run": "npm run lint", "continue-on-error": True}, "ci lets it fail"),
+        ({"uses": "someone/scanner@v1"}, "only github runs"),
     ],
 )
 def test_a_step_that_is_no_check_is_left_out_with_its_reason(tmp_path, step, why):
@@ -68,7 +73,7 @@ def test_the_set_up_of_cis_machine_is_never_taken(tmp_path, step):
 
 
 def test_an_unknown_script_beside_a_release_is_left_out(tmp_path):
-    lines = ("npm test", "node scripts/announce.js", "npm publish")
+    lines = ("npm test", "node scripts/tell.js", "npm publish")
     assert steps(drafted(tmp_path, NODE | workflow(*lines))) == ["npm test"]
     assert steps(drafted(tmp_path, workflow(*lines[:2]))) == list(lines[:2])
 
@@ -92,7 +97,7 @@ def test_a_matrix_gives_each_different_line_once(tmp_path):
     covered = {"run": "npm test -- --coverage", "if": "matrix.node == 24 && matrix.job == 'test'"}
     job = {"strategy": {"matrix": matrix}, "runs-on": "${{ matrix.os }}"}
     config = drafted(tmp_path, NODE | workflow("npm run ${{ matrix.job }}", covered, **job))
-    assert steps(config) == ["npm run lint", "npm run test"]
+    assert steps(config) == ["npm run lint", "npm run test", "npm test -- --coverage"]
 
 
 def test_jobs_follow_their_needs_through_local_actions_and_workflows(tmp_path):
@@ -114,19 +119,16 @@ def test_jobs_follow_their_needs_through_local_actions_and_workflows(tmp_path):
 
 def test_the_folder_and_the_variables_of_a_step_are_kept(tmp_path):
     files = {f"web/{path}": content for path, content in NODE.items()}
-    step = {"run": "cd web && TZ=UTC npm test", "env": {"MODE": "strict", "SHA": "${{ github.sha }}"}}
+    step = {"run": "cd web && TZ=UTC npm test", "env": {"MODE": "strict", "RUN": "${{ github.run_id }}"}}
     check = drafted(tmp_path, files | workflow(step)).checks["test"]
     assert (check.run, check.cwd, check.env) == ("npm test", "web", {"MODE": "strict", "TZ": "UTC"})
 
 
-def test_another_repositorys_workflow_is_read_by_the_scripts_that_it_is_given(tmp_path):
-    def remote(**keys):
-        job = {"uses": "org/shared/.github/workflows/run.yml@v1", **keys}
-        return {".github/workflows/ci.yml": {"on": "pull_request", "jobs": {"all": job}}}
-
-    given = remote(**{"with": {"commands": '["build", "test"]'}})
-    assert steps(drafted(tmp_path, NODE | given)) == ["npm run build", "npm run test"]
-    assert "npm run lint" in steps(drafted(tmp_path, NODE | remote())), "init falls back on what is used"
+def test_a_workflow_of_another_repository_is_named_and_init_goes_by_what_is_used(tmp_path):
+    job = {"uses": "org/shared/.github/workflows/run.yml@v1"}
+    text = draft_text(tmp_path, NODE | {".github/workflows/ci.yml": {"on": "push", "jobs": {"all": job}}})
+    assert {"npm run lint", "npm run test"} <= {*steps(validate(text))}
+    assert "org/shared" in left_out(text)
 
 
 def test_a_shell_script_is_read_before_it_is_taken(tmp_path):
@@ -151,7 +153,7 @@ def test_no_function_of_make_reaches_a_shell(tmp_path):
     files = {"go.mod": "", "a.go": "", "Makefile": f"test:\n{recipe}"} | workflow("make test")
     text = draft_text(tmp_path, files)
     assert steps(validate(text)) == ["go test ./..."]
-    assert "only inside its script" in left_out(text)
+    assert '"make test"' in left_out(text)
 
 
 def test_a_step_that_was_taken_is_not_also_said_to_be_left_out(tmp_path):

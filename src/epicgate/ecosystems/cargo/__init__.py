@@ -22,7 +22,8 @@ class Cargo(Ecosystem):
     related = late("related")
     left_out = late("related")
     usual = late("setup")
-    recognise = late("setup")
+    tool_uses = late("setup")
+    projects = late("setup")
     complete = late("setup")
 
 

@@ -2,15 +2,20 @@
 
 import posixpath
 import re
-import shlex
-import shutil
 from collections.abc import Iterator
 
 from epicgate.ecosystems.adding import Adder
-from epicgate.ecosystems.lines import ProjectCall, without
-from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.recipe import Keys, Recipe, below
-from epicgate.ecosystems.steps import NOT_INSTALLED, LeftOut, ToolKind, ToolUse, Unfolded
+from epicgate.ecosystems.project import ProjectFiles, items, mapping
+from epicgate.ecosystems.recipe import Keys, Recipe
+from epicgate.ecosystems.steps import (
+    ProjectCall,
+    ToolKind,
+    ToolUse,
+    below,
+    is_inside,
+    joined,
+    without,
+)
 from epicgate.shell.arguments import Arguments
 
 _SOURCES = "**/*.rs"
@@ -22,12 +27,26 @@ _COMPILING = {
     "nextest": ToolKind.TEST,
     "doc": ToolKind.OTHER,
 }
-_SETTING_UP = ("fetch", "install", "binstall", "update", "generate-lockfile", "clean")
 
 
 def adder(project: ProjectFiles, folder: str, dev: bool) -> Adder | None:
     words = ["cargo", "add", "--dev"] if dev else ["cargo", "add"]
     return Adder("cargo", folder, words) if project.within(folder).has("Cargo.toml") else None
+
+
+def projects(project: ProjectFiles) -> list[str]:
+    """Returns each workspace and each crate outside one."""
+
+    def is_member(folder: str) -> bool:
+        for top in project.upwards(folder):
+            if workspace := project.toml(posixpath.join(top, "Cargo.toml")).get("workspace"):
+                excluded = (
+                    posixpath.join(top, str(each)) for each in items(mapping(workspace).get("exclude"))
+                )
+                return top != folder and not any(is_inside(folder, each.rstrip("/")) for each in excluded)
+        return False
+
+    return [folder for folder in project.folders_with("Cargo.toml") if not is_member(folder)]
 
 
 def usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
@@ -36,42 +55,28 @@ def usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
     yield ProjectCall(f"cargo {verb} --workspace --all-targets --message-format short", folder)
     if project.settings(folder, "{,.}rustfmt.toml"):
         yield ProjectCall("cargo fmt --all --check", folder)
-    yield ProjectCall("cargo test --workspace", folder)
+    yield ProjectCall("cargo test --workspace --no-fail-fast", folder)
 
 
-def recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
-    program, verb, *rest = call.words if call.words[1:] else ["", ""]
+def tool_uses(project: ProjectFiles, command: ProjectCall) -> list[ToolUse]:
+    program, verb, *_ = [*(word for word in command.words if not word.startswith("+")), "", ""]
     if program != "cargo":
-        return None
-    if verb == "+stable":
-        return Unfolded([call.running(program, *rest)], usable=False)
-    if verb.startswith("+") or verb == "miri" or any(word.startswith("-Z") for word in rest):
-        return LeftOut(call.text, "it needs another toolchain")
-    if verb in _SETTING_UP or verb.startswith("-"):
-        return Unfolded([], usable=verb.startswith("-"))
-    if Arguments(rest, "--target").has("--target"):
-        return LeftOut(call.text, "it is for another platform")
+        return []
     if verb == "fmt":
-        safe = call if "--check" in rest else call.running(program, verb, "--check", *rest)
-        keys = {"config": project.settings(call.cwd, "{,.}rustfmt.toml")}
-        return [
-            ToolUse("rustfmt", ToolKind.FORMAT, safe, [below(call.cwd, _SOURCES)], keys, "", safe != call)
-        ]
-    if verb in ("nextest", "llvm-cov", "tarpaulin") and not shutil.which(f"cargo-{verb}"):
-        scope = [word for word in rest if word in ("--workspace", "--all", "--all-features", "--locked")]
-        return Unfolded([call.running(program, "test", *scope)], usable=False)
+        at = command.words.index(verb) + 1
+        rewrites = "--check" not in command.words
+        safe = command.running(*command.words[:at], "--check", *command.words[at:]) if rewrites else command
+        keys = {"config": project.settings(command.cwd, "{,.}rustfmt.toml")}
+        return [ToolUse("rustfmt", ToolKind.FORMAT, safe, [below(command.cwd, _SOURCES)], keys, "", rewrites)]
     if verb in _COMPILING:
-        return [_compiling(project, call, verb)]
-    if verb in ("fix", "package", "bench", "fuzz"):
-        return LeftOut(call.text, "it is no check of the sources")
-    if verb not in ("run", "tree", "metadata", "xtask") and not shutil.which(f"cargo-{verb}"):
-        return LeftOut(call.text, NOT_INSTALLED)
-    return [ToolUse(f"cargo {verb}", ToolKind.OTHER, call, keys=_building(project, call.cwd))]
+        return [_compiling(project, command, verb)]
+    return [
+        ToolUse(f"cargo {verb}", ToolKind.OTHER, command, keys=_building(project, command.cwd), guessed=True)
+    ]
 
 
 def _compiling(project: ProjectFiles, call: ProjectCall, verb: str) -> ToolUse:
-    amended = "--fix" in call.words
-    if amended:
+    if rewrites := "--fix" in call.words:
         call = call.running(*without(call.words, "--fix|--allow-(dirty|staged)"))
     purpose = _COMPILING[verb]
     keys = _building(project, call.cwd)
@@ -81,15 +86,21 @@ def _compiling(project: ProjectFiles, call: ProjectCall, verb: str) -> ToolUse:
         if project.has(crate) and not crate.startswith(("/", "..")):
             own = [below(crate, name) for name in ("target/", "Cargo.lock")]
             keys["writes"] += [each for each in own if each not in (*keys["writes"], *project.files)]
-    paths = [] if verb == "doc" or "--release" in call.words else [below(call.cwd, _SOURCES)]
+    is_special = verb == "doc" or re.search(
+        r" (--release|--target[= ]|\+(?!stable)|--manifest-path)", call.text
+    )
+    others = [each for each in projects(project) if each != call.cwd and is_inside(each, call.cwd)]
+    paths = [] if is_special else [below(call.cwd, _SOURCES)]
     if paths:
-        lints = ["{,.}clippy.toml"] * (verb == "clippy")
+        lints = ["{,.}clippy.toml"] if verb == "clippy" else []
         names = ("Cargo.lock", "rust-toolchain*", ".cargo/config*", *lints)
         keys["config"] = [below(call.cwd, "**/Cargo.toml"), *project.settings(call.cwd, *names)]
         keys |= _selecting(project, call)
-        paths += [below(call.cwd, "**/{src,tests}/")] * (purpose == ToolKind.TEST)
+        if purpose == ToolKind.TEST:
+            paths.append(below(call.cwd, "**/{src,tests}/"))
+        paths += (below(each, "!") for each in others)
     name = {"check": "compile", "build": "compile", "doc": "docs"}.get(verb, "")
-    return ToolUse(f"cargo {verb}", purpose, call, paths, keys, amended=amended, name=name)
+    return ToolUse(f"cargo {verb}", purpose, call, paths, keys, rewrites=rewrites, name=name)
 
 
 def _building(project: ProjectFiles, cwd: str) -> Keys:
@@ -97,15 +108,16 @@ def _building(project: ProjectFiles, cwd: str) -> Keys:
     top = cwd if top is None else top
     # With no lockfile in the repository, the first command writes one.
     unlocked = posixpath.join(top, "Cargo.lock") not in project.files
-    writes = [below(top, name) for name in ("target/", *["Cargo.lock"] * unlocked)]
+    writes = [below(top, name) for name in (("target/", "Cargo.lock") if unlocked else ("target/",))]
     return {"timeout": 1800, "writes": writes, "lock": "cargo"}
 
 
 def _selecting(project: ProjectFiles, call: ProjectCall) -> Keys:
     """Narrows a command to the affected crates, if it takes every crate of a workspace alike."""
     manifest = project.toml(posixpath.join(call.cwd, "Cargo.toml"))
-    words = call.words
-    takes_all = "package" not in manifest or {"--workspace", "--all"} & {*words}
+    words = list(call.words)
+    has_default = "package" in manifest or "default-members" in mapping(manifest.get("workspace"))
+    takes_all = not has_default or {"--workspace", "--all"} & {*words}
     particular = any(
         re.match(r"-[pF]|--(package|exclude|features|manifest-path|bin|lib|doc|test\b)", w) for w in words
     )
@@ -113,7 +125,7 @@ def _selecting(project: ProjectFiles, call: ProjectCall) -> Keys:
         return {}
     words = without(words, "--workspace|--all|--verbose|-v")
     at = words.index("--") if "--" in words else len(words)
-    line = f"{shlex.join(words[:at])} {{selected}} {shlex.join(words[at:])}"
+    line = f"{joined(words[:at])} {{selected}} {joined(words[at:])}"
     return {"narrow": line.strip(), "select": "cargo"}
 
 

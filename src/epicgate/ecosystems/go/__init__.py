@@ -23,7 +23,7 @@ class Go(Ecosystem):
     left_out = late("related")
     projects = late("setup")
     usual = late("setup")
-    recognise = late("setup")
+    tool_uses = late("setup")
     complete = late("setup")
 
 

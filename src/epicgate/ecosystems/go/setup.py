@@ -2,23 +2,27 @@
 
 import posixpath
 import re
-import shlex
-import shutil
 from collections.abc import Iterator
 
 from epicgate.ecosystems.adding import Adder
-from epicgate.ecosystems.lines import ProjectCall, without
+from epicgate.ecosystems.commands import option_values
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.recipe import Keys, Recipe, below, is_inside
-from epicgate.ecosystems.steps import NOT_INSTALLED, LeftOut, ToolKind, ToolUse, Unfolded
-from epicgate.ecosystems.targets import with_placeholder
+from epicgate.ecosystems.recipe import Keys, Recipe
+from epicgate.ecosystems.steps import (
+    ProjectCall,
+    ToolKind,
+    ToolUse,
+    below,
+    is_inside,
+    joined,
+    without,
+)
 
 _SOURCES = "**/*.go"
 _VERBS = {"test": ToolKind.TEST, "vet": ToolKind.LINT, "build": ToolKind.TYPES}
 _LINTERS = ("golangci-lint", "staticcheck", "revive", "errcheck", "ineffassign")
-_FORMATTER = re.compile(r"\b(gofmt|gofumpt|goimports)\b( -s\b)?|\bgo fmt\b")
-# The usual way to leave out vendor/, which `./...` has done by itself since Go 1.9.
-_LISTED = re.compile(r"\$\(go list \./\.\.\.( *\| *grep -v ['\"]?/?vendor/?['\"]?)?\)")
+_FORMATTERS = ("gofmt", "gofumpt", "goimports")
+_PACKAGES = re.compile(r"\.|\./.*|.*/\.\.\.")
 
 
 def adder(project: ProjectFiles, folder: str, dev: bool) -> Adder | None:
@@ -31,71 +35,61 @@ def projects(project: ProjectFiles) -> list[str]:
 
 def usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
     yield ProjectCall("go vet ./...", folder)
-    yield ProjectCall("gofmt -l .", folder)
+    yield ProjectCall(_listing(["gofmt"]), folder)
     if project.settings(folder, ".golangci.*"):
-        yield ProjectCall("golangci-lint run", folder)
+        yield ProjectCall("golangci-lint run --allow-serial-runners", folder)
     yield ProjectCall("go test ./...", folder)
 
 
-def recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
-    if _LISTED.search(call.text):
-        return Unfolded([call._replace(text=_LISTED.sub("./...", call.text))])
-    if formatter := _FORMATTER.search(call.text):
-        return _formatter(project, call, formatter[1] or "gofmt", bool(re.search(r" -s\b", call.text)))
-    program, verb, *_ = [*call.words, "", ""]
-    if program in _LINTERS:
-        if not shutil.which(program):
-            return LeftOut(call.text, NOT_INSTALLED)
-        safe = call.running(*without(call.words, "--fix"))
-        keys = {"config": project.settings(call.cwd, ".golangci.*", "staticcheck.conf")}
-        return [ToolUse(program, ToolKind.LINT, safe, _paths(project, call.cwd), keys, amended=safe != call)]
-    if program != "go":
-        return None
-    if verb in _VERBS:
-        return [_verb(project, call, verb)]
-    if verb in ("version", "env", "list", "clean"):
-        return Unfolded([])
-    if verb in ("get", "install") or call.words[1:3] == ["mod", "download"]:
-        return Unfolded([], usable=False)
-    if verb == "generate" or (verb == "mod" and not {"verify", "-diff"} & {*call.words}):
-        return LeftOut(call.text, "it rewrites files")
-    return [ToolUse(f"go {verb}", ToolKind.OTHER, call)]
+def tool_uses(project: ProjectFiles, command: ProjectCall) -> list[ToolUse]:
+    program, verb, *_ = [*command.words, ""]
+    if program in _FORMATTERS or (program, verb) == ("go", "fmt"):
+        return [_formatter(project, command)]
+    if program in _LINTERS and verb not in ("fmt", "version", "--version", "config", "cache"):
+        safe = command.running(*without(command.words, "--fix"))
+        keys: Keys = {"config": project.settings(command.cwd, ".golangci.*", "staticcheck.conf")}
+        # It gives up if another is running anywhere on the machine.
+        if verb == "run" and "-runners" not in safe.text:
+            keys["narrow"] = f"{safe.text} --allow-serial-runners"
+        paths = _paths(project, command.cwd)
+        return [ToolUse(program, ToolKind.LINT, safe, paths, keys, rewrites="--fix" in command.words)]
+    return [_verb(project, command, verb)] if program in ("go", "richgo") and verb in _VERBS else []
 
 
-def _verb(project: ProjectFiles, call: ProjectCall, verb: str) -> ToolUse:
-    words = call.words
-    named = re.search(r" -(?:o|coverprofile)[= ](\S+)", " ".join(words))
-    output = named[1] if named else ""
-    amended = verb == "build" and not output and "./..." not in words
-    if amended:  # it would leave a binary in the tree
-        call = call.running(*words[:2], "-o", "/dev/null", *words[2:])
-    options = without(words, r"-v|-cover|-json|\.|\./.*", r"-o|-cover(profile|mode|pkg)")
-    paths = _paths(project, call.cwd)
+def _verb(project: ProjectFiles, command: ProjectCall, verb: str) -> ToolUse:
+    words, cwd = ["go", *command.words[1:]], command.cwd
+    output = "".join(option_values(words, "-o", "-coverprofile")[:1])
+    paths = _paths(project, cwd)
     keys: Keys = {
-        "narrow": with_placeholder(options, "{selected}"),
-        "select": "go",
-        "config": project.settings(call.cwd, "go.{mod,sum,work}"),
-        "writes": [below(call.cwd, output)] if re.fullmatch(r"\w[\w/-]*(\.\w+)?", output) else [],
+        "config": project.settings(cwd, "go.{mod,sum,work}"),
+        "writes": [below(cwd, output)] if re.fullmatch(r"\w[\w/-]*(\.\w+)?", output) else [],
     }
-    if verb == "build":  # `go build` of a single main package writes a binary, so narrow takes them all
-        del keys["narrow"], keys["select"]
+    options = without(words, r"-v|-cover|-json", r"-o|-cover(profile|mode|pkg)")
+    # What follows the packages goes to the test's own binary, so the selection must stand where they stood.
+    at = next((at for at, word in enumerate(options) if _PACKAGES.fullmatch(word)), None)
+    if verb != "build" and at is not None:
+        later = [word for word in options[at:] if not _PACKAGES.fullmatch(word)]
+        keys |= {"narrow": f"{joined(options[:at])} {{selected}} {joined(later)}".strip(), "select": "go"}
+    if verb == "build" and not output and "./..." not in words:  # one main package leaves its binary
+        keys["narrow"] = joined([*words[:2], "-o", "/dev/null", *words[2:]])
     if verb == "test":
         keys["timeout"] = 900
-        paths = [*(path for path in paths if "testdata" not in path), below(call.cwd, "**/testdata/")]
+        paths = [*(path for path in paths if "testdata" not in path), below(cwd, "**/testdata/")]
     name = {"build": "compile"}.get(verb, verb)
-    return ToolUse(f"go {verb}", _VERBS[verb], call, paths, keys, amended=amended, name=name)
+    return ToolUse(f"go {verb}", _VERBS[verb], command.running(*words), paths, keys, name=name)
 
 
-def _formatter(
-    project: ProjectFiles, call: ProjectCall, program: str, simplifies: bool
-) -> list[ToolUse] | LeftOut:
-    """These exit 0 whatever they list, and each project has its own way to make that a failure."""
-    if program != "gofmt" and not shutil.which(program):
-        return LeftOut(call.text, NOT_INSTALLED)
-    lists = shlex.join([program, *["-s"] * simplifies, "-l"])
-    whole = call._replace(text=f"{lists} . | (! grep -vE '(^|/)(vendor|testdata)/')")
-    keys = {"narrow": f"{lists} {{files}} | (! grep .)"}
-    return [ToolUse(program, ToolKind.FORMAT, whole, _paths(project, call.cwd), keys, amended=True)]
+def _formatter(project: ProjectFiles, command: ProjectCall) -> ToolUse:
+    words = command.words
+    start = ["gofmt" if words[0] == "go" else words[0], *(word for word in words if word == "-s")]
+    keys = {"narrow": f"{joined(start)} -l {{files}} | (! grep .)"}
+    whole, paths = command.script(_listing(start)), _paths(project, command.cwd)
+    return ToolUse(start[0], ToolKind.FORMAT, whole, paths, keys, rewrites=bool({"-w", "fmt"} & {*words}))
+
+
+def _listing(start: list[str]) -> str:
+    """A formatter exits 0 whatever it lists, so the line must make a listed file a failure."""
+    return f"{joined(start)} -l . | (! grep -vE '(^|/)(vendor|testdata)/')"
 
 
 def _paths(project: ProjectFiles, cwd: str) -> list[str]:

@@ -3,7 +3,7 @@
 from epicgate.ecosystems.protocol import Ecosystem, late
 
 
-class Node(Ecosystem):
+class JavaScript(Ecosystem):
     name = "javascript"
     sources = "**/*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,svelte,astro}"
     manifests = ("package.json",)
@@ -48,7 +48,7 @@ class Node(Ecosystem):
     behind_lockfile = late("lockfile")
     package_problems = late("lockfile")
     runtime = late("runtime:NodeRuntime")
-    formatter = late("prettier:Prettier")
+    formatter = late("prettier_ignores:Prettier")
     tool_caches = late("caches:CACHES")
     reporting = late("results")
     read_output = late("results")
@@ -58,8 +58,13 @@ class Node(Ecosystem):
     dependents = late("workspace")
     modules = late("imports:NodeModules")
     usual = late("setup")
-    recognise = late("setup")
+    tool_uses = late("tools")
+    located = late("managers")
+    unfold = late("unfolding")
+    presets = ("astro-spacetime",)
+    template = late("astro")
+    projects = late("setup")
     complete = late("setup")
 
 
-ECOSYSTEM = Node()
+ECOSYSTEM = JavaScript()

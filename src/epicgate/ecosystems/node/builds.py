@@ -8,8 +8,12 @@ from epicgate.config.globs import escape
 from epicgate.ecosystems.node.managers import manager_of, members_of, tsconfigs
 from epicgate.ecosystems.node.manifest import section
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
-from epicgate.ecosystems.steps import ToolKind
+from epicgate.ecosystems.recipe import Recipe, labelled
+from epicgate.ecosystems.steps import (
+    ToolKind,
+    below,
+    is_inside,
+)
 
 _DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 
@@ -25,7 +29,8 @@ def outputs(project: ProjectFiles, cwd: str) -> list[str]:
     for folder in [cwd, *members]:
         declared = tsconfigs(project).options(posixpath.join(folder, "tsconfig.json")).get("outDir")
         names = _built_folders(project, folder) or [folder_pattern(declared, "dist/")]
-        names += ["dist/"] * project.has(posixpath.join(folder, "dist"))
+        if project.has(posixpath.join(folder, "dist")):
+            names.append("dist/")
         parent = posixpath.dirname(folder)
         siblings = [each for each in members if posixpath.dirname(each) == parent]
         for name in names:
@@ -84,7 +89,6 @@ def add_needs(project: ProjectFiles, top: str, recipe: Recipe) -> None:
                 needs=[need for need in needs_of(_reached(graph, folder)) if need != step],
                 inputs=[*(below(each, "") for each in [folder, *_reached(graph, folder)]), *shared],
                 writes=outputs(project, folder),
-                isolate=True,
             )
         return [made.get(folder, step)] if step else []
 

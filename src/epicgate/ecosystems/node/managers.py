@@ -8,7 +8,9 @@ from epicgate.ecosystems.node.scripts import PACKAGE_MANAGERS
 from epicgate.ecosystems.node.tsconfig import Tsconfigs
 from epicgate.ecosystems.node.workspace import member_folders
 from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.steps import ProjectCall
 
+PACKAGES = {"tsc": "typescript", "biome": "@biomejs/biome"}  # of the programs that are named otherwise
 _LOCKFILES = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -73,14 +75,23 @@ def depends_on(project: ProjectFiles, cwd: str, package: str) -> bool:
     return any(project.depends_on(package, up) for up in project.upwards(cwd))
 
 
+def located(project: ProjectFiles, command: ProjectCall) -> ProjectCall:
+    """Under Plug'n'Play, only Yarn finds a dependency's program."""
+    program = command.words[0]
+    if not depends_on(project, command.cwd, PACKAGES.get(program, program)):
+        return command
+    start = launcher(project, command.cwd, program)
+    return command._replace(text=" ".join([*start[:-1], command.text]), words=[*start, *command.words[1:]])
+
+
 def launcher(project: ProjectFiles, cwd: str, program: str) -> list[str]:
     """Returns the words that run a program of one of the project's dependencies."""
     top = top_of(project, cwd)
     start = manager_of(project.within(top)).execute.split()
-    package = {"tsc": "typescript", "biome": "@biomejs/biome"}.get(program, program)
+    package = PACKAGES.get(program, program)
     # Yarn shows a member only the programs of its own dependencies.
     borrowed = start and project.nearest(cwd, "package.json") != top and not project.depends_on(package, cwd)
-    return [*start, *["-T"] * bool(borrowed), program]
+    return [*start, "-T", program] if borrowed else [*start, program]
 
 
 def adder(project: ProjectFiles, folder: str, dev: bool) -> Adder | None:

@@ -12,12 +12,10 @@ from epicgate.config.model import Check
 from epicgate.config.text import decode_as_node
 from epicgate.ecosystems import check_environment
 from epicgate.ecosystems.commands import calls, option_values
-from epicgate.ecosystems.node.manifest import installed_packages
-from epicgate.ecosystems.runtime import Host, IgnoreProblem
+from epicgate.ecosystems.runtime import Host
 from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
 from epicgate.system import asking
-from epicgate.tree.scan import Scan
 
 _RESOLVER = os.path.join(os.path.dirname(__file__), "prettier.mjs")
 _PROGRAM = re.compile(r"(.*/)?(bin-)?prettier(@[^/]+|\.c?js)?")
@@ -72,40 +70,7 @@ def invocations(workspace: Workspace, check: Check) -> list[Invocation]:
     ]
 
 
-class Prettier:
-    name = "prettier"
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self._workspace = host.workspace
-
-    def is_run_by(self, check: Check) -> bool:
-        return bool(invocations(self._workspace, check))
-
-    def is_used(self) -> bool:
-        return bool(self._uses())
-
-    def skipped(self, check: Check, paths: list[str]) -> dict[str, str]:
-        found = invocations(self._workspace, check) if paths else []
-        each = [_left_out(self._host, call, paths) for call in found]
-        return {path: each[0][path] for path in paths if each and all(path in reasons for reasons in each)}
-
-    def ignore_problems(self, scan: Scan) -> list[IgnoreProblem]:
-        from epicgate.ecosystems.node.prettier_ignores import problems
-
-        uses = self._uses() if self._workspace.config.generated.paths else []
-        return list(dict.fromkeys(problem for call in uses for problem in problems(self._host, scan, call)))
-
-    def _uses(self) -> list[Invocation]:
-        """Returns one invocation for each way in which the project's commands read ignore files."""
-        checks = self._workspace.config.checks.values()
-        used = [call for check in checks for call in invocations(self._workspace, check)]
-        if not used and installed_packages(self._workspace.repo.root).get("prettier"):
-            used = [Invocation()]  # an editor or a hook runs it
-        return list(dict.fromkeys(Invocation(call.cwd, call.ignore_paths) for call in used))
-
-
-def _left_out(host: Host, call: Invocation, paths: list[str]) -> dict[str, str]:
+def left_out(host: Host, call: Invocation, paths: list[str]) -> dict[str, str]:
     files = call.ignore_files()
     questions = [Question(file, paths) for file in files]
     answers = ask(host, call.cwd, questions, types_of=paths if call.skips_unknown else ())

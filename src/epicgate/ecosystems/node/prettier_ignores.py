@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from epicgate.config.globs import ANY, GLOBSTAR, STAR, Globs, escape, literal_prefix
-from epicgate.ecosystems.node.prettier import Invocation, Question, ask, ignore_text
+from epicgate.config.model import Check
+from epicgate.ecosystems.node.manifest import installed_packages
+from epicgate.ecosystems.node.prettier import Invocation, Question, ask, ignore_text, invocations, left_out
 from epicgate.ecosystems.runtime import Host, IgnoreProblem
 from epicgate.errors import count, some
 from epicgate.state.workspace import Workspace
@@ -32,7 +34,38 @@ class IgnoreLine(NamedTuple):
         return inside is not None and (wanted in whole if exact_case else wanted.lower() in whole.lower())
 
 
-def problems(host: Host, scan: Scan, call: Invocation) -> Iterator[IgnoreProblem]:
+class Prettier:
+    name = "prettier"
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._workspace = host.workspace
+
+    def is_run_by(self, check: Check) -> bool:
+        return bool(invocations(self._workspace, check))
+
+    def is_used(self) -> bool:
+        return bool(self._uses())
+
+    def skipped(self, check: Check, paths: list[str]) -> dict[str, str]:
+        found = invocations(self._workspace, check) if paths else []
+        each = [left_out(self._host, call, paths) for call in found]
+        return {path: each[0][path] for path in paths if each and all(path in reasons for reasons in each)}
+
+    def ignore_problems(self, scan: Scan) -> list[IgnoreProblem]:
+        uses = self._uses() if self._workspace.config.generated.paths else []
+        return list(dict.fromkeys(problem for call in uses for problem in _problems(self._host, scan, call)))
+
+    def _uses(self) -> list[Invocation]:
+        """Returns one invocation for each way in which the project's commands read ignore files."""
+        checks = self._workspace.config.checks.values()
+        used = [call for check in checks for call in invocations(self._workspace, check)]
+        if not used and installed_packages(self._workspace.repo.root).get("prettier"):
+            used = [Invocation()]  # an editor or a hook runs it
+        return list(dict.fromkeys(Invocation(call.cwd, call.ignore_paths) for call in used))
+
+
+def _problems(host: Host, scan: Scan, call: Invocation) -> Iterator[IgnoreProblem]:
     workspace = host.workspace
     on_disk = workspace.scanner.on_disk(workspace.config.generated.paths)
     generated = sorted(path for path in on_disk if _inside(call.cwd, path))

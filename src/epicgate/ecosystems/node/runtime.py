@@ -187,7 +187,7 @@ def wrong_node(found: list[FoundNode], wanted: list[Need], where: str, next_step
     versions = ", ".join(f"{node.version} in {node.folder}" for node in found) or "none"
     return Unavailable(
         f"No suitable Node.\n  Needed: {needed}\n  Found: {versions}\n  {where}\n"
-        "The repository is not broken: this is the machine's set-up, and nothing was run.",
+        "The repository is not broken: this is the machine's set-up.",
         next_step,
     )
 

@@ -54,7 +54,8 @@ def _through_manager(manager: str, arguments: Sequence[str], locate: Callable[[s
         if manager == "npm" and later.dashes is None and "--" in later.operands:
             later.operands.remove("--")  # npm's own; the others pass it on
         return Expansion((), cwd, [tuple(later.operands)] if later.operands else [])
-    if not command or command in _OWN_COMMANDS.split():
+    is_buns = manager == "bun" and command in ("test", "build")  # its own runner and bundler
+    if not command or is_buns or command in _OWN_COMMANDS.split():
         return Expansion((manager, *(given.operands or arguments)), cwd)
     if given.has("-F --filter --workspace"):  # some other package's script
         return Expansion((manager, *arguments), cwd)

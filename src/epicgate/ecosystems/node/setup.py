@@ -1,53 +1,69 @@
 """Tells init about JavaScript and TypeScript."""
 
 import posixpath
-import re
 import shlex
 from collections.abc import Iterator
 
-from epicgate.ecosystems.lines import ProjectCall
 from epicgate.ecosystems.node import builds, tsconfig
-from epicgate.ecosystems.node.managers import depends_on, manager_of, members_of, tsconfigs
-from epicgate.ecosystems.node.spacetime import spacetime_modules
-from epicgate.ecosystems.node.tools import PROGRAMS, STYLE_TOOLS, tsconfig_of, uses_of
-from epicgate.ecosystems.node.unfolding import unfold
+from epicgate.ecosystems.node.astro import add_modules, spacetime_modules
+from epicgate.ecosystems.node.managers import PACKAGES, depends_on, manager_of, members_of, top_of, tsconfigs
+from epicgate.ecosystems.node.tools import STYLE_TOOLS, tsconfig_of
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.recipe import Recipe, below, is_inside, labelled
-from epicgate.ecosystems.steps import LeftOut, ToolKind, ToolUse, Unfolded
+from epicgate.ecosystems.recipe import Recipe, labelled
+from epicgate.ecosystems.steps import (
+    ProjectCall,
+    ToolKind,
+    below,
+    is_inside,
+)
 from epicgate.errors import some
 
 _UNTYPED = "**/*.{js,mjs,cjs}"
 _TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "check:types", "types:check", "test:types")
 _FORMAT_SCRIPTS = ("format:check", "check:format", "prettier:check", "format-check", "fmt:check")
-_REWRITES = re.compile(r"--(write|fix)(?![=\w-])|\bprettier\b[^&|;]* -w\b")
 # With no "type" in package.json, `node --check FILE` passes any file that has an import.
 _EITHER_SYNTAX = (
     "node --input-type=commonjs --check <{file} 2>/dev/null || node --input-type=module --check <{file}"
 )
 
 
-def usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall | LeftOut]:
+def projects(project: ProjectFiles) -> list[str]:
+    """Returns each workspace, and each package outside one that has a lockfile or tests of its own."""
+    found = project.outermost(("package.json",))
+    members = {member for top in found for member in members_of(project, top)}
+    for folder in project.folders_with("package.json"):
+        is_own = top_of(project, folder) == folder or "test" in project.package_table(
+            "scripts", folder=folder
+        )
+        if is_own and folder not in (*found, *members):
+            found.append(folder)
+            members.update(members_of(project, folder))
+    modules = spacetime_modules(project)
+    return [folder for folder in found if folder not in modules or not folder]
+
+
+def usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
     types = list(_script(project, folder, *_TYPE_SCRIPTS))
     yield from types or _type_checks(project, folder)
     yield from _script(project, folder, "check")
     yield from _script(project, folder, "lint")
     yield from _script(project, folder, *_FORMAT_SCRIPTS)
-    for name, line in (("eslint", "."), ("oxlint", ""), ("biome", "check"), ("oxfmt", "--check")):
-        has_settings = project.settings(folder, STYLE_TOOLS[name].settings.replace(",.editorconfig", ""))
-        if project.depends_on(name.replace("biome", "@biomejs/biome"), folder) and has_settings:
-            yield ProjectCall(f"{name} {line}".strip(), folder, spare=True)
-    if project.depends_on("prettier", folder):
-        yield ProjectCall("prettier --check .", folder, spare=True)
-    if project.depends_on("astro", folder):
-        yield ProjectCall("astro check", folder, spare=True)
     yield from _script(project, folder, "build")
     tests = list(_script(project, folder, "test"))
     has_tests = project.matching(below(folder, "**/{*.test.*,*.spec.*,__tests__}"))
     runners = (line for line in ("vitest run", "jest") if project.depends_on(line.split()[0], folder))
     yield from tests or [ProjectCall(line, folder) for line in runners if has_tests]
+    for name, line in (("eslint", "."), ("oxlint", ""), ("biome", "check"), ("oxfmt", "--check")):
+        has_settings = project.settings(folder, STYLE_TOOLS[name].settings.replace(",.editorconfig", ""))
+        if project.depends_on(PACKAGES.get(name, name), folder) and has_settings:
+            yield ProjectCall(f"{name} {line}".strip(), folder)
+    if project.depends_on("prettier", folder):
+        yield ProjectCall("prettier --check .", folder)
+    if project.depends_on("astro", folder) and depends_on(project, folder, "@astrojs/check"):
+        yield ProjectCall("astro check", folder)
 
 
-def _script(project: ProjectFiles, top: str, *names: str) -> Iterator[ProjectCall | LeftOut]:
+def _script(project: ProjectFiles, top: str, *names: str) -> Iterator[ProjectCall]:
     """Yields the command for the first of these scripts that exists: the root's, or else the members'."""
     manager = manager_of(project.within(top))
     members = builds.dependencies_first(project, members_of(project, top))
@@ -57,9 +73,7 @@ def _script(project: ProjectFiles, top: str, *names: str) -> Iterator[ProjectCal
         if not having:
             continue
         line = f"{manager.name} run {name}"
-        if any(_REWRITES.search(bodies[folder]) for folder in ([top] if top in having else having)):
-            yield LeftOut(line, "it rewrites files")
-        elif top in having:
+        if top in having:
             yield ProjectCall(line, top)
         elif name == "build" and not manager.is_sorted:
             yield from (ProjectCall(line, folder) for folder in having)
@@ -80,7 +94,7 @@ def _type_checks(project: ProjectFiles, top: str) -> Iterator[ProjectCall]:
         named = project.json(root, comments=True).keys() & {"include", "files"}
         # It is `astro check`'s, or only holds options for the others.
         is_idle = project.depends_on("astro", top) or (files[1:] and not named)
-        files = [file for file in files if file != root] + [root] * (root in files and not is_idle)
+        files = [file for file in files if file != root] + ([root] if root in files and not is_idle else [])
         others = project.matching(*(below(folder, "tsconfig.*.json") for folder in folders))
         files += [file for file in others if project.json(file, comments=True).keys() & {"include", "files"}]
     covered: set[str] = set()
@@ -97,23 +111,11 @@ def _type_checks(project: ProjectFiles, top: str) -> Iterator[ProjectCall]:
             yield ProjectCall(shlex.join(words), folder)
 
 
-def recognise(project: ProjectFiles, call: ProjectCall) -> Unfolded | list[ToolUse] | LeftOut | None:
-    if not call.words or project.nearest(call.cwd, "package.json") is None:
-        return None
-    if (unfolded := unfold(project, call)) is not None:
-        return unfolded
-    program, *rest = call.words
-    if program == "node" and rest in (["-v"], ["--version"]):
-        return Unfolded([])
-    is_installed = project.nearest(call.cwd, f"node_modules/.bin/{program}") is not None
-    is_ours = program in PROGRAMS or is_installed or depends_on(project, call.cwd, program)
-    return uses_of(project, call) if is_ours or "node_modules/" in program else None
-
-
 def complete(project: ProjectFiles, top: str, recipe: Recipe) -> None:
     manager = manager_of(project.within(top))
     recipe.add_found(manager.name, top)
     recipe.add_install(top, manager.install)
+    add_modules(project, top, recipe)
     _check_types_once(project, top, recipe)
     for name, uses in recipe.uses.items():
         # A script that init cannot read still makes whatever its package builds.
@@ -165,5 +167,6 @@ def _check_types_once(project: ProjectFiles, top: str, recipe: Recipe) -> None:
     tools = {use.tool for uses in recipe.uses.values() for use in uses if use.purpose == ToolKind.TYPES}
     outside = sorted({*project.matching(below(top, tsconfig.TYPED))} - covered)
     if checks and all(checks.values()) and tools == {"tsc"} and outside:
-        why = "no tsconfig that is checked names them, so only their importers can show a type error"
-        recipe.left_out.append(LeftOut(f"the types of {some(outside, 1)}", why))
+        recipe.notes.append(
+            f"No tsconfig that is checked names {some(outside, 1)}, so its types may go unchecked."
+        )

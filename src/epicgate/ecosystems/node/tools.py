@@ -2,16 +2,25 @@
 
 import posixpath
 import re
+import shutil
 from typing import NamedTuple
 
 from epicgate.config.globs import escape
-from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.node import builds, tsconfig
-from epicgate.ecosystems.node.managers import depends_on, launcher, members_of, top_of, tsconfigs
+from epicgate.ecosystems.node.managers import PACKAGES, depends_on, launcher, members_of, top_of, tsconfigs
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.recipe import Keys, below
-from epicgate.ecosystems.steps import LeftOut, ToolKind, ToolUse, purpose_of
-from epicgate.ecosystems.targets import aimed, patterns_for, with_placeholder
+from epicgate.ecosystems.recipe import Keys
+from epicgate.ecosystems.steps import (
+    ProjectCall,
+    ToolKind,
+    ToolUse,
+    aimed,
+    below,
+    joined,
+    patterns_for,
+    purpose_of,
+    without,
+)
 from epicgate.shell.arguments import Arguments
 
 _CODE = "js,jsx,mjs,cjs,ts,tsx,mts,cts"
@@ -21,7 +30,7 @@ _REWRITING = "--write|-w|--fix|--unsafe|--apply(-unsafe)?"
 
 
 class StyleTool(NamedTuple):
-    """Describes a formatter or a linter that can be given the changed files."""
+    """A formatter or a linter that can be given the changed files."""
 
     purpose: ToolKind
     settings: str
@@ -64,71 +73,76 @@ _TEST_SETTINGS = {
     "vitest": "{vitest,vite}.{config,workspace}.*",
     "jest": "{jest.config.*,babel.config.*,.babelrc*}",
 }
+_NO_COVERAGE = {"vitest": "--coverage.enabled=false", "jest": "--coverage=false"}
 _OTHER_TESTS = ("mocha", "ava", "tap", "uvu", "jasmine")
 _TYPE_CHECKERS = ("tsc", "tsgo", "vue-tsc")
-PROGRAMS = {
-    *STYLE_TOOLS,
-    *_TEST_SETTINGS,
-    *_OTHER_TESTS,
-    *_TYPE_CHECKERS,
-    "astro",
-    "svelte-check",
-    "knip",
-    "node",
-}
+# Each writes types or a client that git ignores, and that later checks import.
+_PREPARING = (
+    "astro sync",
+    "svelte-kit sync",
+    "next typegen",
+    "react-router typegen",
+    "nuxt prepare",
+    "prisma generate",
+)
 
 
-def uses_of(project: ProjectFiles, call: ProjectCall) -> list[ToolUse] | LeftOut:
+def tool_uses(project: ProjectFiles, call: ProjectCall) -> list[ToolUse]:
     name, *rest = call.words
     name = posixpath.basename(name)
-    start = [name] if name == "node" else launcher(project, call.cwd, name)
-    ours = call._replace(text=" ".join([*start, *call.text.split(" ", 1)[1:]]))
-    is_short = "-w" in rest and name in (*_TYPE_CHECKERS, "vitest", "rollup", "mocha")
-    if is_short or {"--watch", "--watchAll", "--ui"} & {*rest} or rest[:1] in (["watch"], ["dev"], ["serve"]):
-        return LeftOut(call.text, "it never ends")
+    is_endless = {"--watch", "--watchAll", "--ui"} & {*rest} or rest[:1] in (["watch"], ["dev"], ["serve"])
+    if project.nearest(call.cwd, "package.json") is None or is_endless or "--version" in rest:
+        return []
+    start = [name] if name in ("node", "bun") else launcher(project, call.cwd, name)
+    ours = call.running(*start, *rest)
+    available = project.nearest(call.cwd, f"node_modules/.bin/{name}") is not None
+    available = (
+        available or depends_on(project, call.cwd, PACKAGES.get(name, name)) or bool(shutil.which(name))
+    )
+    return [use._replace(available=available) for use in _uses_of(project, ours, start, name, rest)]
+
+
+def _uses_of(
+    project: ProjectFiles, ours: ProjectCall, start: list[str], name: str, rest: list[str]
+) -> list[ToolUse]:
     if name in STYLE_TOOLS:
         return [_on_files(project, ours, start, name, rest)]
     if name in _TYPE_CHECKERS:
         return _types(project, ours, start, name, rest)
     if name in _TEST_SETTINGS:
         return [_tests(project, ours, start, name, rest)]
-    if name == "astro" and rest[:1] == ["check"]:
-        if not depends_on(project, call.cwd, "@astrojs/check"):
-            return LeftOut(call.text, "it checks nothing without @astrojs/check")
+    if (name, rest[:1]) == ("astro", ["check"]):
         return [_astro_check(project, ours)]
-    if {"--write", "--fix"} & {*rest}:
-        return LeftOut(call.text, "it rewrites files")
-    purpose = purpose_of(call.name)
-    if name in _OTHER_TESTS or (name == "node" and "--test" in rest):
-        purpose = ToolKind.TEST
-    elif name in ("playwright", "cypress", "knip"):
-        purpose = ToolKind.OTHER
-    elif name == "svelte-check":
-        purpose = ToolKind.TYPES
-    elif rest[:1] in (["build"], ["sync"], ["typegen"], ["prepare"]) or (name, rest[:1]) == (
-        "prisma",
-        ["generate"],
+    if name in _OTHER_TESTS or (name == "node" and "--test" in rest) or (name, rest[:1]) == ("bun", ["test"]):
+        return [whole_use(project, ours, name, ToolKind.TEST)]
+    if name == "svelte-check":
+        return [whole_use(project, ours, name, ToolKind.TYPES)]
+    if f"{name} {''.join(rest[:1])}" in _PREPARING:
+        return [whole_use(project, ours, name, ToolKind.BUILD)]
+    if purpose_of(ours.name) != ToolKind.BUILD and not (
+        rest[:1] == ["build"] and depends_on(project, ours.cwd, name)
     ):
-        purpose = ToolKind.BUILD
-    use = whole_use(project, ours, name, purpose)
+        return []
+    use = whole_use(project, ours, name, ToolKind.BUILD)._replace(guessed=True)
     if name == "automd":  # it writes its input again, even if nothing is new
         page = Arguments(rest, "--input --output --dir").value("--output --input") or "README.md"
-        use = use._replace(keys={**use.keys, "writes": [*use.keys.get("writes", []), below(call.cwd, page)]})
+        use = use._replace(keys={**use.keys, "writes": [*use.keys["writes"], below(ours.cwd, page)]})
     return [use]
 
 
 def whole_use(project: ProjectFiles, call: ProjectCall, tool: str, purpose: ToolKind) -> ToolUse:
     """Describes a command that cannot be given part of its work."""
+    keys: Keys = {} if purpose == ToolKind.TYPES else {"timeout": 900}
     if purpose == ToolKind.BUILD:
-        is_site = project.depends_on("astro", call.cwd)
-        keys: Keys = {"writes": builds.outputs(project, call.cwd), "timeout": 900, "isolate": True}
-        return ToolUse(tool, purpose, call, (), keys | {"lock": "astro" * is_site}, name="site" * is_site)
-    if purpose == ToolKind.OTHER:
-        keys = {"timeout": 900} if "test" in call.name else {}
-        return ToolUse(tool, purpose, call, keys=keys, name=tool if tool == "knip" else "")
-    paths = [below(call.cwd, each) for each in (SOURCES, *[_TEST_DATA] * (purpose == ToolKind.TEST))]
-    keys = {"config": _manifests(project, call.cwd)} | _in_member(project, call.cwd)
-    return ToolUse(tool, purpose, call, paths, keys | ({"timeout": 900} if purpose == ToolKind.TEST else {}))
+        keys["writes"] = builds.outputs(project, call.cwd)
+        if project.depends_on("astro", call.cwd):
+            return ToolUse(tool, purpose, call, (), keys | {"lock": "astro"}, name="site")
+        return ToolUse(tool, purpose, call, (), keys)
+    paths = [
+        below(call.cwd, each) for each in ((SOURCES, _TEST_DATA) if purpose == ToolKind.TEST else (SOURCES,))
+    ]
+    keys |= {"config": _manifests(project, call.cwd)} | _in_member(project, call.cwd)
+    return ToolUse(tool, purpose, call, paths, keys)
 
 
 def _on_files(
@@ -149,12 +163,13 @@ def _on_files(
         sources, tolerating = f"**/*.{{{extensions or _CODE},js}}", []
     paths = patterns_for(project, call.cwd, targets, sources)
     keys: Keys = {"config": [*project.settings(call.cwd, tool.settings), *_manifests(project, call.cwd)]}
-    if paths:
+    # oxlint fails if it ignores every file that it is given, and is quick enough to run whole.
+    if paths and name != "oxlint":
         added = [flag for flag in tolerating if flag not in options]
-        keys["narrow"] = with_placeholder([*start, *verb, *options, *added])
-    if name == "eslint":
-        keys |= {"writes": [below(call.cwd, ".eslintcache")] * ("--cache" in rest)}
-    mend = with_placeholder([*start, *tool.mending.split()]) if tool.mending and verb != ["lint"] else ""
+        keys["narrow"] = joined([*start, *verb, *options, *added], "{files}")
+    if name == "eslint" and "--cache" in rest:
+        keys["writes"] = [below(call.cwd, ".eslintcache")]
+    mend = joined([*start, *tool.mending.split()], "{files}") if tool.mending and verb != ["lint"] else ""
     whole = call if safe == rest else call.running(*start, *safe)
     purpose = ToolKind.FORMAT if verb == ["format"] else tool.purpose
     return ToolUse(name, purpose, whole, paths or [below(call.cwd, sources)], keys, mend, safe != rest)
@@ -176,6 +191,7 @@ def _types(
     options = tsconfigs(project).options(file)
     is_solution = bool({"-b", "--build"} & {*rest})
     emits = is_solution or not ("--noEmit" in rest or options.get("noEmit"))
+    is_incremental = is_solution or options.get("incremental") or options.get("composite")
     with_js = options.get("checkJs") or options.get("allowJs") or name == "vue-tsc"
     named = tsconfigs(project).named_files(file)
     reach = folder if all(path.startswith(f"{folder}/") for path in named) else call.cwd
@@ -186,17 +202,18 @@ def _types(
         else [each for each in tsconfigs(project).chain(file) if each in project.files]
     )
     keys: Keys = {
-        "config": [*map(escape, settings if len(settings) < 5 else []), *_manifests(project, call.cwd)],
-        "writes": ["**/*.tsbuildinfo"]
-        * bool(is_solution or options.get("incremental") or options.get("composite")),
+        "config": [
+            *(map(escape, settings) if len(settings) < 5 else ["**/tsconfig*.json"]),
+            *_manifests(project, call.cwd),
+        ],
+        "writes": ["**/*.tsbuildinfo"] if is_incremental else [],
     } | _in_member(project, call.cwd)
-    keys["config"] += ["**/tsconfig*.json"] * (len(settings) >= 5)
-    written = builds.outputs(project, call.cwd)
+    written = builds.outputs(project, call.cwd) if emits else []
     if emits and options.get("outDir"):
         written = [
             *dict.fromkeys([*written, below(folder, builds.folder_pattern(options["outDir"], "dist/"))])
         ]
-    checking = ToolUse(name, ToolKind.TYPES, call, paths, keys | {"writes": keys["writes"] + written * emits})
+    checking = ToolUse(name, ToolKind.TYPES, call, paths, keys | {"writes": keys["writes"] + written})
     if not emits or purpose_of(call.name) != ToolKind.BUILD:
         return [checking]
     building = whole_use(project, call, name, ToolKind.BUILD)
@@ -218,11 +235,11 @@ def _tests(project: ProjectFiles, call: ProjectCall, start: list[str], name: str
     is_filtered = Arguments(options, "-c --config --project --maxWorkers --environment --env --pool").operands
     if not is_filtered:
         measured = re.search(r"[tT]hreshold", project.text(*project.matching(*keys["config"])))
-        uncovered = ["--coverage.enabled=false" if name == "vitest" else "--coverage=false"] * bool(measured)
+        uncovered = [_NO_COVERAGE[name]] if measured else []
         words = (
             ["run", *options, *uncovered] if name == "vitest" else [*options, *uncovered, "--runTestsByPath"]
         )
-        keys |= {"narrow": with_placeholder([*start, *words], "{selected}"), "select": name}
+        keys |= {"narrow": joined([*start, *words], "{selected}"), "select": name}
     if purpose_of(call.name) == ToolKind.OTHER and re.search("e2e|integration|browser", call.name):
         return ToolUse(name, ToolKind.OTHER, call, keys={"timeout": 900})
     return use._replace(keys=keys)

@@ -44,7 +44,9 @@ class Python(Ecosystem):
     modules = late("imports:PythonModules")
     projects = late("setup")
     usual = late("setup")
-    recognise = late("setup")
+    tool_uses = late("tools")
+    unfold = late("sessions")
+    located = late("setup")
     complete = late("setup")
 
 

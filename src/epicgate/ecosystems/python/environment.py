@@ -3,13 +3,16 @@
 import os
 import posixpath
 import re
+import shlex
 import shutil
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from epicgate.ecosystems.adding import Adder
 from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.steps import ProjectCall
+from epicgate.shell.arguments import Arguments
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 # By lockfile: what runs a tool without installing anything, and what installs without removing anything.
@@ -25,6 +28,9 @@ _ADDING = {
     "pdm.lock": ("pdm add", "--dev"),
     "Pipfile": ("pipenv install", "--dev"),
 }
+# The flags of CI's install that choose what the checks need.
+_ADDING_FLAGS = "--group -G --extra --extras -E --with"
+_CHOOSING = f"{_ADDING_FLAGS} --all-extras --all-groups --no-root --no-self --no-install-project"
 _DECLARING = ("{pyproject.toml,setup.cfg,setup.py,Pipfile}", "*requirements*.{txt,in}", "requirements/*")
 
 
@@ -61,8 +67,10 @@ def can_run(project: ProjectFiles, cwd: str, name: str) -> bool:
     return is_dependency(project, cwd, name) or bool(shutil.which(name, path=path))
 
 
-def install_line(project: ProjectFiles, folder: str, tools: Collection[str]) -> str:
-    """Returns the install, with the extras and groups that hold these tools. With no lockfile it is empty."""
+def install_line(
+    project: ProjectFiles, folder: str, tools: Collection[str], set_up: Sequence[ProjectCall]
+) -> str:
+    """Returns the install, with CI's choices and the groups that hold these tools. It needs a lockfile."""
     lockfile = _lockfile(project, folder)
     if not lockfile or posixpath.dirname(lockfile) != folder:
         return ""
@@ -76,15 +84,19 @@ def install_line(project: ProjectFiles, folder: str, tools: Collection[str]) -> 
     present += [table(manifest, "tool", "poetry", "group"), table(manifest, "tool", "pdm")]
     extra = {"uv.lock": "--extra", "poetry.lock": "--extras", "pdm.lock": "--group"}[manager]
     offered = [("--group", *each) for each in groups.items()] + [(extra, *each) for each in extras.items()]
-    words = [_MANAGERS[manager][1], *["--all-packages"] * ("workspace" in uv)]
+    flags = ["--all-packages"] if "workspace" in uv else []
+    for command in set_up:
+        if command.words[:1] == [manager.removesuffix(".lock")] and command.cwd == folder:
+            options = Arguments(command.words, _ADDING_FLAGS).options
+            flags += (shlex.join(filter(None, each)) for each in options if each[0] in _CHOOSING.split())
     for tool in tools:
         holding = (
             each for each in offered if re.fullmatch(r"[\w.-]+", each[1]) and _names(str(each[2]), tool)
         )
         if not _names(str(present), tool) and (found := next(holding, None)):
-            words += found[:2]
+            flags.append(" ".join(found[:2]))
             present.append(found[2])
-    return " ".join(words)
+    return " ".join([_MANAGERS[manager][1], *dict.fromkeys(flags)])
 
 
 def table(parent: dict[str, Any], *names: str) -> dict[str, Any]:

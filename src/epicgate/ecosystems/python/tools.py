@@ -1,24 +1,31 @@
 """Turns a call of one of Python's tools into a check."""
 
 import posixpath
-import shlex
+import re
 from typing import NamedTuple
 
-from epicgate.ecosystems.lines import ProjectCall, without
 from epicgate.ecosystems.project import ProjectFiles
+from epicgate.ecosystems.python import environment
 from epicgate.ecosystems.python.environment import is_managed, settings_text
-from epicgate.ecosystems.recipe import Keys, below
-from epicgate.ecosystems.steps import LeftOut, ToolKind, ToolUse
-from epicgate.ecosystems.targets import aimed, patterns_for, with_placeholder
+from epicgate.ecosystems.recipe import Keys
+from epicgate.ecosystems.steps import (
+    ProjectCall,
+    ToolKind,
+    ToolUse,
+    aimed,
+    below,
+    joined,
+    patterns_for,
+    without,
+)
 
 SOURCES = "**/*.{py,pyi}"
 TEST_FILES = "**/{test_*,*_test}.py"
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
-_REWRITING = "--fix|--fix-only|--unsafe-fixes|--exit-non-zero-on-fix|--write-changes|-w|--in-place|-i"
 
 
 class FileTool(NamedTuple):
-    """Describes a tool that judges each file by itself."""
+    """A tool that judges each file by itself."""
 
     purpose: ToolKind
     settings: str = ""  # its own file, beside the shared ones
@@ -26,6 +33,7 @@ class FileTool(NamedTuple):
     excluding: str = ""  # the flag with which it skips an excluded file even when that is named
     mending: str | None = None  # the flags with which it makes a file pass
     sources: str = SOURCES
+    rewriting: str = "--(fix|fix-only|unsafe-fixes|exit-non-zero-on-fix|show-fixes|write-changes)"
 
 
 _RUFF = "{,.}ruff.toml"
@@ -38,7 +46,9 @@ _FILE_TOOLS = {
     "pyflakes": FileTool(ToolKind.LINT),
     "pycodestyle": FileTool(ToolKind.LINT),
     "pylint": FileTool(ToolKind.LINT, "{,.}pylintrc"),
-    "codespell": FileTool(ToolKind.LINT, ".codespellrc", sources="**/*.{py,pyi,md,rst,txt}"),
+    "codespell": FileTool(
+        ToolKind.LINT, ".codespellrc", sources="**/*.{py,pyi,md,rst,txt}", rewriting="-w|--write-changes"
+    ),
 }
 TYPE_CHECKERS = {
     "mypy": "{,.}mypy.ini",
@@ -60,16 +70,28 @@ _WHOLE = (
 PROGRAMS = {*(name.split()[0] for name in _FILE_TOOLS), *TYPE_CHECKERS, *_WHOLE, "pytest", "unittest"}
 
 
-def use_of(
+def tool_uses(project: ProjectFiles, command: ProjectCall) -> list[ToolUse]:
+    name, *rest = command.words
+    name = re.sub(r"^python[\d.]*$", "python", re.sub(r"^(\./)?\.?venv/bin/", "", name))
+    start = environment.launcher(project, command.cwd, name)
+    if name == "python" and "-m" in rest[:3] and rest[(at := rest.index("-m") + 2) - 1 :]:
+        name, start, rest = rest[at - 1], [*start, *rest[:at]], rest[at:]
+    if name not in PROGRAMS or "--version" in rest:
+        return []
+    available = name == "unittest" or environment.can_run(project, command.cwd, name)
+    return [_use_of(project, command, start, name, rest)._replace(available=available)]
+
+
+def _use_of(
     project: ProjectFiles, call: ProjectCall, start: list[str], name: str, rest: list[str]
-) -> ToolUse | LeftOut:
+) -> ToolUse:
     """`start` is the words that run the program `name`, and `rest` is its arguments."""
     if name == "ruff":
         verb, rest = (rest[0], rest[1:]) if rest[:1] in (["check"], ["format"]) else ("check", rest)
         name, start = f"ruff {verb}", [*start, verb]
     if name in _FILE_TOOLS:
         return _on_files(project, call, start, name, rest)
-    ours = _spelled(call, [*start, *rest])
+    ours = call.running(*start, *rest)
     if name in TYPE_CHECKERS:
         keys: Keys = {"config": _settings(project, call, TYPE_CHECKERS[name])}
         keys |= {"lock": "mypy"} if name == "mypy" else {}
@@ -77,9 +99,6 @@ def use_of(
     if name in ("pytest", "unittest"):
         return _tests(project, ours, start, name, rest)
     if name == "sphinx-build":
-        strict = {"-W", "--fail-on-warning"} & {*rest}
-        if strict and "intersphinx_mapping" in project.text(*project.matching("**/conf.py")):
-            return LeftOut(call.text, "it fails without the network, from which intersphinx reads")
         writes = [below(call.cwd, f"{word}/") for word in rest if "build/" in word and ".." not in word]
         return ToolUse(name, ToolKind.OTHER, ours, keys={"writes": writes, "timeout": 900}, name="docs")
     keys = {"writes": [below(call.cwd, "site/")]} if name == "mkdocs" else {}
@@ -90,22 +109,26 @@ def _on_files(
     project: ProjectFiles, call: ProjectCall, start: list[str], name: str, rest: list[str]
 ) -> ToolUse:
     tool = _FILE_TOOLS[name]
-    rest = without(rest, _REWRITING)
-    if tool.checking and not {tool.checking, "--check"} & {*rest}:
+    given, rest = rest, without(rest, tool.rewriting)
+    if tool.checking and not {tool.checking, "--check", "--diff", "-c"} & {*rest}:
         rest = [tool.checking, *rest]
+    # `ruff check` rewrites only if it is told to, by a flag or by its settings.
+    is_fixing = name != "ruff check" or re.search(
+        r"(?m)^fix *= *true", _own_settings(project, call, "ruff", tool)
+    )
+    rewrites = bool({*given} - {*rest}) or bool(rest != given and is_fixing)
     options, targets = aimed(project, call.cwd, rest)
     keys: Keys = {"config": _settings(project, call, tool.settings)}
     paths = patterns_for(project, call.cwd, targets, tool.sources)
     # black and flake8 check a file that is named even if their settings exclude its folder.
-    excludes = "exclude" in " ".join(options) + _own_settings(project, call, name, tool)
-    if paths and (tool.excluding or not excludes):
+    said = " ".join(options) + _own_settings(project, call, name, tool)
+    # pylint's `fail-under` is a score for all of the files together.
+    if paths and (tool.excluding or "exclude" not in said) and not re.search("fail.under", said):
         excluding = [tool.excluding] if tool.excluding and tool.excluding not in options else []
-        keys["narrow"] = with_placeholder([*start, *options, *excluding])
-    mend = "" if tool.mending is None else with_placeholder([*start, *tool.mending.split()])
-    whole = _spelled(call, [*start, *rest])
-    return ToolUse(
-        name, tool.purpose, whole, paths or [below(call.cwd, tool.sources)], keys, mend, mendable=SOURCES
-    )
+        keys["narrow"] = joined([*start, *options, *excluding], "{files}")
+    mend = "" if tool.mending is None else joined([*start, *tool.mending.split()], "{files}")
+    paths = paths or [below(call.cwd, tool.sources)]
+    return ToolUse(name, tool.purpose, call.running(*start, *rest), paths, keys, mend, rewrites, SOURCES)
 
 
 def _own_settings(project: ProjectFiles, call: ProjectCall, name: str, tool: FileTool) -> str:
@@ -118,9 +141,8 @@ def _tests(project: ProjectFiles, call: ProjectCall, start: list[str], name: str
     env = {}
     if not is_managed(project, cwd):  # the package may not be installed
         env["PYTHONPATH"] = "src" if project.matching(below(cwd, "src/**/*.py")) else "."
-    reports = ["{.coverage*,coverage.xml,htmlcov/}"] * (
-        "--cov" in call.text + settings_text(project, cwd, "*.ini")
-    )
+    is_measured = "--cov" in settings_text(project, cwd, "*.ini")
+    reports = ["{.coverage*,coverage.xml,htmlcov/}"] if is_measured or "--cov" in call.text else []
     keys: Keys = {
         "config": _settings(project, call, "{,.}pytest.{ini,toml}", "{uv,poetry,pdm}.lock"),
         "writes": [below(cwd, pattern) for pattern in reports],
@@ -136,8 +158,8 @@ def _tests(project: ProjectFiles, call: ProjectCall, start: list[str], name: str
             word for at, word in enumerate(options) if options[at - 1 : at] != ["--cov"] or word[0] == "-"
         ]
         quiet = without(paired, r"-v+|-q|--verbose|--cov.*|-n\w+", valued)
-        uncovered = ["--no-cov"] * ("--cov" in settings_text(project, cwd, "*.ini"))
-        keys |= {"narrow": with_placeholder([*start, "-q", *quiet, *uncovered], "{selected}"), "select": name}
+        uncovered = ["--no-cov"] if is_measured else []
+        keys |= {"narrow": joined([*start, "-q", *quiet, *uncovered], "{selected}"), "select": name}
     packages = {
         posixpath.dirname(path)
         for path in project.matching(below(cwd, "*/__init__.py"), below(cwd, "!test{,s}/"))
@@ -145,15 +167,8 @@ def _tests(project: ProjectFiles, call: ProjectCall, start: list[str], name: str
     folders = [below(cwd, "{src,test,tests}/"), *(below(each, "") for each in sorted(packages))]
     data = [each for each in folders if project.matching(each, f"!{SOURCES}", "!**/py.typed")]
     placed = call._replace(env={**env, **call.env})
-    # Selection reads the folders to test from the check's own line, which a script would hide.
-    return ToolUse(name, ToolKind.TEST, placed, [below(cwd, SOURCES), *data], keys, amended=name == "pytest")
+    return ToolUse(name, ToolKind.TEST, placed, [below(cwd, SOURCES), *data], keys)
 
 
 def _settings(project: ProjectFiles, call: ProjectCall, *own: str) -> list[str]:
     return project.settings(call.cwd, *_SHARED_SETTINGS, *filter(None, own))
-
-
-def _spelled(call: ProjectCall, words: list[str]) -> ProjectCall:
-    """Respells a call, leaving the shell the globs that it was given bare."""
-    bare = call.text.split()
-    return call._replace(text=" ".join(word if word in bare else shlex.quote(word) for word in words))

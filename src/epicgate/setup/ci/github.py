@@ -1,113 +1,148 @@
-"""Reads the steps of the GitHub workflows that judge a change."""
+"""Reads the GitHub workflows that judge a change. Each leg of a matrix is a job."""
 
 import itertools
 import posixpath
 import re
+import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from epicgate.ecosystems.lines import UNKNOWN, ProjectCall
-from epicgate.ecosystems.node.managers import manager_of
-from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.steps import LeftOut
-from epicgate.setup.ci.listing import CiListing, items, mapping
+from epicgate.ecosystems.effects import Effect
+from epicgate.ecosystems.project import ProjectFiles, items, mapping
+from epicgate.ecosystems.steps import ProjectCall
+from epicgate.ecosystems.tasks import ACTIONS
+from epicgate.setup import ci
+from epicgate.setup.ci import CiJob, CiStep
+from epicgate.setup.ci.expressions import filled, may_hold
 
-_EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.DOTALL)
 # These tokens only speed a job up, or let it report.
-_SECRET = re.compile(r"secrets(\.|\[)(?!GITHUB_TOKEN|TURBO_|NX_CLOUD|CODECOV|COVERALLS)")
-_PUBLISHING = re.compile(
-    r"deploy|publish|release|gh-pages|auto-commit|autofix|changesets/action", re.IGNORECASE
-)
-_ELSEWHERE = re.compile(r"windows|macos|nightly|beta|miri", re.IGNORECASE)
-_NEVER = re.compile(
-    r"(?i)^false$|(?<!!)failure\(\)|refs/tags|event_name == '(release|schedule|workflow_dispatch)'"
-    r"|^[^!|]*(==|With\(|contains\()[^|]*'(windows|macos|nightly|beta)[^|]*$"
-)
-# The command that each of these actions runs, the input that adds to it, and that input's default.
-_ACTIONS = {
-    "golangci/golangci-lint-action": ("golangci-lint run", "args", ""),
-    "dominikh/staticcheck-action": ("staticcheck ./...", "", ""),
-    "astral-sh/ruff-action": ("ruff", "args", "check"),
-    "chartboost/ruff-action": ("ruff", "args", "check"),
-    "psf/black": ("black .", "options", "--check"),
-    "jakebailey/pyright-action": ("pyright", "extra-args", ""),
-    "actions-rs/clippy-check": ("cargo clippy", "args", ""),
-    "actions-rs/cargo": ("cargo", "args", ""),
+_SECRET = re.compile(r"secrets(\.|\[)(?!GITHUB_TOKEN|TURBO_|NX_CLOUD|CODECOV|COVERALLS|DEVELOCITY|GRADLE_)")
+_UNSTABLE = re.compile(r"(?i)nightly|beta|miri|canary|experimental|head\b|-dev\b|pypy|jruby|truffle|lowest")
+_ACTION_EFFECTS = {
+    Effect.PUBLISHES: f"{ci.PUBLISHING.pattern}|commit(?!lint)|autofix|changesets/action|push",
+    Effect.SERVICE: "postgres|mysql|mariadb|mongo|redis|couchdb|elasticsearch|rabbit|localstack|compose-",
+    Effect.EDITS: "download-artifact",
+    Effect.NONE: "^actions/(?!dependency-review)|setup|install|cache|toolchain|upload|harden|green|filter|"
+    "mise-action|label|codecov|coveralls|tmate",
 }
-_NO_CHECK = re.compile(
-    r"^actions/|setup|install|cache|toolchain|upload|codecov|coveralls|pre-commit|harden|green"
+_PULL_REQUEST = {
+    "github.event_name": "pull_request",
+    "github.ref": "refs/pull/1/merge",
+    "github.event.pull_request.labels.": "",
+    "github.event.pull_request.merged": "false",
+}
+_PUSH = {"github.event_name": "push", "github.ref": "refs/heads/a-branch", "github.ref_type": "branch"}
+_HERE = {"github.sha": "HEAD", "github.workspace": "$PWD"}
+# A matrix that CI works out for itself nearly always lists versions.
+_ANY_PYTHON = dict.fromkeys(
+    ("matrix.python", "matrix.python-version", "matrix.python_version"), ci.OUR_PYTHON
 )
-_MOST_LEGS = 64
+_MOST_LEGS = 256
+_DEEPEST = 4  # of workflows and actions that use each other
+
+Values = dict[str, str]
 
 
-class _WorkflowJob(NamedTuple):
-    source: str
-    keys: dict[str, Any]
-    values: dict[str, str]  # what each expression that can be known stands for
-    why_not: str
-
-
-def read_workflows(project: ProjectFiles, listing: CiListing) -> None:
+def read_workflows(project: ProjectFiles) -> Iterator[CiJob]:
     workflows = {path: project.yaml(path) for path in project.matching(".github/workflows/*.{yml,yaml}")}
     events = {path: _events(workflow) for path, workflow in workflows.items()}
-    on_changes = [path for path in workflows if events[path] & {"pull_request", "merge_group"}]
-    on_pushes = [path for path in workflows if "push" in events[path] and path not in on_changes]
-    for path in [*on_changes, *on_pushes]:
-        # Beside the workflows for changes, one that publishes from the main branch judges nothing.
-        _read_workflow(project, listing, path, {}, strict=bool(on_changes) and path in on_pushes)
+    has_reviews = any(_PULL_REQUEST in each for each in events.values())
+    for path, workflow in sorted(workflows.items(), key=lambda each: _PULL_REQUEST not in events[each[0]]):
+        if not mapping(workflow.get("jobs")):
+            yield ci.unread(path, path)
+        # Beside workflows for pull requests, one for the main branch alone runs after the merge.
+        branches = items(mapping(mapping(workflow.get("on")).get("push")).get("branches"))
+        is_late = (
+            has_reviews and events[path] == [_PUSH] and branches and "*" not in "".join(map(str, branches))
+        )
+        for job in _read_workflow(project, path, events[path], {}, 0) if events[path] else ():
+            yield job._replace(why_not=job.why_not or ci.NOT_ON_CHANGES) if is_late else job
 
 
-def _events(workflow: dict[str, Any]) -> set[str]:
+def _events(workflow: dict[str, Any]) -> list[Values]:
+    """Returns the values of each event that stands for an ordinary change."""
+    names = set(map(str, items(workflow.get("on"))))
     push = mapping(mapping(workflow.get("on")).get("push"))
+    found = [_PULL_REQUEST] if names & {"pull_request", "merge_group"} else []
     only_tags = "tags" in push and not push.keys() & {"branches", "branches-ignore"}
-    return {str(event) for event in items(workflow.get("on"))} - ({"push"} if only_tags else set())
+    return [*found, _PUSH] if "push" in names and not only_tags else found
 
 
 def _read_workflow(
-    project: ProjectFiles, listing: CiListing, path: str, inputs: dict[str, str], strict: bool, depth: int = 0
-) -> None:
+    project: ProjectFiles, path: str, events: list[Values], inputs: Values, depth: int
+) -> Iterator[CiJob]:
     workflow = project.yaml(path)
-    declared = mapping(mapping(mapping(workflow.get("on")).get("workflow_call")).get("inputs"))
+    inputs = _defaults(mapping(mapping(workflow.get("on")).get("workflow_call"))) | inputs
     for name, job in _in_order(mapping(workflow.get("jobs"))):
-        used = str(job.get("uses", ""))
-        actions = " ".join(str(mapping(step).get("uses", "")) for step in items(job.get("steps")))
-        publishes = _PUBLISHING.search(f"{path * strict} {name} {used} {actions}") or "environment" in job
-        if (publishes and (strict or used)) or _NEVER.search(_condition(job)):
-            if publishes:
-                listing.left_out.append(LeftOut(f"job {name} of {posixpath.basename(path)}", "it publishes"))
-            continue
         job = job | {key: mapping(workflow.get(key)) | mapping(job.get(key)) for key in ("env", "defaults")}
-        for leg in _legs(job):
-            values = _defaults(declared) | inputs | leg
-            if used.startswith("./") and depth < 4:
-                _read_workflow(project, listing, used[2:], _given(job, values), strict, depth + 1)
+        used = str(job.get("uses", ""))
+        for leg in _legs(job, inputs):
+            system = "macOS" if "macos" in _machine(job, inputs | leg) else "Linux"
+            known = _HERE | inputs | leg | {"runner.os": system}
+            running = [each for each in events if may_hold(job.get("if"), known | each)]
+            values = known | (running or events)[0]
+            why_not = _why_not(job, values) if running else ci.NOT_ON_CHANGES
+            if "environment" in job or (
+                ci.PUBLISHING.search(name) and not re.search("test|check|lint", name)
+            ):
+                why_not = ci.RELEASE
+            elif re.search("bench|perf", f"{name} {posixpath.basename(path)}"):
+                why_not = Effect.MEASURES
+            if used.startswith("./") and depth < _DEEPEST:
+                for inner in _read_workflow(
+                    project, used[2:], running or events, _given(job, values), depth + 1
+                ):
+                    yield inner._replace(why_not=inner.why_not or why_not)
             elif used:
-                _read_remote(project, listing, path, job, strict)
+                yield ci.unread(path, f"uses: {used.partition('@')[0]}")
             else:
-                _read_steps(
-                    project, listing, _WorkflowJob(path, job, values, _why_not(job, values)), job.get("steps")
+                needs = (
+                    ci.SERVICES
+                    if job.get("services")
+                    else ci.SECRETS
+                    if _SECRET.search(str(job["env"]))
+                    else ""
+                )
+                yield CiJob(
+                    path, name, list(_lines(project, job, job.get("steps"), values, 0)), why_not, needs
                 )
 
 
 def _in_order(jobs: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """Puts each job after those that it needs, whose output it may use."""
+    depths = dict.fromkeys(jobs, 0)
+    for _ in jobs:
+        for name, job in jobs.items():
+            depths[name] = max(
+                (depths.get(str(each), 0) + 1 for each in items(mapping(job).get("needs"))), default=0
+            )
+    return [(name, mapping(jobs[name])) for name in sorted(jobs, key=depths.__getitem__)]
 
-    def depth(name: str, seen: tuple[str, ...] = ()) -> int:
-        needs = [str(each) for each in items(mapping(jobs.get(name)).get("needs")) if each not in seen]
-        return max((1 + depth(each, (*seen, name)) for each in needs), default=0)
 
-    return [(name, mapping(jobs[name])) for name in sorted(jobs, key=depth)]
+def _legs(job: dict[str, Any], inputs: Values) -> list[Values]:
+    """Returns the matrix's combinations: those for a stable toolchain on Linux, if there are any."""
+    matrix = mapping(job.get("strategy")).get("matrix")
+    axes = {key: value for key, value in mapping(matrix).items() if key not in ("include", "exclude")}
+    listed = {key: value for key, value in axes.items() if isinstance(value, list)}
+    product = itertools.islice(itertools.product(*listed.values()), _MOST_LEGS)
+    rows = [dict(zip(listed, each, strict=True)) for each in product] if listed else []
+    excluded = list(map(mapping, items(mapping(matrix).get("exclude"))))
+    rows = [row for row in rows if not any(each and _agree(row, each) for each in excluded)]
+    extra = []
+    for included in map(mapping, items(mapping(matrix).get("include"))):
+        extended = [row for row in rows if _agree(row, {k: v for k, v in included.items() if k in listed})]
+        for row in extended:
+            row.update(included)
+        extra += [] if extended else [included]
+    is_known = isinstance(matrix, dict) and listed == axes and not isinstance(matrix.get("include"), str)
+    rows = rows + extra or [{}]
+    legs = [dict(_flattened("matrix", row)) | ({"matrix.": ""} if is_known else _ANY_PYTHON) for row in rows]
+    here = [leg for leg in legs if not re.search("windows|macos", _machine(job, inputs | leg))] or legs
+    return [leg for leg in here if not _UNSTABLE.search(" ".join(leg.values()))] or here
 
 
-def _legs(job: dict[str, Any]) -> list[dict[str, str]]:
-    """Returns the matrix's combinations that a stable toolchain on Linux runs, or else its first."""
-    matrix = mapping(mapping(job.get("strategy")).get("matrix"))
-    axes = {k: v for k, v in matrix.items() if isinstance(v, list) and k not in ("include", "exclude")}
-    product = itertools.islice(itertools.product(*axes.values()), _MOST_LEGS)
-    rows = [dict(zip(axes, each, strict=True)) for each in product] if axes else []
-    rows += map(mapping, items(matrix.get("include")))
-    legs = [dict(_flattened("matrix", row)) for row in rows]
-    return [leg for leg in legs if not _ELSEWHERE.search(" ".join(leg.values()))] or legs[:1] or [{}]
+def _agree(row: dict[str, Any], keys: dict[str, Any]) -> bool:
+    return all(row.get(key) == value for key, value in keys.items())
 
 
 def _flattened(name: str, value: object) -> Iterator[tuple[str, str]]:
@@ -118,99 +153,92 @@ def _flattened(name: str, value: object) -> Iterator[tuple[str, str]]:
         yield name, str(value)
 
 
-def _why_not(job: dict[str, Any], values: dict[str, str]) -> str:
-    toolchains = [step for step in items(job.get("steps")) if "toolchain" in str(mapping(step).get("uses"))]
-    if _SECRET.search(str(job["env"])) or "environment" in job:
-        return "it needs secrets"
-    if any("repository" in mapping(mapping(step).get("with")) for step in items(job.get("steps"))):
+def _machine(job: dict[str, Any], values: Values) -> str:
+    return filled(str(job.get("runs-on")), values).lower()
+
+
+def _why_not(job: dict[str, Any], values: Values) -> str:
+    steps = list(map(mapping, items(job.get("steps"))))
+    checkouts = [mapping(step.get("with")) for step in steps if "checkout" in str(step.get("uses"))]
+    toolchains = [step for step in steps if "toolchain" in str(step.get("uses"))]
+    if any("github." not in str(each.get("repository", "github.")) for each in checkouts):
         return "it works on another repository"
-    if re.search("autofix|auto-commit", str(job.get("steps"))):
-        return "it commits its fixes, and fails no change"
-    if job.get("services"):
-        return "it needs services that CI starts"
-    if job.get("continue-on-error") == "true":
-        return "CI lets it fail"
-    if re.search("windows|macos", _filled(str(job.get("runs-on")), values), re.IGNORECASE):
-        return "it is for another platform"
-    return "it needs another toolchain" if re.search("nightly|miri", _filled(str(toolchains), values)) else ""
-
-
-def _read_steps(
-    project: ProjectFiles, listing: CiListing, job: _WorkflowJob, steps: object, depth: int = 0
-) -> None:
-    is_near_release = bool(
-        _PUBLISHING.search(f"{job.source} {job.keys.get('name')}") or _SECRET.search(str(job.keys))
+    if re.search("autofix|auto-commit|add-and-commit", str([step.get("uses") for step in steps])):
+        return "its job commits fixes, and fails no change"
+    if filled(str(job.get("continue-on-error")), values) == "true":
+        return ci.MAY_FAIL
+    is_foreign = re.search("windows" if sys.platform == "darwin" else "windows|macos", _machine(job, values))
+    return (
+        ci.OTHER_PLATFORM if is_foreign or re.search("nightly|miri", filled(str(toolchains), values)) else ""
     )
-    is_near_release |= bool(re.search(r"\b(deploy|publish|git push|gh release)\b", str(job.keys)))
+
+
+def _lines(
+    project: ProjectFiles, job: dict[str, Any], steps: object, values: Values, depth: int
+) -> Iterator[CiStep]:
+    defaults, exported = mapping(job["defaults"].get("run")), dict[str, str]()
     for step in map(mapping, items(steps)):
-        condition = _condition(step)
-        if _NEVER.search(condition):
-            continue
-        env = {str(key): str(value) for key, value in (job.keys["env"] | mapping(step.get("env"))).items()}
-        values = job.values | {f"env.{key}": _filled(value, job.values) for key, value in env.items()}
+        tables = job["env"] | exported | mapping(step.get("env"))
+        env = {str(key): filled(str(value), values) for key, value in tables.items()}
+        env = {key: value for key, value in env.items() if "$" not in value}
+        known = values | {f"env.{key}": value for key, value in env.items()}
+        why_not = ci.SECRETS if _SECRET.search(str(step)) else ""
+        if filled(str(step.get("continue-on-error")), known) == "true":
+            why_not = ci.MAY_FAIL
+        if not may_hold(step.get("if"), known):
+            why_not = ci.NOT_ON_CHANGES
         action, given = str(step.get("uses", "")).partition("@")[0], mapping(step.get("with"))
-        why_not = job.why_not or ("it needs secrets" if _SECRET.search(str(step)) else "")
-        why_not = why_not or ("CI lets it fail" if step.get("continue-on-error") == "true" else "")
-        script = str(step.get("run", ""))
-        if action.startswith(("./", "$/")) and depth < 4:
+        script = filled(str(step.get("run", "")), known)
+        if action.startswith(("./", "$/")) and depth < _DEEPEST:
             local = project.yaml(f"{action[2:]}/action.yml") or project.yaml(f"{action[2:]}/action.yaml")
-            inputs = _defaults(mapping(local.get("inputs"))) | _given(step, values)
-            inner = job._replace(values=job.values | inputs, why_not=why_not)
-            _read_steps(project, listing, inner, mapping(local.get("runs")).get("steps"), depth + 1)
-        elif action in _ACTIONS:
-            line, key, default = _ACTIONS[action]
-            script = " ".join(filter(None, (line, given.get("command"), str(given.get(key, default)))))
-        elif action and not _NO_CHECK.search(action.lower()):
-            why = "it publishes" if _PUBLISHING.search(action) else "it is an action, which only GitHub runs"
-            listing.left_out.append(LeftOut(action, why))
-        defaults = mapping(job.keys["defaults"].get("run"))
-        if script and re.match("bash|sh", str(step.get("shell") or defaults.get("shell") or "bash")):
-            folder = step.get("working-directory") or given.get("working-directory")
-            folder = _filled(str(folder or defaults.get("working-directory") or "."), values)
-            known = {key: values[f"env.{key}"] for key in env if "secrets." not in env[key]}
-            call = ProjectCall(_filled(script, values), env=known, spare="matrix." in condition)
-            # A folder that the repository lacks is where the job checked it out.
-            is_ours = not folder.startswith(("/", "..")) and project.has(folder)
-            listing.add(
-                call.within(folder if is_ours else "."), job.source, why_not, is_near_release=is_near_release
+            if inner := mapping(local.get("runs")).get("steps"):
+                inputs = values | _defaults(local) | _given(step, known)
+                for line in _lines(project, job | {"env": env, "defaults": {}}, inner, inputs, depth + 1):
+                    yield line._replace(why_not=why_not or line.why_not)
+                continue
+        if action in ACTIONS:
+            start, key, default = ACTIONS[action]
+            script = filled(
+                " ".join(f"{start} {given.get('command', '')} {given.get(key, default)}".split()), known
             )
+        elif action:
+            found = (effect for effect, names in _ACTION_EFFECTS.items() if re.search(names, action.lower()))
+            reason = why_not or "it is an action, which only GitHub runs"
+            yield CiStep(ProjectCall(f"uses: {action}"), reason, is_shell=False, effect=next(found, None))
+        if not script:
+            continue
+        if not why_not:
+            exported |= dict(
+                re.findall(r"""(?m)^echo ["']?(\w+)=([^"'$\n]*?)["']? *>> *\W*GITHUB_ENV""", script)
+            )
+        folder = (
+            step.get("working-directory")
+            or given.get("working-directory")
+            or defaults.get("working-directory")
+        )
+        is_shell = bool(
+            re.match("bash|sh", filled(str(step.get("shell") or defaults.get("shell") or "sh"), known))
+        )
+        command = ProjectCall(script, env=env).within(_in_checkout(job, filled(str(folder or "."), known)))
+        yield CiStep(command, why_not or ("" if is_shell else "it is not written for bash"), is_shell)
 
 
-def _read_remote(
-    project: ProjectFiles, listing: CiListing, path: str, job: dict[str, Any], strict: bool
-) -> None:
-    """Takes the package scripts that a workflow of another repository is told to run, if there are any."""
-    scripts = project.package_table("scripts")
-    named = [
-        word for word in re.findall(r"[\w:.-]+", str([*mapping(job.get("with")).values()])) if word in scripts
-    ]
-    if named and not strict:
-        for name in named:
-            listing.add(ProjectCall(f"{manager_of(project).name} run {name}"), path)
-    else:
-        listing.is_partial = True
-        name = posixpath.basename(str(job["uses"]).partition("@")[0])
-        listing.left_out.append(LeftOut(name, "it is a workflow of another repository"))
+def _in_checkout(job: dict[str, Any], folder: str) -> str:
+    """Spells a working directory from the repository's root, wherever the job checked that out."""
+    steps = map(mapping, items(job.get("steps")))
+    paths = (
+        str(mapping(step.get("with")).get("path", "."))
+        for step in steps
+        if "checkout" in str(step.get("uses"))
+    )
+    folder = posixpath.relpath(f"/{folder.removeprefix('$PWD')}", f"/{next(paths, '.')}")
+    return "." if "$" in folder or folder.startswith("..") else folder
 
 
-def _condition(keys: dict[str, Any]) -> str:
-    return _EXPRESSION.sub(r"\1", str(keys.get("if", ""))).strip()
+def _defaults(keys: dict[str, Any]) -> Values:
+    declared = mapping(keys.get("inputs"))
+    return {f"inputs.{name}": str(mapping(each).get("default", "")) for name, each in declared.items()}
 
 
-def _defaults(declared: dict[str, Any]) -> dict[str, str]:
-    return {f"inputs.{name}": str(mapping(keys).get("default", "")) for name, keys in declared.items()}
-
-
-def _given(keys: dict[str, Any], values: dict[str, str]) -> dict[str, str]:
-    return {
-        f"inputs.{name}": _filled(str(value), values) for name, value in mapping(keys.get("with")).items()
-    }
-
-
-def _filled(text: str, values: dict[str, str]) -> str:
-    def value(found: re.Match[str]) -> str:
-        # A key that this leg of the matrix lacks is empty.
-        is_empty = re.fullmatch(r"matrix\.[\w.-]+", found[1]) and any(k.startswith("matrix.") for k in values)
-        return values.get(found[1], "" if is_empty else UNKNOWN)
-
-    return _EXPRESSION.sub(value, text)
+def _given(keys: dict[str, Any], values: Values) -> Values:
+    return {f"inputs.{name}": filled(str(each), values) for name, each in mapping(keys.get("with")).items()}

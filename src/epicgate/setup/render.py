@@ -1,14 +1,11 @@
 """Writes a recipe out as epic.toml, with comments."""
 
-import textwrap
-
 import tomlkit
 
 from epicgate import __version__
 from epicgate.ecosystems.recipe import Keys, Recipe
-from epicgate.errors import some
+from epicgate.ecosystems.steps import LeftOut
 
-_WIDTH = 108
 _FIRST_KEYS = ("paths", "run", "narrow", "select", "cwd", "part_of", "needs")
 _INTRODUCTION = """\
 # narrow runs the checks of each change type that a changed file matches.
@@ -36,8 +33,8 @@ def render(recipe: Recipe, schema: str | None) -> str:
             for index, (name, keys) in enumerate(recipe.changes.items())
         ),
     ]
+    tables.append(("boundary", _COMMENTS["boundary"], {"steps": recipe.steps}))
     for name, key, value in (
-        ("boundary", "steps", recipe.steps),
         ("generated", "paths", recipe.generated),
         ("storage", "paths", recipe.storage),
         ("shared", "paths", recipe.shared),
@@ -53,24 +50,40 @@ def render(recipe: Recipe, schema: str | None) -> str:
         )
     for name, comment, keys in tables:
         if keys:
-            lines = [f"{key} = {_toml(keys[key])}\n" for key in sorted(keys, key=_place)]
-            blocks.append((f"# {comment}\n" if comment else "") + f"[{name}]\n" + "".join(lines))
-    if reasons := left_out_lines(recipe):
-        wrapped = (line for each in reasons for line in textwrap.wrap(each, _WIDTH, subsequent_indent="  "))
-        blocks.append("# Left out:\n" + "".join(f"# {line}\n" for line in wrapped))
+            blocks.append(_commented(comment) + _table(name, keys))
+        if name == "boundary":
+            blocks[-1] += _left_to_ci(recipe)
+            blocks += (
+                _commented(f"Not a step, since {why}. To add it, provide that, and list it in `steps`.")
+                + _commented(_table(f"checks.{check}", keys))
+                for check, (why, keys) in recipe.disabled.items()
+            )
     if not recipe.generated:
         blocks.append(f'# {_COMMENTS["generated"]}\n# [generated]\n# paths = ["src/generated/"]\n')
     return "\n".join(blocks)
 
 
-def left_out_lines(recipe: Recipe) -> list[str]:
-    """Returns a line for each reason, with what was left out for it."""
-    grouped: dict[str, dict[str, None]] = {}
-    for what, why in recipe.left_out:
-        plain = "".join(each if each.isprintable() else " " for each in what)
-        short = textwrap.shorten(plain, 70, placeholder=" ...")
-        grouped.setdefault(why, {})[f"`{short}`" if " " in short else short] = None
-    return [f"{some(whats, 8)}: {why}." for why, whats in grouped.items()]
+def by_reason(left_out: list[LeftOut]) -> dict[str, list[str]]:
+    return {why: [each.what for each in left_out if each.why == why] for _, why in left_out}
+
+
+def _left_to_ci(recipe: Recipe) -> str:
+    lines = [
+        line
+        for why, whats in by_reason(recipe.left_out).items()
+        for line in (f"  # {why[0].upper()}{why[1:]}:\n", *(f"  {_toml(what)},\n" for what in whats))
+    ]
+    comment = "# What CI runs and the boundary does not. Every seal repeats this list.\n"
+    return f"{comment}left_to_ci = [\n{''.join(lines)}]\n" if lines else ""
+
+
+def _table(name: str, keys: Keys) -> str:
+    return f"[{name}]\n" + "".join(f"{key} = {_toml(keys[key])}\n" for key in sorted(keys, key=_place))
+
+
+def _commented(text: str) -> str:
+    printable = ("".join(filter(str.isprintable, line)) for line in text.split("\n") if line)
+    return "".join(f"# {line}\n" for line in printable)
 
 
 def _place(key: str) -> int:

@@ -1,1 +1,0 @@
-"""Holds the presets, each of which writes a first epic.toml for one kind of project."""
