@@ -49,6 +49,7 @@ def own_home(tmp_path_factory, monkeypatch):
     # A project's pytest is ours here, and would spend a second on the plugins of our other tools.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("DO_NOT_TRACK", "1")
+    monkeypatch.setenv("EPICGATE_WARM", "0")  # a server would outlive its test
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     return home
 

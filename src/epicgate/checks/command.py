@@ -84,6 +84,9 @@ class ConfiguredCommand:
         self._empty_exit = empty_exit
         self.line = self._shell_line()
 
+    def argv(self) -> list[str]:
+        return self._toolchain.argv(self._run, self._arguments)
+
     def environment(self) -> dict[str, str]:
         """Returns the variables that the command starts with."""
         tools = self.tools._replace(variables={**self._defaults, **self.tools.variables})

@@ -3,6 +3,7 @@
 This is the only path by which a check runs, whoever asks and on whichever view.
 """
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ from epicgate.checks.records import RecordStore
 from epicgate.checks.toolchain import Toolchain
 from epicgate.checks.views.live import LiveView
 from epicgate.checks.views.protocol import View
+from epicgate.ecosystems.related import warm_keeper
 from epicgate.errors import Unavailable, some
 from epicgate.state.workspace import Workspace
 from epicgate.state.writes import declared_writes
@@ -47,6 +49,7 @@ class Runner:
         self.receipts = Receipts(workspace)
         self.readings: dict[str, Reading] = {}  # by call, of each run or receipt that has answered
         self.calls: dict[str, list[Mapping[str, Any]]] = {}  # by call: what each test ran, in our own runs
+        self.warm: set[str] | None = None  # if warm checkers may answer: the checks that one has passed
         self._stored = ReadingStore(workspace.state)
         self._purpose = purpose
         self._card = card
@@ -128,7 +131,7 @@ class Runner:
         """Obtains several results side by side, and returns them in order. `ended` gets each at once."""
 
         def obtain(prepared: PreparedJob) -> Outcome:
-            ended(outcome := self.obtain(prepared, subject))
+            ended(outcome := self._warm_pass(prepared) or self.obtain(prepared, subject))
             return outcome
 
         if len(jobs) < 2:
@@ -148,6 +151,23 @@ class Runner:
                 pool.shutdown(cancel_futures=True)
                 raise
         return [future.result() for future in futures]
+
+    def _warm_pass(self, prepared: PreparedJob) -> Outcome | None:
+        """Asks a warm checker, if one can stand in for the whole command. Its pass is no receipt."""
+        job, check = prepared.job, prepared.job.check
+        if self.warm is None or self._force or os.environ.get("EPICGATE_WARM") == "0":
+            return None
+        if job.files or check.writes or check.fail_on or not check.cache:
+            return None
+        if not (keeper := warm_keeper(self.workspace.repo.root, check.cwd, check.run)):
+            return None
+        from epicgate.checks.warm import WarmChecker
+
+        if outcome := WarmChecker(self.workspace, prepared, keeper).passes(
+            self.view.scan(recent=True).content
+        ):
+            self.warm.add(job.name)
+        return outcome
 
     def _from_receipt(self, prepared: PreparedJob, inputs: Inputs, scan: Scan) -> Outcome | None:
         if self._force:

@@ -4,9 +4,10 @@ They are plain dataclasses, so that a cached config never imports pydantic; vali
 marked types their fields. The docstring under each field is its description in the JSON Schema.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import filterfalse
 from typing import Annotated, ClassVar, Literal
 
 from epicgate.config.globs import Globs
@@ -243,8 +244,13 @@ class Config(Table):
 
     def shared_apart_from(self, name: str, paths: Iterable[str]) -> list[str]:
         """Returns those of the paths that are [shared], and whose change does not select this check."""
-        selecting = [self.checks[name].config, *(c.paths for c in self.changes.values() if name in c.run)]
-        return [p for p in self.shared.paths.select(paths) if not any(each.matches(p) for each in selecting)]
+        shared = self.shared.paths.select(paths)
+        return list(filterfalse(self.selecting([name]).matches, shared)) if shared else []
+
+    def selecting(self, names: Collection[str]) -> Globs:
+        """Returns the paths whose change selects any of these checks."""
+        typed = (change.paths for change in self.changes.values() if set(change.run).intersection(names))
+        return sum([*typed, *(self.checks[name].config for name in names)], Globs())
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """Returns these checks, each after all that it needs."""

@@ -148,6 +148,12 @@ class Ecosystem:
         """Returns the functions and statements of a source file, or nothing if it cannot read that."""
         return []
 
+    warm_tools: Sequence[str] = ()  # the programs that can stay running, as checks/warm.py describes
+
+    def warm_hook(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Returns the variables under which one of the `warm_tools` prints how to start its server."""
+        return {}
+
     def left_out(self, inquiry: Inquiry, program: list[str], arguments: list[str]) -> dict[str, str]:
         """Returns the changed files that one call of a tool does not look at, each with the reason."""
         return {}

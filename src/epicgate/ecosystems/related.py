@@ -11,6 +11,7 @@ from epicgate.config.model import Check
 from epicgate.config.text import decode
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.commands import calls
+from epicgate.ecosystems.protocol import Ecosystem
 
 if TYPE_CHECKING:
     from epicgate.ecosystems.records import TestRecord
@@ -129,6 +130,13 @@ def selective_calls(root: str, cwd: str, run: Run) -> list[tuple[str, list[str],
             return []
         found.append((folder, words[:end], words[end:]))
     return found
+
+
+def warm_keeper(root: str, cwd: str, run: Run) -> Ecosystem | None:
+    """Returns the ecosystem that can keep this line's program running, if the line starts only one."""
+    found = list(calls(root, cwd, run))
+    program = posixpath.basename(found[0].words[0]) if len(found) == 1 else ""
+    return next((each for each in ecosystems() if program in each.warm_tools), None)
 
 
 def selection_keys(run: Run) -> dict[str, str]:

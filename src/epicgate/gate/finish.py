@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from epicgate.checks.warm import end_warm_checkers
 from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, require_board
 from epicgate.epic.records import HOLDING, Epic, EpicOutcome
@@ -54,6 +55,7 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
         record_audit(workspace, audited)
         lifecycle.end(workspace, require_board(workspace).epic, outcome, reason, waived)
         release_all(workspace)
+    end_warm_checkers(workspace)
     prune(workspace)
     return FinishedEpic(board.epic, outcome, waived, now, audited.broken)
 

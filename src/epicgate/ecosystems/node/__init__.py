@@ -39,6 +39,7 @@ class JavaScript(Ecosystem):
     outside_scratch_names = ("v8-compile-cache[^/]*", r"jest_\w+")
     build_cache_names = (r"node_modules/\.(cache|vite|vite-temp|tmp|astro)", r"\.(turbo|nx|wireit)")
     selectors = {"vitest": "run {selected}", "jest": "--runTestsByPath {selected}"}
+    warm_tools = ("tsc",)
     selective_tools = ("tsc", "node")
 
     expand = late("scripts")
@@ -54,6 +55,7 @@ class JavaScript(Ecosystem):
     read_output = late("results")
     suite = late("suite:SUITE")
     related = late("related")
+    warm_hook = late("results")
     left_out = late("coverage")
     dependents = late("workspace")
     modules = late("imports:NodeModules")

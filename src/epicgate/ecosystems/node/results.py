@@ -1,6 +1,7 @@
 """Gets results from vitest, jest and `node --test` through hooks/, and from bun and tsc by their output."""
 
 import json
+import os
 import posixpath
 import re
 from collections.abc import Mapping
@@ -21,6 +22,12 @@ def reporting(folder: str, variables: Mapping[str, str]) -> dict[str, str]:
     if variables.keys() & {"AGENT", "CLAUDECODE", "REPL_ID"}:  # else bun names only the tests that fail
         found["AGENT"] = "0"
     return found
+
+
+def warm_hook(variables: Mapping[str, str]) -> dict[str, str]:
+    hook = os.path.realpath(os.path.join(os.path.dirname(__file__), "warm/tsc.cjs"))
+    preload = "--require " + json.dumps(hook, ensure_ascii=False)
+    return {"NODE_OPTIONS": " ".join(filter(None, [variables.get("NODE_OPTIONS"), preload]))}
 
 
 def read_output(output: str, cwd: str, results: Results) -> None:

@@ -26,6 +26,7 @@ class Python(Ecosystem):
     build_cache_names = (r"\.hypothesis",)
     selectors = {"pytest": "{selected}"}
     recorded = ("pytest",)
+    warm_tools = ("mypy",)
     selective_tools = ("mypy", "ruff")
 
     adder = late("environment")
@@ -40,6 +41,7 @@ class Python(Ecosystem):
     suite = late("suite:SUITE")
     related = late("related")
     parts = late("parts")
+    warm_hook = late("results")
     left_out = late("coverage")
     modules = late("imports:PythonModules")
     projects = late("setup")

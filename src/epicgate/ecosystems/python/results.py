@@ -21,6 +21,11 @@ def reporting(folder: str, variables: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+def warm_hook(variables: Mapping[str, str]) -> dict[str, str]:
+    folder = os.path.join(os.path.dirname(__file__), "warm")
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [folder, variables.get("PYTHONPATH")]))}
+
+
 def read_output(output: str, cwd: str, results: Results) -> None:
     if ": error: " not in output:
         return

@@ -53,7 +53,7 @@ class Form(NamedTuple):
     note: str = ""  # how much of the check they are, or why there is none
     left_out: Mapping[str, str] = {}  # the files that selected it and that it does not look at
     partial: bool = False  # if so, the whole check stays deferred
-    budgeted: bool = False  # it leaves out tests that the change can affect, so it closes no card
+    provisional: bool = False  # it has a budget, or a warm checker answered, so it closes no card
 
 
 class NarrowPlan(NamedTuple):
@@ -165,7 +165,7 @@ class _FormChooser:
         if related.left_for_done:
             note += f"; card.done runs {related.left_for_done:,} more"
         job = job._replace(options=related.options, skip=related.skip)
-        return Form([job], note, left_out, partial=True, budgeted=bool(related.left_for_done))
+        return Form([job], note, left_out, partial=True, provisional=bool(related.left_for_done))
 
     def _on_files(self, name: str, check: Check, files: list[str], present: Container[str]) -> Form:
         skipped = passed_over(self._workspace, check, [path for path in files if path in present])

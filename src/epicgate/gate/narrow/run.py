@@ -80,7 +80,7 @@ def narrow(
 ) -> NarrowResult:
     """Checks a change, and runs the checks in `also`. `defer` says why each other is left to the boundary.
 
-    Unless it is `closing_card`, tests run within a budget.
+    Unless it is `closing_card`, tests run within a budget and warm checkers may answer.
     """
     known_checks(workspace.require_config(), also)
     runner = Runner(workspace, Purpose.NARROW, scope.card and scope.card.id, force)
@@ -130,6 +130,7 @@ def _attempt(
         save_work(workspace, board, scope.card, scan.content, "narrow")
         # Its start has moved if commits were pulled.
         scope = scope._replace(card=scope.card._replace(began=board.card(scope.card.id).began))
+    runner.warm = set() if quick else None
     changed = find_change(workspace, scope, scan, head)
     change = WorkerFiles(workspace, scan, asked_at, changed, scope.card and scope.card.globs, scope.paths)
     plan = plan_for(runner.toolchain, scan, changed, defer, also, quick)
@@ -148,6 +149,8 @@ def _attempt(
             outcomes = in_stages(workspace.config, jobs, partial(_outcomes, runner, blaming, change))
             outcomes = blaming.past_broken_needs(jobs, outcomes)
 
+    for name in plan.forms.keys() & (runner.warm or ()):
+        plan.forms[name] = plan.forms[name]._replace(partial=True, provisional=True)
     checks = [*(with_extent(plan, outcome) for outcome in outcomes), *plan.unrun]
     result = NarrowResult(
         scope,
@@ -159,7 +162,7 @@ def _attempt(
         None if plan_only else missing,
         card_digest(workspace, scope.card, scan.content) if scope.card else None,
         {name for name, form in plan.forms.items() if form.partial},
-        any(form.budgeted for form in plan.forms.values()),
+        any(form.provisional for form in plan.forms.values()),
     )
     return result, change
 

@@ -1,0 +1,178 @@
+"""Keeps a checker running between narrows, and asks it in place of the cold command.
+
+To start one, the check's own command runs with a hook, so that it works behind any launcher. The hook stops
+the tool and prints `SERVE` and {"argv", "cwd", "env"}: how to start the server. That gets a listening socket
+as its standard input, and the socket's path as EPICGATE_SOCKET. For each connection it writes its process
+id, checks the tree, and writes {"passed", "megabytes"}, each as one line of JSON. It ends when it has been
+idle for EPICGATE_IDLE seconds, or when its socket is removed.
+"""
+
+import json
+import math
+import os
+import select
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any
+
+from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.outcomes import Outcome, Source, Status
+from epicgate.checks.slots import permit_for
+from epicgate.ecosystems.protocol import Ecosystem
+from epicgate.state.workspace import Workspace
+from epicgate.system.asking import NoAnswer, ask
+from epicgate.system.filelock import FileLock
+from epicgate.tree.content import FILE, Content, digest, only
+from epicgate.tree.files import replace_file
+
+_IDLE_SECONDS = 600  # also how long a server that failed is not tried again
+_MOST_MEGABYTES = 2048  # for all of one user's servers together
+_SERVE = b"epicgate-serve "
+
+
+class WarmChecker:
+    """The server of one check in one working tree. All workers share it."""
+
+    def __init__(self, workspace: Workspace, prepared: PreparedJob, keeper: Ecosystem) -> None:
+        self._workspace = workspace
+        self._prepared = prepared
+        self._keeper = keeper
+        self._path = os.path.join(_folder(workspace), _prefix(workspace) + _short(prepared.job.name))
+
+    def passes(self, content: Content) -> Outcome | None:
+        """Returns a pass on the tree with this content, or None: then the cold command has to run."""
+        workspace, job, scanner = self._workspace, self._prepared.job, self._workspace.scanner
+        # The identity covers the check's definition and the installed packages.
+        settings = only(content, job.check.config.select(content))
+        version = digest({**settings, "": self._prepared.identity})
+        names = [job.name, *workspace.config.needed_by([job.name])]
+        files = digest(only(content, [*job.selected_by, *workspace.config.selecting(names).select(content)]))
+        outcome = self._prepared.unrun(Status.PASSED, "by a warm checker")._replace(exit_code=0)
+        with FileLock(f"{self._path}.lock") as turn:
+            workspace.wait_until(turn.take, f"Waiting for a sibling's run of {job.label}.")
+            notes = _notes(self._path)
+            notes = notes if notes.get("version") == version else {}
+            if notes.get("passed_on") == files:
+                return outcome._replace(source=Source.CACHED)
+            if time.time() - notes.get("failed_at", 0) < _IDLE_SECONDS:
+                return None
+            with permit_for(workspace, job), workspace.progress.running(job.label):
+                began = time.monotonic()
+                passed, megabytes = self._check(is_running=bool(notes) and os.path.exists(self._path))
+            notes = {"version": version, "megabytes": megabytes}
+            if megabytes > _MOST_MEGABYTES:
+                _end(self._path)
+                notes["failed_at"] = time.time()
+            if passed and scanner.entries(scanner.stamps(job.selected_by)) == only(content, job.selected_by):
+                notes["passed_on"] = files
+            replace_file(f"{self._path}.json", FILE, json.dumps(notes).encode())
+        _keep_to_cap(workspace)
+        return (
+            outcome._replace(source=Source.RAN, seconds=round(time.monotonic() - began, 2))
+            if passed
+            else None
+        )
+
+    def _check(self, *, is_running: bool) -> tuple[bool, float]:
+        """Returns whether the tree passes, and the server's memory: infinite if it gave no answer."""
+        try:
+            if not is_running:
+                self._start()
+            answer = self._ask(time.monotonic() + self._prepared.job.check.timeout)
+            return answer["passed"] is True, float(answer["megabytes"])
+        except (OSError, ValueError, LookupError, NoAnswer, subprocess.SubprocessError):
+            return False, math.inf
+
+    def _start(self) -> None:
+        check, command = self._prepared.job.check, self._prepared.command
+        cwd, env = self._workspace.repo.absolute(check.cwd), command.environment()
+        said = ask(command.argv(), cwd, env | self._keeper.warm_hook(env), seconds=check.timeout).stdout
+        order = json.loads(said.rpartition(_SERVE)[2].partition(b"\n")[0])
+        _end(self._path)
+        with socket.socket(socket.AF_UNIX) as listener:
+            self._at_socket(listener.bind)
+            os.chmod(self._path, 0o600)
+            listener.listen()
+            env = order["env"] | {"EPICGATE_SOCKET": self._path, "EPICGATE_IDLE": str(_IDLE_SECONDS)}
+            # The shell ends at once, so that the server is no child of a program that uses our API.
+            argv = ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- >/dev/null 2>&1 &', "epicgate", *order["argv"]]
+            subprocess.run(
+                argv, cwd=order["cwd"], env=env, stdin=listener.fileno(), start_new_session=True, check=True
+            )
+
+    def _ask(self, deadline: float) -> Any:
+        said = b""
+        with socket.socket(socket.AF_UNIX) as server:
+            self._at_socket(server.connect)
+            while said.count(b"\n") < 2:
+                self._workspace.pause(0)  # raises if we were interrupted
+                if time.monotonic() > deadline:
+                    os.kill(int(said), signal.SIGKILL)
+                    raise TimeoutError
+                if select.select([server], [], [], 0.1)[0]:
+                    if not (more := server.recv(4096)):
+                        raise ConnectionResetError
+                    said += more
+        return json.loads(said.split(b"\n")[1])
+
+    def _at_socket(self, action: Callable[[str], None]) -> None:
+        """Binds or connects. A socket's address is short, and only Linux has a way around that."""
+        if len(os.fsencode(self._path)) < 100 or os.environ.get("EPICGATE_PORTABLE"):
+            return action(self._path)
+        folder, name = os.path.split(self._path)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            return action(f"/proc/self/fd/{descriptor}/{name}")
+        finally:
+            os.close(descriptor)
+
+
+def end_warm_checkers(workspace: Workspace) -> None:
+    """Ends the servers of this working tree."""
+    folder = _folder(workspace)
+    for name in os.listdir(folder):
+        if name.startswith(_prefix(workspace)) and not name.endswith(".lock"):
+            _end(os.path.join(folder, name))
+
+
+def _keep_to_cap(workspace: Workspace) -> None:
+    """Ends the servers that were used longest ago, until the rest fit."""
+    folder, used = _folder(workspace), []
+    for path in (os.path.join(folder, name) for name in os.listdir(folder) if "." not in name):
+        with suppress(OSError):
+            used.append((os.path.getmtime(f"{path}.json"), path))
+    total = 0
+    for _, path in sorted(used, reverse=True):
+        total += _notes(path).get("megabytes", 0)
+        if total > _MOST_MEGABYTES:
+            _end(path)
+
+
+def _end(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def _notes(path: str) -> dict[str, Any]:
+    try:
+        with open(f"{path}.json") as file:
+            return dict(json.load(file))
+    except (OSError, ValueError):
+        return {}
+
+
+def _folder(workspace: Workspace) -> str:
+    return workspace.scratch("warm")
+
+
+def _prefix(workspace: Workspace) -> str:
+    return _short(workspace.repo.root)
+
+
+def _short(text: str) -> str:
+    return sha256(os.fsencode(text)).hexdigest()[:8]

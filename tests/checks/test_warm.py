@@ -1,0 +1,99 @@
+"""Warm checkers answer narrow alone, miss no edit, and end."""
+
+import os
+import stat
+
+import psutil
+import pytest
+
+from epicgate.checks import warm
+from support.cues import owed
+from support.node_packages import lend, packages, with_node  # noqa: F401
+
+SETTINGS = '{"compilerOptions": {"noEmit": true, "strict": true, "lib": ["es5"], "types": []}}'
+TOOLS = {
+    "mypy": (
+        "mypy --no-site-packages .",
+        "py",
+        "N: int = 1\n",
+        "N: str = ''\n",
+        "from a import N\nM: int = N\n",
+    ),
+    "tsc": ("tsc", "ts", "export const N = 11;", "export const N = '';", "import {N} from './a'; N * 2;"),
+}
+
+
+def servers(project):
+    found = psutil.process_iter(["cmdline", "cwd"])
+    ours = [each for each in found if each.info["cwd"] == str(project.root)]
+    return [each for each in ours if "/warm/" in " ".join(each.info["cmdline"] or ())]
+
+
+@pytest.fixture
+def checked(project, monkeypatch, request):
+    tool = getattr(request, "param", "tsc")
+    run, suffix, good, bad, user = TOOLS[tool]
+    monkeypatch.delenv("EPICGATE_WARM")
+    if tool == "tsc":
+        request.getfixturevalue("lend")("typescript")
+    config = f"[checks.types]\nrun = '{run}'\nconfig = ['tsconfig.json']\nisolate = false\n"
+    config += f"[changes.all]\npaths = ['*.{suffix}']\nrun = ['types']\n[boundary]\nsteps = ['types']"
+    files = {f"a.{suffix}": "", f"b.{suffix}": user, "tsconfig.json": SETTINGS, "tasks.py": ""}
+    project.configure(config, {**files, ".gitignore": ".mypy_cache/\nnode_modules/\n"})
+    project.claim("a", f"a.{suffix}")
+    project.write(f"a.{suffix}", good)
+    yield project / f"a.{suffix}", good, bad.ljust(len(good))
+    for each in servers(project):
+        each.kill()
+
+
+def narrow(project, code=0):
+    return project.ask("narrow", "--card", "a", code=code)["checks"][0]
+
+
+@pytest.mark.parametrize("checked", ["tsc", pytest.param("mypy", marks=pytest.mark.slow)], indirect=True)
+def test_a_warm_pass_serves_only_narrow_and_misses_no_edit(project, checked, own_home):
+    file, good, bad = checked
+    assert narrow(project)["reason"] == "by a warm checker"
+    (server,) = servers(project)
+    (socket,) = (each for each in own_home.glob("tmp/*/warm/*") if each.is_socket())
+    assert stat.S_IMODE(socket.stat().st_mode) == 0o600
+    again = project.ask("narrow", "--card", "a")
+    assert (again["checks"][0]["source"], owed(again)) == ("cached", ["types"])
+
+    before = file.stat()
+    file.write_text(bad[: len(good)] if file.suffix == ".ts" else "N: str =''\n")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert file.stat().st_size == before.st_size
+    assert "b." in narrow(project, code=1)["failures"][0]["id"]
+    file.unlink()
+    narrow(project, code=1)
+    file.write_text(good + "\n")
+    assert narrow(project)["reason"] == "by a warm checker" and servers(project) == [server]
+
+    (check,) = project.ask("card.done", "a")["checks"]
+    assert (check["source"], check["reason"]) == ("ran", "")
+    project.run("finish", "--abandon")
+    assert not psutil.wait_procs([server], 10)[1] or server.status() == psutil.STATUS_ZOMBIE
+
+
+def test_new_settings_restart_it_and_its_death_leaves_the_cold_command(project, checked):
+    file, good, _ = checked
+    narrow(project)
+    (first,) = servers(project)
+    project.write("tsconfig.json", SETTINGS + "\n")
+    assert narrow(project)["reason"] == "by a warm checker"
+    (second,) = set(servers(project)) - {first}
+    second.kill()
+    file.write_text(good + "\n")
+    check = narrow(project)
+    assert (check["status"], check["reason"]) == ("passed", "")
+
+
+def test_a_server_over_the_cap_is_ended_and_not_started_again(project, checked, monkeypatch, own_home):
+    file, good, _ = checked
+    monkeypatch.setattr(warm, "_MOST_MEGABYTES", 1)
+    narrow(project)
+    assert not any(each.is_socket() for each in own_home.glob("tmp/*/warm/*"))
+    file.write_text(good + "\n")
+    assert narrow(project)["reason"] == ""
