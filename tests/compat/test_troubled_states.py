@@ -78,11 +78,6 @@ def test_a_filtered_file_is_undone_and_redone(old):
     assert old.read("src/coded.key") == "coded work\n"
 
 
-@pytest.mark.parametrize(
-    "old",
-    [pytest.param(1, marks=pytest.mark.xfail(reason="0.1's restore passes for a loss")), 2],
-    indirect=True,
-)
 def test_a_standing_loss_stops_the_seal_and_a_restore_does_not(old):
     old.run("card.undo", "half")
     for card in old.ask("card.list")["cards"]:

@@ -131,6 +131,6 @@ def test_a_lock_recipe_runs_its_tool_under_a_lease(project, stand_in, heading, t
     assert project.ask("lock.list")["locks"] == []
 
 
-def test_the_lost_work_page(readme_project):
-    run_examples(readme_project, section("lost-work"))
+def test_the_history_page(readme_project):
+    run_examples(readme_project, section("history"))
     assert readme_project.read("parser.py") == "UTC = True\n"

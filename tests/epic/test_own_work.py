@@ -3,7 +3,7 @@
 import pytest
 
 import epicgate
-from epicgate.epic.restore import files
+from epicgate.history import store as files
 
 CONFIG = '[checks.s]\nrun = "true"\n[boundary]\nsteps = ["s"]\n'
 TEXT = "top\n1\n2\n3\nmiddle\n4\n5\n6\nbottom\n"

@@ -1,7 +1,6 @@
 """doctor --run tries every check, and loses nothing that one overwrites."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -69,8 +68,8 @@ def test_what_a_check_overwrites_is_put_back_or_kept(project):
     (finding,) = on("writes", project.ask("doctor", "--run"))
     assert {path: (project / path).read_bytes().decode() for path in work} == work
     assert 'writes = ["README.md", "notes.txt", ".env", "dist/"]' in finding["next"]
-    kept = Path(re.search(r"\.env are in (.*)", finding["message"])[1])
-    assert {path.name: path.read_text() for path in kept.rglob("*")} == {".env": "local"}
+    project.shell(re.search(r"\.env are saved: (.*)", finding["message"])[1])
+    assert project.read(".env") == "local"
 
 
 def test_a_generator_that_writes_the_same_bytes_is_found_and_its_line_seals(project):

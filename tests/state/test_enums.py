@@ -5,8 +5,8 @@ import pytest
 from epicgate.epic.access import require_board
 from epicgate.epic.damage import check_state
 from epicgate.epic.records import CardStatus, EpicOutcome, EscalationStatus, latest_epic
-from epicgate.epic.restore.proofs import RestoreOrigin, watched
 from epicgate.gate.audit.run import AssertionStatus, audit
+from epicgate.history.proofs import RestoreOrigin, watched
 from epicgate.state.database import StateDamaged
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from epicgate.epic import lifecycle
-from epicgate.epic.restore.proofs import require_restore
 from epicgate.gate import seals
 from epicgate.gate.prune import prune
 from epicgate.history import snapshots
+from epicgate.history.proofs import require_restore
 from epicgate.system.filelock import FileLock
 
 DAY = 86_400

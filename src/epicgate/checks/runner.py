@@ -5,6 +5,7 @@ This is the only path by which a check runs, whoever asks and on whichever view.
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -26,7 +27,6 @@ from epicgate.checks.views.protocol import View
 from epicgate.ecosystems.related import warm_keeper
 from epicgate.errors import Unavailable, some
 from epicgate.state.workspace import Workspace
-from epicgate.state.writes import declared_writes
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing
 from epicgate.tree.scan import Scan
@@ -244,7 +244,7 @@ class Runner:
             permit = permit._replace(keep=[*permit.keep, *checkout.keep], enter=checkout.enter, cold=cold)
             collection = Collection(self.workspace, prepared, checkout.root, log)
             execute = partial(collection.execute, label, permit)
-            with declared_writes(self.workspace, None if self.view.private else job.check.writes):
+            with self._declared_writes(job):
                 result = observation.execute(execute, checkout.root)
 
         after = self.view.scan()
@@ -280,6 +280,14 @@ class Runner:
         subject.touched.update(touched)
         outcome = run.outcome(prepared, Source.RAN, self.workspace.repo.root)
         return subject.judge(job, outcome._replace(trespasses=changes.undeclared_writes), seen)
+
+    def _declared_writes(self, job: Job) -> AbstractContextManager[None]:
+        """Logs what a check writes among the paths that it declares, so that it is no card's loss."""
+        if self.view.private or not job.check.writes:
+            return nullcontext()
+        from epicgate.history.operations import Kind, operation
+
+        return operation(self.workspace, Kind.CHECK, paths=job.check.writes.matches)
 
     def _replaced_tools(self, prepared: PreparedJob) -> Iterable[str]:
         """Names the tools if an install or an upgrade has changed them since the job was prepared."""

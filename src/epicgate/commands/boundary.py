@@ -8,8 +8,7 @@ from epicgate.commands.checks import read_excerpts
 from epicgate.commands.reviewed import Reviewed
 from epicgate.commands.spec import Force, Help, Plan
 from epicgate.epic.access import open_board
-from epicgate.epic.losses.judge import Loss
-from epicgate.epic.restore.proofs import Proof
+from epicgate.epic.losses import Loss
 from epicgate.errors import Exit, GateError, count
 from epicgate.gate import seals
 from epicgate.gate.boundary import run
@@ -18,6 +17,7 @@ from epicgate.gate.boundary.rules import RuleChange
 from epicgate.gate.change import Base
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.seals import SealStatus, TreeVerdict
+from epicgate.history.proofs import Proof
 from epicgate.output.checks import Excerpts, check_lines, deferred_lines
 from epicgate.output.review import review_lines
 from epicgate.output.seals import proof_lines, scope_lines, standing_lines, uncommitted_lines

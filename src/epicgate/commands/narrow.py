@@ -157,7 +157,7 @@ def card_done(
     ] = None,
 ) -> DoneAnswer:
     """Close a card whose narrow checks pass on its files. If they fail, the card stays active."""
-    from epicgate.epic.losses.warnings import closing_warnings
+    from epicgate.epic.losses import closing_warnings
     from epicgate.gate.judge.consent import give_up
     from epicgate.gate.narrow.card_done import finish_card
 

@@ -7,13 +7,13 @@ from epicgate.commands.answer import Answer
 from epicgate.commands.reviewed import Reviewed
 from epicgate.commands.spec import Help
 from epicgate.epic.records import Card, Epic
-from epicgate.epic.restore.proofs import Proof
 from epicgate.errors import Exit
 from epicgate.gate.audit import run
 from epicgate.gate.audit.run import Assertion, AssertionStatus
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.summary import Conflict, Savings, StepSummary, summarise
 from epicgate.gate.timeline import Span
+from epicgate.history.proofs import Proof
 from epicgate.output.summary import summary_markdown, tally
 from epicgate.output.text import Line, Spelling, Verbatim, capped, clock, dim, heading, status
 from epicgate.state.workspace import Workspace

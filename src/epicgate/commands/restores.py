@@ -5,12 +5,12 @@ from typing import Annotated
 
 from epicgate.commands.answer import Answer
 from epicgate.commands.spec import CardId, Help, Paths
+from epicgate.epic import losses, undo
 from epicgate.epic.access import require_board
-from epicgate.epic.losses import recover
 from epicgate.epic.records import Card
-from epicgate.epic.restore import files, proofs, undo
-from epicgate.epic.restore.proofs import Proof
 from epicgate.errors import Exit, Invalid, count, some
+from epicgate.history import proofs, rewrite, sources
+from epicgate.history.proofs import Proof
 from epicgate.output.seals import proof_lines
 from epicgate.output.text import Line, Spelling, warnings
 from epicgate.state.workspace import Workspace
@@ -91,15 +91,13 @@ def restore(
     if forget:
         return RestoreAnswer(restores=[], forgotten=proofs.forget(workspace, paths, reason))
     if copy is not None:
-        wanted = files.from_copy(workspace, copy, paths)
+        wanted = sources.from_copy(workspace, copy, paths)
     else:
-        wanted = files.from_revision(workspace, source or "", paths)
+        wanted = sources.from_revision(workspace, source or "", paths)
     if check:
-        found = proofs.prove(
-            workspace, [each.original._replace(origin=proofs.RestoreOrigin.CHECK) for each in wanted]
-        )
+        found = proofs.prove(workspace, [each._replace(origin=proofs.RestoreOrigin.CHECK) for each in wanted])
         return RestoreAnswer(restores=found, exit_code=_exit_for(found), _verb="Checked")
-    done = files.put_back(workspace, wanted)
+    done = rewrite.restore(workspace, wanted)
     return RestoreAnswer(
         restores=done.proofs,
         saved=done.saved,
@@ -149,9 +147,9 @@ def card_recover(
             "--reason goes with --forget.", "Add --forget to accept the loss, or leave --reason out."
         )
     if forget:
-        forgotten = recover.forget(workspace, board, id, paths, reason)
+        forgotten = losses.forget(workspace, board, id, paths, reason)
         return RecoverAnswer(card=board.card(id), restores=[], forgotten=forgotten)
-    done, found = recover.recover(workspace, board, id, paths)
+    done, found = losses.recover(workspace, board, id, paths)
     return RecoverAnswer(
         card=board.card(id),
         restores=done.proofs,
@@ -162,7 +160,7 @@ def card_recover(
     )
 
 
-def _way_back(workspace: Workspace, done: files.RestoreResult) -> str | None:
+def _way_back(workspace: Workspace, done: rewrite.RestoreResult) -> str | None:
     if not (done.saved and done.replaced):
         return None
     return workspace.line("restore", "--source", done.saved[:12], *workspace.path_flags(done.replaced))

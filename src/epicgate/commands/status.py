@@ -11,8 +11,7 @@ from epicgate.checks.receipts import Receipts, Run
 from epicgate.commands.answer import Answer
 from epicgate.commands.locks import held_until
 from epicgate.epic.access import boundary_is_running, chosen_card, open_board, settle_hint
-from epicgate.epic.losses.find import describe, find_losses
-from epicgate.epic.losses.judge import Loss, LossKind
+from epicgate.epic.losses import Loss, describe, losses_in
 from epicgate.epic.records import (
     DISPATCH_LOCK,
     DISPATCH_WORKER,
@@ -31,6 +30,8 @@ from epicgate.gate.deferred import Deferred
 from epicgate.gate.judge.consent import stuck_notices
 from epicgate.gate.narrow.news import import_notices
 from epicgate.gate.seals import SealStatus, TreeVerdict, standing
+from epicgate.history.lines import LossKind
+from epicgate.history.work import History
 from epicgate.locks.model import Lease, Waiter
 from epicgate.locks.overview import overview
 from epicgate.output.seals import standing_lines
@@ -51,7 +52,7 @@ from epicgate.output.text import status as coloured
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
-from epicgate.tree.content import content_at, differing
+from epicgate.tree.content import differing
 
 _MOST_URGENT_FIRST = (
     CardStatus.BLOCKED,
@@ -137,8 +138,8 @@ def status(workspace: Workspace) -> StatusAnswer:
     """Show the cards, the locks, the deferred checks, and the next thing to do."""
     board, scan = open_board(workspace), workspace.scanner.scan()
     cards = board.cards() if board else []
-    if board:
-        changed = set(differing(content_at(workspace.repo, board.epic.snapshot), scan.content))
+    if history := board and History(workspace, board, scan.content):
+        changed = set(differing(history.start, scan.content))
     else:
         changed = set(uncommitted(workspace, scan))
     timed = list(_with_times(workspace, board, cards, changed)) if board else []
@@ -149,9 +150,11 @@ def status(workspace: Workspace) -> StatusAnswer:
         *(c.globs for c in cards if c.began and c.status != CardStatus.DROPPED),
     ):
         changed.difference_update(globs.select(changed) if changed else ())
+    if history and changed:
+        changed = set(history.unclaimed(changed))
     incidents = workspace.events.read(epic=board.epic.id if board else None, kind="incident")
     seal = standing(workspace, scan)
-    losses = find_losses(workspace, board, scan.content) if board else []
+    losses = losses_in(history, cards) if history else []
     answer = StatusAnswer(
         epic=board.epic if board else None,
         cards=timed,

@@ -15,14 +15,14 @@ from epicgate.dispatch.attempts import AttemptReport, Ending
 from epicgate.dispatch.launcher import DispatchOptions
 from epicgate.epic import claims
 from epicgate.epic.access import require_board
-from epicgate.epic.losses.find import lost_work
-from epicgate.epic.losses.warnings import closing_warnings
+from epicgate.epic.losses import closing_warnings, lost_work
 from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus, Escalation, hold_reason
-from epicgate.epic.work import save_work, work_of
+from epicgate.epic.work import log_of, save_work, work_of
 from epicgate.errors import Exit, GateError, Invalid, Unavailable, some
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.judge.consent import STUCK
 from epicgate.gate.narrow.card_done import finish_card
+from epicgate.history.log import Kind
 from epicgate.state.workspace import Workspace
 from epicgate.system.process import ProcessResult, supervise
 from epicgate.tree.content import Content
@@ -61,6 +61,8 @@ def rulings_on(board: Board, card_id: str) -> list[Escalation]:
 def attempt(workspace: Workspace, options: DispatchOptions, shift: Shift) -> AttemptReport:
     """Runs the worker, saves what it left, and closes its card if that can be done."""
     began = workspace.events.newest()
+    log = log_of(require_board(workspace))
+    log.begin(Kind.CLAIM, shift.card, ended=True)
     ended = _run(workspace, options, shift)
     board = require_board(workspace)
     _outlast_broken_config(workspace, board.card(shift.card), shift.config)
@@ -68,6 +70,8 @@ def attempt(workspace: Workspace, options: DispatchOptions, shift: Shift) -> Att
     try:
         if card.working:
             save_work(workspace, board, card, scan.content, "its worker ended")
+            if card.worker == DISPATCH_WORKER:
+                log.begin(Kind.EXIT, card.id, ended=True)
         workspace.pause(0)  # raises if we were interrupted
         if card.status == CardStatus.DONE:
             if card.worker != DISPATCH_WORKER or not _edited_since(workspace, board, card, scan.content):

@@ -1,10 +1,19 @@
 """This module finds the epic and the card that a command is about, and refuses what it may not do."""
 
 import shlex
+from contextlib import suppress
 
-from epicgate.epic.records import BOUNDARY_LOCK, Board, Card, CardStatus, hold_reason, named_card, open_epic
-from epicgate.epic.shared.paths import adopt_shared_paths
-from epicgate.errors import Invalid, Refused
+from epicgate.epic.records import (
+    BOUNDARY_LOCK,
+    SHARING,
+    Board,
+    Card,
+    CardStatus,
+    hold_reason,
+    named_card,
+    open_epic,
+)
+from epicgate.errors import GateError, Invalid, Refused, some
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
 
@@ -15,8 +24,22 @@ def open_board(workspace: Workspace) -> Board | None:
     if epic is None:
         return None
     board = Board(workspace.db, epic)
-    adopt_shared_paths(workspace, board)
+    _adopt_shared_paths(workspace, board)
     return board
+
+
+def _adopt_shared_paths(workspace: Workspace, board: Board) -> None:
+    """Adds the paths under [shared] to the epic's.
+
+    None is ever taken out: a file that holds several cards' lines cannot go back to having one owner. For
+    the same reason, the list holds while epic.toml is half written.
+    """
+    if b"shared" not in (workspace.config_source or b"").replace(b"\0", b""):
+        return
+    with suppress(GateError):  # the command that needs epic.toml, or must write the state, says what is wrong
+        if board.share(workspace.config.shared.paths.patterns):
+            paths = board.shared.patterns
+            workspace.events.record(SHARING, f"Any card may edit {some(paths)}", paths=paths)
 
 
 def require_board(workspace: Workspace) -> Board:

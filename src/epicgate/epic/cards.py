@@ -8,7 +8,7 @@ from epicgate.config.globs import BadGlob, Globs, escape
 from epicgate.epic.conflicts import rulings
 from epicgate.epic.ownership import refuse_overlap
 from epicgate.epic.records import HOLDING, Board, Card, CardStatus
-from epicgate.epic.work import save_work, with_gained_files, work_of
+from epicgate.epic.work import history_of, save_work, with_gained_files
 from epicgate.errors import Invalid, Refused, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignores_case
@@ -119,8 +119,10 @@ def amendment_warnings(workspace: Workspace, before: Card, card: Card, added: tu
         found.append(f"A ! pattern of card {card.id} still excludes {some(excluded)}. Use --owns.")
     if card.owns == before.owns or not card.working:
         return found
-    work = work_of(workspace, before._replace(began=card.began), workspace.scanner.scan().content)
-    if dropped := [path for path in work if not card.globs.matches(path)]:
+    history = history_of(workspace)
+    if dropped := [
+        path for path in before.globs.select(history.changed_by(card.id)) if not card.globs.matches(path)
+    ]:
         flags = [word for path in dropped[:20] for word in ("--add-owns", escape(workspace.typed(path)))]
         found.append(
             f"Card {card.id} has edited {some(dropped)}, and no longer owns it. The edit stays in the tree, "
@@ -140,7 +142,7 @@ def _with_new_ownership(workspace: Workspace, board: Board, before: Card, card: 
     present = workspace.scanner.scan().content
     save_work(workspace, board, before, present, "amended")
     saved = board.card(card.id)
-    card = card._replace(began=saved.began, head=saved.head, latest=saved.latest, journaled=True, proven=None)
+    card = card._replace(latest=saved.latest, passed_digest=None)
     return with_gained_files(workspace, board, before, card, present)
 
 

@@ -1,22 +1,16 @@
-"""This module claims, closes and drops cards."""
+"""Claims, closes and drops cards."""
 
 from epicgate.epic.access import boundary_is_running, refuse_if_blocked, refuse_on_hold, require_active
 from epicgate.epic.conflicts import rulings
-from epicgate.epic.losses.find import loss_warnings
-from epicgate.epic.ownership import overlap, refuse_overlap, shared_folder_warnings
+from epicgate.epic.losses import loss_warnings, losses_in, lost_prerequisites, refuse_if_lost
+from epicgate.epic.ownership import refuse_overlap, shared_folder_warnings
 from epicgate.epic.records import Board, Card, CardStatus
-from epicgate.epic.shared.paths import look_at_shared
-from epicgate.epic.versions import journal_of, note_claim, note_older_cards, note_release
-from epicgate.epic.work import (
-    card_digest,
-    changed_before_claim,
-    save_work,
-    start_snapshot,
-    updated_start,
-    work_of,
-)
+from epicgate.epic.undo import unfinished_undo
+from epicgate.epic.work import card_digest, changed_before_claim, log_of, save_work
 from epicgate.errors import Incomplete, Invalid, Refused, some
-from epicgate.state.journal import How
+from epicgate.history import snapshots
+from epicgate.history.log import Kind
+from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignores_case
 
@@ -25,49 +19,47 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
     """Makes the card active for this worker, and records the snapshot where its work begins."""
     if take_over and not worker:
         raise Invalid("--take-over needs the new holder's name.", "Add: --worker NAME")
-    note_older_cards(workspace, board)
-    while True:
-        card = board.card(card_id)
+    card = board.card(card_id)._replace(any_case=ignores_case(workspace.repo))
+    _refuse_claim(workspace, board, card, take_over)
+    # Outside the transaction, which would otherwise hold up every sibling for as long as git takes.
+    present = workspace.scanner.scan().content
+    history = History(workspace, board, present, taking=card)  # what is there now is not this worker's
+    if card.status == CardStatus.ACTIVE:
+        save_work(workspace, board, card, present, "abandoned")
+    else:
+        refuse_if_lost(workspace, lost_prerequisites(history, card))
+    folder, message = board.epic.refs("cards"), f"Card {card.id}: began"
+    began = card.began or snapshots.take(workspace.repo, present, folder, message, card.globs.matches).commit
+    with workspace.db.transaction():
+        card, log = board.card(card_id)._replace(any_case=card.any_case), log_of(board)
         _refuse_claim(workspace, board, card, take_over)
-        newest, head = workspace.events.newest(), workspace.repo.head()
-        # Outside the transaction, which would otherwise hold up every sibling for as long as git takes.
-        began = _start_snapshot(workspace, board, card)
-        with workspace.db.transaction():
-            card = board.card(card_id)
-            _refuse_claim(workspace, board, card, take_over)
-            if _closed_in_its_files(workspace, board, card, newest):
-                continue  # the snapshot may predate that card's last edit
-            taken = card.status == CardStatus.ACTIVE
-            how = f"taken over from {card.worker or 'its worker'}" if taken else f"was {card.status}"
-            event = workspace.events.record(
-                "card.claim", f"{worker or 'a worker'}; {how}", card.id, worker=worker, owns=card.owns
+        taken = card.status == CardStatus.ACTIVE
+        how = f"taken over from {card.worker or 'its worker'}" if taken else f"was {card.status}"
+        event = workspace.events.record(
+            "card.claim", f"{worker or 'a worker'}; {how}", card.id, worker=worker, owns=card.owns
+        )
+        claimed = card.claimed if taken else event
+        log.begin(Kind.CLAIM, card.id, ended=True, event=claimed)
+        if card.status == CardStatus.DROPPED:  # nobody answered for its work meanwhile
+            log.forget(card.id, log.paths(card.id))
+        undone = card.undone if unfinished_undo(board, card) else None
+        return board.save(
+            card._replace(
+                status=CardStatus.ACTIVE,
+                worker=worker,
+                taken_over=taken,
+                began=began,
+                claimed=claimed,
+                undone=undone,
             )
-            claimed = card.claimed if taken else event
-            note_claim(workspace, board, card)
-            if card.status == CardStatus.DROPPED:  # nobody answered for its work meanwhile
-                journal = journal_of(workspace, board)
-                journal.mark(card.globs.select(journal.paths(card.id)), How.FORGOTTEN, card.id)
-            return board.save(
-                card._replace(
-                    status=CardStatus.ACTIVE,
-                    worker=worker,
-                    taken_over=taken,
-                    began=began,
-                    claimed=claimed,
-                    undone=card.undone if card.undoing else None,
-                    head=card.head if card.began else head,
-                    journaled=True,
-                    any_case=ignores_case(workspace.repo),
-                )
-            )
+        )
 
 
 def claim_warnings(workspace: Workspace, board: Board, card: Card) -> list[str]:
     """Returns what the worker of a card that was just claimed should know."""
-    found = shared_folder_warnings(board, card)
-    if card.latest:
-        found += loss_warnings(workspace, board, card, workspace.scanner.scan().content)
-    if earlier := changed_before_claim(workspace, board, card):
+    history = History(workspace, board, workspace.scanner.scan().content)
+    found = shared_folder_warnings(board, card) + loss_warnings(history, card)
+    if earlier := changed_before_claim(history, card):
         check = workspace.line("narrow", *workspace.path_flags(earlier[:20]))
         found.append(
             f"{some(earlier)} changed before this claim. That is not the card's work, so card.done will not "
@@ -89,15 +81,13 @@ def close(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
             f"When they are finished, run again: {workspace.line('card.done', card.id)}",
         )
     latest = save_work(workspace, board, card, present, "done")
+    refuse_if_lost(workspace, losses_in(History(workspace, board, present), [card]))
     with workspace.db.transaction():
         card = board.card(card_id)
         require_active(workspace, board, card, worker)
         event = workspace.events.record("card.done", card.title, card.id, snapshot=latest)
-        note_release(workspace, board, card)
         # An undo ends here: taking it back later would put unchecked bytes in a done card.
-        return board.save(
-            card._replace(status=CardStatus.DONE, closed=event, latest=latest, undone=None, undoing=False)
-        )
+        return board.save(card._replace(status=CardStatus.DONE, closed=event, latest=latest, undone=None))
 
 
 def drop(workspace: Workspace, board: Board, card_id: str) -> Card:
@@ -105,22 +95,13 @@ def drop(workspace: Workspace, board: Board, card_id: str) -> Card:
     card = board.card(card_id)
     if card.status == CardStatus.DROPPED:
         return card
-    undone = card.undone
     if card.working:
-        present = workspace.scanner.scan().content
-        save_work(workspace, board, card, present, "dropped")
-        look_at_shared(workspace, card, present)
-        # Work that is new since the undo is itself to be undone.
-        if not card.undoing and work_of(workspace, board.card(card_id), present):
-            undone = None
+        save_work(workspace, board, card, workspace.scanner.scan().content, "dropped")
     with workspace.db.transaction():
         card = board.card(card_id)
         event = workspace.events.record("card.drop", f"was {card.status}", card.id, snapshot=card.latest)
-        note_release(workspace, board, card)
         closed = card.closed if CardStatus.DONE in (card.status, card.blocked_from) else event
-        card = board.save(
-            card._replace(status=CardStatus.DROPPED, blocked_from=None, closed=closed, undone=undone)
-        )
+        card = board.save(card._replace(status=CardStatus.DROPPED, blocked_from=None, closed=closed))
         rulings.settle(workspace, board, card)
     return card
 
@@ -152,27 +133,8 @@ def _refuse_claim(workspace: Workspace, board: Board, card: Card, take_over: boo
             f"Wait until that is done, or clear the order: {unordered}",
             card=card.id,
         )
-    refuse_overlap(workspace, board, card._replace(any_case=ignores_case(workspace.repo)))
+    refuse_overlap(workspace, board, card)
     if card.needs:
         from epicgate.epic.waves.resources import refuse_contention
 
         refuse_contention(workspace, board, card)
-
-
-def _start_snapshot(workspace: Workspace, board: Board, card: Card) -> str | None:
-    present = workspace.scanner.scan().content
-    look_at_shared(workspace, card, present)  # what is there now is not this card's
-    if card.began and card.status != CardStatus.ACTIVE:
-        return updated_start(workspace, board, card, present, card.closed)
-    if card.status == CardStatus.ACTIVE:
-        save_work(workspace, board, card, present, "abandoned")
-        return board.card(card.id).began
-    return start_snapshot(workspace, board, card, present)
-
-
-def _closed_in_its_files(workspace: Workspace, board: Board, card: Card, since: int) -> bool:
-    """Says whether a card that overlaps this one was finished or dropped after the event `since`."""
-    closings = (
-        event for event in workspace.events.read(after=since) if event.kind in ("card.done", "card.drop")
-    )
-    return any(overlap(workspace, card, board.card(event.card or "")) for event in closings)

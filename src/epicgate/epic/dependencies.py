@@ -12,11 +12,9 @@ from epicgate.epic.access import open_board, require_board
 from epicgate.epic.installs import Installed, between_checks
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import Board, Card
-from epicgate.epic.versions import journal_of
 from epicgate.errors import Invalid, some
-from epicgate.state.journal import How
+from epicgate.history.operations import Kind, operation
 from epicgate.state.workspace import Workspace
-from epicgate.state.writes import writing
 from epicgate.tree.content import differing
 
 
@@ -63,9 +61,7 @@ def add_packages(workspace: Workspace, request: PackageRequest) -> Added:
     )
     with between_checks(workspace) as run:
         shared = board.shared.select(filter(is_manifest, before)) if board else []
-        if board:
-            journal_of(workspace, board).note(shared, How.FOUND)
-        with writing(workspace, shared.__contains__, card=card and card.id):
+        with operation(workspace, Kind.INSTALL, card and card.id, shared):
             installed = run(command, request.reason, again)
             warnings = [] if adder.records else _write_down(workspace, adder, request)
     files = list(filter(is_manifest, differing(before, workspace.scanner.scan().content)))

@@ -12,8 +12,8 @@ from epicgate.checks.slots import installing
 from epicgate.checks.toolchain import Toolchain
 from epicgate.ecosystems import ecosystems
 from epicgate.errors import Invalid
+from epicgate.history.operations import Kind, operation
 from epicgate.state.workspace import Workspace
-from epicgate.state.writes import writing
 
 
 class Installed(NamedTuple):
@@ -51,7 +51,7 @@ def install(workspace: Workspace, reason: str) -> Installed:
 @contextmanager
 def between_checks(workspace: Workspace) -> Iterator[Callable[[ConfiguredCommand, str, str], Installed]]:
     """Holds off all checks, and yields a function that runs an install with a reason and a retry line."""
-    with installing(workspace) as keep, writing(workspace, lambda _: True):
+    with installing(workspace) as keep, operation(workspace, Kind.INSTALL):
         yield partial(_run, workspace, Permit(keep))
 
 

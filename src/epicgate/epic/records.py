@@ -80,13 +80,10 @@ class Card(NamedTuple):
     began: str | None = None  # snapshot of the tree where it began
     latest: str | None = None  # its files' last snapshot
     commit: str | None = None  # its last commit
-    proven: str | None = None  # its card_digest when narrow last passed; the stored state fixes this name
+    passed_digest: str | None = None  # its card_digest when narrow last passed
     claimed: int = 0  # event ids, which order cards even if the clock jumps
     closed: int = 0
     undone: str | None = None  # snapshot of what card.undo replaced
-    undoing: bool = False  # an undo or a redo has begun, and has not ended
-    head: str | None = None  # the commit up to which `began` holds what was pulled
-    journaled: bool = False  # false if a release that kept no journal claimed it
     any_case: bool = False  # the file system ignores letter case, so its patterns do too
     shared: tuple[str, ...] = ()  # the epic's shared paths, which the board fills in
 

@@ -1,13 +1,24 @@
-"""This module finds a card's work, which is how its files differ from where it began, and snapshots it."""
+"""Finds a card's work in the history, and saves it."""
 
-from collections.abc import Iterable
-
-from epicgate.config.globs import Globs
-from epicgate.epic.records import Board, Card, CardStatus
-from epicgate.epic.shared.paths import look_at_shared
+from epicgate.epic.records import Board, Card, CardStatus, open_epic
 from epicgate.history import snapshots
+from epicgate.history.log import EDITS, Kind, Log, Version
+from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
+
+
+def history_of(workspace: Workspace, present: Content | None = None) -> History:
+    """Returns the history of the open epic, brought up to date."""
+    epic = open_epic(workspace.db, workspace.repo.worktree)
+    assert epic, "a card belongs to an open epic"
+    return History(
+        workspace, Board(workspace.db, epic), workspace.scanner.scan().content if present is None else present
+    )
+
+
+def log_of(board: Board) -> Log:
+    return Log(board.db, board.epic.worktree, board.epic.id)
 
 
 def owned(card: Card, content: Content) -> Content:
@@ -16,115 +27,115 @@ def owned(card: Card, content: Content) -> Content:
 
 
 def card_digest(workspace: Workspace, card: Card, present: Content) -> str:
-    """Returns a digest of all that a narrow of this card depends on: its files, its claim and epic.toml."""
-    shared = look_at_shared(workspace, card, present)
-    edits = shared.edits_by(card.id) if shared else {}
+    """Returns a digest of all that a narrow of this card depends on: its files, its claim and epic.toml.
+
+    Of a file that it does not own, only its own edits count, so that a sibling's does not undo its pass.
+    """
+    history, edits = history_of(workspace, present), {}
+    for path in history.versions(p for p in history.log.paths(card.id) if not card.globs.matches(p)):
+        changes = history.changes(path)
+        # The log may have gone further than the scan.
+        scanned = max(
+            (at + 1 for at, each in enumerate(changes) if each.entry == present.get(path)), default=0
+        )
+        if any(card.id in each.cards for each in changes):
+            edits[path] = [each.entry for each in changes[:scanned] if card.id in each.cards] or present.get(
+                path
+            )
     return digest({**owned(card, present), **edits, "": (card.claimed, card.owns, workspace.config_source)})
 
 
 def work_of(workspace: Workspace, card: Card, present: Content | None = None) -> Changes:
-    """Returns the card's changes since it began, as they are in `present` or else in its last snapshot."""
-    if card.began is None or (present is None and card.latest is None):
-        return {}
-    now = owned(card, content_at(workspace.repo, card.latest) if present is None else present)
+    """Returns the card's own files that it changed, as they are in `present` or else as it left them."""
+    return owned_work(history_of(workspace, present), card, as_left=present is None)
+
+
+def owned_work(history: History, card: Card, as_left: bool) -> Changes:
+    paths = card.globs.select(history.files_of(card.id)) if card.began else []
+    if not as_left:
+        return {path: history.present.get(path) for path in paths}
     return {
-        path: now.get(path) for path in differing(owned(card, content_at(workspace.repo, card.began)), now)
+        path: [each for each in history.changes(path) if card.id in each.cards][-1].entry for path in paths
     }
 
 
 def save_work(workspace: Workspace, board: Board, card: Card, present: Content, occasion: str) -> str:
-    """Snapshots the card's files, untracked ones too, unless its last snapshot already holds these bytes."""
-    from epicgate.epic.pulls import follow_pulls
-    from epicgate.epic.versions import note_older_cards, note_snapshot
-
-    if not card.journaled:
-        note_older_cards(workspace, board)
-    card = follow_pulls(workspace, board, card)
-    files, last = owned(card, present), content_at(workspace.repo, card.latest or card.began)
-    if card.latest and last == files:
-        note_snapshot(workspace, board, card.id, last, files)
-        return card.latest
-    saved = snapshots.take(workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: {occasion}")
-    # First, so that after a kill the next snapshot still finds these files changed.
-    note_snapshot(workspace, board, card.id, owned(card, last), saved.content)
-    with workspace.db.transaction():
-        # Once a card has stopped, its files may hold a later card's work, which must not pass for its own.
-        if (card := board.card(card.id)).working:
-            board.save(card._replace(latest=saved.commit))
-            workspace.events.record(
-                "card.snapshot", f"{occasion}: {saved.commit}", card.id, commit=saved.commit
-            )
-    return saved.commit
+    """Marks the card's changes as saved, so that they are missed if they go, and snapshots its files."""
+    history = History(workspace, board, present)
+    files, saved = owned(card, present), card.latest
+    if saved is None or content_at(workspace.repo, saved) != files:
+        saved = snapshots.take(
+            workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: {occasion}"
+        ).commit
+    own = (
+        (path, [each for each in history.changes(path) if card.id in each.authors])
+        for path in history.files_of(card.id, unlisted=True)
+    )
+    unsaved = {path: versions[-1] for path, versions in own if versions and not versions[-1].saved_by}
+    if unsaved or saved != card.latest:
+        with workspace.db.transaction():
+            # Once a card has stopped, its files may hold a later card's work.
+            if (card := board.card(card.id)).working:
+                history.log.mark_saved(card.id, (version.id for version in unsaved.values()))
+                if saved != card.latest:
+                    board.save(card._replace(latest=saved))
+                    workspace.events.record("card.snapshot", f"{occasion}: {saved}", card.id, commit=saved)
+    return saved
 
 
 def with_gained_files(workspace: Workspace, board: Board, before: Card, card: Card, present: Content) -> Card:
-    """Returns the card with its snapshots extended to the files that it has come to own since `before`."""
-    from epicgate.epic.versions import note_claim
+    """Gives the card what has changed since its claim in the files that it did not own `before`.
 
+    What another card did there, and finished, stays that card's. Call it in a transaction.
+    """
     if card.began is None:
         return card
-    card = card._replace(began=updated_start(workspace, board, card, present, card.claimed, before.globs))
-    began = owned(card, content_at(workspace.repo, card.began))
-    gained = {path: entry for path, entry in began.items() if not before.globs.matches(path)}
+    began = content_at(workspace.repo, card.began)
+    gained = [path for path in card.globs.select({*began, *present}) if not before.globs.matches(path)]
     if card.working:
-        note_claim(workspace, board, card, before)
+        _adopt(History(workspace, board, present), card, gained, began)
     if not gained:
         return card
     # Left out, they would look deleted. This also copies the big ones, which the claim did not.
-    files = overlay(content_at(workspace.repo, card.latest) if card.latest else began, gained)
-    saved = snapshots.take(workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: widened")
-    return card._replace(latest=saved.commit)
+    last = content_at(workspace.repo, card.latest) if card.latest else owned(card, began)
+    files = overlay(last, only(present if card.working else began, gained))
+    return card._replace(
+        latest=snapshots.take(
+            workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: widened"
+        ).commit
+    )
 
 
-def changed_before_claim(workspace: Workspace, board: Board, card: Card) -> list[str]:
+def _adopt(history: History, card: Card, paths: list[str], began: Content) -> None:
+    log, working = history.log, {other.id for other in history.recorder.working}
+    claims = [
+        each for each in log.operations(Kind.CLAIM, card=card.id) if each.data.get("event") == card.claimed
+    ]
+    since, logged = claims[-1].since if claims else 0, log.versions(paths)
+    found = log.begin(Kind.OUTSIDE, ended=True)
+    own = Version(None, (card.id,), (card.id,), card.id, operation=found.id)
+    for path in paths:
+        if path not in logged and began.get(path) != history.start.get(path):
+            log.save(path, Version(began.get(path), operation=found.id))
+        if path not in logged and began.get(path) != history.present.get(path):
+            log.save(path, own._replace(entry=history.store.save(path)))
+        for version in logged.get(path, ()):
+            loose = not version.cards or version.holder in working - {card.id}
+            if version.id > since and loose and version.kind in (Kind.OUTSIDE, Kind.PROGRAM, *EDITS):
+                log.save(path, own._replace(entry=version.entry, committed=version.committed, id=version.id))
+
+
+def changed_before_claim(history: History, card: Card) -> list[str]:
     """Returns the card's files that changed in this epic before it began, other than by a done card."""
-    began = owned(card, content_at(workspace.repo, card.began))
-    paths = set(differing(owned(card, content_at(workspace.repo, board.epic.snapshot)), began))
-    for other in board.cards(CardStatus.DONE) if paths else ():
-        if theirs := other.globs.select(paths):
-            work = work_of(workspace, other)
-            paths -= {path for path in theirs if path in work and work[path] == began.get(path)}
-    return sorted(paths)
+    accounted = {card.id, *(other.id for other in history.board.cards(CardStatus.DONE))}
 
+    def is_unchecked(version: Version) -> bool:
+        return version.kind != Kind.PULL and accounted.isdisjoint(version.cards)
 
-def done_work(workspace: Workspace, cards: Iterable[Card]) -> Changes:
-    """Returns all that these finished cards changed. Where two changed one file, the later wins."""
-    changes: Changes = {}
-    for card in sorted(cards, key=lambda card: card.closed):
-        changes |= work_of(workspace, card)
-    return changes
-
-
-def updated_start(
-    workspace: Workspace, board: Board, card: Card, present: Content, since: int, besides: Globs | None = None
-) -> str | None:
-    """Returns the snapshot to measure a card's work from, once it reopens or comes to own more.
-
-    What other cards left in its files after the event `since` is theirs, so this card neither checks nor
-    undoes it. So is any change to a file that it had left alone. Paths that `besides` matches keep their
-    old start.
-    """
-    theirs: Changes = {}
-    later = (other for other in board.cards() if other.id != card.id and other.closed > since)
-    for other in sorted(later, key=lambda other: other.closed):
-        work = {} if other.working else work_of(workspace, other)
-        for path in card.globs.select(work):
-            # A dropped card's work may have been taken back, by an undo or by hand.
-            stands = other.status != CardStatus.DROPPED or work[path] == present.get(path)
-            if stands and not (besides and besides.matches(path)):
-                theirs[path] = work[path]
-    if besides is None and card.latest:
-        latest, work = content_at(workspace.repo, card.latest), work_of(workspace, card)
-        theirs |= {
-            p: present.get(p) for p in differing(owned(card, latest), owned(card, present)) if p not in work
-        }
-    if not theirs:
-        return card.began
-    content = overlay(content_at(workspace.repo, card.began), theirs)
-    return start_snapshot(workspace, board, card, content)
-
-
-def start_snapshot(workspace: Workspace, board: Board, card: Card, content: Content) -> str:
-    """Snapshots the whole tree as the card's start, since an amendment may give it more files."""
-    folder, message = board.epic.refs("cards"), f"Card {card.id}: began"
-    return snapshots.take(workspace.repo, content, folder, message, card.globs.matches).commit
+    paths = history.versions(card.globs.select(differing(history.start, history.present)))
+    return [
+        path
+        for path in paths
+        if any(map(is_unchecked, history.changes(path)))
+        and history.less(path, is_unchecked).entry != history.present.get(path)
+    ]

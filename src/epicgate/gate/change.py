@@ -7,8 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from epicgate.epic.records import Card, Epic
-from epicgate.epic.shared.paths import look_at_shared
-from epicgate.epic.work import work_of
+from epicgate.epic.work import history_of
 from epicgate.errors import Invalid, Unavailable, did_you_mean
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from, default_branch_base
@@ -43,11 +42,8 @@ def find_change(workspace: Workspace, scope: Scope, scan: Scan, head: Content) -
         return _named(workspace, scope.paths, scan, [head, base] if scope.base else [head])
     found = changed_from(workspace.scanner, scan.content, base) if scope.base else []
     if scope.card:
-        shared = look_at_shared(workspace, scope.card, scan.content)
-        hunks = shared.changed_by(scope.card.id) if shared else []
-        return sorted(
-            {*scope.card.globs.select(found), *work_of(workspace, scope.card, scan.content), *hunks}
-        )
+        work = history_of(workspace, scan.content).files_of(scope.card.id)
+        return sorted({*scope.card.globs.select(found), *work})
     return sorted({*found, *uncommitted(workspace, scan, head), *differing(head, scan.staged)})
 
 

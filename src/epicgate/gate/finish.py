@@ -6,7 +6,6 @@ from epicgate.checks.warm import end_warm_checkers
 from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, require_board
 from epicgate.epic.records import HOLDING, Epic, EpicOutcome
-from epicgate.epic.restore.proofs import release_all
 from epicgate.epic.work import save_work
 from epicgate.errors import Incomplete, Invalid, Refused, some
 from epicgate.gate.audit.run import examine, record_audit
@@ -15,6 +14,7 @@ from epicgate.gate.boundary.run import refuse_open_cards
 from epicgate.gate.prune import prune
 from epicgate.gate.seals import SealStatus, TreeVerdict, standing
 from epicgate.gate.selection import known_checks
+from epicgate.history.proofs import release_all
 from epicgate.state.workspace import Workspace
 
 
@@ -45,6 +45,8 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
     )
     waived = now.last.deferred if now and now.last else []
     audited = examine(workspace, board, scan)
+    if now:  # again, since the audit takes a while, and nothing can be recovered once the epic has ended
+        require_sealable(workspace, workspace.scanner.scan())
     with workspace.db.transaction():
         if boundary_is_running(workspace):
             raise Refused("The boundary is running.", "Wait for it to end, then finish.")

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from epicgate.checks.views.pool import remove_copies
 from epicgate.epic.records import Epic, EpicOutcome, all_epics
-from epicgate.epic.restore.proofs import watched
 from epicgate.errors import Unavailable
 from epicgate.history import snapshots
+from epicgate.history.proofs import watched
 from epicgate.history.pruning import older, sweep
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import blob_of
@@ -23,7 +23,16 @@ KEPT_SEALS = 5
 _DAY = 86_400
 # Not `replaced` or `restored`: what a restore saved may be the only copy of someone's work.
 _DATED_REFS = ("steps", "commits", "commits-taken-back", "blame", "starting", "seals")
-_EPIC_TABLES = ("cards", "escalations", "imports", "sightings", "faults", "journal", "epic_rules")
+_EPIC_TABLES = (
+    "cards",
+    "escalations",
+    "imports",
+    "sightings",
+    "faults",
+    "operations",
+    "versions",
+    "epic_rules",
+)
 
 
 def prune(workspace: Workspace) -> None:
@@ -82,6 +91,7 @@ def _prune_rows(workspace: Workspace, old: list[Epic], cutoff: float, first_seal
             f"DELETE FROM events WHERE worktree = ? AND epic IS NULL AND at < ? AND {not_of_locks}",
             *(worktree, cutoff),
         )
+        db.write("DELETE FROM operations WHERE worktree = ? AND epic IS NULL AND ended", worktree)
         db.write("DELETE FROM trials WHERE worktree = ?", worktree)
         db.write("DELETE FROM faults WHERE worktree = ? AND epic IS NULL", worktree)
         # Only from the beginning: without a later failure, the pass that it withdrew would count again.
@@ -96,9 +106,7 @@ def _prune_rows(workspace: Workspace, old: list[Epic], cutoff: float, first_seal
 
 def _prune_files(workspace: Workspace, cutoff: float) -> None:
     shared, local = glob.escape(workspace.state.path), glob.escape(workspace.state.peek())
-    patterns = [
-        f"{local}/{folder}/*" for folder in ("logs", "outputs", "manifests/*", "readings/*", "cache/shared")
-    ]
+    patterns = [f"{local}/{folder}/*" for folder in ("logs", "outputs", "manifests/*", "readings/*")]
     for pattern in (*patterns, f"{shared}/leases/*.log", f"{shared}/state-*.partial*"):
         for path in glob.glob(pattern, include_hidden=True):
             with suppress(FileNotFoundError):
@@ -108,5 +116,5 @@ def _prune_files(workspace: Workspace, cutoff: float) -> None:
 
 def _logged(workspace: Workspace) -> set[str]:
     """Returns the blobs that the log still needs. A sealed epic's edits go at once: they may be secret."""
-    sql = "SELECT entry FROM journal JOIN epics ON epic = epics.id WHERE coalesce(outcome, ?1) = ?1"
+    sql = "SELECT entry FROM versions JOIN epics ON epic = epics.id WHERE coalesce(outcome, ?1) = ?1"
     return {blob_of(entry) for (entry,) in workspace.db.rows(sql, EpicOutcome.ABANDONED) if entry}

@@ -13,7 +13,7 @@ from epicgate.checks.logs import test_summary
 from epicgate.checks.packages import installed_digest
 from epicgate.config.source import FILE_NAME
 from epicgate.epic.access import open_board
-from epicgate.epic.losses.find import lost_work
+from epicgate.epic.losses import lost_work
 from epicgate.errors import some
 from epicgate.gate.change import uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore

@@ -8,12 +8,12 @@ from epicgate.epic.conflicts.escalations import EscalationFacts, Party
 from epicgate.epic.conflicts.quotes import Decision
 from epicgate.epic.conflicts.versions import CardVersion
 from epicgate.epic.records import Board, Card, CardStatus, Epic, EpicOutcome, Escalation
-from epicgate.epic.restore.proofs import Proof
 from epicgate.gate.audit.run import Assertion, audit
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.judge.records import Review
 from epicgate.gate.seals import standing
 from epicgate.gate.timeline import Span, timeline
+from epicgate.history.proofs import Proof
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 

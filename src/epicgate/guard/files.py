@@ -65,13 +65,13 @@ def _judge_owned(context: GuardContext, cards: list[Card], paths: list[str]) -> 
 
 def _judge_shared(context: GuardContext, paths: list[str], how: str) -> None:
     """Refuses to stage, revert or remove a shared file as a whole, once someone else has edited it."""
-    from epicgate.state.journal import Journal
+    from epicgate.history.log import Log
 
-    journal, mine = Journal(context.repo, context.db, context.board.epic.id), context.card
-    for path in context.board.shared.select(journal.paths()):
+    log, mine = Log(context.db, context.repo.worktree, context.board.epic.id), context.card
+    for path in context.board.shared.select(log.paths()):
         if any(_holds(named, path) for named in paths):
-            writers = {version.card for version in journal.histories([path])[path]}
-            if others := sorted(filter(None, writers - {mine and mine.id})):
+            writers = {card for version in log.versions([path])[path] for card in version.authors}
+            if others := sorted(writers - {mine and mine.id}):
                 commit = context.line("commit", "--card", mine.id if mine else "CARD", "-m", "MESSAGE")
                 raise Refused(
                     f"{path} is shared, and card {some(others)} edited it too.{_folder_hint(path, paths)}",

@@ -32,8 +32,9 @@ _LARGEST_COMPRESSED = 4 << 20  # bytes; compressing takes 10 to 30 s a gigabyte
 class Objects:
     """Reads and writes the history's files."""
 
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, compress: bool = True) -> None:
         self.repo = repo
+        self._compress = compress
         self.shared = self.path("objects")
         self.private = self.path("private", str(os.geteuid()))
         self._made: set[str] = set()
@@ -75,7 +76,7 @@ class Objects:
         """Stores one object in constant memory, and returns its id. Raises EOFError if `size` is not met."""
         self.prepare(area)
         header, partial = b"%s %d\0" % (kind, size), os.path.join(area, f"partial-{unique_name()}")
-        level = zlib.Z_BEST_SPEED if size <= _LARGEST_COMPRESSED else zlib.Z_NO_COMPRESSION
+        level = zlib.Z_BEST_SPEED if self._compress and size <= _LARGEST_COMPRESSED else zlib.Z_NO_COMPRESSION
         hashed, packer = hashlib.new(self.algorithm, header), zlib.compressobj(level)
         try:
             with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb") as file:

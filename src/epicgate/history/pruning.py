@@ -9,6 +9,7 @@ from contextlib import suppress
 from epicgate.history.filters import NOTE, cleaned_form
 from epicgate.history.objects import Objects
 from epicgate.history.snapshots import locked, ref_folder
+from epicgate.history.store import CACHES
 from epicgate.tree.repo import Repo
 
 _MOST_PACKS = 20
@@ -48,6 +49,7 @@ def sweep(repo: Repo, logged: Callable[[], set[str]], is_idle: Callable[[], bool
             for file in glob.glob(f"{glob.escape(area)}/??/*")
         }
         unused += [file for file, name in files.items() if name not in needed]
+        unused += glob.glob(f"{glob.escape(objects.private)}/{CACHES}/*")
         _remove(unused, cutoff)
         left_by_kills = [
             f"{top}/{each}" for each in ("objects/partial-*", "private/*/partial-*", "*/pack/tmp_*")

@@ -24,15 +24,16 @@ from epicgate.tree.content import (
 from epicgate.tree.files import GONE, replace_file
 from epicgate.tree.repo import HISTORY_GIT, Repo
 
+CACHES = "caches"
 _ATTEMPTS = 5  # at a file that shrinks while it is read
 
 
 class Store:
     """Holds every saved version of a file. Reading also finds the blobs of the user's repository."""
 
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, compress: bool = True) -> None:
         self.repo = repo
-        self.objects = Objects(repo)
+        self.objects = Objects(repo, compress)
 
     def save(self, path: str, is_new: bool = False) -> Entry | None:
         """Saves a file or link with its mode, and returns its entry, or None if there is none.
@@ -84,6 +85,18 @@ class Store:
         if bits and bits & stat.S_IROTH and self.objects.is_private(blob_of(entry)):
             os.makedirs(os.path.dirname(full), 0o700, exist_ok=True)  # it was a folder that hid this file
         replace_file(full, mode, lambda: self.chunks(blob_of(entry)), self.repo.git_dir, bits, before_replace)
+
+    def cached(self, name: str) -> bytes:
+        """Returns what `cache` stored under this name, or nothing."""
+        with suppress(OSError), open(os.path.join(self.objects.private, CACHES, name), "rb") as file:
+            return file.read()
+        return b""
+
+    def cache(self, name: str, data: bytes) -> None:
+        """Stores data that holds files' text, for this user alone, until the next pruning."""
+        with suppress(OSError):
+            self.objects.prepare(self.objects.private)
+            replace_file(os.path.join(self.objects.private, CACHES, name), FILE, data)
 
     def permissions(self, path: str, entry: Entry) -> int | None:
         """Returns the permission bits with which a version was last saved, if they are known."""

@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Sequence
 
-from epicgate.epic.restore.proofs import Proof, RestoreOrigin
 from epicgate.errors import some
 from epicgate.gate.seals import SealStatus, TreeVerdict
+from epicgate.history.proofs import Proof, RestoreOrigin
 from epicgate.output.checks import deferred_lines
 from epicgate.output.text import Line, Spelling, Styled, clock, dim, heading, status, table
 

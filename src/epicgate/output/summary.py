@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from epicgate.checks.outcomes import Outcome, Source, Status
 from epicgate.epic.records import EpicOutcome, Escalation, EscalationStatus
-from epicgate.epic.restore.proofs import Proof
 from epicgate.errors import count, some
 from epicgate.gate.audit.run import Assertion, AssertionStatus
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.summary import Savings, StepSummary, Summary
+from epicgate.history.proofs import Proof
 from epicgate.output.markdown import facts_markdown, grid, reread_secrets, text
 from epicgate.output.review import review_markdown
 from epicgate.output.text import clock, duration

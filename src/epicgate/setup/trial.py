@@ -39,14 +39,11 @@ def try_checks(workspace: Workspace) -> TrialResult:
     outcomes: list[Outcome] = []
     findings: list[Finding] = []
     keeper = Safekeeping(workspace)
-    try:
-        for name in config.in_order([*config.boundary.steps, *config.checks]):
-            outcome, aftermath = _try(runner, keeper, name, outcomes)
-            outcomes.append(outcome)
-            findings += [_verdict(workspace, outcome), *_writes(workspace, name, aftermath)]
-            workspace.progress.step(f"{outcome.label}: {outcome.status}")
-    finally:
-        keeper.discard_unneeded()
+    for name in config.in_order([*config.boundary.steps, *config.checks]):
+        outcome, aftermath = _try(runner, keeper, name, outcomes)
+        outcomes.append(outcome)
+        findings += [_verdict(workspace, outcome), *_writes(workspace, name, aftermath)]
+        workspace.progress.step(f"{outcome.label}: {outcome.status}")
     costs = {each.name: each.seconds or 0 for each in outcomes}
     return TrialResult(outcomes, [*findings, *_costly(workspace, costs), *prove(runner, outcomes)])
 

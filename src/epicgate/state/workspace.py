@@ -92,9 +92,11 @@ class Workspace:
 
     def committed(self) -> Content:
         """Returns the files that HEAD holds now."""
-        from epicgate.tree.content import content_at_head
+        from epicgate.tree.content import cached_content
 
-        return content_at_head(self.repo, self.state.cached("head"), partial(self.state.cache, "head"))
+        return cached_content(
+            self.repo, self.repo.head(), self.state.cached("head"), partial(self.state.cache, "head")
+        )
 
     def find_secrets(self) -> None:
         """Has the secrets of .env files in every folder masked from now on. Those at the root always are."""

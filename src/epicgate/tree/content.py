@@ -65,20 +65,21 @@ def content_at(repo: Repo, commit: str | None) -> Content:
     return {path: head[:7] + head.rpartition(" ")[2] for head, _, path in listed}
 
 
-def content_at_head(repo: Repo, cached: bytes | None, keep: Callable[[bytes], None]) -> Content:
-    """Returns what HEAD holds, from a cache if possible, which loads far faster than git lists it.
+def cached_content(
+    repo: Repo, commit: str | None, cached: bytes | None, keep: Callable[[bytes], None]
+) -> Content:
+    """Returns what a commit holds, from a cache if possible, which loads far faster than git lists it.
 
     `cached` is what an earlier call gave to `keep`.
     """
-    head = repo.head()
     with contextlib.suppress(EOFError, ValueError, TypeError):  # a damaged cache is only a slower start
-        commit, checksum, listing = marshal.loads(cached or b"")
-        if commit == head and checksum == zlib.crc32(listing):
+        listed, checksum, listing = marshal.loads(cached or b"")
+        if listed == commit and checksum == zlib.crc32(listing):
             kept: Content = marshal.loads(listing)
             return kept
-    content = content_at(repo, head)
+    content = content_at(repo, commit)
     listing = marshal.dumps(content)
-    keep(marshal.dumps((head, zlib.crc32(listing), listing)))
+    keep(marshal.dumps((commit, zlib.crc32(listing), listing)))
     return content
 
 

@@ -66,7 +66,7 @@ def test_a_new_holder_does_not_make_a_loss_unsure(tree):
     tree.append("a", "- a\n")
     tree.project.git("checkout", LOG)
     tree.gate.card_claim("a", take_over=True, worker="next")
-    tree.gate.card_done("a", worker="next")
+    tree.gate.narrow(card="a")
     assert tree.losses() == {("a", LOG, "lost")}
 
 
@@ -92,7 +92,7 @@ def test_a_wipe_while_an_edits_tests_run_does_not_pass_for_the_edit(tree):
         tree.append("a", "- a\n", path)
     with tree.calling("a", "Bash", command=f"echo more | tee -a {OWN} {LOG} && pytest tests/test_a.py"):
         tree.project.shell(WIPE)
-    assert tree.losses() == {("a", OWN, "unsure"), ("a", LOG, "lost")}
+    assert tree.losses() == {("a", OWN, "lost"), ("a", LOG, "lost")}
 
 
 def test_a_commit_hooks_fix_and_a_cleaned_log_are_no_loss(tree):

@@ -1,9 +1,7 @@
 """Lost work is named, stops the seal, and comes back."""
 
 import json
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 
@@ -158,25 +156,11 @@ def test_work_that_is_done_again_after_an_undo_is_watched_again(project, gate):
     assert losses(gate) == {("src/a.py", "lost")}
 
 
-def test_a_card_that_an_earlier_release_closed_is_watched_too(project, gate):
-    gate.card_done("a")
-    with closing(sqlite3.connect(project / ".git/epicgate/state.db")) as db, db:
-        db.execute("DELETE FROM journal")
-        db.execute("UPDATE cards SET fields = json_remove(fields, '$.journaled', '$.head')")
-    project.git("checkout", "-q", "src/a.py")
-    assert losses(gate) == {("src/a.py", "lost")}
-    gate.card_recover("a")
-    assert project.read("src/a.py") == WORK
-
-
-def test_without_the_hook_an_active_card_is_warned_and_can_recover_after_it_closes(project, gate):
+def test_without_the_hook_an_open_cards_wiped_work_stops_it_from_closing(project, gate):
     gate.narrow(card="a")
     wipe(project)
     assert "card.recover a" in gate.narrow(card="a").warnings[0]
-    gone, empty = gate.card_done("a").warnings
-    assert "src/a.py" in gone
-    assert "changed no file" in empty
-    assert gate.boundary().sealed
+    assert "src/a.py" in project.run("card.done", "a", code=4).text
     gate.card_recover("a")
     assert project.read("src/a.py") == WORK
     gate.card_undo("a")
@@ -191,8 +175,9 @@ def test_with_the_hook_edits_on_both_sides_of_a_wipe_are_kept(project, gate):
     edit(project, "src/a.py", BASE + "later = 1\n")
     assert losses(gate) == {("src/a.py", "lost")}
     assert "is lost" in project.run("commit", "--card", "a", "-m", "Work").text
-    assert "is lost" in gate.card_done("a").warnings[0]
+    assert "is lost" in project.run("card.done", "a", code=4).text
     gate.card_recover("a")
+    gate.card_done("a")
     assert project.read("src/a.py") == WORK.replace("store", "keep") + "later = 1\n"
     assert gate.boundary().sealed
 

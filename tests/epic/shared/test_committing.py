@@ -57,16 +57,18 @@ def test_a_plain_commit_in_between_is_built_on(shared):
     assert shared.committed() == "# History\n\n- old\n- a\n- b\n"
 
 
-def test_with_a_hunk_of_unknown_author_the_file_goes_whole(shared):
+def test_a_line_that_another_card_may_have_written_stays_out_until_the_path_is_named(shared):
     shared.append("b", "- b\n")
     shared.project.write(LOG, shared.text() + "- someone\n")
-    said = shared.project.run("commit", "--card", "a", "-m", "Work").text
-    assert "committed whole, with lines that may be those of card b: nobody can tell who wrote" in said
-    assert shared.committed() == shared.text()
-    assert "is committed whole" in shared.project.run("audit", "--json", code=None).text
+    shared.append("a", "- a\n")
+    (warning,) = shared.commit("a").warnings
+    assert "another card may have written" in warning
+    assert shared.committed() == START + "- a\n"
+    shared.project.shell(f"epicgate commit --card a -m More {warning.rpartition('add: ')[2]}")
+    assert shared.committed() == START + "- someone\n- a\n"
 
 
-def test_a_change_to_anothers_uncommitted_line_goes_whole(shared):
+def test_a_change_to_anothers_uncommitted_line_takes_that_line_along(shared):
     shared.write("a", "export { a };\n", "src/index.ts")
     shared.write("b", "export { a, b };\n", "src/index.ts")
     assert "changed lines that are not yet committed" in shared.commit("b").warnings[0]
@@ -77,7 +79,11 @@ def test_two_calls_at_once_leave_the_author_unknown(shared, monkeypatch):
     monkeypatch.setattr("epicgate.state.turns._SECONDS", 0)
     with shared.calling("a", "Edit", file_path=LOG), shared.calling("b", "Edit", file_path=LOG):
         shared.project.write(LOG, START + "- a\n- b\n")
-    assert "nobody can tell" in shared.commit("b").warnings[0]
+    assert (
+        "another card may have written" in shared.project.run("commit", "--card", "b", "-m", "B", code=2).text
+    )
+    assert "nobody can tell" in shared.gate.commit(card="b", message="Work", path=[LOG]).warnings[0]
+    assert "may be those of card a" in shared.project.run("audit", "--json", code=None).text
 
 
 def test_a_declined_call_takes_nothing_from_the_next_author(shared, monkeypatch):

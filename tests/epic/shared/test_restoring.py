@@ -86,6 +86,6 @@ def test_a_wipe_during_the_install_is_named(shared):
     shared.gate.card_done("a")
     shared.project.write("epic.toml", f'{CONFIG}[epic]\ninstall = "git checkout {LOG}"\n')
     shared.gate.install(reason="A new package.")
-    assert shared.losses() == {("a", LOG, "unsure")}
+    assert shared.losses() == {("a", LOG, "lost")}
     shared.gate.card_recover("a")
     assert (shared.text(), shared.losses()) == (START + "- a\n", set())

@@ -16,15 +16,15 @@ from epicgate.epic.commits.plan import (
 )
 from epicgate.epic.commits.recovery import record_commit
 from epicgate.epic.commits.repair import rebuild_if_damaged
-from epicgate.epic.losses.warnings import work_warnings
+from epicgate.epic.losses import work_warnings
 from epicgate.epic.ownership import holders
 from epicgate.epic.work import save_work
 from epicgate.errors import Failed, GateError, Invalid, Refused, Unavailable, some
 from epicgate.history import snapshots
+from epicgate.history.operations import Kind, operation
 from epicgate.history.store import Store
 from epicgate.state.events import GIT_CONCURRENCY
 from epicgate.state.workspace import Workspace
-from epicgate.state.writes import writing
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import SUBMODULE, Content, content_at, differing, mode_of, only, overlay
 from epicgate.tree.hooks import has_commit_hooks, hides_unstaged_edits, hooks_folder
@@ -95,7 +95,11 @@ class _CommitMaker:
         landed: list[str] = []
         try:
             staged = self._stage(draft, copy)
-            with writing(self.workspace, fixable.__contains__) if fixable else nullcontext():
+            with (
+                operation(self.workspace, Kind.CHECK, paths=fixable.__contains__)
+                if fixable
+                else nullcontext()
+            ):
                 attempt = self._run(draft, copy)
             tip = self.repo.head()
             if attempt.exit_code and tip == self.plan.parent:
@@ -111,7 +115,7 @@ class _CommitMaker:
             subject = self.request.message.strip().splitlines()[0]
             try:
                 record_commit(self.workspace, commit, subject, self.request.card, files, self.plan.split)
-                for warning in self.plan.warnings:
+                for warning in self.plan.mixed:
                     self.workspace.events.record(
                         "commit.whole", f"Commit {commit[:10]}: {warning}", self.request.card
                     )
@@ -120,7 +124,9 @@ class _CommitMaker:
             self._note_unowned(files)
             self._note_embedded(only(content, files))
             dirty = [path for path in dirty if path not in self.plan.in_part]
-            return CommitResult(commit, files, self.request.card, dirty, attempt.output, self.plan.warnings)
+            return CommitResult(
+                commit, files, self.request.card, dirty, attempt.output, [*self.plan.mixed, *self.plan.notes]
+            )
         finally:
             if copy:
                 copy.release()

@@ -1,14 +1,16 @@
 """This module decides what a commit will hold, or refuses it. It changes nothing."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from epicgate.epic.access import open_board, refuse_on_hold, require_active, require_board
+from epicgate.epic.commits.own_lines import OwnLines
 from epicgate.epic.moves.renames import half_applied
 from epicgate.epic.ownership import refuse_others_files
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.errors import Invalid, Refused, did_you_mean, some
+from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Content, content_at, only
@@ -37,8 +39,9 @@ class CommitPlan(NamedTuple):
     present: Content
     paths: list[str]  # files, each of which differs from `head`
     split: list[str]  # what --allow-split let through
-    in_part: Content  # the shared files of which only the card's hunks go in, as they are to be committed
-    warnings: list[str]
+    in_part: Content  # the files of which only the card's lines go in, as they are to be committed
+    notes: list[str]  # what stays out
+    mixed: list[str]  # what goes in that may be another card's
 
 
 def check_preconditions(workspace: Workspace, request: CommitRequest) -> tuple[Board | None, Card | None]:
@@ -65,28 +68,23 @@ def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
     parent = workspace.repo.head()
     head, scan = content_at(workspace.repo, parent), workspace.scanner.scan()
     known = {**head, **scan.content}
-    if board and card and not request.paths:
-        wanted = (card.globs + board.shared).select(known)
+    history = History(workspace, board, scan.content) if board and (card or board.shared) else None
+    if history and card and not request.paths:
+        wanted = [*(card.globs + history.board.shared).select(known), *history.files_of(card.id)]
     else:
         wanted = _expand(workspace, request, known)
     paths = changed_from(workspace.scanner, only(scan.content, wanted), only(head, wanted))
-    in_part: Content = {}
-    warnings: list[str] = []
-    if board and (shared := board.shared.select(paths)):
-        from epicgate.epic.shared.committing import shared_part
-        from epicgate.epic.shared.files import SharedFiles
-
-        files = SharedFiles(workspace, board, scan.content)
-        left_out, in_part, warnings = shared_part(
-            workspace, files, request.card, shared, request.paths, parent, head
-        )
-        paths = [path for path in paths if path not in left_out]
+    own = history and OwnLines(history, card, paths, request.paths)
+    in_part, notes, mixed = (own.in_part, own.notes(), own.mixed) if own else ({}, [], [])
+    paths = sorted(set(paths).difference(own.left_out if own else ()))
     if board:
         refuse_others_files(workspace, board, card, [*paths, *(p for p in request.paths if p in known)])
     if board and card:
-        _refuse_closed_cards_files(board, card, [path for path in paths if path not in request.paths])
+        _refuse_closed_cards_files(
+            board, card, [p for p in paths if p not in request.paths and p not in in_part]
+        )
     if not paths:
-        raise nothing_to_commit(workspace, request)
+        raise nothing_to_commit(workspace, request, notes)
     if conflicted := [path for path in paths if scan.staged.get(path) == "unmerged"]:
         raise Refused(
             f"git has an unresolved conflict in {some(conflicted)}.",
@@ -102,14 +100,14 @@ def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
             "add: --allow-split",
             card=request.card,
         )
-    return CommitPlan(board, card, parent, head, scan.content, paths, split, in_part, warnings)
+    return CommitPlan(board, card, parent, head, scan.content, paths, split, in_part, notes, mixed)
 
 
-def nothing_to_commit(workspace: Workspace, request: CommitRequest) -> Invalid:
+def nothing_to_commit(workspace: Workspace, request: CommitRequest, notes: Sequence[str] = ()) -> Invalid:
     where = some(map(workspace.typed, request.paths)) or f"the files of card {request.card}"
     return Invalid(
-        f"Nothing to commit: there is no change from HEAD in {where}.",
-        "If you committed it already, go on. See what differs with: git status",
+        f"Nothing to commit: there is no change {'of its own' if notes else 'from HEAD'} in {where}.",
+        "\n  ".join(notes) or "If you committed it already, go on. See what differs with: git status",
     )
 
 

@@ -3,15 +3,15 @@
 from itertools import pairwise
 
 from epicgate.epic.installs import install_marks
-from epicgate.epic.losses.find import describe, find_losses
-from epicgate.epic.losses.judge import LossKind
+from epicgate.epic.losses import describe, find_losses
 from epicgate.epic.moves.renames import half_applied, half_applied_in, split_across
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import HOLDING
-from epicgate.epic.restore.proofs import RestoreOrigin
 from epicgate.errors import GateError, count, some
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.gate.change import uncommitted
+from epicgate.history.lines import LossKind
+from epicgate.history.proofs import RestoreOrigin
 from epicgate.locks.history import BEGINS, ENDS, overlaps
 from epicgate.locks.overview import revealed, shared_events
 from epicgate.tree.content import differing
@@ -104,7 +104,7 @@ def no_work_lost(evidence: Evidence) -> AuditFindings:
     if not evidence.cards:
         return AuditFindings(doubts=["No card was claimed, so no work was saved."])
     workspace = evidence.workspace
-    losses = find_losses(workspace, evidence.board, evidence.scan.content)
+    losses = find_losses(workspace, evidence.board, evidence.scan.content, past=True)
     problems, doubts, altered = (
         describe(workspace, [loss for loss in losses if loss.kind == kind])
         for kind in (LossKind.LOST, LossKind.UNSURE, LossKind.ALTERED)
@@ -113,5 +113,11 @@ def no_work_lost(evidence: Evidence) -> AuditFindings:
         f"Card {each.card}'s loss was accepted: {each.message}" for each in evidence.of_kind("card.forget")
     ]
     return AuditFindings(
-        problems, doubts, [*altered, *accepted] or ["All the work that cards saved is in the tree."]
+        problems,
+        doubts,
+        [
+            *altered,
+            *accepted,
+            "No other saved line is gone, but those that a card or a tool replaced or took back.",
+        ],
     )

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from epicgate.epic.records import Board, Card
-from epicgate.epic.restore.proofs import Proof, current_proofs
+from epicgate.history.proofs import Proof, current_proofs
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, content_at, differing

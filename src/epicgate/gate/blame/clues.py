@@ -58,7 +58,7 @@ def likeliest_first(workspace: Workspace, survey: TreeSurvey, log: str | None) -
 
     def innocence(group: Group) -> tuple[bool, ...]:
         card = group.card
-        has_passed = bool(card and card.proven == card_digest(workspace, card, survey.live))
+        has_passed = bool(card and card.passed_digest == card_digest(workspace, card, survey.live))
         # A worker who has not asked about these bytes may be half-way through them.
         has_asked = bool(card and content_at(workspace.repo, card.latest) == owned(card, survey.live))
         return (

@@ -69,7 +69,7 @@ class BlamingRunner:
             return None
         if not is_judged(workspace.config, self._scope, prepared.job.name):
             return None
-        if card.proven == card_digest(workspace, card, self._change.scan.content):
+        if card.passed_digest == card_digest(workspace, card, self._change.scan.content):
             return None  # it asks again, so it wants to know whether the shared tree has been mended
         from epicgate.gate.blame.verdicts import WorkerBlame
 

@@ -8,15 +8,14 @@ from typing import NamedTuple
 from epicgate.checks.views.ignored import folders_of
 from epicgate.epic.access import open_board
 from epicgate.epic.records import HOLDING, Card, CardStatus
-from epicgate.epic.shared.files import SharedFiles
-from epicgate.epic.shared.paths import look_at_shared
-from epicgate.epic.work import work_of
+from epicgate.epic.work import owned_work
 from epicgate.errors import some
 from epicgate.history import snapshots
+from epicgate.history.log import Kind, Version
+from epicgate.history.work import History, is_among
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
-from epicgate.tree.diff import lines_of
 
 
 class Group(NamedTuple):
@@ -37,23 +36,19 @@ class Group(NamedTuple):
 class SharedSplit:
     """Splits each shared file into the text that every view gets, and each suspect's hunks."""
 
-    def __init__(
-        self, files: SharedFiles, suspects: Iterable[str], head: tuple[str | None, Content], commits_too: bool
-    ) -> None:
+    def __init__(self, history: History, suspects: Iterable[str], commits_too: bool) -> None:
         """Committed hunks stay in every view. With `commits_too`, the suspects' committed hunks do not."""
-        self._files = files
-        self._suspects = frozenset(card for card in suspects if files.touched_by(card))
-        self._fixed: dict[str, set[int]] = {}
-        for path, data in files.as_committed(files.edits, *head).items():
-            committed = files.hunks(path).pending(lines_of(data)).committed
-            self._fixed[path] = {n for n in committed if not (commits_too and files.edits[path][n].seen)}
+        self._history = history
+        self._suspects = frozenset(suspects)
+        self._commits_too = commits_too
         self._made: dict[frozenset[str], Changes] = {}
+        self.paths = history.contested()
 
     def with_hunks_of(self, cards: Collection[str]) -> Changes:
         """Returns each shared file that has changed, with the hunks that these suspects have or may have."""
         out = self._suspects.difference(cards)
         if out not in self._made:
-            self._made[out] = {path: self._without(path, out) for path in self._files.edits}
+            self._made[out] = {path: self._without(path, out) for path in self.paths}
         return self._made[out]
 
     def changes_of(self, card: str) -> Changes:
@@ -62,8 +57,10 @@ class SharedSplit:
         return {path: entry for path, entry in self.with_hunks_of([card]).items() if entry != base[path]}
 
     def _without(self, path: str, cards: frozenset[str]) -> str | None:
-        hunks = self._files.hunks(path)
-        return self._files.keep(path, hunks.text(hunks.without(cards, besides=self._fixed.get(path, ()))))
+        history, recorder = self._history, self._history.recorder
+        if self._commits_too or recorder.committed.get(path) == recorder.base.get(path):
+            return history.less(path, lambda version: is_among(version, cards)).entry
+        return history.on_top(path, recorder.head, lambda version: not is_among(version, cards)).entry
 
 
 class TreeSurvey(NamedTuple):
@@ -92,7 +89,7 @@ class Surveyor:
         self._workspace = workspace
         board = open_board(workspace)
         self.board = board if board and board.size() else None
-        self._work: dict[tuple[str | None, str | None], Changes] = {}
+        self._history: History | None = None
 
     @cached_property
     def start(self) -> Content:
@@ -138,29 +135,38 @@ class Surveyor:
         undone: Changes = {}
         for group in reversed(works):
             undone |= self.before(group, in_commits)
-        if undone or (self.board and self.board.shared.select(in_commits)):
+        if undone or (cards and in_commits.intersection(self._history_at(live).contested())):
             closed = [g for g in works if g.changes and g.card and g.card.status == CardStatus.DONE]
             yield self._with_hunks(self._all_suspect(overlay(start, undone), closed, live), everyone, True)
 
     def before(self, group: Group, among: Collection[str]) -> Changes:
         """Returns those of the group's files that are in `among`, as they were when its card began."""
-        paths = [path for path in group.changes if path in among]
-        began = content_at(self._workspace.repo, group.card.began) if group.card and paths else {}
-        return {path: began.get(path) for path in paths}
+        history, found = self._history or self._history_at(self.now()), Changes()
+        for path in history.versions(path for path in group.changes if path in among):
+            own = [each.id for each in history.changes(path) if group.card and group.card.id in each.cards]
+
+            def is_later(version: Version, own: list[int] = own) -> bool:
+                return bool(own) and version.id >= own[0] and version.kind != Kind.PULL
+
+            found[path] = history.less(path, is_later).entry
+        return found
+
+    def _history_at(self, live: Content) -> History:
+        assert self.board, "only an epic has cards"
+        if self._history is None or self._history.present is not live:
+            self._history = History(self._workspace, self.board, live)
+        return self._history
 
     def _with_hunks(self, survey: TreeSurvey, suspects: list[Card], commits_too: bool = False) -> TreeSurvey:
         """Returns the survey with each suspect's hunks of the shared files in that card's group."""
-        workspace = self._workspace
-        files = look_at_shared(workspace, suspects[0], survey.live) if suspects else None
-        if not (files and files.edits):
+        if not (suspects and self._history_at(survey.live).contested()):
             return survey
-        head = (workspace.repo.head(), workspace.committed())
-        split = SharedSplit(files, (card.id for card in suspects), head, commits_too)
+        split = SharedSplit(self._history_at(survey.live), (card.id for card in suspects), commits_too)
 
         def regrouped(group: Group) -> Group:
             if group is survey.mine and group.card is None:
                 return group
-            own = {path: entry for path, entry in group.changes.items() if path not in files.edits}
+            own = {path: entry for path, entry in group.changes.items() if path not in split.paths}
             return Group(group.card, own | (split.changes_of(group.card.id) if group.card else {}))
 
         others = [group for group in survey.groups if group is not survey.mine]
@@ -222,11 +228,7 @@ class Surveyor:
         return sorted(cards, key=lambda card: (card.working, card.closed))
 
     def _work_of(self, card: Card, live: Content) -> Changes:
-        if card.working:
-            return work_of(self._workspace, card, live)
-        if (card.began, card.latest) not in self._work:
-            self._work[card.began, card.latest] = work_of(self._workspace, card)
-        return self._work[card.began, card.latest]
+        return owned_work(self._history_at(live), card, as_left=not card.working)
 
 
 def combined(base: Content, groups: list[Group]) -> Content:

@@ -2,7 +2,7 @@
 
 from epicgate.checks.packages import behind_lockfiles
 from epicgate.epic.access import open_board
-from epicgate.epic.losses.find import describe, lost_work
+from epicgate.epic.losses import lost_work, refuse_if_lost
 from epicgate.errors import Refused, Unavailable, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.private_index import unfinished_operation
@@ -12,7 +12,7 @@ from epicgate.tree.scan import Scan
 def require_sealable(workspace: Workspace, scan: Scan) -> None:
     """Raises Refused during a merge or a rebase, or while a card's work is lost."""
     _unfinished_merge(workspace, scan)
-    _lost_work(workspace, scan)
+    refuse_if_lost(workspace, lost_work(workspace, open_board(workspace), scan.content))
 
 
 def require_installed(workspace: Workspace, scan: Scan) -> None:
@@ -38,13 +38,3 @@ def _unfinished_merge(workspace: Workspace, scan: Scan) -> None:
         )
     if unmerged:
         raise Refused(f"git has a conflict in {some(unmerged)} that nobody has resolved.", f"{conflicts}.")
-
-
-def _lost_work(workspace: Workspace, scan: Scan) -> None:
-    if lost := lost_work(workspace, open_board(workspace), scan.content):
-        forget = workspace.line("card.recover", lost[0].card, "--forget", "--reason", "TEXT")
-        raise Refused(
-            "\n".join(describe(workspace, lost)),
-            f"Recover it, or accept the loss: {forget}",
-            fields={"sealed": False, "losses": lost},
-        )

@@ -9,7 +9,6 @@ from epicgate.checks.outcomes import Outcome, Purpose, Status, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board, require_board, settle_hint
 from epicgate.epic.records import BOUNDARY_LOCK, OPEN
-from epicgate.epic.restore.proofs import Proof, current_proofs
 from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate import seals
 from epicgate.gate.audit.evidence import Evidence
@@ -29,6 +28,7 @@ from epicgate.gate.judge.silenced import review_epic
 from epicgate.gate.prune import prune
 from epicgate.gate.seals import SealScope, TreeVerdict
 from epicgate.history import snapshots
+from epicgate.history.proofs import Proof, current_proofs
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing, digest, only

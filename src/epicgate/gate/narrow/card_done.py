@@ -4,7 +4,6 @@ from epicgate.checks.outcomes import Status, Verdict
 from epicgate.epic import claims
 from epicgate.epic.access import require_active, require_board
 from epicgate.epic.records import Card
-from epicgate.epic.restore.proofs import release_undone
 from epicgate.epic.work import card_digest
 from epicgate.errors import Exit, Invalid, some
 from epicgate.gate.blame.faults import FaultStore
@@ -40,7 +39,7 @@ def finish_card(
     news = import_notices(workspace, board, card, scan.content) or unowned_notices(
         workspace, board, card, scan
     )
-    if checked != card.proven or defer or owed or news:
+    if checked != card.passed_digest or defer or owed or news:
         deferrals = dict.fromkeys(defer, f"card {card.id}: {reason}")
         result = narrow(workspace, Scope(card), defer=deferrals, also=owed, closing_card=True)
         excused, older = _others_failures(workspace, card, owed, result)
@@ -61,7 +60,6 @@ def finish_card(
         card = claims.close(workspace, board, card_id, worker, checked)
         for name in owed:
             FaultStore(workspace).clear(card_id, name)
-        release_undone(workspace, card)
     return card, result
 
 

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from epicgate.config.globs import escape
 from epicgate.config.source import FILE_NAME
 from epicgate.epic.records import Board, Card, CardStatus
-from epicgate.epic.shared.paths import look_at_shared
-from epicgate.epic.work import owned, work_of
+from epicgate.epic.work import history_of, owned
 from epicgate.errors import some
 from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.change import uncommitted
@@ -24,7 +23,10 @@ SELECT DISTINCT card FROM events WHERE epic = ?1 AND kind = 'card.done' AND card
 
 def card_news(workspace: Workspace, board: Board, card: Card) -> list[str]:
     """Returns all that the card's worker should know before it goes on."""
-    return [*owed_notices(card, owed_checks(workspace, card)), *import_notices(workspace, board, card)]
+    from epicgate.epic.losses import loss_warnings
+
+    owed, lost = owed_notices(card, owed_checks(workspace, card)), loss_warnings(history_of(workspace), card)
+    return [*owed, *lost, *import_notices(workspace, board, card)]
 
 
 def owed_checks(workspace: Workspace, card: Card) -> tuple[str, ...]:
@@ -76,12 +78,8 @@ def import_notices(
     from epicgate.ecosystems.imports import imported_by
 
     present = workspace.scanner.scan().content if present is None else present
-    shared = look_at_shared(workspace, card, present)
-    changer = {
-        path: other.id
-        for other in closed
-        for path in (*work_of(workspace, other), *(shared.changed_by(other.id) if shared else ()))
-    }
+    history = history_of(workspace, present)
+    changer = {path: other.id for other in closed for path in history.files_of(other.id)}
     # With the deleted files, whose importers most need to know.
     imports = imported_by(workspace.repo.root, owned(card, present), {*present, *changer})
     notices = [

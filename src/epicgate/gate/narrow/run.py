@@ -100,7 +100,7 @@ def narrow(
     if strict and result.exit == Exit.OK and any(file.status == FileStatus.UNMAPPED for file in result.files):
         result = result._replace(exit=Exit.INCOMPLETE)
     if scope.card:
-        from epicgate.epic.losses.warnings import work_warnings
+        from epicgate.epic.losses import work_warnings
 
         board, present = require_board(workspace), change.scan.content
         failed = {outcome.name for outcome in result.checks if outcome.status == Status.FAILED}
@@ -128,8 +128,6 @@ def _attempt(
     if scope.card and not plan_only and scope.card.working:
         board = require_board(workspace)
         save_work(workspace, board, scope.card, scan.content, "narrow")
-        # Its start has moved if commits were pulled.
-        scope = scope._replace(card=scope.card._replace(began=board.card(scope.card.id).began))
     runner.warm = set() if quick else None
     changed = find_change(workspace, scope, scan, head)
     change = WorkerFiles(workspace, scan, asked_at, changed, scope.card and scope.card.globs, scope.paths)
@@ -226,7 +224,7 @@ def _record(workspace: Workspace, result: NarrowResult) -> None:
         if card and not result.scope.paths and (board := open_board(workspace)):
             whole = result.exit == Exit.OK and not any(each.chosen for each in result.deferred)
             whole = whole and not result.provisional
-            board.save(board.card(card.id)._replace(proven=result.card_digest if whole else None))
+            board.save(board.card(card.id)._replace(passed_digest=result.card_digest if whole else None))
         store = DeferredStore(workspace)
         store.settle(_passed_whole(workspace, result))
         store.add(result.deferred, [file.path for file in result.files])

@@ -25,6 +25,7 @@ def _cards(db: Database) -> None:
     any_case = ignores_case(db.folder.repo)
     for row, text in db.rows("SELECT rowid, fields FROM cards"):
         fields = json.loads(text) | {"any_case": any_case}
+        fields["passed_digest"] = fields.pop("proven", None)
         db.write("UPDATE cards SET fields = ? WHERE rowid = ?", json.dumps(fields), row)
 
 

@@ -1,58 +1,10 @@
 """Whose each line is, tested on lists of versions, against a model and case by case."""
 
-from functools import partial
 from random import Random
 
 import pytest
 
-from epicgate.epic.shared.authorship import traced
-from epicgate.epic.shared.edits import SharedEdit
-from epicgate.epic.shared.hunks import Hunks
-from epicgate.epic.shared.weave import weave_in, with_choice
-from epicgate.state.journal import How
-from epicgate.tree.diff import common_lines, lines_of
-from epicgate.tree.repo import Repo
-
 CARDS = "abc"
-
-
-class History:
-    """Holds the versions of one file. An edit by "?" is one that the hook did not see."""
-
-    def __init__(self, repo, text, hooked=CARDS):
-        self._align, self._hooked = partial(common_lines, repo), frozenset(hooked)
-        self._weave, self._edits = [], []
-        self.edit("", text)
-
-    def edit(self, card, text, working=CARDS):
-        self.text = text
-        self._weave = weave_in(self._weave, len(self._edits), lines_of(text.encode()), self._align)
-        cards = frozenset(working if card == "?" else card)
-        self._edits.append(SharedEdit(text, cards, card != "?", unhooked=cards - self._hooked))
-        return self
-
-    @property
-    def hunks(self):
-        return Hunks(traced(self._weave, self._edits), self._edits)
-
-    @property
-    def harms(self):
-        return {card: damage.harm for card, damage in self.hunks.harms().items()}
-
-    def without(self, cards):
-        return self.hunks.text(self.hunks.without(set(cards))).decode()
-
-    def recover(self, card):
-        choice = self.hunks.recovered(card)
-        self.text = self.hunks.text(choice).decode()
-        self._weave = with_choice(self._weave, len(self._edits), choice)
-        self._edits.append(SharedEdit(self.text, frozenset(card), how=How.RESTORED))
-        return self
-
-
-@pytest.fixture
-def history(project):
-    return partial(History, Repo.find(str(project.root)))
 
 
 def random_history(history, random, block):
@@ -91,11 +43,9 @@ def test_any_choice_of_cards_gives_their_blocks_and_a_wipe_is_recovered_exactly(
         assert same_blocks(made.without(out), text_of(blocks, "".join(set(CARDS) - set(out))))
     head = text_of(blocks, "")
     for card in random.sample(CARDS, 3):
-        sides = made.hunks.commit_sides(card, made.hunks.pending(lines_of(head.encode())))
-        assert (sides.without.decode(), sides.built_on) == (head, False)
-        head = sides.with_card.decode()
+        head = made.on_top(head, card)
     assert head == whole
-    made.edit("?", random.choice([text_of(blocks, ""), made.without("ac"), "rubbish\n", ""]))
+    made.found(random.choice([text_of(blocks, ""), made.without("ac"), "rubbish\n", ""]))
     assert set(made.harms.values()) == {"lost"}
     for card in random.sample(CARDS, 3):
         if card in made.harms:
@@ -122,61 +72,61 @@ def test_a_stale_write_loses_the_whole_block_though_both_end_alike(history):
         ("?", "top\nuse(a)\nsomething else\n", "altered"),
         ("?", "top\nuse(a)\n", "lost"),
         ("?", "top\nsomething else\n", "lost"),
-        ("b", "top\nuse(b)\nfirst of two\n", "lost"),
+        ("b", "top\nuse(b)\nfirst of two\n", "altered"),
+        ("b", "top\nuse(b)\n", "lost"),
     ],
 )
 def test_a_loss_means_that_the_cards_lines_are_gone(history, editor, text, harm):
-    made = history("top\n").edit("a", "top\nuse(a)\nfirst of two\n").edit(editor, text)
+    made = history("top\n").edit("a", "top\nuse(a)\nfirst of two\n")
+    made = made.found(text) if editor == "?" else made.edit(editor, text)
     assert made.harms.get("a") == harm
 
 
 def test_a_wipe_is_taken_back_with_the_lines_that_are_nobodys(history):
-    made = history("top\nuncommitted\n").edit("?", "by hand\ntop\nuncommitted\n")
+    made = history("top\nuncommitted\n").found("by hand\ntop\nuncommitted\n")
     whole = made.edit("a", "by hand\ntop\nuncommitted\na\n").text
-    made.edit("b", whole + "b\n").edit("?", "top\n")
-    assert (made.recover("a").text, made.harms) == (whole, {"b": "lost"})
+    made.edit("b", whole + "b\n").found("top\n")
+    assert (made.recover("a").text, made.harms) == (whole + "b\n", {})
 
 
 def test_an_overwrite_after_a_wipe_is_taken_back_too(history):
-    made = history("top\n").edit("a", "top\na\n").edit("?", "top\n").edit("?", "rubbish\n")
+    made = history("top\n").edit("a", "top\na\n").found("top\n").found("rubbish\n")
     assert made.recover("a").text == "top\na\n"
 
 
 def test_taking_back_a_wipe_does_not_bring_back_the_overwrite_before_it(history):
-    made = history("top\n").edit("a", "top\ncommitted\n").edit("?", "rubbish\n").edit("b", "rubbish\nb\n")
-    made.edit("?", "top\ncommitted\n")
+    made = history("top\n").edit("a", "top\ncommitted\n").found("rubbish\n").edit("b", "rubbish\nb\n")
+    made.found("top\ncommitted\n")
     assert (made.recover("b").text, made.harms) == ("top\ncommitted\nb\n", {})
 
 
 def test_a_line_that_a_formatter_rewrote_is_still_the_cards_to_lose(history):
-    made = history("top\n").edit("a", "top\nuse( a )\n").edit("?", "top\nuse(a)\n").edit("?", "top\n")
+    made = history("top\n").edit("a", "top\nuse( a )\n").found("top\nuse(a)\n").found("top\n")
     assert made.harms == {"a": "lost"}
     assert made.recover("a").text == "top\nuse(a)\n"
 
 
 def test_a_deletion_that_comes_undone_is_a_loss_and_a_popped_stash_is_none(history):
-    made = history("top\nold\n").edit("a", "top\n").edit("?", "top\nold\n")
+    made = history("top\nold\n").edit("a", "top\n").found("top\nold\n")
     assert made.harms == {"a": "lost"}
-    assert (made.edit("?", "top\n").harms, made.without("a")) == ({}, "top\nold\n")
+    assert (made.found("top\n").harms, made.without("a")) == ({}, "top\nold\n")
 
 
 @pytest.mark.parametrize(("working", "harm"), [("ab", "unsure"), ("b", "lost")])
 def test_without_the_hook_only_a_closed_card_surely_lost_its_lines(history, working, harm):
-    made = history("top\n", hooked="").edit("?", "top\nline\n", working="a").edit("?", "top\n", working)
+    made = history("top\n").found("top\nline\n", "a").found("more\ntop\n", working)
     assert made.harms == {"a": harm}
 
 
 def test_a_hunk_stays_while_another_card_may_have_written_it_or_has_built_on_it(history):
-    made = history("top\n").edit("?", "top\nwhose\n", working="ab")
+    made = history("top\n").found("top\nwhose\n", "ab")
     assert (made.without("a"), made.without("ab")) == ("top\nwhose\n", "top\n")
     made = history("use()\n").edit("a", "use(a)\n").edit("b", "use(a, b)\n")
-    assert (made.without("a"), made.without("b"), made.hunks.builders("a")) == (
-        "use(a, b)\n",
-        "use(a)\n",
-        {"b"},
-    )
+    assert (made.without("a"), made.without("b")) == ("use(a, b)\n", "use(a)\n")
+    assert made.on_top("use()\n", "a") == "use(a)\n"
+    assert made.on_top("use()\n", "b") == made.on_top("use(a, b)\n", "a") == "use(a, b)\n"
 
 
-def test_a_file_with_no_last_line_ending_comes_back_without_one(history):
-    made = history("top").edit("a", "top\na\n").edit("b", "top\na\nb\n")
-    assert (made.without("a"), made.without("ab")) == ("top\nb\n", "top")
+def test_neighbouring_lines_that_two_cards_rewrote_stay_apart(history):
+    made = history("a = 0\nb = 0\n").edit("a", "a = 1\nb = 1\n").edit("b", "a = 1\nb = 2\n")
+    assert made.on_top("a = 0\nb = 0\n", "b") == "a = 0\nb = 2\n"

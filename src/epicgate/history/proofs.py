@@ -1,21 +1,19 @@
-"""This module keeps restore proofs, which show that a file is, and still is, exactly what was restored."""
+"""Keeps restore proofs, which show that a file is, and still is, exactly what was restored."""
 
 import json
 from collections.abc import Iterable
 from enum import StrEnum
-from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from epicgate.epic.access import open_board
-from epicgate.epic.records import Card
 from epicgate.errors import Invalid, some
-from epicgate.state.journal import How
+from epicgate.history.log import REWRITES, TOOLS, Kind
+from epicgate.history.operations import open_recorder
 from epicgate.state.workspace import Workspace
-from epicgate.state.writes import open_journal
 from epicgate.tree.checkout import hash_objects
 from epicgate.tree.content import EXECUTABLE, FILE, LINK, Changes, blob_of, mode_of
 from epicgate.tree.files import is_spelled_so
 
+NO_COPY = f"{FILE} {40 * '0'}"  # stands for bytes that were too large to save, which no file can match
 _KINDS = {FILE: "a file", EXECUTABLE: "an executable file", LINK: "a link"}
 
 
@@ -98,19 +96,21 @@ def _still_matters(workspace: Workspace, original: Original) -> bool:
     """
     config, path = workspace.config, original.path
     if original.origin in (RestoreOrigin.UNDO, RestoreOrigin.RECOVER):
-        if (board := open_board(workspace)) and board.shared.matches(path):
-            return False  # any card may go on with a shared file
-        return original.origin == RestoreOrigin.UNDO or not _worked_on_since(workspace, path)
+        return not _worked_on_since(workspace, path)
     declared = config.written.matches(path) and not (original.raw and config.storage.paths.matches(path))
     return original.origin != RestoreOrigin.STEP or (config.protected.matches(path) and not declared)
 
 
 def _worked_on_since(workspace: Workspace, path: str) -> bool:
-    """Says whether a card, or a check that declares the write, has changed the file since it was put back."""
-    journal = open_journal(workspace)
-    history = journal.histories([path]).get(path, []) if journal else []
-    since = takewhile(lambda pair: pair[1].how != How.RESTORED, reversed(list(pairwise(history))))
-    return any(new.entry != old.entry and (new.card or new.how == How.GENERATED) for old, new in since)
+    """Says whether the file is shared, or a card, a tool or a pull has changed it since it was put back."""
+    if (recorder := open_recorder(workspace)) is None:
+        return False
+    for version in reversed(recorder.log.versions([path]).get(path, ())):
+        if version.kind in REWRITES:
+            break
+        if version.cards or version.kind in (*TOOLS, Kind.PULL):
+            return True
+    return recorder.board.shared.matches(path)
 
 
 def watched(workspace: Workspace) -> list[Original]:
@@ -135,7 +135,14 @@ def require_restore(workspace: Workspace, snapshot: str, files: Changes) -> None
     # A file that an earlier step overwrote is not an original.
     unrestored = {proof.path for proof in current_proofs(workspace) if not proof.ok}
     originals = [
-        Original(path, snapshot[:12], snapshot, entry and blob_of(entry), entry, origin=RestoreOrigin.STEP)
+        Original(
+            path,
+            snapshot[:12],
+            snapshot,
+            blob_of(entry) if entry and entry != NO_COPY else None,
+            entry,
+            origin=RestoreOrigin.STEP,
+        )
         for path, entry in files.items()
         if path not in unrestored
     ]
@@ -159,17 +166,6 @@ def forget(workspace: Workspace, paths: list[str], reason: str | None) -> list[s
     forgotten = sorted({path for found in below.values() for path in found})
     _release(workspace, forgotten, reason)
     return forgotten
-
-
-def release_undone(workspace: Workspace, card: Card) -> None:
-    """Stops watching the files put back by an undo or a recovery that this card has since changed."""
-    undone = [
-        each
-        for each in watched(workspace)
-        if each.origin in (RestoreOrigin.UNDO, RestoreOrigin.RECOVER) and card.globs.matches(each.path)
-    ]
-    if paths := [proof.path for proof in prove(workspace, undone) if not proof.ok]:
-        _release(workspace, paths, f"card {card.id} worked on it after it was put back")
 
 
 def release_recovered(workspace: Workspace, paths: list[str], reason: str) -> None:

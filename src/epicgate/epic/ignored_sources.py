@@ -1,4 +1,4 @@
-"""This module finds a card's new source files that git ignores, which no snapshot, commit or seal holds."""
+"""Finds a card's new source files that git ignores, which no snapshot, commit or seal holds."""
 
 import os
 import posixpath

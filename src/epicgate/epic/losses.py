@@ -1,0 +1,273 @@
+"""Finds the cards' saved work that is gone from the tree, words it, and brings it back."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from epicgate.epic.access import refuse_if_blocked, require_board
+from epicgate.epic.ignored_sources import ignored_source_warnings
+from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.work import save_work
+from epicgate.errors import Invalid, Refused, some
+from epicgate.history import rewrite
+from epicgate.history.lines import LossKind
+from epicgate.history.log import Kind
+from epicgate.history.proofs import RestoreOrigin, release_recovered
+from epicgate.history.rewrite import RestoreResult
+from epicgate.history.texts import LARGEST_TEXT
+from epicgate.history.work import History
+from epicgate.state.workspace import Workspace
+from epicgate.tree.content import Changes, Content, blob_of, content_at
+from epicgate.tree.listing import ignored
+
+_MOST_COMPARED = 200  # new files, in search of one that a missing file was moved to
+
+
+class Loss(NamedTuple):
+    """Says that some of a card's saved work is gone from one file."""
+
+    card: str
+    path: str
+    kind: LossKind
+    hidden: bool = False  # the file is still on disk, but git has come to ignore it
+
+
+class Recovery(NamedTuple):
+    """Holds the proofs of a recovery, and what the user should look at."""
+
+    restored: RestoreResult
+    warnings: list[str]
+
+
+def find_losses(workspace: Workspace, board: Board, present: Content, past: bool = False) -> list[Loss]:
+    """Returns the losses of all but the dropped cards. `past` adds the unsure ones of done cards."""
+    return losses_in(History(workspace, board, present), board.cards(), past)
+
+
+def lost_work(workspace: Workspace, board: Board | None, present: Content) -> list[Loss]:
+    """Returns the losses that stop the seal."""
+    found = find_losses(workspace, board, present) if board else []
+    return [loss for loss in found if loss.kind == LossKind.LOST]
+
+
+def losses_in(history: History, cards: Iterable[Card], past: bool = False) -> list[Loss]:
+    asked = {card.id: card for card in cards if card.began and card.status != CardStatus.DROPPED}
+    paths = history.log.paths(next(iter(asked)) if len(asked) == 1 else None) if asked else []
+    found = [
+        Loss(card, path, kind)
+        for path, kinds in history.removed_work(paths).items()
+        for card, kind in kinds.items()
+        if card in asked and not history.has_given_up(asked[card], path)
+    ]
+    found = _unless_ignored(history, asked, _unless_moved(history, found)) + _hidden(history, asked, paths)
+    return sorted(loss for loss in found if past or loss.kind != LossKind.UNSURE or asked[loss.card].working)
+
+
+def refuse_if_lost(workspace: Workspace, losses: list[Loss]) -> None:
+    if lost := [loss for loss in losses if loss.kind == LossKind.LOST]:
+        forget = workspace.line("card.recover", lost[0].card, "--forget", "--reason", "TEXT")
+        raise Refused(
+            "\n".join(describe(workspace, lost)),
+            f"Recover it, or accept the loss: {forget}",
+            fields={"sealed": False, "losses": lost},
+        )
+
+
+def describe(workspace: Workspace, losses: Iterable[Loss]) -> list[str]:
+    """Returns a sentence and the next step for each card and kind of loss."""
+    sentences = []
+    ordered = sorted(losses, key=lambda loss: (list(LossKind).index(loss.kind), loss.card, loss.hidden))
+    for (card, kind, hidden), group in groupby(ordered, lambda loss: (loss.card, loss.kind, loss.hidden)):
+        paths = [loss.path for loss in group]
+        named = some(paths, 10)
+        if hidden:
+            add = shlex.join(["git", "add", "--force", *map(workspace.typed, paths[:10])])
+            text = (
+                f"git now ignores card {card}'s work in {named}, so no commit would hold it. Keep it: {add}"
+            )
+        elif kind == LossKind.LOST:
+            back = workspace.line("card.recover", card)
+            text = f"Card {card}'s work in {named} is lost. Bring it back: {back}"
+        elif kind == LossKind.UNSURE:
+            these = workspace.line("card.recover", card, *workspace.path_flags(paths[:10]))
+            text = (
+                f"Card {card}'s saved edit of {named} is gone from the tree. Unless that was meant: {these}"
+            )
+        else:
+            text = f"Someone else changed some of card {card}'s lines in {named}."
+        sentences.append(text)
+    return sentences
+
+
+def lost_prerequisites(history: History, card: Card) -> list[Loss]:
+    """Returns the lost work of the cards that this one comes after, however far back."""
+    earlier, waiting = {}, list(card.after)
+    for name in waiting:
+        if name not in earlier and (other := history.board.find(name)):
+            earlier[name] = other
+            waiting += other.after
+    return [loss for loss in losses_in(history, earlier.values()) if loss.kind == LossKind.LOST]
+
+
+def loss_warnings(history: History, card: Card) -> list[str]:
+    """Returns what a worker is told of its card's losses, and of its prerequisites'."""
+    own, needed = (
+        describe(history.workspace, each)
+        for each in (losses_in(history, [card]), lost_prerequisites(history, card))
+    )
+    return own + [f"Card {card.id} builds on work that is missing. {text}" for text in needed]
+
+
+def work_warnings(workspace: Workspace, board: Board, card: Card, present: Content) -> list[str]:
+    """Returns the warnings of the card's losses, and of its source files that git ignores."""
+    unlisted = ignored_source_warnings(workspace, board, card, present) if card.working else []
+    return [*loss_warnings(History(workspace, board, present), card), *unlisted]
+
+
+def closing_warnings(workspace: Workspace, card: Card, narrowed: bool) -> list[str]:
+    """Returns what card.done says, besides what its narrow has said if it ran one."""
+    board, found = require_board(workspace), []
+    history = History(workspace, board, workspace.scanner.scan().content)
+    if not narrowed:
+        found += describe(workspace, losses_in(history, [card], past=True))
+        found += ignored_source_warnings(workspace, board, card, history.present)
+    if card.status == CardStatus.DONE and not history.files_of(card.id):
+        found.append(f"Card {card.id} changed no file that it owns. If it should have, look at `git status`.")
+    return found
+
+
+def recover(workspace: Workspace, board: Board, card_id: str, paths: list[str]) -> Recovery:
+    """Brings back the card's lost lines, after saving what they replace. Later edits are kept."""
+    card, history = board.card(card_id), History(workspace, board, workspace.scanner.scan().content)
+    refuse_if_blocked(workspace, board, card)
+    losses = [loss for loss in _chosen(history, card, paths) if not loss.hidden]
+    if not paths:
+        # A hand fix is undone only by name, and so is what a worker may have taken back itself.
+        certain = [loss for loss in losses if loss.kind == LossKind.LOST]
+        losses = certain or [loss for loss in losses if loss.kind == LossKind.UNSURE]
+    if not losses:
+        return Recovery(RestoreResult([], None, []), loss_warnings(history, card))
+    wanted = {
+        loss.path: history.prepare(loss.path, history.hunks(loss.path).recovered(card.id)) for loss in losses
+    }
+    if unsaved := history.unsaved(wanted):  # a large file is copied only by its own card's commands
+        latest = content_at(workspace.repo, card.latest)
+        wanted |= {path: latest.get(path) for path in unsaved}
+    versions = history.versions(wanted)
+    originals = rewrite.originals_of(workspace, wanted, f"{card.id}'s saved work", RestoreOrigin.RECOVER)
+    restored = rewrite.restore(workspace, originals, Kind.RECOVER, card.id, history.newest(wanted))
+    workspace.events.record("card.recover", some(wanted), card.id, files=list(wanted), saved=restored.saved)
+    present = workspace.scanner.scan().content
+    if card.working:
+        save_work(workspace, board, card, present, "recovered")
+    warnings = loss_warnings(History(workspace, board, present), card)
+    if merged := [path for path in wanted if all(each.entry != wanted[path] for each in versions[path])]:
+        warnings.insert(
+            0, f"{some(merged)} was edited after the loss, and now has the lines of both: look at it."
+        )
+    return Recovery(restored, warnings)
+
+
+def forget(
+    workspace: Workspace, board: Board, card_id: str, paths: list[str], reason: str | None
+) -> list[str]:
+    """Accepts the card's losses in these files, or in all, and returns the files."""
+    if not (reason and reason.strip()):
+        raise Invalid("--forget needs a reason.", "Add: --reason 'why the work is no longer wanted'")
+    history = History(workspace, board, workspace.scanner.scan().content)
+    if files := list(dict.fromkeys(loss.path for loss in _chosen(history, board.card(card_id), paths))):
+        with workspace.db.transaction():
+            history.log.forget(card_id, files)
+            release_recovered(workspace, files, reason)
+            workspace.events.record(
+                "card.forget", f"{some(files)}: {reason}", card_id, files=files, reason=reason
+            )
+    return files
+
+
+def _chosen(history: History, card: Card, paths: list[str]) -> list[Loss]:
+    """Returns the card's losses at or below these paths, or all of them if none is given."""
+    line = history.workspace.line
+    if card.status == CardStatus.DROPPED:
+        raise Invalid(
+            f"Card {card.id} is dropped, so its work is not missed.",
+            f"To take back an undo: {line('card.undo', card.id, '--redo')}"
+            if card.undone
+            else f"Its last snapshot is named in: {line('log', '--card', card.id)}",
+        )
+    losses = losses_in(history, [card], past=True)
+    below = {
+        path: [each for each in losses if not path or f"{each.path}/".startswith(f"{path}/")]
+        for path in paths
+    }
+    if unknown := [path or "." for path, found in below.items() if not found]:
+        known = some(loss.path for loss in losses)
+        raise Invalid(
+            f"Card {card.id} has lost no work in {some(unknown)}.", f"It has lost: {known or 'nothing'}"
+        )
+    return sorted({loss for found in below.values() for loss in found}) if paths else losses
+
+
+def _unless_ignored(history: History, cards: dict[str, Card], losses: list[Loss]) -> list[Loss]:
+    """Makes a loss unsure if git ignores the file and only the hook saved it, as it saves a log."""
+    repo = history.workspace.repo
+    paths = [loss.path for loss in losses if not history.in_submodule(loss.path)]
+    unlisted = ignored(repo, paths) if paths else set()
+    return [
+        loss._replace(kind=LossKind.UNSURE)
+        if loss.path in unlisted and loss.path not in history.committed_in(cards[loss.card].latest)
+        else loss
+        for loss in losses
+    ]
+
+
+def _hidden(history: History, cards: dict[str, Card], paths: list[str]) -> list[Loss]:
+    """Returns the done cards' files that git listed when they were saved, and has ignored since."""
+    unlisted = [
+        path for path in paths if path not in history.present and history.versions([path])[path][-1].entry
+    ]
+    return [
+        Loss(card.id, path, LossKind.LOST, hidden=True)
+        for card in (cards.values() if unlisted else ())
+        for path in (card.globs.select(unlisted) if card.status == CardStatus.DONE else ())
+        if path in history.committed_in(card.latest) and path in history.files_of(card.id, unlisted=True)
+        if not any(
+            each.kind == Kind.FORGET and card.id in each.authors for each in history.versions([path])[path]
+        )
+    ]
+
+
+def _unless_moved(history: History, losses: list[Loss]) -> list[Loss]:
+    """A file that was only moved is no loss if a card moved it, and is altered if someone else did."""
+    found = []
+    for loss in losses:
+        *_, before, last = (history.versions([loss.path])[loss.path][1], *history.changes(loss.path))
+        if last.entry or not before.entry or not _was_moved(history, loss.path, before.entry, last.operation):
+            found.append(loss)
+        elif not last.holder:
+            found.append(loss._replace(kind=LossKind.ALTERED))
+    return found
+
+
+def _was_moved(history: History, path: str, entry: str, operation: int) -> bool:
+    """Says whether a file that appeared as this one went has its bytes, or at least half of its lines."""
+    logged, new = history.versions(history.log.paths()), Changes()
+    for other in history.present.keys() - history.start.keys() - logged.keys():
+        new[other] = history.present[other]
+    for other, versions in logged.items():
+        for before, version in pairwise(versions[1:]):
+            if version.operation == operation and not before.entry:
+                new[other] = version.entry
+    if entry in new.values():
+        return True
+    alike = [
+        each
+        for other, each in new.items()
+        if each and os.path.splitext(other)[1] == os.path.splitext(path)[1]
+    ]
+    texts = history.store.read_small(map(blob_of, [entry, *alike[:_MOST_COMPARED]]), LARGEST_TEXT)
+    lines = {line.strip() for line in texts.pop(blob_of(entry), b"").splitlines()} - {b""}
+    kept = (lines.intersection(map(bytes.strip, text.splitlines())) for text in texts.values())
+    return bool(lines) and any(2 * len(each) >= len(lines) for each in kept)

@@ -1,1 +1,0 @@
-"""This package notices that a card's saved work is gone from the tree, and brings it back."""

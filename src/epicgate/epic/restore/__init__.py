@@ -1,1 +1,0 @@
-"""This package puts files back, and proves that they are the originals."""

@@ -1,1 +1,0 @@
-"""This package lets several cards edit one file, and works out which lines are whose."""

@@ -1,0 +1,195 @@
+"""Decides whether a change lost a card's work. docs/history.md gives these rules in words."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import takewhile
+
+from epicgate.history.lines import Cards, Hunk, Line, LineChanges, LossKind, Owners, RemovedWork
+from epicgate.history.log import EDITS, REWRITES, TOOLS, Kind, Version
+from epicgate.tree.content import Entry
+
+ReadLines = Callable[[Entry], Collection[bytes]]  # gives a committed file's lines
+
+_MEANT = (*REWRITES, Kind.PULL, Kind.DISCARD)
+_ALIKE = 0.8  # a line that is this much like another is a fix of it
+_MOST_COMPARED = 2_500  # pairs of lines; a larger change is no small fix
+_SURVIVORS = 1 / 4  # a writer who left this much of a change had seen it
+_MANY_LINES = 3  # workers rewrite a line or two all the time
+
+
+def may_hold_losses(versions: Sequence[Version]) -> bool:
+    """Says, without reading any version, whether any of a file's changes could be a loss."""
+    authors: set[tuple[str, ...]] = set()
+    for version in versions:
+        own_edit = version.kind in EDITS and authors == {version.authors}
+        if authors and not own_edit and version.kind not in (*_MEANT, Kind.FORGET):
+            return True
+        if version.authors:
+            authors.add(version.authors)
+    return False
+
+
+class LossFinder:
+    """Finds what one change does to the cards' lines: which it loses, and which new lines stand for them."""
+
+    def __init__(
+        self, change: LineChanges, earlier: Sequence[Version], lines: Collection[Line], read: ReadLines
+    ) -> None:
+        self._change = change
+        self._version = change.version
+        self._earlier = earlier
+        self._lines = lines
+        self._read = read
+        self.removed: dict[Line, RemovedWork] = {}
+        self.inherited: dict[Line, Owners] = defaultdict(frozenset)
+        by_owner: dict[Cards, list[Line]] = defaultdict(list)
+        for line in change.lines:
+            for cards in () if line.lost else line.owners:
+                by_owner[cards].append(line)
+        for cards, theirs in by_owner.items():
+            if self._version.kind not in EDITS or cards.isdisjoint(self._version.authors):
+                self._judge(cards, theirs)
+
+    def _judge(self, cards: Cards, lines: list[Line]) -> None:
+        change, version = self._change, self._version
+        if version.kind in REWRITES:
+            return
+        heirs = {line: change.heirs(line) for line in lines}
+        gone = [line for line in lines if line.words and not heirs[line] and not self._is_formatting]
+        if version.kind in _MEANT:
+            verdicts: dict[Hunk, LossKind] = {}
+        elif version.kind in TOOLS:
+            verdicts = self._by_tool(cards, gone)
+        elif not cards.isdisjoint(version.authors):
+            verdicts = self._by_own_worker(cards, lines, gone)
+        elif version.holder in version.authors:
+            verdicts = self._by_later_owner(cards, lines, gone)
+        elif self._is_wipe or self._is_before(cards):
+            verdicts = _all(lines, LossKind.LOST)
+        else:
+            verdicts = {hunk: self._by_stranger(hunk, each) for hunk, each in _by_hunk(gone).items()}
+        for line in lines:
+            hunk = line.steps[-1].hunk
+            kind = verdicts.get(hunk)
+            if kind == LossKind.LOST and not self._is_saved(cards, hunk):
+                kind = LossKind.UNSURE if hunk.version.kind == Kind.PROGRAM else None
+            if kind and not (kind == LossKind.ALTERED and heirs[line]):
+                self._note(line, kind, cards)
+            if kind != LossKind.LOST and cards.isdisjoint(version.authors):
+                rewritten = line.words and not change.adds(line) and (kind or version.kind in TOOLS)
+                for heir in heirs[line] or (change.beside[line][:50] if rewritten else ()):
+                    self.inherited[heir] |= {cards}
+
+    def _note(self, line: Line, kind: LossKind, cards: Cards) -> None:
+        known = self.removed.get(line)
+        if known and known.kind == kind:
+            cards |= known.cards
+        if not known or known.kind != LossKind.LOST or kind == LossKind.LOST:
+            self.removed[line] = RemovedWork(self._change.number, kind, cards)
+
+    def _by_tool(self, cards: Cards, gone: list[Line]) -> dict[Hunk, LossKind]:
+        """A tool may rewrite what it declares, but a wipe while it ran must not pass for its work."""
+        written = [line for line in gone if line.steps[-1].hunk.version.kind not in TOOLS]
+        return _all(written, LossKind.LOST) if self._is_wipe or self._is_before(cards) else {}
+
+    def _by_own_worker(self, cards: Cards, lines: list[Line], gone: list[Line]) -> dict[Hunk, LossKind]:
+        """The hook did not see who made the change, and it may be the worker's second thoughts."""
+        hooked, alone = self._version.kind == Kind.PROGRAM, len(self._version.authors) == 1
+        if self._is_before(cards) or self._is_wipe:
+            return _all(lines, LossKind.LOST)
+        if not alone:  # another worker may have written the file from a stale read
+            unreplaced = [line for line in gone if not self._is_touched_up([line])]
+            return _all(unreplaced, LossKind.LOST if hooked else LossKind.UNSURE)
+        added = [line for line in gone if not self._change.adds(line)]
+        if len(added) >= _MANY_LINES and self._takes_all(cards, gone, added_only=True):
+            return _all(gone, LossKind.UNSURE)
+        return {}
+
+    def _by_later_owner(self, cards: Cards, lines: list[Line], gone: list[Line]) -> dict[Hunk, LossKind]:
+        """The file's new owner may rewrite anything. Only a step back from uncommitted work is a loss."""
+        change = self._change
+        if self._is_wipe:
+            return _all(lines, LossKind.LOST)
+        if self._version.kind in EDITS or not gone:
+            return {}
+        head = self._read(self._version.committed) if self._version.committed else ()
+        gone = [line for line in gone if (line.woven.text.strip() in head) == change.adds(line)]
+        hunks = [hunk for hunk, each in _by_hunk(gone).items() if len(each) == len(hunk.standing())]
+        if not any(line.words for line in change.new):
+            return dict.fromkeys(hunks, LossKind.LOST)
+        # As after `git checkout`, and then an edit of its own.
+        in_place = any(change.beside[line] for line in gone)
+        return dict.fromkeys(hunks, LossKind.LOST) if not in_place and self._takes_all(cards, gone) else {}
+
+    def _by_stranger(self, hunk: Hunk, gone: list[Line]) -> LossKind:
+        """New text in a hunk's place is a fix if its writer had seen the hunk, and else a stale write."""
+        change = self._change
+        if not all(change.beside[line] for line in gone):
+            return LossKind.LOST
+        by_person = not self._version.authors
+        if by_person and self._is_touched_up(gone):
+            return LossKind.ALTERED
+        # A line that the hunk replaced is as absent from a rival card's stale write as from a fix.
+        counts_removed = by_person and not change.replaces_everything
+        theirs = [
+            line
+            for line in self._lines
+            if line.words and line.steps and line.steps[-1].hunk.number == hunk.number
+            if line.steps[-1].present or counts_removed
+        ]
+        left = sum(line not in change.hunks for line in theirs)
+        return LossKind.ALTERED if left and left >= _SURVIVORS * len(theirs) else LossKind.LOST
+
+    def _is_touched_up(self, gone: list[Line]) -> bool:
+        """Says whether each line has a new line in its place that is much like it."""
+        beside = self._change.beside
+        return sum(len(beside[line]) for line in gone) <= _MOST_COMPARED and all(
+            not self._change.adds(line) and any(_alike(line, other) for other in beside[line])
+            for line in gone
+        )
+
+    def _takes_all(self, cards: Cards, gone: list[Line], added_only: bool = False) -> bool:
+        theirs = (line for line in self._lines if line.words and cards in line.owners and not line.lost)
+        return set(gone).issuperset(line for line in theirs if line.steps[-1].present or not added_only)
+
+    def _is_before(self, cards: Cards) -> bool:
+        """Says whether the whole file is back as it was before these cards' work."""
+        before = [
+            each.entry for each in takewhile(lambda each: cards.isdisjoint(each.authors), self._earlier)
+        ]
+        # To delete a file that an earlier card made is no step back.
+        return self._version.entry in (before if self._version.entry else before[-1:])
+
+    def _is_saved(self, cards: Cards, hunk: Hunk) -> bool:
+        """A file that no card has saved may be scratch, which a sibling's command happened to see."""
+        if hunk.version.kind == Kind.PROGRAM and self._earlier[1].entry:
+            return True
+        return any(version.saved_by in cards for version in self._earlier)
+
+    @cached_property
+    def _is_wipe(self) -> bool:
+        """Says whether the file went back to what HEAD held."""
+        asked = self._version.committed or self._version.kind not in EDITS
+        return bool(asked) and self._version.entry == self._version.committed and not self._change.new
+
+    @cached_property
+    def _is_formatting(self) -> bool:
+        change = self._change
+        return bool(change.new or self._version.kind in TOOLS) and change.keeps_words(change.lines)
+
+
+def _by_hunk(lines: list[Line]) -> dict[Hunk, list[Line]]:
+    found = defaultdict(list)
+    for line in lines:
+        found[line.steps[-1].hunk].append(line)
+    return found
+
+
+def _all(lines: list[Line], kind: LossKind) -> dict[Hunk, LossKind]:
+    return dict.fromkeys(_by_hunk(lines), kind)
+
+
+def _alike(line: Line, other: Line) -> bool:
+    return SequenceMatcher(None, line.woven.text[:500], other.woven.text[:500]).ratio() >= _ALIKE

@@ -1,0 +1,314 @@
+"""Answers what each card has done to any file, and builds files with or without those lines."""
+
+import marshal
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import cache
+from itertools import compress
+from typing import NamedTuple
+
+from epicgate.epic.records import Board, Card
+from epicgate.history.authors import VersionRecorder
+from epicgate.history.hunks import Chooser, Hunks
+from epicgate.history.lines import LossKind
+from epicgate.history.log import REWRITES, Kind, Version
+from epicgate.history.look import look
+from epicgate.history.losses import may_hold_losses
+from epicgate.history.pulls import checked_out
+from epicgate.history.texts import LARGEST_TEXT, Texts
+from epicgate.history.weave import Choice
+from epicgate.state.workspace import Workspace
+from epicgate.tree.changes import changed_from
+from epicgate.tree.content import (
+    SUBMODULE,
+    Changes,
+    Content,
+    Entry,
+    blob_of,
+    content_at,
+    differing,
+    digest,
+    only,
+)
+
+_LARGE = 256 << 10  # bytes; of a larger file, only the last of each author's successive versions is compared
+
+
+class Rebuilt(NamedTuple):
+    """A file with some changes only, and the changes that could not be kept apart from them."""
+
+    entry: Entry | None
+    entangled: Collection[Version] = ()
+
+
+class History:
+    """Knows whose each line of each changed file is. Making one records what has changed in the tree."""
+
+    def __init__(
+        self, workspace: Workspace, board: Board, present: Content, taking: Card | None = None
+    ) -> None:
+        self.workspace = workspace
+        self.board = board
+        self.present = present
+        self.recorder = VersionRecorder(board)
+        self.log, self.store = self.recorder.log, self.recorder.store
+        self._versions: dict[str, list[Version]] = {}
+        self._traced: dict[str, tuple[Texts, Hunks]] = {}
+        self._content = cache(lambda commit: content_at(workspace.repo, commit))
+        look(workspace, self.recorder, present, taking)
+
+    @property
+    def start(self) -> Content:
+        """Returns the tree as the epic began."""
+        return self.recorder.start
+
+    def versions(self, paths: Iterable[str]) -> dict[str, list[Version]]:
+        """Returns each file in the base commit, then as the epic began, then after each change."""
+        paths = list(paths)
+        if unread := [path for path in paths if path not in self._versions]:
+            logged = self.log.versions(unread)
+            for path in unread:
+                versions = [Version(self.recorder.base.get(path)), Version(self.start.get(path))]
+                for version in logged.get(path, ()):
+                    if version.entry != versions[-1].entry or version.kind == Kind.FORGET:
+                        versions.append(version)
+                self._versions[path] = versions
+        return {path: self._versions[path] for path in paths}
+
+    def changes(self, path: str) -> list[Version]:
+        """Returns the file's changes in the epic, oldest first."""
+        return [version for version in self.versions([path])[path][2:] if version.kind != Kind.FORGET]
+
+    def newest(self, paths: Iterable[str]) -> Changes:
+        return {path: versions[-1].entry for path, versions in self.versions(paths).items()}
+
+    def unsaved(self, files: Changes) -> list[str]:
+        """Returns those of the files whose bytes were never copied."""
+        held = self.store.sizes(blob_of(entry) for entry in files.values() if entry)
+        return [path for path, entry in files.items() if entry and blob_of(entry) not in held]
+
+    def files_of(self, card_id: str, unlisted: bool = False) -> list[str]:
+        """Returns the files in which the card has lines, or may have, less those that it has given up.
+
+        With `unlisted`, it adds those that git does not list: ignored ones, and those in submodules.
+        """
+        card = self.board.card(card_id)
+        kept = (path for path in self.changed_by(card_id) if not self.has_given_up(card, path))
+        return [path for path in kept if unlisted or self.is_listed(path)]
+
+    def changed_by(self, card_id: str) -> list[str]:
+        """Returns every file in which the card has lines, or may have."""
+        found = []
+        for path in self.versions(self.log.paths(card_id)):
+            changes = self.changes(path)
+            own = [at for at, version in enumerate(changes) if card_id in version.cards]
+            if own and len(own) <= own[-1] - own[0]:  # others came between its changes
+                changed = any(card_id in version.cards for version in self.hunks(path).standing())
+            else:
+                entries = [self.start.get(path), *(version.entry for version in changes)]
+                changed = bool(own) and entries[own[0]] != entries[own[-1] + 1]
+            if changed:
+                found.append(path)
+        return sorted(found)
+
+    def contested(self) -> list[str]:
+        """Returns the changed files that are shared, or that a card changed without owning them."""
+        return [
+            path
+            for path in self.versions(self.log.paths())
+            if any(
+                self.board.shared.matches(path) or (each.cards and not each.holder)
+                for each in self.changes(path)
+            )
+            if self.is_listed(path)
+        ]
+
+    def has_given_up(self, card: Card, path: str) -> bool:
+        """Says whether an amendment or a ruling has taken the file from the card."""
+        if card.globs.matches(path) or self.board.shared.matches(path):
+            return False
+        return any(version.holder == card.id for version in self.changes(path))
+
+    def is_listed(self, path: str) -> bool:
+        """Says whether git would show a change to the file."""
+        if path in self.present or path in self.start:
+            return True
+        return not self.in_submodule(path) and not self.recorder.stamps([path])
+
+    def in_submodule(self, path: str) -> bool:
+        while path := os.path.dirname(path):
+            if self.present.get(path, "").startswith(SUBMODULE):
+                return True
+        return False
+
+    def drafts(self) -> list[str]:
+        """Returns the files that were uncommitted when the epic began."""
+        base, start = self.recorder.base, self.start
+        paths = differing(base, start)  # also those that differ only by line endings or a filter
+        same = [path for path in paths if start.get(path) == self.present.get(path)]
+        found = changed_from(self.workspace.scanner, only(start, same), only(base, same))
+        for path in set(paths).difference(same):
+            if checked_out(self.store, self.board.epic.base or "", path, base.get(path)) != start.get(path):
+                found.append(path)
+        return sorted(found)
+
+    def pulled(self) -> list[str]:
+        """Returns the files that only commits from elsewhere have changed."""
+        self.recorder.record_pulls()
+        self._versions.clear()
+        return [
+            path
+            for path, versions in self.versions(self.log.paths()).items()
+            if versions[2:] and all(version.kind == Kind.PULL for version in versions[2:])
+            if versions[-1].entry == self.present.get(path)
+        ]
+
+    def unclaimed(self, among: Iterable[str] | None = None) -> list[str]:
+        """Returns the files with a change that no card made, and that no pull brought."""
+        changed = set(differing(self.start, self.present) if among is None else among)
+        changed.difference_update(self.pulled())
+        return sorted(
+            path
+            for path, versions in self.versions(changed).items()
+            if versions[-1].entry != self.present.get(path)
+            or (
+                any(map(_is_nobodys, self.changes(path)))
+                and any(map(_is_nobodys, self.hunks(path).standing()))
+            )
+        )
+
+    def without(self, cards: Collection[str]) -> Changes:
+        """Returns these cards' files less their lines. A line stays if another card may have written it."""
+        paths = {path for card in cards for path in self.files_of(card)}
+        return {path: self.less(path, lambda each: is_among(each, cards)).entry for path in sorted(paths)}
+
+    def only(self, cards: Collection[str | None], onto: str | None) -> Changes:
+        """Returns what these cards' lines change in a commit. None stands for the changes of no card.
+
+        A line of uncertain author goes with its likeliest card.
+        """
+        if None in cards:
+            self.recorder.record(self.unclaimed())
+            self._versions.clear()
+            self._traced.clear()
+        held = self.committed_in(onto)
+
+        def is_wanted(version: Version) -> bool:
+            return version.likeliest in cards and bool(version.likeliest or _is_nobodys(version))
+
+        files = {
+            path: self.on_top(path, onto, is_wanted).entry
+            for path in self.log.paths()
+            if self.is_listed(path)
+        }
+        return {path: entry for path, entry in sorted(files.items()) if entry != held.get(path)}
+
+    def overwritten(self, path: str, data: bytes) -> dict[str, int]:
+        """Returns the cards whose lines these bytes would undo, each with its newest version's id."""
+        texts, hunks = self._trace(path)
+        number = len(hunks.versions)
+        weave = [
+            line for line in texts.with_commit(None, self.store.put(path, data)) if line.flips[0] < number
+        ]
+        return hunks.owners_of({place for place, line in enumerate(weave) if line.flips[-1] == number})
+
+    def less(self, path: str, unwanted: Chooser) -> Rebuilt:
+        """Returns the file less some changes."""
+        entries = [self.start.get(path), *(version.entry for version in self.changes(path))]
+        verdicts = list(map(unwanted, self.changes(path)))
+        if verdicts == sorted(verdicts):
+            return Rebuilt(entries[verdicts.count(False)])
+        choice, entangled = self.hunks(path).without(unwanted)
+        return Rebuilt(self.prepare(path, choice), entangled)
+
+    def on_top(self, path: str, commit: str | None, wanted: Chooser) -> Rebuilt:
+        """Returns the file in a commit, with some changes made to it."""
+        held, versions = self.committed_in(commit).get(path), self.versions([path])[path]
+        if not any(map(wanted, versions[1:])):
+            return Rebuilt(held)
+        same = [at for at, version in enumerate(versions) if version.entry == held]
+        since = [each for each in versions[same[-1] + 1 :] if each.kind != Kind.FORGET] if same else None
+        # A recovery may have brought back other cards' lines too, and a stale write may have dropped them.
+        plain = since is not None and all(wanted(each) and each.kind not in REWRITES for each in since)
+        if plain and LossKind.LOST not in self.removed_work([path]).get(path, {}).values():
+            return Rebuilt(versions[-1].entry)
+        texts, hunks = self._trace(path)
+        number = len(hunks.versions)
+        weave = texts.with_commit(commit, held)
+        base = [line.is_in(number) for line in weave if line.flips[0] < number]
+        choice, entangled = hunks.on_top(base, wanted)
+        if choice == base:
+            return Rebuilt(held)
+        chosen = iter(choice)
+        lines = list(compress(weave, (line.flips[0] == number or next(chosen) for line in weave)))
+        return Rebuilt(texts.entry_of(lines), entangled)
+
+    def removed_work(self, paths: Iterable[str]) -> dict[str, dict[str, LossKind]]:
+        """Returns, for each file, the worst that has happened to each card's lines."""
+        state, known = self.workspace.state, {}
+        with suppress(EOFError, ValueError, TypeError):  # a damaged cache is only slower
+            known = dict(marshal.loads(state.cached("history/losses") or b""))
+        found, fresh = {}, {}
+        for path, versions in self.versions(paths).items():
+            if may_hold_losses(versions) and not any(map(_is_submodule, versions)):
+                key = digest({path: versions})
+                if known.get(path, ("",))[0] != key:
+                    harms = self.hunks(path).removed_work() if may_hold_losses(self._compared(path)) else {}
+                    fresh[path] = known[path] = key, {card: each.kind.value for card, each in harms.items()}
+                found[path] = {card: LossKind(kind) for card, kind in known[path][1].items()}
+        if fresh:
+            state.cache("history/losses", marshal.dumps(known))
+        return found
+
+    def hunks(self, path: str) -> Hunks:
+        return self._trace(path)[1]
+
+    def prepare(self, path: str, choice: Choice) -> Entry | None:
+        """Saves the file that a choice from its `hunks` makes."""
+        return self._trace(path)[0].prepare(choice)
+
+    def committed_in(self, commit: str | None) -> Content:
+        """Returns what a commit or a snapshot holds."""
+        return self.recorder.committed if commit == self.recorder.head else self._content(commit)
+
+    def _trace(self, path: str) -> tuple[Texts, Hunks]:
+        if path not in self._traced:
+            versions = self._compared(path)
+            entries = [version.entry for version in versions]
+            texts = Texts(self.store, path, self.board.epic.base, entries)
+            self._traced[path] = texts, Hunks(texts.weave, versions, cache(self._stripped_lines))
+        return self._traced[path]
+
+    def _compared(self, path: str) -> list[Version]:
+        """Returns the versions to compare line by line. For a large file, only those that matter."""
+        versions = self.versions([path])[path]
+        blobs = {blob_of(version.entry) for version in versions[2:] if version.entry}
+        if len(blobs) < 2 or max(self.store.sizes(blobs).values(), default=0) <= _LARGE:
+            return versions
+        kept, seen, replaceable = versions[:2], {version.entry for version in versions[:2]}, False
+        for version in versions[2:]:
+            step_back, last = version.entry in seen or version.entry == version.committed, kept[-1]
+            if replaceable and not step_back and (last.kind, *last[1:4]) == (version.kind, *version[1:4]):
+                version = version._replace(saved_by=kept.pop().saved_by or version.saved_by)
+            kept.append(version)
+            seen.add(version.entry)
+            replaceable = not step_back
+        return kept
+
+    def _stripped_lines(self, entry: Entry) -> set[bytes]:
+        data = self.store.read_small([blob_of(entry)], LARGEST_TEXT).get(blob_of(entry), b"")
+        return {line.strip() for line in data.splitlines()} | {f"\0{entry}".encode()}
+
+
+def is_among(version: Version, cards: Collection[str]) -> bool:
+    """Says whether only these cards answer for a change."""
+    return bool(version.cards) and set(version.cards).issubset(cards)
+
+
+def _is_nobodys(version: Version) -> bool:
+    return bool(version.id) and version.likeliest is None and version.kind != Kind.PULL
+
+
+def _is_submodule(version: Version) -> bool:
+    return (version.entry or "").startswith(SUBMODULE)
