@@ -4,6 +4,7 @@ An answer is remembered for the tree that it was about, so that a cached narrow 
 """
 
 import marshal
+import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -25,7 +26,7 @@ from epicgate.tree.content import blob_of, digest
 from epicgate.tree.scan import Scan
 
 _REMEMBERED = 64
-_SETTINGS = (".json", ".toml")
+_SETTINGS = re.compile(r"\.(json|toml|(config|workspace)\.\w+)$")
 
 
 class Inquirer:
@@ -95,9 +96,8 @@ class Inquirer:
     def _about_layout(self, name: str, check: Check, argv: Sequence[str]) -> str:
         """Asks once for all workers, and not again until a file comes or goes, or some settings change."""
         workspace, call = self._workspace, "layout-" + digest({check.cwd: ascii(argv)})[:32]
-        layout = digest(
-            {path: path.endswith(_SETTINGS) and entry for path, entry in self._scan.content.items()}
-        )
+        content = self._scan.content
+        layout = digest({path: bool(_SETTINGS.search(path)) and entry for path, entry in content.items()})
         with FileLock(workspace.state.local("turns", f"{call}.lock")) as turn:
             workspace.wait_until(turn.take)
             if (said := self._load(call).get(layout)) is None:

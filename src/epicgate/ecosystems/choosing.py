@@ -45,6 +45,7 @@ def narrowed(
         for t, rank in impact.ranked(ours).items()
         if rank != _FAR or file_of(t) in by_imports.arguments
     }
+    ranks = {test: _MAYBE for test in ours if file_of(test) in by_imports.unseen} | ranks
     drifted = impact.through_other_changes(ours) - ranks.keys()
     chosen = impact.within_budget(ranks, failed) if budgeted else {*ranks, *drifted}
     unknown = {path for path in by_imports.arguments if inquiry.files.get(path) != entries.get(path)}
@@ -126,7 +127,7 @@ class Impact:
             loaders = [test for test in tests if not inside.isdisjoint(record.tests[test].ran)]
             loaders = loaders or [test for test in tests if file_of(test) in loading]
             if loaders and all(found.get(test, _MAYBE) == _MAYBE for test in loaders):
-                found[min(loaders, key=lambda test: record.tests[test].seconds)] = _LOADS
+                found[self._likeliest_first(dict.fromkeys(loaders, _LOADS))[0]] = _LOADS
         return found
 
     def within_budget(self, ranks: Mapping[str, int], failed: Collection[str]) -> set[str]:
@@ -245,7 +246,7 @@ class Impact:
 
 def _is_special(part: Part) -> bool:
     """Says whether it is a method that is called without being named."""
-    return bool(part.owner) and (part.name.startswith("__") or part.name == "constructor")
+    return bool(part.owner) and (part.name.startswith("__") or part.name == part.owner)
 
 
 def _stem(path: str) -> str:

@@ -2,7 +2,8 @@
 
 Our hooks inside a test runner write what it is made from, as one JSON object for each process:
 
-    code     [[file, place], ...]: a function's first line or its name; 0 for the file's own statements
+    code     [[file, place], ...]: a function's first line, or 0 for the file's own statements; or
+             for the whole file, the names of the functions that did not run
     shared   the indexes of the code whose results any test may use, such as what ran during an import
     tests    {id: [seconds, [index, ...], whether it may have run more in another process]}
     seconds  the CPU that the process used
@@ -30,6 +31,11 @@ class TestRecord(NamedTuple):
     shared: frozenset[int]
     tests: dict[str, RecordedTest]
     seconds: float  # of the whole run
+
+    def loading(self, path: str) -> set[str]:
+        """Returns the tests during which a file was loaded."""
+        number = self.numbers.get((path, ""))
+        return {test for test, each in self.tests.items() if number in each.ran}
 
     def dumps(self) -> bytes:
         sources = {path: (entry, list(map(tuple, parts))) for path, (entry, parts) in self.sources.items()}
@@ -60,12 +66,13 @@ def make_record(calls: Iterable[Mapping[str, Any]], source_of: Callable[[str], S
     return record
 
 
-def _numbers(record: TestRecord, path: str, place: int | str) -> list[int]:
+def _numbers(record: TestRecord, path: str, place: int | list[str]) -> list[int]:
     if path not in record.sources:
         return []
     parts = record.sources[path][1]
-    if isinstance(place, str):
-        keys = [part.key for part in parts if part.name == place]
+    if isinstance(place, list):  # so a function that a compiler has renamed counts as run
+        idle = set(place)
+        keys = ["", *(part.key for part in parts if part.runs and part.name not in idle)]
     else:
         keys = [part.key for part in parts if part.lines[0] <= place <= part.lines[1]][-1:] if place else [""]
     return [record.numbers.setdefault((path, key), len(record.numbers)) for key in keys]

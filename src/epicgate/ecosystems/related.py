@@ -98,6 +98,7 @@ class Related(NamedTuple):
     options: tuple[str, ...] = ()  # more arguments, so that it runs under the whole check's settings
     reached: Mapping[str, set[str]] = {}  # the test files that import each changed file
     suite: frozenset[str] = frozenset()  # all the test files
+    unseen: frozenset[str] = frozenset()  # those that may use the change in a way that no record shows
     # With a record of what each test ran, a part can be single tests.
     size: int = 0  # how many of `total` it holds, if that is not the number of arguments
     skip: tuple[str, ...] = ()  # the tests and test functions in the named files that it leaves out

@@ -69,3 +69,38 @@ def test_tests_behind_another_packages_build_are_selected(project, with_runners)
         files[f"{name}/x.test.js"] = "import './src/index.js'" if name == "lib" else ""
     project.configure(selecting("vitest", *LINES["vitest"]), files)
     assert chosen(project, "lib/src/index.js", after="run") == ["app/x.test.js", "lib/x.test.js"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "flags"),
+    [("vitest", ""), pytest.param("vitest", "--pool threads", marks=pytest.mark.slow), ("jest", "-i")],
+)
+def test_a_record_selects_the_test_files_that_ran_the_changed_function(project, with_runners, tool, flags):
+    use, give = (
+        ("import * as lib from", "export")
+        if tool == "vitest"
+        else ("const lib = require", "module.exports =")
+    )
+    source = "function f() { return 1; }\nconst g = () => 2;\nclass C { m() { return 3; } }\nconst K = 4;\n"
+    source += f"{give} {{ f, g, C, K }};"
+    line = (
+        use
+        + (" './lib.js';" if tool == "vitest" else "('./lib.js');")
+        + " test('n', () => expect({}).toBe({}));"
+    )
+    calls = {"f": "lib.f()", "g": "lib.g()", "m": "new lib.C().m()", "k": "lib.K"}
+    files = {f"{name}.test.js": line.format(call, n) for n, (name, call) in enumerate(calls.items(), 1)}
+    run, narrow = LINES[tool]
+    config = selecting(tool, f"{run} {flags}", narrow) + "[boundary]\nsteps = ['test']"
+    settings = {path: text for path, text in suite(tool).items() if ".test." not in path}
+    project.configure(config, {**settings, **files, "lib.js": source})
+    project.run("boundary")
+    last = narrow.split()[1]
+    for n, name in enumerate("fgm", 1):
+        project.write("lib.js", source.replace(f" {n};", " 0;"))
+        assert chosen(project, "lib.js", after=last) == [f"{name}.test.js"]
+    project.write("lib.js", source)
+    project.claim("a", "lib.js")
+    project.write("lib.js", source.replace("K = 4", "K = 0"))
+    failures = project.ask("card.done", "a", code=1)["checks"][0]["failures"]
+    assert [each["id"] for each in failures] == ["k.test.js::n"]

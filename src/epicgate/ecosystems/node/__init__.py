@@ -40,6 +40,7 @@ class JavaScript(Ecosystem):
     build_cache_names = (r"node_modules/\.(cache|vite|vite-temp|tmp|astro)", r"\.(turbo|nx|wireit)")
     selectors = {"vitest": "run {selected}", "jest": "--runTestsByPath {selected}"}
     warm_tools = ("tsc",)
+    recorded = ("vitest", "jest")
     selective_tools = ("tsc", "node")
 
     expand = late("scripts")
@@ -56,6 +57,7 @@ class JavaScript(Ecosystem):
     suite = late("suite:SUITE")
     related = late("related")
     warm_hook = late("results")
+    parts = late("parts")
     left_out = late("coverage")
     dependents = late("workspace")
     modules = late("imports:NodeModules")

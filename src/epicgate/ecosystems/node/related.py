@@ -17,6 +17,7 @@ from epicgate.ecosystems.related import (
     blind_tests,
     is_test_data,
     is_test_support,
+    reachable,
 )
 
 _VITEST_SCRIPT = os.path.join(os.path.dirname(__file__), "vitest.mjs")
@@ -40,7 +41,10 @@ def related(inquiry: Inquiry) -> Related:
     ask = _ask_jest if inquiry.check.select == "jest" else _ask_vitest
     subjects = {path: _SNAPSHOT.sub(r"\1", path) for path in inquiry.changed}
     sources = _sources(inquiry, subjects)
-    suite = ask(inquiry, [os.path.join(inquiry.root, path) for path in sources])
+    if inquiry.record:  # it shows what each test loads, so only the list of tests is needed
+        suite = ask(inquiry._replace(ask=inquiry.ask_about_layout), [])
+    else:
+        suite = ask(inquiry, [os.path.join(inquiry.root, path) for path in sources])
     tests = set(map(inquiry.from_root, suite.tests)) & inquiry.files.keys()
     related = {inquiry.from_root(p): set(map(inquiry.from_root, found)) for p, found in suite.related.items()}
     graph = ImportGraph(inquiry.root, inquiry.files, inquiry.memory)
@@ -50,23 +54,29 @@ def related(inquiry: Inquiry) -> Related:
     opaque = set(filter(graph.is_opaque, importers))
 
     selected: set[str] = set()
-    unreached = {}
+    unseen: set[str] = set()
+    unreached, reached = {}, {}
     for path, subject in subjects.items():
         if subject in set_up:
             raise Untrusted(f"{subject} is part of every test's set-up")
+        if inquiry.record:
+            related[subject] = inquiry.record.loading(subject) | reachable(importers, [subject])
         found = (related.get(subject, set()) | {subject}) & tests
         # The tool cannot see through another package's built output.
         hidden = packages.dependents(subject).difference(map(packages.package_of, found))
-        found |= {test for test in tests if packages.package_of(test) in hidden}
+        found |= (built := {test for test in tests if packages.package_of(test) in hidden})
+        unseen |= built
         if subject in sources and subject not in tests:
             found = found - spared_tests(inquiry, graph, importers, tests, subject) or found
             if not found and (inquiry.check.needs or is_test_support(subject)):
                 raise Untrusted(f"no test imports {subject}, which may be read or built")
-            selected |= blind_tests(importers, opaque, tests, None if found else subject)
+            unseen |= blind_tests(importers, opaque, tests, None if found else subject)
         if not found:
             unreached[path] = "no test that this check collects imports it"
         selected |= found
-    return Related(dict.fromkeys(sorted(selected), ""), len(tests), "test file", unreached)
+        reached[path] = found
+    by_imports = Related(dict.fromkeys(sorted(selected | unseen), ""), len(tests), "test file", unreached)
+    return by_imports._replace(reached=reached, suite=frozenset(tests), unseen=frozenset(unseen))
 
 
 def _sources(inquiry: Inquiry, subjects: dict[str, str]) -> list[str]:

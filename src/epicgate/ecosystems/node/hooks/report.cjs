@@ -33,6 +33,14 @@ function hideFromTests() {
   if (!process.env.NODE_OPTIONS) delete process.env.NODE_OPTIONS;
 }
 
+// Has the runner's workers record what each test file runs.
+function record() {
+  const file = path.join(__dirname, "record.cjs");
+  if (!orders().record) return;
+  process.env.NODE_OPTIONS = `${process.env.NODE_OPTIONS || ""} --require ${JSON.stringify(file)}`.trim();
+  require(file);
+}
+
 async function hookVitest(home) {
   const folder = ["dist/chunks", "dist/vendor"].map((each) => path.join(home, each)).find(fs.existsSync);
   const chunk = fs.readdirSync(folder).find((name) => /^cli-api\b.*\.js$/.test(name));
@@ -83,6 +91,7 @@ function hookJest() {
 async function runJest(runCLI, options, projects) {
   if (options.listTests || options.showConfig || options.clearCache) return runCLI(options, projects);
   hideFromTests();
+  record();
   const wanted = wantedFiles().filter(fs.existsSync);
   if (wanted.length && !(options._ || []).length) {
     options = { ...options, _: wanted, runTestsByPath: true, passWithNoTests: true };
@@ -148,6 +157,7 @@ function hook() {
     hookNodeTest(entry);
   } else if (entry.endsWith("/vitest/vitest.mjs")) {
     hideFromTests();
+    record();
     hookVitest(path.dirname(entry)).catch(() => {});
   } else if (/\/node_modules\/(jest|jest-cli|react-scripts)\//.test(entry)) {
     hookJest();
