@@ -115,7 +115,9 @@ class Inquirer:
                 if check.select
                 else nullcontext()
             ):
-                environment = found.environment(self._workspace) | check_environment() | check.env
+                environment = (
+                    found.environment(self._workspace) | check_environment() | {"NO_COLOR": "1"} | check.env
+                )
                 done = ask(argv, self._workspace.repo.absolute(check.cwd), environment, seconds=check.timeout)
         except (Unavailable, NoAnswer) as error:
             raise Untrusted(f"{check.select or argv[0]} could not say what the change affects") from error

@@ -39,7 +39,7 @@ def install_folders() -> frozenset[str]:
 def check_environment() -> dict[str, str]:
     """Returns the variables that keep a check from asking questions, and from installing by itself."""
     own = {name: value for each in ecosystems() for name, value in each.check_environment.items()}
-    return {"CI": "true", "NO_COLOR": "1", **own}
+    return {"CI": "true", **own}
 
 
 @cache

@@ -45,7 +45,7 @@ _IN_NAME = {
         r"migrate|migrations?|seeds?|alembic|flyway|liquibase|loaddata|db(?=[:_ -])|"
         "psql|mysql|createdb|dropdb|mongosh|redis-cli|pg_restore|goose|dbmate"
     ),
-    Effect.NETWORK: _word("audit|outdated|link-?check|lychee|safety|snyk"),
+    Effect.NETWORK: _word("audit|outdated|link-?check|lychee|safety|snyk|nx-cloud"),
     Effect.MEASURES: _word("bench|benchmarks?|perf|asv|codspeed|fuzz"),
 }
 _PROGRAMS = {
@@ -71,6 +71,7 @@ _GIT = {
 _INSTALLING = re.compile(
     r"(?!\S*(mvn|gradle)|.* (test|check) )\S+( \S+){0,2} (un)?install\b|"
     r"cargo (binstall|generate-lockfile)|mise trust|"
+    r"mix (deps\.get|local\.)|dotnet (tool )?restore|\w+ pub get|swift package resolve|"
     r"(npm|pnpm|yarn|poetry|pdm|composer|bundle) (config|set|cache|store|env|use)\b|uv (pip|venv|python)\b"
 )
 _REWRITING_VERBS = re.compile(r"(go mod tidy|cargo clean|(uv|poetry|pdm) lock)\b")
@@ -78,6 +79,10 @@ _FIXING = re.compile(r"--(fix|write|in-place|auto-?correct(-all)?|update-?[sS]na
 _FORMATTING = _word("format|fmt|fix|autofix|prettify|pint|phpcbf|spotlessApply")
 _GENERATING = _word("(re)?generate|(code|re)?gen|bump|update|upgrade")
 _ONLY_CHECKING = re.compile(r"check|verify|diff|dry-run|list-different|exit-if-changed|--test| -[ld]\b")
+_CI_SETTING = re.compile(
+    r"OS|PATH|GOPATH|HUSKY|PYTHON(UNBUFFERED)?|LANG|(UV|PIP|GIT|DEBIAN|DOCKER|COVERAGE|COMPOSER)_.*|"
+    r".*(COLORS?|VERSION|_VER|_HOME|PROXY|REGISTRY)"
+)
 _LOCAL_ADDRESS = re.compile(r"localhost|127\.0\.0\.1")
 # The flags with which a tool takes only what differs from a branch, and what stands in their place.
 _VALUE = r"""(?:[= ](?!-)(?:'[^']*'|"[^"]*"|[^\s;&|)]+))"""
@@ -139,6 +144,11 @@ def changes_packages(command: ProjectCall) -> bool:
     """Says whether an install leaves other packages than the project asks for."""
     verbs = {"add", "remove", "uninstall", "require", "update"}.intersection(command.words[1:4])
     return bool(verbs) and installs(Call(tuple(command.words), "/"))
+
+
+def is_ci_setting(name: str, value: str) -> bool:
+    """Says whether a variable only concerns CI's own machine, or its log."""
+    return bool(_CI_SETTING.fullmatch(name)) or (name == "CI" and value in ("true", "1"))
 
 
 def for_whole_tree(text: str) -> str:

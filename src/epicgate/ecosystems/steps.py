@@ -51,7 +51,6 @@ class ToolKind(StrEnum):
     OTHER = "check"  # narrow leaves it to the boundary
 
 
-STATIC = (ToolKind.TYPES, ToolKind.LINT, ToolKind.FORMAT)  # these run none of the project's code
 _NAMED = {
     ToolKind.OTHER: "e2e|integration|browser|smoke|docs?|playwright|cypress",
     ToolKind.TYPES: "types?|typing|type-?check|tsc|phpstan|psalm",
@@ -75,7 +74,8 @@ class ToolUse(NamedTuple):
     mendable: str = "**"  # the files that `mend` may be given
     name: str = ""  # the check's name, if not its purpose
     guessed: bool = False  # the tool is unknown, and only a script's name says what it is for
-    available: bool = True  # the project's own environment has the tool
+    available: bool = True  # the tool can be run here
+    is_dependency: bool = True  # and it is the project's own copy
 
 
 class LeftOut(NamedTuple):

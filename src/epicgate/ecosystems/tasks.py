@@ -69,6 +69,7 @@ _HOOKS = {
     "go-fmt": "gofmt -w .",
     "golangci-lint": "golangci-lint run {}",
 }
+_TAKES_FOLDERS = r"\b(ruff|black|isort|flake8|mypy|prettier|eslint|biome)\b"
 _RULE = re.compile(r"(?m)^([^\s:=#][^:=#\n]*?) *::?(?!=)([^\n=;]*)(?:;(.*))?\n((?:(?:\t.*|#.*|)\n)*)")
 _VARIABLE = re.compile(r"(?m)^(?:export +)?(\w+) *(?::|::|\?)?= *([^#\n]*)")
 _MAKE_FUNCTION = re.compile(r"(?<!\$)\$(\((?!shell )([^()]|\([^()]*\))*\)|[<^?@])")
@@ -216,9 +217,13 @@ def _hooks(project: ProjectFiles, command: ProjectCall) -> Iterator[ProjectCall]
             line = _HOOKS.get(name, "").format(arguments)
             if repository.get("repo") == "local":
                 line = f"{hook.get('entry')} {arguments} {'.' if takes_files else ''}"
+            # A tool that is handed files can stand alone only if we know that it takes a folder.
+            is_bare = hook.get("language") in ("system", "script", "unsupported") and (
+                not takes_files or re.search(_TAKES_FOLDERS, line)
+            )
             is_whole = not (takes_files and _skips_sources(project, line, hook, config))
             if line and is_whole and stages & {"commit", "pre-commit", "push", "pre-push"}:
-                yield command._replace(cwd="", isolated=True).script(line, name)
+                yield command._replace(cwd="", isolated=not is_bare).script(line, name)
 
 
 def _skips_sources(project: ProjectFiles, line: str, *tables: dict[str, Any]) -> bool:

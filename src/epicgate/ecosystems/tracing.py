@@ -19,7 +19,9 @@ _DEEPEST = 16
 _MOST_CUTS = 100
 _MOST_COMMANDS = 5000  # for one line; past this, no further script is opened
 # These only fill CI's log, or one of its variables.
-_REPORTS = re.compile(r"git (status|diff)( --stat| -s| --short)?|echo .*>> *\S*(GITHUB_\w+|BASH_ENV)\S*")
+_REPORTS = re.compile(
+    r"git (status|diff)( --stat| -s| --short)?|echo (.*>> *\S*(GITHUB_|BASH_ENV)\S*|[^|;&>\n]*)"
+)
 # The shell's own words can make a check too.
 _ASSERTS = re.compile(r"\A(test|\[+) (?!.*(&&|\|\|))|(?s:.)\bexit [1-9]")
 # From such a line on, a script's commands depend on each other.
@@ -70,6 +72,39 @@ class Traced(NamedTuple):
             named = purpose_of(" ".join([leaf.command.name, *map(os.path.basename, verbs)]))
             found |= {use.purpose for use in leaf.uses} or {named}
         return found
+
+    @property
+    def is_known(self) -> bool:
+        """Says whether an ecosystem knows each of its tools."""
+        return all(each.uses and not each.uses[0].guessed for each in self.work)
+
+    @property
+    def is_check(self) -> bool:
+        """Says whether its tools or its words plainly make it a check."""
+        says_so = self.command.words and says_check(self.command)
+        return bool(self.work and (self.is_known or says_so or ToolKind.OTHER not in self.purposes))
+
+    @property
+    def is_test(self) -> bool:
+        return ToolKind.TEST in self.purposes or bool(re.search("test|e2e|spec", self.command.text))
+
+    @property
+    def is_static(self) -> bool:
+        """Says whether it only reads the project's code, and runs none of it."""
+        return self.purposes <= {ToolKind.TYPES, ToolKind.LINT, ToolKind.FORMAT}
+
+    @property
+    def starts_service(self) -> bool:
+        if re.search(r"(?m)(?<![&>])& *$", self.command.text):
+            return True
+        lines = (each.command.text for each in self.walk() if each.effect is Effect.SERVICE)
+        return any(not re.search(r" (build|pull|info|--rm)\b", line) for line in lines)
+
+
+def says_check(command: ProjectCall) -> bool:
+    """Says whether a command's own words name a kind of check."""
+    alone = Traced(command._replace(name="", words=command.words or command.text.split()))
+    return ToolKind.OTHER not in alone.purposes or bool(re.search(r"(?<![a-z])check", command.text))
 
 
 def commands_in(project: ProjectFiles, script: ProjectCall) -> list[ProjectCall]:

@@ -24,7 +24,8 @@ from epicgate.ecosystems.tracing import Traced
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.setup import ci
 from epicgate.setup.ci import CiJob, CiStep, github, others
-from epicgate.setup.survey import CI_VALUES, Step, Survey
+from epicgate.setup.judging import CI_VALUES, Candidate
+from epicgate.setup.survey import Survey
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import UNKNOWN
 
@@ -64,10 +65,6 @@ def recipe_for(project: ProjectFiles, preset: str | None) -> Recipe:
         _add_to_template(project, recipe)
     else:
         recipe = _surveyed(project, preset)
-    reasons = {what: str(why) for what, why in reversed(recipe.left_out)}  # the first that was found
-    recipe.left_out = [
-        LeftOut(what, reasons[what]) for what in dict.fromkeys(each.what for each in recipe.left_out)
-    ]
     if not recipe.steps:
         markers = recipe.step(
             "conflicts", "Fails on a merge conflict's markers, in any text file.", _NO_MARKERS
@@ -102,7 +99,7 @@ def _surveyed(project: ProjectFiles, preset: str | None) -> Recipe:
         survey.read(_jobs(project))
     has_ci = bool(survey.steps)
     if project.has(hooks := ".pre-commit-config.yaml") and preset != "minimal":
-        survey.read([CiJob(hooks, "hooks", [CiStep(ProjectCall(PRE_COMMIT))])], is_spare=True)
+        survey.read([CiJob(hooks, "hooks", [CiStep(ProjectCall(PRE_COMMIT))])], only_new=True)
     if preset:
         _keep_only(survey, project, chosen)
     if not has_ci and preset in (None, "minimal"):
@@ -125,10 +122,15 @@ def _surveyed(project: ProjectFiles, preset: str | None) -> Recipe:
                 and is_partial
             ):
                 _guess(survey, [ProjectCall(line, folder)])
-    recipe = Recipe(left_out=survey.left_out, set_up=survey.set_up)
+    recipe = Recipe(left_out=survey.left_out, set_up=survey.judge.installs)
     _add_steps(project, recipe, survey.steps)
+    places = {leaf.command.cwd for step in survey.steps for leaf in step.traced.work}
     for ecosystem, folder in projects:
-        ecosystem.complete(project, folder, recipe)
+        is_nested = any(
+            each is ecosystem and top != folder and is_inside(folder, top) for each, top in projects
+        )
+        if not is_nested or any(is_inside(place, folder) for place in places):
+            ecosystem.complete(project, folder, recipe)
     return recipe
 
 
@@ -141,8 +143,8 @@ def _jobs(project: ProjectFiles) -> Iterator[CiJob]:
 
 def _guess(survey: Survey, commands: list[ProjectCall]) -> None:
     """Adds what CI does not show. Where CI's tests need a service or a secret, a guessed test would too."""
-    needs = ci.SERVICES if survey.needs_services else ""
-    survey.read([CiJob("", "", [CiStep(each)], needs=needs) for each in commands], is_spare=True)
+    needs = ci.SERVICES if survey.judge.needs_services else ""
+    survey.read([CiJob("", "", [CiStep(each)], needs=needs) for each in commands], only_new=True)
 
 
 def _keep_only(survey: Survey, project: ProjectFiles, chosen: Sequence[Ecosystem]) -> None:
@@ -155,12 +157,12 @@ def _keep_only(survey: Survey, project: ProjectFiles, chosen: Sequence[Ecosystem
 
 
 def _purposes_in(
-    project: ProjectFiles, steps: list[Step], sources: str, folder: str, has_ci: bool
+    project: ProjectFiles, steps: list[Candidate], sources: str, folder: str, has_ci: bool
 ) -> set[ToolKind]:
     """Returns what the steps do for one project. With no CI, a tool that runs above it may not reach it."""
     own = project._replace(files=project.matching(below(folder, sources)))
     found = set()
-    for leaf in (leaf for step in steps if not step.disabled for leaf in step.traced.work):
+    for leaf in (leaf for step in steps if not step.is_disabled for leaf in step.traced.work):
         reaches = is_inside(leaf.command.cwd, folder) or (has_ci and is_inside(folder, leaf.command.cwd))
         uses = [use for use in leaf.uses if use.paths]
         if reaches and (not uses or any("**" not in use.paths and own.matching(*use.paths) for use in uses)):
@@ -178,7 +180,7 @@ def _add_to_template(project: ProjectFiles, recipe: Recipe) -> None:
     survey.read(lines)
     survey.left_out = []
     known = len(survey.steps)
-    survey.read([CiJob("package.json", "", [CiStep(each)]) for each in recipe.also], is_spare=True)
+    survey.read([CiJob("package.json", "", [CiStep(each)]) for each in recipe.also], only_new=True)
     for step in survey.steps[known:]:
         command = step.traced.command
         name = recipe.step(
@@ -190,10 +192,10 @@ def _add_to_template(project: ProjectFiles, recipe: Recipe) -> None:
     recipe.left_out = survey.left_out
 
 
-def _add_steps(project: ProjectFiles, recipe: Recipe, steps: list[Step]) -> None:
+def _add_steps(project: ProjectFiles, recipe: Recipe, steps: list[Candidate]) -> None:
     """Adds each step as the project writes it. narrow gets a check for each known tool that it runs."""
     wanted = Counter(_name(step.traced) for step in steps)
-    for traced, source, disabled in steps:
+    for traced, source, why_not, is_disabled, _ in steps:
         command, uses = traced.command, _merged([use for use in traced.all_uses if _is_usable(use)])
         name = labelled(command.cwd, _name(traced)) if wanted[_name(traced)] > 1 else _name(traced)
         name = uses[0].tool if name in recipe.checks and uses else name
@@ -204,10 +206,10 @@ def _add_steps(project: ProjectFiles, recipe: Recipe, steps: list[Step]) -> None
             "cwd": command.cwd,
             "env": {key: value for key, value in env.items() if UNKNOWN not in value},
         }
-        if disabled:
+        if is_disabled:
             name = unused(name, recipe.checks | recipe.disabled)
             recipe.disabled[name] = (
-                disabled,
+                why_not,
                 {"run": command.text} | {key: keys[key] for key in ("cwd", "env") if keys[key]},
             )
             continue
@@ -309,6 +311,8 @@ def _select(project: ProjectFiles, recipe: Recipe, check: str, uses: list[ToolUs
 
 def _work(project: ProjectFiles, use: ToolUse) -> tuple[str, ...]:
     """Says what a use checks. Two lines that differ only in options, such as Cargo's features, are alike."""
+    if use.guessed:  # one unknown step of each kind is all that narrow can afford
+        return (use.call.cwd, use.purpose)
     words = use.call.words or use.call.text.split()
     if use.keys.get("select") == use.tool:
         return (use.call.cwd, use.keys["narrow"], *aimed(project, use.call.cwd, words[1:]).targets)

@@ -158,3 +158,8 @@ def test_the_tasks_file_passes_the_projects_own_linters(project):
     assert [check["status"] for check in project.ask("boundary")["checks"]] == ["passed"] * 3
     assert "narrow" in project.inv("--list").out
     assert "does not load" not in project.run("doctor").out
+
+
+def test_a_hook_is_not_replaced_by_whatever_version_is_on_the_path(tmp_path):
+    files = {".pre-commit-config.yaml": {"repos": [{"repo": "elsewhere", "hooks": [{"id": "ruff"}]}]}}
+    assert steps(drafted(tmp_path, PACKAGE | {"uv.lock": ""} | files | workflow("pytest"))) == ["pytest"]

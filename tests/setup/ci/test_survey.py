@@ -182,3 +182,14 @@ def test_conditions(condition, holds):
 def test_an_unknown_value_becomes_a_variable():
     text = "${{ matrix.tox || format('py{0}', matrix.v) }} ${{ github.base_ref }}"
     assert filled(text, {"matrix.v": "3", "matrix.": ""}) == "py3 ${GITHUB_BASE_REF}"
+
+
+def test_a_leg_for_another_processor_is_named_and_is_no_step(tmp_path):
+    matrix = {"strategy": {"matrix": {"flags": ["", "--target aarch64-linux", "--target s390x-linux"]}}}
+    found = outcome(tmp_path, workflow("frob test ${{ matrix.flags }}", **matrix))
+    assert found == (["frob test"], ["frob test --target aarch64-linux"])
+
+
+def test_a_line_in_a_folder_that_only_ci_has_does_not_move_to_the_root(tmp_path):
+    elsewhere = {"run": "ctest", "working-directory": "${{ runner.workspace }}/build"}
+    assert steps(drafted(tmp_path, workflow("frob test", elsewhere))) == ["frob test"]

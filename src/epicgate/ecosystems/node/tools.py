@@ -95,11 +95,10 @@ def tool_uses(project: ProjectFiles, call: ProjectCall) -> list[ToolUse]:
         return []
     start = [name] if name in ("node", "bun") else launcher(project, call.cwd, name)
     ours = call.running(*start, *rest)
-    available = project.nearest(call.cwd, f"node_modules/.bin/{name}") is not None
-    available = (
-        available or depends_on(project, call.cwd, PACKAGES.get(name, name)) or bool(shutil.which(name))
-    )
-    return [use._replace(available=available) for use in _uses_of(project, ours, start, name, rest)]
+    is_own = project.nearest(call.cwd, f"node_modules/.bin/{name}") is not None
+    is_own = is_own or depends_on(project, call.cwd, PACKAGES.get(name, name))
+    uses = _uses_of(project, ours, start, name, rest)
+    return [use._replace(available=is_own or bool(shutil.which(name)), is_dependency=is_own) for use in uses]
 
 
 def _uses_of(

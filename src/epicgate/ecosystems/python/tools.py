@@ -79,7 +79,10 @@ def tool_uses(project: ProjectFiles, command: ProjectCall) -> list[ToolUse]:
     if name not in PROGRAMS or "--version" in rest:
         return []
     available = name == "unittest" or environment.can_run(project, command.cwd, name)
-    return [_use_of(project, command, start, name, rest)._replace(available=available)]
+    use = _use_of(project, command, start, name, rest)
+    return [
+        use._replace(available=available, is_dependency=environment.is_dependency(project, command.cwd, name))
+    ]
 
 
 def _use_of(

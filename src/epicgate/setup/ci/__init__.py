@@ -16,6 +16,7 @@ OTHER_PLATFORM = "it is for another platform or toolchain"
 NOT_ON_CHANGES = "CI does not run it for an ordinary change"
 UNREAD = "init cannot read it"
 OUR_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+PROCESSORS = "x86_64|aarch64|arm(?:v[67]|64)|i686|s390x|powerpc|ppc64|riscv|wasm32"
 PUBLISHING = re.compile(r"(?i)deploy|publish|release(?![-_ ]?(mode|build))|(?<![a-z])pages")
 
 

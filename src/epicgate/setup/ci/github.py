@@ -76,17 +76,19 @@ def _read_workflow(
     for name, job in _in_order(mapping(workflow.get("jobs"))):
         job = job | {key: mapping(workflow.get(key)) | mapping(job.get(key)) for key in ("env", "defaults")}
         used = str(job.get("uses", ""))
-        for leg in _legs(job, inputs):
-            system = "macOS" if "macos" in _machine(job, inputs | leg) else "Linux"
+        for leg, is_near in _legs(job, inputs):
+            machine = _machine(job, inputs | leg)
+            system = "macOS" if "macos" in machine else "Windows" if "windows" in machine else "Linux"
             known = _HERE | inputs | leg | {"runner.os": system}
             running = [each for each in events if may_hold(job.get("if"), known | each)]
             values = known | (running or events)[0]
             why_not = _why_not(job, values) if running else ci.NOT_ON_CHANGES
+            why_not = why_not or ("" if is_near else ci.OTHER_PLATFORM)
             if "environment" in job or (
                 ci.PUBLISHING.search(name) and not re.search("test|check|lint", name)
             ):
                 why_not = ci.RELEASE
-            elif re.search("bench|perf", f"{name} {posixpath.basename(path)}"):
+            elif re.search(r"bench|\bperf(ormance)?(?![a-z])", f"{name} {posixpath.basename(path)}"):
                 why_not = Effect.MEASURES
             if used.startswith("./") and depth < _DEEPEST:
                 for inner in _read_workflow(
@@ -119,8 +121,8 @@ def _in_order(jobs: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     return [(name, mapping(jobs[name])) for name in sorted(jobs, key=depths.__getitem__)]
 
 
-def _legs(job: dict[str, Any], inputs: Values) -> list[Values]:
-    """Returns the matrix's combinations: those for a stable toolchain on Linux, if there are any."""
+def _legs(job: dict[str, Any], inputs: Values) -> list[tuple[Values, bool]]:
+    """Returns the matrix's combinations, each with whether it is among the nearest to this machine."""
     matrix = mapping(job.get("strategy")).get("matrix")
     axes = {key: value for key, value in mapping(matrix).items() if key not in ("include", "exclude")}
     listed = {key: value for key, value in axes.items() if isinstance(value, list)}
@@ -137,8 +139,14 @@ def _legs(job: dict[str, Any], inputs: Values) -> list[Values]:
     is_known = isinstance(matrix, dict) and listed == axes and not isinstance(matrix.get("include"), str)
     rows = rows + extra or [{}]
     legs = [dict(_flattened("matrix", row)) | ({"matrix.": ""} if is_known else _ANY_PYTHON) for row in rows]
-    here = [leg for leg in legs if not re.search("windows|macos", _machine(job, inputs | leg))] or legs
-    return [leg for leg in here if not _UNSTABLE.search(" ".join(leg.values()))] or here
+
+    def distance(leg: Values) -> tuple[bool, ...]:
+        words = " ".join(leg.values())
+        is_foreign = re.search("windows|macos", _machine(job, inputs | leg))
+        return bool(is_foreign), bool(re.search(ci.PROCESSORS, words)), bool(_UNSTABLE.search(words))
+
+    nearest = min(map(distance, legs))
+    return [(leg, distance(leg) == nearest) for leg in legs]
 
 
 def _agree(row: dict[str, Any], keys: dict[str, Any]) -> bool:
@@ -219,20 +227,18 @@ def _lines(
         is_shell = bool(
             re.match("bash|sh", filled(str(step.get("shell") or defaults.get("shell") or "sh"), known))
         )
-        command = ProjectCall(script, env=env).within(_in_checkout(job, filled(str(folder or "."), known)))
+        command = ProjectCall(script, env=env).within(_in_checkout(job, str(folder or "."), known))
         yield CiStep(command, why_not or ("" if is_shell else "it is not written for bash"), is_shell)
 
 
-def _in_checkout(job: dict[str, Any], folder: str) -> str:
+def _in_checkout(job: dict[str, Any], folder: str, values: Values) -> str:
     """Spells a working directory from the repository's root, wherever the job checked that out."""
-    steps = map(mapping, items(job.get("steps")))
-    paths = (
-        str(mapping(step.get("with")).get("path", "."))
-        for step in steps
-        if "checkout" in str(step.get("uses"))
+    checkouts = (
+        step for step in map(mapping, items(job.get("steps"))) if "checkout" in str(step.get("uses"))
     )
-    folder = posixpath.relpath(f"/{folder.removeprefix('$PWD')}", f"/{next(paths, '.')}")
-    return "." if "$" in folder or folder.startswith("..") else folder
+    top = str(mapping(next(checkouts, {}).get("with")).get("path", "."))
+    here, root = (f"/{filled(each, values).removeprefix('$PWD')}" for each in (folder, top))
+    return "." if folder == "." else posixpath.relpath(here, root)
 
 
 def _defaults(keys: dict[str, Any]) -> Values:
