@@ -116,7 +116,7 @@ def _freed_after_kill(folder: str, store: Store) -> float:
         subprocess.Popen(
             [sys.executable, "-m", "epicgate", *command], cwd=folder, stdout=subprocess.PIPE
         ) as run,
-        closing(stores.open_locks(Workspace(folder)).locks) as locks,
+        closing(stores.open_locks(Workspace(folder))) as locks,
     ):
         assert run.stdout and run.stdout.readline()
         run.kill()

@@ -53,11 +53,9 @@ if not TYPE_CHECKING:
 
 def namespace(scope: Mapping[str, object] | None = None, prefix: str | None = None) -> Collection:
     """epicgate's tasks, beside those in `scope`. End tasks.py with `ns = epicgate.namespace(globals())`."""
-    from epicgate.cli.binary import exit_on_windows
+    from epicgate.cli.binary import exit_on_windows, keeping_bytecode
 
     exit_on_windows()
-    from epicgate.cli.bytecode import keeping_bytecode
-
     with keeping_bytecode():
         from epicgate.cli.tasks import build_namespace
 

@@ -78,6 +78,7 @@ def test_values_stay_text(project, program):
     [
         (["narow"], "Did you mean 'narrow'"),
         (["card", "claim", "a"], "Did you mean 'card.claim'"),
+        (["card"], "Name one: card.claim, card.done"),
         (["--plan"], "No command"),
         (["narrow", "--plna"], "Did you mean '--plan'"),
         (["narrow", "--card"], "needs a value"),

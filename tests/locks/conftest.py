@@ -125,7 +125,7 @@ def served(direct):
     import uvicorn
 
     from epicgate.locks.service.app import create_app
-    from epicgate.locks.service.connections import ImpatientProtocol
+    from epicgate.locks.service.middleware import ImpatientProtocol
 
     config = uvicorn.Config(
         create_app(direct.direct_locks), http=ImpatientProtocol, lifespan="off", ws="none", log_config=None

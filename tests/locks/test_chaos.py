@@ -8,8 +8,8 @@ from contextlib import ExitStack
 import pytest
 
 from epicgate.locks import client, tokens
-from epicgate.locks.history import overlaps
 from epicgate.locks.model import Unreachable
+from epicgate.locks.overview import overlaps
 from epicgate.locks.remote import RemoteLocks
 from epicgate.locks.requests import Acquire, Release, Renew, new_operation
 from support.lock_servers import PASSWORD, Server

@@ -5,9 +5,8 @@ import pytest
 
 from epicgate.errors import Invalid, Unavailable
 from epicgate.locks import stores, tokens
-from epicgate.locks.history import overlaps
 from epicgate.locks.model import LockRefused
-from epicgate.locks.overview import revealed
+from epicgate.locks.overview import overlaps, revealed
 from epicgate.locks.requests import Accept, Acquire, Break, Offer
 
 SECRETS = ("payroll-db", "alice-smith", "robert-jones", "merger-plan", "she-resigned")
@@ -79,9 +78,9 @@ def test_a_key_in_the_variable_for_its_file_is_not_echoed(project):
 
 def test_a_key_for_the_shared_store_leaves_the_checks_locks_plain(key, workspace, monkeypatch):
     monkeypatch.setitem(os.environ, "EPICGATE_LOCKS_URL", "postgresql://127.0.0.1/unused")
-    stores.open_locks(workspace, local=True).locks.send(Acquire(["a"], "ann", "op"))
+    stores.open_locks(workspace, local=True).send(Acquire(["a"], "ann", "op"))
     monkeypatch.delenv("EPICGATE_LOCKS_KEY")
-    assert stores.open_locks(workspace, local=True).locks.overview().locks[0].owner == "ann"
+    assert stores.open_locks(workspace, local=True).overview().locks[0].owner == "ann"
 
 
 def test_a_record_moved_to_another_row_is_found_out(key, direct, workspace):

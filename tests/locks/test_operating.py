@@ -7,14 +7,14 @@ import pytest
 
 import epicgate
 from epicgate.locks.remote import RemoteLocks
-from epicgate.locks.service import connections
+from epicgate.locks.service import middleware
 from epicgate.locks.stores import open_locks
 from support.project import PATIENCE
 
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(connections, "REQUEST_SECONDS", 0.2)
+    monkeypatch.setattr(middleware, "REQUEST_SECONDS", 0.2)
 
 
 @pytest.mark.parametrize("sent", [b"", b"GET /health HTTP/1.1\r\nHost: x\r\n\r\nGET /hea"])
@@ -37,7 +37,7 @@ def test_history_goes_only_if_a_retention_is_set(project, workspace, days, kept)
 
 def test_postgres_prunes_history_and_prepares_no_statement(on_postgres, workspace, monkeypatch, project):
     project.run("lock.run", "--resource", "a", "--", "true")
-    with closing(open_locks(workspace).locks) as locks:
+    with closing(open_locks(workspace)) as locks:
         for _ in range(10):
             locks.overview()
         with locks.store.writing() as rows:
@@ -52,7 +52,7 @@ def test_postgres_prunes_history_and_prepares_no_statement(on_postgres, workspac
 def test_a_token_may_go_over_tls_or_loopback(workspace, monkeypatch, url):
     monkeypatch.setenv("EPICGATE_LOCKS_URL", url)
     monkeypatch.setenv("EPICGATE_TOKEN", "made-up")
-    assert isinstance(open_locks(workspace).locks, RemoteLocks)  # it connects only for a request
+    assert isinstance(open_locks(workspace), RemoteLocks)  # it connects only for a request
 
 
 @pytest.mark.parametrize("url", ["http://locks.invalid", "http://localhost.invalid:7420"])

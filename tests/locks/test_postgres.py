@@ -9,11 +9,10 @@ import pytest
 
 from epicgate.errors import Invalid, Unavailable
 from epicgate.locks import client, postgres, stores
-from epicgate.locks.cipher import NoCipher
+from epicgate.locks.cipher import Cipher
 from epicgate.locks.direct import DirectLocks
-from epicgate.locks.history import overlaps
 from epicgate.locks.model import LockRefused
-from epicgate.locks.overview import overview, shared_events
+from epicgate.locks.overview import overlaps, overview, shared_events
 from epicgate.locks.requests import Acquire, new_operation
 from epicgate.state.workspace import Workspace
 from support.lock_servers import PASSWORD
@@ -45,19 +44,17 @@ def test_first_users_race_to_make_the_tables_and_one_wins_the_lease(empty_databa
 
     def first_use(number):
         cue.wait()
-        return granted(
-            DirectLocks(postgres.PostgresStore(empty_database, "p"), NoCipher()), f"owner-{number}"
-        )
+        return granted(DirectLocks(postgres.PostgresStore(empty_database, "p"), Cipher()), f"owner-{number}")
 
     with ThreadPoolExecutor(12) as pool:
         assert sum(map(bool, pool.map(first_use, range(12)))) == 1
     with monkeypatch.context() as newer:
         newer.setattr(postgres, "MIGRATIONS", (*postgres.MIGRATIONS, "CREATE TABLE later ()"))
         assert not granted(
-            DirectLocks(postgres.PostgresStore(empty_database, "p"), NoCipher()), "keeps its leases"
+            DirectLocks(postgres.PostgresStore(empty_database, "p"), Cipher()), "keeps its leases"
         )
     with pytest.raises(Unavailable, match="format 2"):
-        granted(DirectLocks(postgres.PostgresStore(empty_database, "p"), NoCipher()), "too old")
+        granted(DirectLocks(postgres.PostgresStore(empty_database, "p"), Cipher()), "too old")
 
 
 def test_clones_share_locks_and_projects_do_not(project, on_postgres, monkeypatch):

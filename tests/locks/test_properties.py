@@ -17,8 +17,8 @@ from hypothesis.stateful import (
 
 from epicgate.locks import local
 from epicgate.locks.granting import QUIET_AFTER
-from epicgate.locks.history import overlaps
 from epicgate.locks.model import LockRefused, Queued
+from epicgate.locks.overview import overlaps
 from epicgate.locks.requests import Accept, Acquire, Break, Offer, Release, Renew
 from epicgate.state.events import Event
 

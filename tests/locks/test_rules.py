@@ -4,8 +4,8 @@ import pytest
 
 from epicgate.errors import Invalid
 from epicgate.locks import granting, model
-from epicgate.locks.history import overlaps
 from epicgate.locks.model import LockRefused, OperationReused, Queued, utc_time
+from epicgate.locks.overview import overlaps
 from epicgate.locks.requests import Accept, Break, Offer, Recovered, Release, Renew, Withdraw
 from support.project import wait_for
 

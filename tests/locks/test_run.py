@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from epicgate.checks.leases import holding
-from epicgate.locks.history import overlaps
 from epicgate.locks.model import LockRefused
+from epicgate.locks.overview import overlaps
 from epicgate.locks.requests import Break, Offer
 from support.project import wait_for
 

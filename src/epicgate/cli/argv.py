@@ -49,6 +49,8 @@ def _no_such_command(name: str, later: list[str]) -> Invalid:
     if not name:
         return Invalid("No command was given.", "See: epicgate --help")
     dotted = ".".join([name, *later[:1]])
+    if dotted not in COMMANDS and (group := [each for each in COMMANDS if each.startswith(f"{name}.")]):
+        return Invalid(f"'{name}' is a group of commands.", f"Name one: {', '.join(group)}")
     nearest = did_you_mean(dotted if dotted in COMMANDS else name, [*COMMANDS, "guard"])
     return Invalid(f"There is no command '{name}'.{nearest}", "See: epicgate --help --all")
 

@@ -1,6 +1,8 @@
 """Starts the `epicgate` program, and holds what starting under Invoke has in common with that."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def exit_on_windows() -> None:
@@ -33,3 +35,16 @@ def main() -> None:
     from epicgate.cli.argv import run
 
     sys.exit(run(words))
+
+
+@contextmanager
+def keeping_bytecode() -> Iterator[None]:
+    """Lets Python keep our compiled modules under Invoke, which turns that off for the sake of tasks.py.
+
+    uv and editable installs compile nothing beforehand, so every `inv narrow` would compile all it imports.
+    """
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, bool(sys.flags.dont_write_bytecode)
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = before

@@ -14,7 +14,7 @@ from rich.live import Live
 from rich.text import Text
 
 from epicgate.cli.progress import PlainProgress
-from epicgate.dispatch.progress import BoardProgress, DispatchedCard
+from epicgate.dispatch.attempts import BoardProgress, DispatchedCard
 from epicgate.epic.records import CardStatus
 from epicgate.output.terminal import print_lines, rich_text
 from epicgate.output.text import Cell, Line, capped, dim, duration, heading, status, table

@@ -9,8 +9,7 @@ from invoke.context import Context
 from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
-from epicgate.cli.binary import collect_garbage_rarely
-from epicgate.cli.bytecode import keeping_bytecode
+from epicgate.cli.binary import collect_garbage_rarely, keeping_bytecode
 from epicgate.cli.execute import CommandLine, execute, flags_of, show
 from epicgate.commands import COMMANDS
 from epicgate.commands.spec import load

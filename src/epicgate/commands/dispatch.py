@@ -9,8 +9,8 @@ from epicgate.commands.answer import Answer
 from epicgate.commands.boundary import BoundaryAnswer, boundary_answer
 from epicgate.commands.spec import Help
 from epicgate.dispatch import run
+from epicgate.dispatch.attempts import DispatchedCard
 from epicgate.dispatch.launcher import DispatchOptions
-from epicgate.dispatch.progress import DispatchedCard
 from epicgate.epic.conflicts.escalations import EscalationFacts
 from epicgate.errors import Exit, count
 from epicgate.output.brief import worker_prompt
@@ -115,8 +115,7 @@ def dispatch(
     It exits 0 only on a seal. After Ctrl-C, the same command goes on from there.
     """
     options = DispatchOptions(agent, command, flags, jobs, attempts, timeout, worker_prompt)
-    planned = run.plan_dispatch(workspace, options) if plan else None
-    result = planned.result if planned else run.dispatch(workspace, options)
+    result = run.plan_dispatch(workspace, options) if plan else run.dispatch(workspace, options)
     last = result.last_round
     return DispatchAnswer(
         sealed=last is not None and result.exit == Exit.OK,
@@ -127,8 +126,8 @@ def dispatch(
         grants=result.grants,
         warnings=result.warnings,
         next=result.next,
-        order=planned.order if planned else [],
-        lines=planned.lines if planned else {},
+        order=list(result.order),
+        lines=dict(result.lines),
         exit_code=result.exit,
         error=last.result.missing if last else None,
         _plan=plan,

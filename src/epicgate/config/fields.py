@@ -29,54 +29,6 @@ _TEXT = core_schema.str_schema()
 _TEXTS = core_schema.union_schema([core_schema.list_schema(_TEXT), _TEXT])
 
 
-def paths() -> CoreSchema:
-    return _rule(_read_globs, _TEXTS)
-
-
-def plain_paths() -> CoreSchema:
-    return _rule(_read_plain_globs, _TEXTS)
-
-
-def names() -> CoreSchema:
-    return _rule(_read_names, _TEXTS)
-
-
-def lines() -> CoreSchema:
-    return _rule(_read_strings, _TEXTS)
-
-
-def inputs() -> CoreSchema:
-    return _rule(_read_inputs, _TEXTS)
-
-
-def variable_names() -> CoreSchema:
-    return _rule(_read_variable_names, _TEXTS)
-
-
-def seconds() -> CoreSchema:
-    return _rule(read_seconds, core_schema.union_schema([core_schema.float_schema(), _TEXT]))
-
-
-def command() -> CoreSchema:
-    return _rule(_read_command, _TEXTS)
-
-
-def place() -> CoreSchema:
-    return _rule(_read_place, _TEXT)
-
-
-def variables() -> CoreSchema:
-    return _rule(_read_variables, core_schema.dict_schema(_TEXT, core_schema.any_schema()))
-
-
-def npm_range() -> CoreSchema:
-    return _rule(_read_range, _TEXT)
-
-
-def _rule(read: Callable[[Any], object], accepts: CoreSchema) -> CoreSchema:
-    return core_schema.no_info_plain_validator_function(read, json_schema_input_schema=accepts)
-
-
 def _read_strings(value: object) -> tuple[str, ...]:
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
@@ -139,7 +91,7 @@ def _refuse_escapes(path: str) -> None:
         raise ValueError(f"{path!r} holds a control character; write folders with / rather than \\")
 
 
-def read_seconds(value: object) -> float:
+def _read_seconds(value: object) -> float:
     total = math.nan
     if isinstance(value, int | float) and not isinstance(value, bool):
         total = min(value, _LONGEST_WAIT + 1)
@@ -191,3 +143,24 @@ def _read_range(value: object) -> str:
         raise ValueError('expected a version range in quotes, such as ">=2.10"')
     parse_range(str(value))
     return str(value)
+
+
+# For each `Rule` in model.py: the function that reads it, and what the JSON Schema says that it accepts.
+_RULES: dict[str, tuple[Callable[[Any], object], CoreSchema]] = {
+    "paths": (_read_globs, _TEXTS),
+    "plain_paths": (_read_plain_globs, _TEXTS),
+    "inputs": (_read_inputs, _TEXTS),
+    "names": (_read_names, _TEXTS),
+    "lines": (_read_strings, _TEXTS),
+    "variable_names": (_read_variable_names, _TEXTS),
+    "seconds": (_read_seconds, core_schema.union_schema([core_schema.float_schema(), _TEXT])),
+    "command": (_read_command, _TEXTS),
+    "place": (_read_place, _TEXT),
+    "variables": (_read_variables, core_schema.dict_schema(_TEXT, core_schema.any_schema())),
+    "npm_range": (_read_range, _TEXT),
+}
+
+
+def schema_of(rule: str) -> CoreSchema:
+    read, accepts = _RULES[rule]
+    return core_schema.no_info_plain_validator_function(read, json_schema_input_schema=accepts)

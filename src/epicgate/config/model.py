@@ -14,7 +14,7 @@ from epicgate.config.globs import Globs
 
 
 class Rule:
-    """Names the function in fields.py that says how pydantic reads a type."""
+    """Names the rule in fields.py that says how pydantic reads a type."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -23,7 +23,7 @@ class Rule:
 
         from epicgate.config import fields
 
-        return getattr(fields, self.name)()
+        return fields.schema_of(self.name)
 
 
 Paths = Annotated[Globs, Rule("paths")]

@@ -38,13 +38,5 @@ def decode(raw: bytes, name: str = "") -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-decode_loosely = decode
-
-
-def decode_as_node(raw: bytes) -> str:
-    """Decodes a file as Node's tools do: always as UTF-8, with its byte-order mark and line ends kept."""
-    return raw.decode(errors="replace")
-
-
 def read_text(path: str, limit: int, name: str | None = None) -> str:
     return decode(read_bytes(path, limit, name), name or path)

@@ -1,1 +1,1 @@
-"""This package takes an epic's open cards to a seal, by starting a worker for each."""
+"""Takes an epic's open cards to a seal, by starting a worker for each."""

@@ -1,12 +1,12 @@
 """Keeps each card's attempts in the event log, which is all that a dispatch needs to go on after a kill."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.state.events import Event
-from epicgate.state.workspace import Workspace
+from epicgate.state.workspace import Progress, Workspace
 
 _BEGAN, _ENDED, _DISPATCH_ENDED = "dispatch.attempt", "dispatch.ending", "dispatch.end"
 
@@ -44,13 +44,13 @@ class AttemptHistory(NamedTuple):
     started: int = 0  # an interrupted attempt and the one that takes it up are one
     reports: tuple[AttemptReport, ...] = ()  # since the card last closed
     sent_back: int = 0  # the event that sent it back, or 0
-    hopeless: bool = False
+    lacks_tool: bool = False
     stuck: bool = False
     log: str | None = None  # the last worker's
 
     def is_spent(self, limit: int) -> bool:
         """Says whether the card may have no further attempt."""
-        return self.hopeless or self.stuck or self.next_number > limit
+        return self.lacks_tool or self.stuck or self.next_number > limit
 
     @property
     def next_number(self) -> int:
@@ -86,7 +86,7 @@ def histories(events: Iterable[Event]) -> dict[str, AttemptHistory]:
             found[card] = past._replace(
                 reports=() if ending == Ending.CLOSED else (*earlier, report),
                 sent_back=event.id if ending == Ending.SENT_BACK else past.sent_back,
-                hopeless=ending == Ending.UNAVAILABLE,
+                lacks_tool=ending == Ending.UNAVAILABLE,
                 stuck=ending == Ending.STUCK,
             )
     return found
@@ -110,3 +110,37 @@ def record_ending(workspace: Workspace, card_id: str, report: AttemptReport) -> 
 
 def record_end_of_dispatch(workspace: Workspace, message: str) -> None:
     workspace.events.record(_DISPATCH_ENDED, message)
+
+
+class DispatchedCard(NamedTuple):
+    """Says how one card stands in a dispatch."""
+
+    id: str
+    status: CardStatus
+    working: bool  # whether its worker is alive
+    attempts: int
+    reason: str  # why it has no worker, if it needs one
+    log: str | None  # its last worker's
+
+
+class BoardProgress(Progress):
+    """A Progress that also shows the cards. Dispatch sets `cards` whenever they change."""
+
+    cards: Sequence[DispatchedCard] = ()
+
+
+def dispatched_cards(
+    workspace: Workspace, board: Board, working: Collection[str], waiting: Mapping[str, str]
+) -> list[DispatchedCard]:
+    cards, pasts = board.cards(), read_histories(workspace, board)
+    return [
+        DispatchedCard(
+            card.id,
+            card.status,
+            card.id in working,
+            pasts[card.id].started,
+            waiting.get(card.id, ""),
+            pasts[card.id].log,
+        )
+        for card in cards
+    ]

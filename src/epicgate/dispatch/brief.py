@@ -29,7 +29,7 @@ class ResourceUse(NamedTuple):
 
 
 class Brief(NamedTuple):
-    """A brief tells a worker its card, the commands to run, and what to leave alone."""
+    """Tells a worker its card, the commands to run, and what to leave alone."""
 
     card: Card
     waits_for: list[str]

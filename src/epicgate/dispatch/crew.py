@@ -10,13 +10,12 @@ from typing import Any, TypeVar
 from epicgate.agents.launch import Launch
 from epicgate.checks import logs
 from epicgate.dispatch import attempts, launcher, worker
-from epicgate.dispatch.attempts import AttemptHistory, AttemptReport, Ending
+from epicgate.dispatch.attempts import AttemptHistory, AttemptReport, BoardProgress, Ending
 from epicgate.dispatch.brief import brief
 from epicgate.dispatch.launcher import Assignment, DispatchOptions
 from epicgate.dispatch.lending import LentFiles
-from epicgate.dispatch.progress import BoardProgress, show_board
 from epicgate.dispatch.schedule import Moves, next_moves
-from epicgate.dispatch.situation import Lookout
+from epicgate.dispatch.situation import Scheduler
 from epicgate.epic import claims
 from epicgate.epic.access import require_board
 from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus
@@ -30,10 +29,12 @@ T = TypeVar("T")
 
 
 class Crew:
-    """A crew acts on the schedule. Leaving its block stops every worker, and waits until they are gone."""
+    """Starts what the schedule allows. Leaving its block stops every worker, and waits for them."""
 
-    def __init__(self, workspace: Workspace, options: DispatchOptions, lookout: Lookout, keep: int) -> None:
-        self._workspace, self._options, self._lookout, self._keep = workspace, options, lookout, keep
+    def __init__(
+        self, workspace: Workspace, options: DispatchOptions, scheduler: Scheduler, keep: int
+    ) -> None:
+        self._workspace, self._options, self._scheduler, self._keep = workspace, options, scheduler, keep
         self._pool = ThreadPoolExecutor(options.jobs + len(workspace.config.resources))
         self._workers: dict[str, Future[AttemptReport]] = {}
         self._shifts: dict[str, worker.Shift] = {}
@@ -78,7 +79,7 @@ class Crew:
     def _start_what_is_ready(self) -> dict[str, str]:
         board = require_board(self._workspace)
         for card_id in self._workers:
-            if self._shifts[card_id].why_void(board):
+            if self._shifts[card_id].why_stop(board):
                 self._shifts[card_id].dismissed.set()
         pasts = attempts.read_histories(self._workspace, board)
         refused: dict[str, str] = {}
@@ -99,13 +100,14 @@ class Crew:
             self._start_worker(board, card_id, pasts.get(card_id, AttemptHistory()))
         for name in moves.dump:
             self._start_dump(name)
-        show_board(self._workspace, board, self._workers, moves.waiting)
+        if isinstance(progress := self._workspace.progress, BoardProgress):
+            progress.cards = attempts.dispatched_cards(self._workspace, board, self._workers, moves.waiting)
         return moves.waiting
 
     def _moves(
         self, board: Board, pasts: dict[str, AttemptHistory], claimed: list[str], refused: dict[str, str]
     ) -> Moves:
-        now = self._lookout.situation(board, pasts, {*self._workers, *claimed})
+        now = self._scheduler.situation(board, pasts, {*self._workers, *claimed})
         now = now._replace(excluded={**now.excluded, **refused}, dumping=set(self._dumps))
         moves = next_moves(now._replace(failed_dumps=self._failed_dumps))
         if claimed or moves.start or not (futile := self._unread_dumps.intersection(moves.dump)):

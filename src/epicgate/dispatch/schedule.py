@@ -76,14 +76,10 @@ def _obstacles(
             yield f"it waits for the dump of {name}"
     for other in holding if unclaimed else ():
         for name in needed(card):
-            if other.id in _rivals(now.resources[name], card):
+            if other.id in now.resources[name].rivals(card):
                 yield f"{other.id} is using {name}"
         if now.overlap(card, other):
             yield f"its paths overlap those of {other.id}"
-
-
-def _rivals(shared: Sharing, card: Card) -> tuple[str, ...]:
-    return shared.writers if card.id in shared.dump_readers else shared.readers + shared.writers
 
 
 def _stale_dumps(now: Situation, card: Card) -> list[str]:

@@ -13,8 +13,8 @@ from epicgate.errors import count
 from epicgate.state.workspace import Workspace
 
 
-class Lookout:
-    """A lookout describes the epic as it stands. It raises Invalid if the cards' order has a cycle."""
+class Scheduler:
+    """Gathers the Situation for `next_moves`. Creating one raises Invalid if the cards' order has a cycle."""
 
     def __init__(self, workspace: Workspace, board: Board, jobs: int, attempts: int) -> None:
         self._workspace, self._jobs, self._attempts = workspace, jobs, attempts

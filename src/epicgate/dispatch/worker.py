@@ -29,7 +29,7 @@ from epicgate.tree.content import Content
 
 
 class Shift(NamedTuple):
-    """A shift is one run of one card's worker."""
+    """One run of one card's worker, with the card as the worker was told it."""
 
     card: str
     launch: Launch
@@ -40,8 +40,8 @@ class Shift(NamedTuple):
     body: str
     rulings: Sequence[Escalation]
 
-    def why_void(self, board: Board) -> str | None:
-        """Says why the worker's task no longer stands as it was told, so that it must stop."""
+    def why_stop(self, board: Board) -> str | None:
+        """Returns why the worker must stop, if its card has changed since it was started."""
         card = board.card(self.card)
         if card.status == CardStatus.DROPPED:
             return "the card was dropped"
@@ -65,7 +65,7 @@ def attempt(workspace: Workspace, options: DispatchOptions, shift: Shift) -> Att
     log.begin(Kind.CLAIM, shift.card, ended=True)
     ended = _run(workspace, options, shift)
     board = require_board(workspace)
-    _outlast_broken_config(workspace, board.card(shift.card), shift.config)
+    _keep_valid_config(workspace, board.card(shift.card), shift.config)
     card, scan = board.card(shift.card), workspace.scanner.scan()
     try:
         if card.working:
@@ -114,8 +114,8 @@ def _run(workspace: Workspace, options: DispatchOptions, shift: Shift) -> Proces
             return ProcessResult(128 + signal.SIGKILL, 0)
 
 
-def _outlast_broken_config(workspace: Workspace, card: Card, earlier: Config) -> None:
-    """Goes by the earlier rules while another card is halfway through epic.toml."""
+def _keep_valid_config(workspace: Workspace, card: Card, earlier: Config) -> None:
+    """Keeps the earlier config while another card has epic.toml half edited."""
     try:
         workspace.require_config()
     except Invalid:
@@ -153,7 +153,7 @@ def _unfinished(
 
 def _stopped(workspace: Workspace, board: Board, shift: Shift) -> AttemptReport | None:
     """Reports an attempt whose card was taken from it, blocked or put on hold."""
-    if reason := shift.why_void(board):
+    if reason := shift.why_stop(board):
         return AttemptReport(Ending.STOPPED, reason)
     if board.card(shift.card).status == CardStatus.BLOCKED:
         return AttemptReport(Ending.STOPPED, "the card was blocked")

@@ -9,8 +9,7 @@ from epicgate.checks.outcomes import Status
 from epicgate.checks.receipts import Receipts
 from epicgate.epic.records import CardStatus, Epic
 from epicgate.errors import GateError
-from epicgate.locks.history import BEGINS, ENDS
-from epicgate.locks.overview import revealed, shared_events
+from epicgate.locks.overview import BEGINS, ENDS, revealed, shared_events
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from epicgate.errors import GateError
 from epicgate.locks.model import Lease, LockEntry, LockRefused, Overview, Queued, RefusalReason, Unreachable
 from epicgate.locks.requests import Acquire, Request, Withdraw
-from epicgate.locks.stores import open_locks
+from epicgate.locks.stores import open_locks, shared_url
 from epicgate.state.workspace import LONGEST_SILENCE, Workspace
 
 Answer = TypeVar("Answer")
@@ -32,7 +32,8 @@ class Client:
 
     def __init__(self, workspace: Workspace, *, local: bool = False) -> None:
         self.workspace = workspace
-        self.locks, self.is_local = open_locks(workspace, local=local)
+        self.locks = open_locks(workspace, local=local)
+        self.is_local = local or not shared_url()
 
     def __enter__(self) -> "Client":
         return self

@@ -1,14 +1,18 @@
-"""Reads the local and the shared locks together, for `status`, `log` and `audit`."""
+"""Reads the local and the shared locks and their history together, for `status`, `log` and `audit`."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 from epicgate.errors import GateError, some
+from epicgate.locks.cipher import find_cipher
 from epicgate.locks.model import LockEntry, Overview
 from epicgate.locks.stores import URL, open_locks, shared_url
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
+
+BEGINS = ("lock.granted", "lock.accepted")
+ENDS = ("lock.released", "lock.expired", "lock.broken")
 
 
 def overview(workspace: Workspace, *, strict: bool = False) -> Overview:
@@ -45,7 +49,7 @@ def _read_or_notice(workspace: Workspace, local: bool, strict: bool) -> Overview
 def _read(workspace: Workspace, local: bool) -> Overview:
     if local and not workspace.db.exists():
         return Overview([], [], [])
-    with closing(open_locks(workspace, local=local).locks) as locks:
+    with closing(open_locks(workspace, local=local)) as locks:
         return locks.overview()
 
 
@@ -53,7 +57,6 @@ def revealed(workspace: Workspace, events: list[Event]) -> list[Event]:
     """Returns these events of the local log, with the encrypted ones decrypted if the key is available."""
     if not any("sealed" in event.data and event.kind.startswith(("lock.", "token.")) for event in events):
         return events
-    from epicgate.locks.keys import find_cipher
 
     def reveal(event: Event) -> Event:
         if not event.kind.startswith(("lock.", "token.")):
@@ -100,3 +103,35 @@ def with_shared(workspace: Workspace, events: Iterator[Event]) -> tuple[Iterator
     except GateError as error:
         return events, [f"The events of the shared locks are missing. {error.message}"]
     return heapq.merge(events, shared, key=lambda event: event.at), []
+
+
+def overlaps(events: Iterable[Event]) -> list[str]:
+    """Replays events, and returns a sentence for each double holder and each fence that did not rise."""
+    problems = []
+    holders: dict[tuple[bool, str], tuple[str, int]] = {}
+    fences: dict[tuple[bool, str], int] = {}
+    for event in events:
+        if event.kind not in (*BEGINS, *ENDS):
+            continue
+        resource, owner, fence = (event.data[field] for field in ("resource", "owner", "fence"))
+        key = (bool(event.data.get("shared")), resource)  # a check's local lock may have a shared namesake
+        holder = holders.get(key)
+        if event.kind in ENDS:
+            if holder == (owner, fence):
+                del holders[key]
+            continue
+        # An encrypted handoff does not show its sender.
+        handed = (
+            event.kind == "lock.accepted"
+            and holder
+            and event.data.get("sender_fence", holder[1]) == holder[1]
+        )
+        if holder and not handed:
+            problems.append(
+                f"{resource} went to {owner} (fence {fence}) while {holder[0]} held it (fence {holder[1]})."
+            )
+        if key in fences and fence <= fences[key]:
+            problems.append(f"The fence of {resource} did not rise: {owner} got {fence} after {fences[key]}.")
+        holders[key] = (owner, fence)
+        fences[key] = max(fence, fences.get(key, fence))
+    return problems

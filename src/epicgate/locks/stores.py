@@ -2,12 +2,10 @@
 
 import json
 import os
-from typing import NamedTuple
 
 from epicgate.errors import Invalid
-from epicgate.locks.cipher import NoCipher
+from epicgate.locks.cipher import Cipher, find_cipher
 from epicgate.locks.direct import DirectLocks, Locks
-from epicgate.locks.keys import find_cipher
 from epicgate.locks.local import LocalRows, LocalStore
 from epicgate.locks.model import RecordKind, missing_extra
 from epicgate.locks.requests import check_name
@@ -17,28 +15,21 @@ URL, PROJECT, TOKEN = "EPICGATE_LOCKS_URL", "EPICGATE_LOCKS_PROJECT", "EPICGATE_
 KEEP_DAYS = "EPICGATE_LOCKS_KEEP_DAYS"
 
 
-class OpenedLocks(NamedTuple):
-    """Holds an open lock store, and says whether it is the repository's own."""
-
-    locks: Locks
-    is_local: bool
-
-
 def shared_url() -> str:
     """Returns the address of the shared store, or "" if the locks are local."""
     return os.environ.get(URL, "").strip()
 
 
-def open_locks(workspace: Workspace, *, local: bool = False) -> OpenedLocks:
+def open_locks(workspace: Workspace, *, local: bool = False) -> Locks:
     """Opens the store that EPICGATE_LOCKS_URL names, or the local one if it is unset or with `local`."""
     url = shared_url()
     if local or not url:
-        return OpenedLocks(_open_local(workspace), is_local=True)
+        return _open_local(workspace)
     if url.startswith(("http://", "https://")):
         from epicgate.locks.remote import RemoteLocks
 
-        return OpenedLocks(RemoteLocks(url, os.environ.get(TOKEN, "").strip()), is_local=False)
-    return OpenedLocks(open_direct(workspace), is_local=False)
+        return RemoteLocks(url, os.environ.get(TOKEN, "").strip())
+    return open_direct(workspace)
 
 
 def open_direct(workspace: Workspace) -> DirectLocks:
@@ -69,7 +60,7 @@ def _open_local(workspace: Workspace) -> DirectLocks:
         # A key is then meant for the shared store, and must not shut others out of the checks' locks.
         header = LocalRows(workspace).get(RecordKind.HEADER, "")
         if not (header and json.loads(header)["key"]):
-            return DirectLocks(LocalStore(workspace), NoCipher(), _keep_days())
+            return DirectLocks(LocalStore(workspace), Cipher(), _keep_days())
     return DirectLocks(LocalStore(workspace), find_cipher(workspace), _keep_days())
 
 

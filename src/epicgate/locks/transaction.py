@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from epicgate.locks.cipher import Cipher
-from epicgate.locks.keys import check_key
+from epicgate.locks.cipher import Cipher, check_key
 from epicgate.locks.model import Lease, LockEntry, RecordKind, Waiter
 from epicgate.system.secrets import mask_all
 

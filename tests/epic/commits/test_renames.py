@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from epicgate.epic.moves.renames import half_applied, half_applied_in, split_across
+from epicgate.epic.renames import half_applied, half_applied_in, split_across
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import content_at, differing
 

@@ -9,7 +9,6 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from epicgate.config.model import Check
-from epicgate.config.text import decode_as_node
 from epicgate.ecosystems import check_environment
 from epicgate.ecosystems.commands import calls, option_values
 from epicgate.ecosystems.runtime import Host
@@ -120,7 +119,7 @@ def ignore_text(workspace: Workspace, path: str) -> str:
     """Returns an ignore file's text as prettier reads it, or "" if there is no such file."""
     try:
         with open(workspace.repo.absolute(path), "rb") as file:
-            return decode_as_node(file.read())
+            return file.read().decode(errors="replace")  # as Node does: a byte-order mark and CRLF stay
     except (FileNotFoundError, NotADirectoryError):
         return ""
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from epicgate.epic.access import open_board, refuse_on_hold, require_active, require_board
 from epicgate.epic.commits.own_lines import OwnLines
-from epicgate.epic.moves.renames import half_applied
 from epicgate.epic.ownership import refuse_others_files
 from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.renames import half_applied
 from epicgate.errors import Invalid, Refused, did_you_mean, some
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace

@@ -1,1 +1,1 @@
-"""This package gathers the facts of a conflict between two cards, and records the ruling on it."""
+"""Gathers the facts of a conflict between two cards, and records the ruling on it."""

@@ -1,4 +1,4 @@
-"""This module opens an escalation, but only with all four facts: cards, files, decisions and versions."""
+"""Opens an escalation, but only with all four facts: cards, files, decisions and versions."""
 
 import os
 from typing import NamedTuple

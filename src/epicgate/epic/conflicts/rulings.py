@@ -1,4 +1,4 @@
-"""This module records the ruling on an escalation, and unblocks its cards once it is settled."""
+"""Records the ruling on an escalation, and unblocks its cards once it is settled."""
 
 from collections.abc import Sequence
 

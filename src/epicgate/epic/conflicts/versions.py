@@ -1,4 +1,4 @@
-"""This module finds each card's version of a contested file, and the commit that holds it."""
+"""Finds each card's version of a contested file, and the commit that holds it."""
 
 import os
 import shlex

@@ -1,1 +1,1 @@
-"""This package plans waves of cards that can run at once, and makes the pre-dumps that they need."""
+"""Plans waves of cards that can run at once, and makes the pre-dumps that they need."""

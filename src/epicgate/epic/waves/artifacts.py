@@ -1,4 +1,4 @@
-"""This module stores what a resource's last dump wrote, and says whether that is still up to date."""
+"""Stores what a resource's last dump wrote, and says whether that is still up to date."""
 
 from __future__ import annotations
 

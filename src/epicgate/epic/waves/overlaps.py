@@ -1,4 +1,4 @@
-"""This module finds which of many glob lists overlap. The exact test is slow, so few pairs reach it."""
+"""Finds which of many glob lists overlap. The exact test is slow, so few pairs reach it."""
 
 import re
 from collections import defaultdict
@@ -87,7 +87,9 @@ class _Outline:
             plain -= 1  # a file
         self.folder = self.names[: plain or -1]
         # `!b/` excludes what is in the folder b, and not a file of that name.
-        self.roots = [literal_prefix(each) + "/" * any(map(is_wild, each)) for each in globs.included]
+        self.roots = [
+            literal_prefix(each) + ("/" if any(map(is_wild, each)) else "") for each in globs.included
+        ]
         whole = (each for each in globs.excluded if not any(map(is_wild, each[:-1])))
         self.excluded = tuple(
             f"{literal_prefix(each)}/" for each in whole if each[-1] == GLOBSTAR or not is_wild(each[-1])

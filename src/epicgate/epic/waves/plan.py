@@ -1,4 +1,4 @@
-"""This module plans the open cards into waves. The cards of one wave can all run at once."""
+"""Plans the open cards into waves. The cards of one wave can all run at once."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence

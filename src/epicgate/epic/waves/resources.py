@@ -1,4 +1,4 @@
-"""This module decides how cards share a tool that allows one user at a time, for waves and card.claim."""
+"""Decides how cards share a tool that allows one user at a time, for waves and card.claim."""
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
@@ -39,6 +39,10 @@ class Sharing(NamedTuple):
     @property
     def dump_is_fresh(self) -> bool:
         return self.dump is not None and self.dump.fresh
+
+    def rivals(self, card: Card) -> tuple[str, ...]:
+        """Returns the cards that may not run beside this one."""
+        return self.writers if card.id in self.dump_readers else self.readers + self.writers
 
 
 def needed(card: Card) -> list[str]:
@@ -111,8 +115,7 @@ def refuse_contention(workspace: Workspace, board: Board, card: Card) -> None:
     others = [other for other in board.cards() if other.id != card.id]
     for name in needed(card):
         shared = sharing(workspace, name, [*others, card._replace(status=CardStatus.TODO)])
-        reads_dump = card.id in shared.dump_readers
-        rivals = set(shared.writers if reads_dump else shared.readers + shared.writers)
+        rivals = set(shared.rivals(card))
         for other in others:
             if other.status in HOLDING and other.id in rivals:
                 raise Refused(
@@ -121,7 +124,7 @@ def refuse_contention(workspace: Workspace, board: Board, card: Card) -> None:
                     f"Wait until {other.id} is done, or take another card: {workspace.line('waves')}",
                     card=card.id,
                 )
-        if reads_dump and shared.dump and not shared.dump.fresh:
+        if card.id in shared.dump_readers and shared.dump and not shared.dump.fresh:
             raise Refused(
                 f"Card {card.id} reads the dump of {name}, which {shared.dump.why}.",
                 f"Run this first: {dump_line(workspace, name, shared.dump)}",

@@ -1,4 +1,4 @@
-"""This module packs jobs into few waves. Jobs are numbers, and a set of jobs is the bits of an integer.
+"""Packs jobs into few waves. Jobs are numbers, and a set of jobs is the bits of an integer.
 
 This is graph colouring with precedence, which is NP-hard. Greedy rounds do the work; a small plan is then
 searched exactly. Effort is counted in steps, never in time, so the same cards always give the same plan.

@@ -4,16 +4,15 @@ from itertools import pairwise
 
 from epicgate.epic.installs import install_marks
 from epicgate.epic.losses import describe, find_losses
-from epicgate.epic.moves.renames import half_applied, half_applied_in, split_across
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import HOLDING
+from epicgate.epic.renames import half_applied, half_applied_in, split_across
 from epicgate.errors import GateError, count, some
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.gate.change import uncommitted
 from epicgate.history.lines import LossKind
 from epicgate.history.proofs import RestoreOrigin
-from epicgate.locks.history import BEGINS, ENDS, overlaps
-from epicgate.locks.overview import revealed, shared_events
+from epicgate.locks.overview import BEGINS, ENDS, overlaps, revealed, shared_events
 from epicgate.tree.content import differing
 
 

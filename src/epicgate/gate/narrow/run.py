@@ -204,7 +204,7 @@ def _warnings(
     if protected := workspace.config.protected.select(changed):
         found.append(f"Generated or storage files have changed, which only tools may do: {some(protected)}")
     if any(path not in head or path not in scan.content for path in changed):
-        from epicgate.epic.moves.renames import half_applied
+        from epicgate.epic.renames import half_applied
 
         found += half_applied(workspace, changed, head, scan.content)
     return found

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request, Response
@@ -18,7 +19,8 @@ from epicgate.locks.granting import HEARTBEAT
 from epicgate.locks.model import ErrorReason, Lease, LockRefused, Queued, RefusalReason
 from epicgate.locks.service import bodies
 from epicgate.locks.service.middleware import Middleware, Rejected, answer, identify, problem
-from epicgate.locks.service.waiting import TurnWatcher
+
+_LOOK_EVERY = 0.025  # for expiries, and for releases through other servers
 
 _PROBLEMS = {
     401: "The token is missing, wrong, expired or revoked.",
@@ -39,6 +41,48 @@ _SIMPLE_ROUTES = (
     (requests.Recovered, bodies.RecoveredBody, "Say that resources you hold no longer need recovery."),
     (requests.Withdraw, bodies.WithdrawBody, "Take back an acquire, whether it is waiting or granted."),
 )
+
+
+class TurnWatcher:
+    """Polls the database once for all waiting requests, and wakes those whose turn has come."""
+
+    def __init__(self, locks: DirectLocks, threads: Executor) -> None:
+        self._locks = locks
+        self._threads = threads
+        self._waiting: dict[asyncio.Event, str] = {}
+        self._changed = asyncio.Event()
+        self._watcher: asyncio.Task[None] | None = None
+
+    async def until_turn(self, operation: str, seconds: float) -> None:
+        """Returns when this operation would be granted, or after `seconds`."""
+        wake = asyncio.Event()
+        self._waiting[wake] = operation
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch())
+        try:
+            await _wait(wake, seconds)
+        finally:
+            del self._waiting[wake]
+
+    def look_now(self) -> None:
+        """Polls at once, because a lease has just changed."""
+        self._changed.set()
+
+    async def _watch(self) -> None:
+        while self._waiting:
+            self._changed.clear()
+            with suppress(GateError):  # each waiter hears of it when it next asks
+                ready = await asyncio.get_running_loop().run_in_executor(self._threads, self._locks.ready)
+                for wake, operation in self._waiting.items():
+                    if operation in ready:
+                        wake.set()
+            await _wait(self._changed, _LOOK_EVERY)
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 class Service:

@@ -8,6 +8,7 @@ from concurrent.futures import Executor
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from epicgate.errors import GateError, Invalid, Refused
 from epicgate.locks import tokens
@@ -18,6 +19,8 @@ from epicgate.system.secrets import mask_all
 LARGEST_BODY = 131_072
 _BODY_SECONDS = 10
 _REFUSAL_STATUS: dict[str, int] = {RefusalReason.FORBIDDEN: 403, RefusalReason.FULL: 429}
+
+REQUEST_SECONDS = 10.0
 
 
 class Rejected(GateError):
@@ -114,3 +117,34 @@ def _replaying(body: bytes, receive: Receive) -> Callable[[], Awaitable[Message]
         return unread.pop() if unread else await receive()
 
     return replay
+
+
+class ImpatientProtocol(H11Protocol):
+    """Closes a connection that sends no request, since enough of them would shut every client out.
+
+    uvicorn times a connection only after a response, and only until its next byte.
+    """
+
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._expect_request()
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        self._expect_request()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        super().connection_lost(exc)
+
+    def _expect_request(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self.loop.call_later(REQUEST_SECONDS, self._close_if_idle)
+
+    def _close_if_idle(self) -> None:
+        if self.cycle is None or self.cycle.response_complete:
+            self.transport.abort()

@@ -31,7 +31,7 @@ def serve(workspace: Workspace, listen: ListenOptions) -> None:
         import uvicorn
 
         from epicgate.locks.service.app import create_app
-        from epicgate.locks.service.connections import ImpatientProtocol
+        from epicgate.locks.service.middleware import ImpatientProtocol
     except ImportError:
         raise missing_extra("serve", "The lock service") from None
     _check_tls(listen)

@@ -1,1 +1,0 @@
-"""This package detects renames and folder moves, so that none is committed in part."""
