@@ -58,7 +58,8 @@ class Collection:
         self._job = prepared.job
         self._root = root
         self._log = log
-        self.calls: list[Mapping[str, Any]] = []  # what each test ran, if the run got to its end
+        self.calls: list[Mapping[str, Any]] = []  # what each test ran
+        self.complete = False  # every test had its turn
         self.failed: list[str] = []
 
     def execute(self, label: str, permit: Permit, trace: Trace | None) -> CommandResult:
@@ -71,7 +72,7 @@ class Collection:
             result = self._prepared.command.execute(label, self._log, reporting, self._root, trace)
             self._fetch_junit(folder, permit)
             results, fault = self._read(folder, result)
-            self.calls = _read_calls(folder) if results.complete and not fault else []
+            self.calls, self.complete = _read_calls(folder), results.complete and not fault
         finally:
             remove_tree(folder)
         self._save(results)

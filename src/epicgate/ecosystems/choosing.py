@@ -45,6 +45,7 @@ def narrowed(
         for t, rank in impact.ranked(ours).items()
         if rank != _FAR or file_of(t) in by_imports.arguments
     }
+    ranks |= impact.loaders(ours, ranks)
     ranks = {test: _MAYBE for test in ours if file_of(test) in by_imports.unseen} | ranks
     drifted = impact.through_other_changes(ours) - ranks.keys()
     chosen = impact.within_budget(ranks, failed) if budgeted else {*ranks, *drifted}
@@ -65,6 +66,17 @@ def narrowed(
         basis="by what each ran",
         left_for_done=len(ranks) + len(drifted) - len(chosen),
     )
+
+
+def touched_by(record: TestRecord, tests: Collection[str], earlier: Mapping[str, bytes]) -> dict[str, bool]:
+    """Returns the tests that would run other code with these `earlier` versions of the record's files.
+
+    Each comes with whether that is certain.
+    """
+    impact = Impact(record, {})
+    for path, source in earlier.items():
+        impact.add(path, parts_of(path, source), set(map(file_of, tests)))
+    return {test: rank < _MAYBE for test, rank in impact.ranked(tests).items()}
 
 
 class Impact:
@@ -122,11 +134,16 @@ class Impact:
                 found[test] = min(map(ranks.__getitem__, hit))
             elif file_of(test) in wide or (record.tests[test].unseen and sources_changed):
                 found[test] = _MAYBE
-        for path, loading in self._loading.items():  # some test must load each file, which may fail
+        return found
+
+    def loaders(self, tests: Collection[str], ranks: Mapping[str, int]) -> dict[str, int]:
+        """Returns a test for each changed file that no likely test loads, since loading it may fail."""
+        record, found = self._record, {}
+        for path, loading in self._loading.items():
             inside = {number for (file, _), number in record.numbers.items() if file == path}
             loaders = [test for test in tests if not inside.isdisjoint(record.tests[test].ran)]
             loaders = loaders or [test for test in tests if file_of(test) in loading]
-            if loaders and all(found.get(test, _MAYBE) == _MAYBE for test in loaders):
+            if loaders and all(ranks.get(test, _MAYBE) == _MAYBE for test in loaders):
                 found[self._likeliest_first(dict.fromkeys(loaders, _LOADS))[0]] = _LOADS
         return found
 

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from epicgate.checks.logs import failing_lines
+from support.selections import selecting
 
 observed = pytest.mark.skipif(sys.platform != "linux", reason="reads are observed only on Linux")
 
@@ -34,9 +35,9 @@ def test_a_failure_is_shown_while_another_check_runs(project):
     slow = f"[checks.slow]\nrun = 'until test -e {project.outside}/seen; do sleep .1; done'\ntimeout = 30\n"
     team(project, "! grep -H BAD src/a", slow + "[changes.slow]\npaths = ['src/']\nrun = ['slow']")
     project.write("src/a", "BAD")
-    line = "epicgate narrow 2>&1 | { grep -m1 'Other checks are still' && touch ../seen; cat; }"
+    line = "epicgate narrow 2>&1 | { grep -m1 'will follow' && touch ../seen; cat; }"
     said = project.shell(line, env={"EPICGATE_JOBS": "2"}, code=None).out
-    assert "c fails on the shared tree" in said and "timeout " not in said.replace("timeout -k", "")
+    assert "c failed on the shared tree" in said and "timeout " not in said.replace("timeout -k", "")
 
 
 @observed
@@ -97,3 +98,43 @@ def test_output_with_no_words_is_read_in_one_pass(tmp_path, text):
     began = time.process_time()
     assert failing_lines(str(tmp_path / "log"))[-1] == "src/a:1: error here"
     assert time.process_time() - began < 10  # it took minutes
+
+
+PYTEST = f"{sys.executable} -B -m pytest -q -p no:cacheprovider"
+SUITE = {
+    "a.py": "def f():\n    return 1\n",
+    "b.py": "def g():\n    return 1\n",
+    "test_it.py": "import a, b\ndef test_f(): assert a.f() == 1\ndef test_g(): assert b.g() == a.f()\n"
+    "def test_rest(): assert a.f() < 5\n",
+}
+
+
+def suite_team(project, a, b):
+    config = selecting("pytest", PYTEST, PYTEST + " {selected}", paths=["*.py"])
+    project.configure(config + "[boundary]\nsteps = ['test']", SUITE | {"c.py": "def h():\n    pass\n"})
+    project.write("test_it.py", "import c\n" + SUITE["test_it.py"])
+    project.git("commit", "-qam", "Load it")
+    project.run("boundary")
+    for name, text in {"a": a, "b": b, "c": "return 7"}.items():
+        project.claim(name, f"{name}.py")
+        project.write(f"{name}.py", project.read(f"{name}.py").rpartition("    ")[0] + f"    {text}\n")
+
+
+def experiments(project):
+    return [each["message"] for each in project.ask("log")["events"] if each["kind"] == "check.isolated"]
+
+
+@pytest.mark.parametrize("portable", ["", "1"])
+def test_a_sibling_whose_functions_the_failed_tests_never_ran_is_no_suspect(project, monkeypatch, portable):
+    monkeypatch.setenv("EPICGATE_PORTABLE", portable)
+    suite_team(project, a="return 2", b="return 1")
+    assert project.ask("narrow", "--card", "a", code=1)["checks"][0]["blame"]["verdict"] == "yours"
+    assert experiments(project) == []
+
+
+def test_blame_runs_the_failed_tests_and_the_whole_job_only_for_the_pass(project):
+    suite_team(project, a="return 0 + 1", b="return 2")
+    check = project.ask("narrow", "--card", "a")["checks"][0]
+    assert (check["status"], check["blame"]["cards"]) == ("passed-alone", ["b"])
+    whole = [each for each in experiments(project) if "failed tests" not in each]
+    assert len(whole) == 1 and "without card b): passed" in whole[0]

@@ -9,17 +9,21 @@ from collections.abc import Collection, Iterable
 
 from epicgate.checks import logs
 from epicgate.checks.jobs import PreparedJob
-from epicgate.checks.outcomes import Status
+from epicgate.checks.outcomes import Outcome, Since, Status
 from epicgate.checks.reads.places import FilesRead
+from epicgate.checks.records import RecordStore
 from epicgate.checks.runner import Runner
 from epicgate.checks.views.ignored import IgnoredKind, folders_of
+from epicgate.ecosystems.results import file_of
 from epicgate.epic.work import card_digest, owned
 from epicgate.errors import some
 from epicgate.gate.blame.experiments import Experiments
 from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.blame.survey import Group, TreeSurvey
+from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import EXECUTABLE, FILE, Content, content_at
+from epicgate.tree.content import EXECUTABLE, FILE, Content, blob_of, content_at
+from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import unpack
 
 _MOST_READ = 1_000_000
@@ -29,15 +33,31 @@ _SHARE_OF_SAME_LINES = 0.8
 class Suspects:
     """Rules out the changes that a failed run on the live tree cannot have depended on."""
 
-    def __init__(self, runner: Runner, prepared: PreparedJob, live: Content) -> None:
+    def __init__(
+        self, runner: Runner, prepared: PreparedJob, failure: Outcome, survey: TreeSurvey, scan: Scan
+    ) -> None:
+        self._workspace = workspace = runner.workspace
+        self._live = survey.live
+        self._read, self._record, self._tests = None, None, list[str]()
+        if prepared.job.check.needs:  # it also depends on all that those read
+            return
         reading = runner.readings.get(prepared.call)
-        # A check that needs others also depends on all that those read.
-        known = reading and not (reading.gap or reading.doubt or reading.moved or prepared.job.check.needs)
-        self._read = FilesRead(runner.workspace.repo.root, reading) if reading and known else None
-        self._live = live
+        if reading and not (reading.gap or reading.doubt or reading.moved):
+            self._read = FilesRead(workspace.repo.root, reading)
+        if (calls := runner.calls.get(prepared.call)) and survey.mine:
+            self._record = record = RecordStore(workspace, prepared.job.name).made_from(calls, scan)
+            failed = [test if test in record.tests else file_of(test) for test in new_failures(failure)]
+            if record.tests.keys() >= set(failed):
+                # A test that ran none of the worker's change may have read a source as data.
+                ours = self._touched(failed, survey.content([]), survey.mine.changes)
+                self._tests = failed if all(map(ours.get, failed)) else []
 
     def may_explain(self, before: Content, paths: Collection[str]) -> bool:
         """Says whether the run may have gone otherwise with these files as `before` has them."""
+        if self._record and self._tests:
+            if self._touched(self._tests, before, paths):
+                return True
+            paths = [path for path in paths if path not in self._record.sources]
         if not (paths and self._read):
             return bool(paths)
         entries = [tree.get(path, "") for path in paths for tree in (before, self._live)]
@@ -48,6 +68,19 @@ class Suspects:
             old, new = ({each for path in tree for each in folders_of(path)} for tree in (before, self._live))
             came_or_went |= (old ^ new) & {each for path in came_or_went for each in folders_of(path)}
         return self._read.any_of(paths, came_or_went)
+
+    def _touched(self, tests: list[str], before: Content, paths: Collection[str]) -> dict[str, bool]:
+        from epicgate.ecosystems.choosing import touched_by
+
+        record, store = self._record, Store(self._workspace.repo)
+        loaded = [path for path in paths if record and path in record.sources]
+        earlier = {path: store.read(blob_of(before[path])) if path in before else b"" for path in loaded}
+        return touched_by(record, tests, earlier) if record and earlier else {}
+
+
+def new_failures(failure: Outcome) -> list[str]:
+    """Returns the tests that failed, less those that the epic began with."""
+    return [each.id for each in failure.failures if each.since == Since.EPIC] if failure.tests else []
 
 
 def likeliest_first(workspace: Workspace, survey: TreeSurvey, log: str | None) -> list[Group]:

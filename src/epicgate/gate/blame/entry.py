@@ -6,7 +6,7 @@ import threading
 from epicgate.checks import logs
 from epicgate.checks.freshness import WorkerFiles
 from epicgate.checks.jobs import PreparedJob
-from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict
+from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict, failure_lines
 from epicgate.checks.runner import Runner
 from epicgate.config.model import Config
 from epicgate.epic.work import card_digest
@@ -91,23 +91,24 @@ class BlamingRunner:
         blame = WorkerBlame(self._runner, prepared, self._scope.card, self._change)
         if obvious := blame.without_search(outcome):
             return obvious
-        self._show(outcome, "Finding out whose failure it is.")
+        self._show(outcome)
         with FileLock(self._turn_path(prepared)) as turn:
             return blame.search(turn, outcome)
 
     def _show_soon(self, outcome: Outcome) -> None:
         if outcome.status == Status.FAILED:
-            timer = threading.Timer(_PATIENCE, self._show, [outcome, "Other checks are still running."])
+            timer = threading.Timer(_PATIENCE, self._show, [outcome])
             self._unshown[outcome.label] = timer
             timer.start()
 
-    def _show(self, failure: Outcome, meanwhile: str) -> None:
+    def _show(self, failure: Outcome) -> None:
         if not (timer := self._unshown.pop(failure.label, None)):
             return
         timer.cancel()
         note = self._workspace.progress.note
-        note(f"{failure.label} fails on the shared tree. {meanwhile}")
-        for line in logs.failing_lines(os.path.join(self._workspace.repo.root, failure.log or "")):
+        note(f"Check {failure.label} failed on the shared tree. The result of narrow will follow.")
+        log = os.path.join(self._workspace.repo.root, failure.log or "")
+        for line in failure_lines(failure.failures) or logs.failing_lines(log):
             note(f"    | {line}")
 
     def _turn_path(self, prepared: PreparedJob) -> str:

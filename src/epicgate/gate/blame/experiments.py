@@ -2,6 +2,7 @@
 
 import json
 import os
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -54,6 +55,12 @@ class Experiments:
         """Returns the ignored files that a view takes from the live tree and does not build again."""
         rebuilt = sum((job.check.writes for job in (*self._needs, self.job)), Globs())
         return ambient_files(self.ignored, rebuilt)
+
+    def of_tests(self, tests: tuple[str, ...]) -> "Experiments":
+        """Returns the same experiments, with a job that runs only these tests."""
+        focused = copy(self)
+        focused.job = self.job._replace(only=tests)
+        return focused
 
     def run(self, content: Content, name: str, *, afresh: bool = False) -> Outcome:
         """Returns the job's outcome, or that of a needed check that failed. Only FAILED is a failure."""
@@ -122,6 +129,7 @@ class TrialStore:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._db = workspace.db
+        self._search = os.urandom(8).hex()  # marks the passes that count only for this search
         self.logs: dict[Members, str | None] = {}  # of the newest trial of each set that was read
 
     def newest(self) -> int:
@@ -143,6 +151,8 @@ class TrialStore:
         trials = []
         for row in rows:
             fields = json.loads(row["fields"])
+            if fields.get("only_for", self._search) != self._search:
+                continue
             # A card that has closed since is part of the baseline now, so trials that held it still count.
             if key.done <= (members := frozenset(fields["members"])):
                 trials.append(Trial(row["id"], members - key.done, bool(row["passed"]), fields["whole"]))
@@ -162,8 +172,12 @@ class TrialStore:
         self._db.write("DELETE FROM trials WHERE job = ? AND id <= ?", row["job"], trial.id)
         return True
 
-    def add(self, key: TrialKey, members: Members, passed: bool, whole: bool, log: str | None) -> None:
-        fields = json.dumps({"members": sorted(members | key.done), "whole": whole, "log": log})
+    def add(
+        self, key: TrialKey, members: Members, passed: bool, whole: bool, log: str | None, *, partial: bool
+    ) -> None:
+        """Stores a trial. A `partial` one passed only some tests, so it answers no other worker."""
+        only_for = {"only_for": self._search} if partial else {}
+        fields = json.dumps(only_for | {"members": sorted(members | key.done), "whole": whole, "log": log})
         with self._db.transaction():
             added = self._db.write(
                 "INSERT INTO trials (worktree, job, ground, ambient, passed, fields) "

@@ -13,7 +13,7 @@ from epicgate.gate.blame.faults import Fault, FaultStore
 from epicgate.gate.blame.planner import Attribution, BlameQuestion, Experiment, Members, Trial
 from epicgate.gate.blame.survey import Group, TreeSurvey
 from epicgate.gate.judge.failures import OldFailures
-from epicgate.tree.content import digest
+from epicgate.tree.content import Content, digest
 
 Planner = Callable[[BlameQuestion, Sequence[Trial]], Experiment | Attribution | None]
 
@@ -30,6 +30,7 @@ class Search:
         self.faults = FaultStore(runner.workspace)
         self.ran: dict[Members, Outcome] = {}  # by this command
         self.has_failed = False  # on the live tree, for this asker
+        self.failed_tests: tuple[str, ...] = ()  # in that run, if its runner named them
         self._asked = self.trials.newest()
         self._remembers = prepared.job.check.cache and not runner.force
 
@@ -72,14 +73,39 @@ class Search:
             if not isinstance(step, Experiment):
                 return step
             groups = groups_in(survey, step.members)
-            outcome = self.experiments.run(survey.content(groups), _label(survey, groups), afresh=step.afresh)
+            # A pass that answers the asker has to be of the whole job.
+            decides = bool(question.mine) and question.mine <= step.members
+            suspected = step.members == question.mine == set(question.changes[:1])
+            content, label = survey.content(groups), _label(survey, groups)
+            focused = self._failed_tests_only(content, label, step) if suspected or not decides else None
+            if focused and decides and focused.status != Status.FAILED:
+                focused = None
+            outcome = focused or self.experiments.run(content, label, afresh=step.afresh)
             self.ran[step.members] = outcome
             passed = outcome.status != Status.FAILED or self.old_failures.explain(outcome)
             with self.workspace.db.transaction():
-                self.trials.add(key, step.members, passed, groups == survey.groups, outcome.log)
-                if passed:
+                self.trials.add(
+                    key,
+                    step.members,
+                    passed,
+                    groups == survey.groups,
+                    outcome.log,
+                    partial=passed and bool(focused),
+                )
+                if passed and not focused:
                     self.faults.acquit(self.prepared, step.members)
         raise Undecided("its results in private views contradict each other, so it is flaky")
+
+    def _failed_tests_only(self, content: Content, label: str, step: Experiment) -> Outcome | None:
+        """Runs only the tests that failed on the live tree. None: that says nothing, so run the whole job."""
+        if not self.failed_tests:
+            return None
+        experiments = self.experiments.of_tests(self.failed_tests)
+        outcome = experiments.run(content, f"{label}, failed tests", afresh=step.afresh)
+        if outcome.status != Status.FAILED or outcome.failures:
+            return outcome
+        # A runner fails when it finds none of the tests, as in a view without the card that adds them.
+        return outcome._replace(status=Status.SKIPPED) if outcome.tests and not outcome.tests.total else None
 
     def record(self, survey: TreeSurvey, culprits: Sequence[Members]) -> None:
         """Remembers that each of these sets of changes breaks the job."""

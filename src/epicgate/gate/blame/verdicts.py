@@ -8,7 +8,7 @@ from epicgate.epic.ownership import escalate_line
 from epicgate.epic.records import Card
 from epicgate.epic.work import work_of
 from epicgate.errors import some
-from epicgate.gate.blame.clues import Suspects, doubt_about_baseline, likeliest_first
+from epicgate.gate.blame.clues import Suspects, doubt_about_baseline, likeliest_first, new_failures
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.blame.planner import Attribution, Experiment, Members, next_step, pooled_step
 from epicgate.gate.blame.search import Search, groups_in
@@ -47,7 +47,7 @@ class WorkerBlame:
         others = [group for group in survey.groups if group is not survey.mine]
         if not others and all(path in mine for path in moved):
             return failure
-        self._suspects = Suspects(self._runner, self._prepared, survey.live)
+        self._suspects = Suspects(self._runner, self._prepared, failure, survey, self._change.scan)
         if self._suspects.may_explain(self._surveyor.start, [path for path in moved if path not in mine]):
             return None
         if any(self._suspects.may_explain(base, group.changes) for group in others):
@@ -58,6 +58,7 @@ class WorkerBlame:
     def search(self, turn: FileLock, failure: Outcome) -> Outcome:
         """Returns the failure with the verdict that experiments give."""
         self._search.has_failed = True
+        self._search.failed_tests = tuple(new_failures(failure))
         try:
             return self._answer(turn, failure) or failure
         except Undecided as why:
