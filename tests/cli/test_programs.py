@@ -78,7 +78,7 @@ def test_values_stay_text(project, program):
     [
         (["narow"], "Did you mean 'narrow'"),
         (["card", "claim", "a"], "Did you mean 'card.claim'"),
-        (["card"], "Name one: card.claim, card.done"),
+        (["card"], "is a group of commands"),
         (["--plan"], "No command"),
         (["narrow", "--plna"], "Did you mean '--plan'"),
         (["narrow", "--card"], "needs a value"),
