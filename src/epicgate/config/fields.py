@@ -10,7 +10,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from epicgate.config import commands
 from epicgate.config.globs import Globs
-from epicgate.config.syntax import ODD_SPACE
+from epicgate.config.text import ODD_SPACE
 from epicgate.config.versions import parse_range
 
 _UNITS = {

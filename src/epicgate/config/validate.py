@@ -17,7 +17,7 @@ from pydantic_core import ErrorDetails
 from epicgate import __version__
 from epicgate.config.commands import placeholders, selected_as_files
 from epicgate.config.model import Config
-from epicgate.config.syntax import advice_for, line_at_fault
+from epicgate.config.text import advice_for, line_at_fault
 from epicgate.errors import Invalid, Unavailable, count, did_you_mean
 
 Key = tuple[str, ...]

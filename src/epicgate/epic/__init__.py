@@ -1,1 +1,1 @@
-"""This package manages cards, ownership, escalations, restores, commits, waves and dumps."""
+"""Manages cards, ownership, escalations, restores, commits, waves and dumps."""

@@ -1,4 +1,4 @@
-"""This module validates, adds and amends cards."""
+"""Validates, adds and amends cards."""
 
 import posixpath
 import re

@@ -1,4 +1,4 @@
-"""This module tells a damaged state from a bug. SQLite checks its pages, but not what a row holds."""
+"""Tells a damaged state from a bug. SQLite checks its pages, but not what a row holds."""
 
 from epicgate.epic.records import Board, all_epics
 from epicgate.errors import GateError

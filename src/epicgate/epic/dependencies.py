@@ -1,4 +1,4 @@
-"""This module adds packages with the project's own package manager, while no check is running."""
+"""Adds packages with the project's own package manager, while no check is running."""
 
 import os
 import posixpath
@@ -70,7 +70,7 @@ def add_packages(workspace: Workspace, request: PackageRequest) -> Added:
 
 def _write_down(workspace: Workspace, adder: Adder, request: PackageRequest) -> list[str]:
     """Adds what pip installed to a requirements file, or returns a warning that there is none."""
-    names = ["requirements-dev.txt"] * request.dev + ["requirements.txt"]
+    names = ["requirements-dev.txt", "requirements.txt"] if request.dev else ["requirements.txt"]
     files = (workspace.repo.absolute(posixpath.join(adder.folder, name)) for name in names)
     if not (file := next(filter(os.path.isfile, files), None)):
         return [f"pip records nothing: add {some(request.packages)} to the project's dependencies by hand."]
@@ -78,8 +78,9 @@ def _write_down(workspace: Workspace, adder: Adder, request: PackageRequest) -> 
         text = listed.read()
         ending = b"\r\n" if b"\r\n" in text else b"\n"
         new = [line for line in map(os.fsencode, request.packages) if line not in text.splitlines()]
-        unended = bool(new and text and not text.endswith(b"\n"))
-        listed.write(ending * unended + b"".join(line + ending for line in new))
+        if new and text and not text.endswith(b"\n"):
+            listed.write(ending)
+        listed.write(b"".join(line + ending for line in new))
     return []
 
 

@@ -76,7 +76,7 @@ def _sources_in(workspace: Workspace, entry: str) -> Iterator[str]:
     """Yields the files in an ignored entry that have a source's name. A virtual environment has none."""
     if os.path.exists(workspace.repo.absolute(f"{entry}pyvenv.cfg")):
         return
-    inside = [entry] * (not entry.endswith("/"))
+    inside = [] if entry.endswith("/") else [entry]
     for folder, folders, names in os.walk(workspace.repo.absolute(entry)):
         folders[:] = [name for name in folders if not _MADE.search(f"{name}/")]
         inside += [posixpath.join(folder[len(workspace.repo.root) + 1 :], name) for name in names]

@@ -9,7 +9,7 @@ from epicgate.errors import Invalid, some
 from epicgate.history.log import REWRITES, TOOLS, Kind
 from epicgate.history.operations import open_recorder
 from epicgate.state.workspace import Workspace
-from epicgate.tree.checkout import hash_objects
+from epicgate.tree.changes import hash_objects
 from epicgate.tree.content import EXECUTABLE, FILE, LINK, Changes, blob_of, mode_of
 from epicgate.tree.files import is_spelled_so
 

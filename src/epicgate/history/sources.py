@@ -9,7 +9,7 @@ from epicgate.history.proofs import Original, RestoreOrigin
 from epicgate.history.rewrite import originals_of
 from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree.checkout import checked_out, object_type
+from epicgate.tree.changes import checked_out, object_type
 from epicgate.tree.content import FILE, LINK, SUBMODULE, Content, blob_of, content_at, mode_of, only, read_raw
 
 

@@ -57,8 +57,10 @@ def _details(spell: Spelling, outcome: Outcome, excerpts: Excerpts) -> list[Line
         if len(command) > _LONGEST_COMMAND:
             command = f"{command[:_LONGEST_COMMAND]} ... (--json has it all)"
         lines.append(dim(f"    $ {on_one_line(command)}"))
-    # A type checker's own lines say more than ours, unless some of its errors are old.
-    if outcome.failures and (outcome.tests or any(each.since != Since.EPIC for each in outcome.failures)):
+    # A type checker's own lines say more than ours, unless some of its errors are old. A sibling's errors
+    # were shown as progress, and would bury the pass.
+    has_old = any(each.since != Since.EPIC for each in outcome.failures)
+    if has_old or (outcome.failures and outcome.tests and outcome.status != Status.PASSED_ALONE):
         lines += [f"    | {line}" for line in failure_lines(outcome.failures)]
     elif outcome.log and outcome.status in (Status.FAILED, Status.TIMEOUT, Status.UNAVAILABLE):
         lines += [f"    | {line}" for line in excerpts[outcome.log]]

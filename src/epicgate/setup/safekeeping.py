@@ -23,7 +23,7 @@ _MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 _REMADE = {"node_modules", "__pycache__", ".yarn", ".pnpm-store", ".hypothesis", ".git"}
 
 
-class Aftermath(NamedTuple):
+class FoundWrites(NamedTuple):
     undeclared: list[str]  # what the check wrote or deleted outside its `writes`
     notes: list[str]  # what became of the bytes that it replaced
 
@@ -43,7 +43,7 @@ class Safekeeping:
         theirs = {path: stamp for path, stamp in self._ignored.items() if path in self._theirs}
         return back_up(self._workspace, "doctor", scan.content, theirs, _MOST_COPIED)
 
-    def after(self, check: Check, backup: Backup) -> Aftermath:
+    def after(self, check: Check, backup: Backup) -> FoundWrites:
         """Puts back what the check should not have touched, and says where the other old bytes are."""
         workspace, saved = self._workspace, backup.snapshot
         scan, before, self._ignored = workspace.scanner.scan(), self._ignored, self._ignored_now()
@@ -71,7 +71,7 @@ class Safekeeping:
             snapshots.release(workspace.repo, [saved.ref])
         if unsaved := [path for path in lost if path not in saved.content]:
             notes.append(f"These were too large to save, or unreadable: {some(unsaved)}.")
-        return Aftermath(undeclared, notes)
+        return FoundWrites(undeclared, notes)
 
     def _ignored_now(self) -> Stamps:
         """Returns the ignored files, less installed packages and caches, which tools make again."""

@@ -21,7 +21,7 @@ from epicgate.gate.needs import unmet_need
 from epicgate.gate.selection import existing, jobs_for, passed_over
 from epicgate.setup.findings import Finding, FindingStatus
 from epicgate.setup.proof import prove
-from epicgate.setup.safekeeping import Aftermath, Safekeeping
+from epicgate.setup.safekeeping import FoundWrites, Safekeeping
 from epicgate.state.workspace import Workspace
 
 _NOTICEABLE = 0.5  # seconds; below that, times are mostly noise
@@ -40,16 +40,18 @@ def try_checks(workspace: Workspace) -> TrialResult:
     findings: list[Finding] = []
     keeper = Safekeeping(workspace)
     for name in config.in_order([*config.boundary.steps, *config.checks]):
-        outcome, aftermath = _try(runner, keeper, name, outcomes)
+        outcome, writes = _try(runner, keeper, name, outcomes)
         outcomes.append(outcome)
-        findings += [_verdict(workspace, outcome), *_writes(workspace, name, aftermath)]
+        findings += [_verdict(workspace, outcome), *_writes(workspace, name, writes)]
         workspace.progress.step(f"{outcome.label}: {outcome.status}")
     costs = {each.name: each.seconds or 0 for each in outcomes}
     return TrialResult(outcomes, [*findings, *_costly(workspace, costs), *prove(runner, outcomes)])
 
 
-def _try(runner: Runner, keeper: Safekeeping, name: str, earlier: list[Outcome]) -> tuple[Outcome, Aftermath]:
-    config, untouched = runner.workspace.config, Aftermath([], [])
+def _try(
+    runner: Runner, keeper: Safekeeping, name: str, earlier: list[Outcome]
+) -> tuple[Outcome, FoundWrites]:
+    config, untouched = runner.workspace.config, FoundWrites([], [])
     job = _job_for(runner, name)
     if job is None:
         return unrun(Job(name, config.checks[name]), Status.SKIPPED, "there is no file for it"), untouched
@@ -114,21 +116,21 @@ def _verdict(workspace: Workspace, outcome: Outcome) -> Finding:
     )
 
 
-def _writes(workspace: Workspace, name: str, aftermath: Aftermath) -> Iterator[Finding]:
-    if aftermath.undeclared:
+def _writes(workspace: Workspace, name: str, writes: FoundWrites) -> Iterator[Finding]:
+    if writes.undeclared:
         known = workspace.scanner.scan().content
         folders = {path[: at + 1] for path in known for at, letter in enumerate(path) if letter == "/"}
-        patterns = dict.fromkeys(escape(_widest(path, folders)) for path in aftermath.undeclared)
+        patterns = dict.fromkeys(escape(_widest(path, folders)) for path in writes.undeclared)
         line = _setting("checks", name, "writes", [*workspace.config.checks[name].writes.patterns, *patterns])
-        problem = f"{name} wrote {some(aftermath.undeclared)}, which its `writes` does not declare."
+        problem = f"{name} wrote {some(writes.undeclared)}, which its `writes` does not declare."
         yield Finding(
             "writes",
             FindingStatus.WARNING,
-            "\n".join([problem, *aftermath.notes]),
+            "\n".join([problem, *writes.notes]),
             f"If it is meant to: {line}",
         )
-    elif aftermath.notes:
-        yield Finding("writes", FindingStatus.OK, "\n".join(aftermath.notes))
+    elif writes.notes:
+        yield Finding("writes", FindingStatus.OK, "\n".join(writes.notes))
 
 
 def _widest(path: str, folders: set[str]) -> str:

@@ -1,10 +1,10 @@
 """Finds the `Owns:`, `Needs:` and `After:` lines in a card's body. No tracker has fields for them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
-
-from epicgate.trackers.paths import plain_path, without_links
+from urllib.parse import unquote, urlsplit
 
 _BULLET = r"(?:[-+\u2022\u2013\u2014]|\*(?=\s)|\d{1,3}[.)])"
 _LABEL = re.compile(
@@ -21,6 +21,12 @@ _PIECE = re.compile(rf"{_QUOTED.pattern}|((?:\{{[^{{}}]*\}}|[^,;`\"\u201c])+)")
 _ASIDE = re.compile(r"(?:^|\s)(?:\([^()]*\)(?![/\w])|[-\u2013\u2014]\s.*)")
 _USE = re.compile(r"(?<=[\w`])\s?(?::\s*(read|write)\b|\((read|write)\))", re.IGNORECASE)
 _NOTHING = ("", "-", "none", "nothing", "n/a", "tbd", "[]", "_no response_")
+
+_LINK = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]*\])+)\]\(\s*((?:[^()\s]|\([^()\s]*\))+)(?:\s+\"[^\"]*\")?\s*\)")
+_EMPHASIS = re.compile(r"(\*{1,2}|_{1,2})(?=\w)([^*]*[./][^*]*[^*_/.])\1|(<)([^<>]+)>")
+# :10, :10-20, :10:4, #L10-L20, ::test_name, :function()
+_PLACE = re.compile(r"(?::L?\d[-\u2013:L\d]*|#L?\d[-\u2013CL\d]*|(?<=\w)::?[A-Za-z_][\w.:]*(?:\(\))?)$")
+_ON_A_FORGE = re.compile(r"/(?:blob|tree|blame|raw|src/(?:branch|commit))/[^/]+/(.+)")
 
 
 class KnownNames(NamedTuple):
@@ -50,9 +56,9 @@ def read(body: str, known: KnownNames) -> Directives:
         if value.lower().rstrip(".") in _NOTHING:
             continue
         if name == "owns":
-            value = without_links(value)
+            value = _without_links(value)
             for written in _pieces(value, known.path):
-                words = [plain_path(word, known.path) for word in written]
+                words = [_plain_path(word, known.path) for word in written]
                 plain = [word for word in words if not (_like_a_path(word) or known.path(word))]
                 if "`" in value:  # then a plain word beside the quoted paths is a remark
                     words = [word for word in words if word not in plain or f"`{word}`" in value]
@@ -147,3 +153,48 @@ def _names(label: str, value: str, known: KnownNames) -> list[str] | None:
 
 def _like_a_path(word: str) -> bool:
     return any(mark in word for mark in "/.*\\")
+
+
+def _without_links(line: str) -> str:
+    """Replaces each Markdown link by its text if that is a path, and else by its target."""
+
+    def path_of(link: re.Match[str]) -> str:
+        text, target = link.groups()
+        # The text may be only the file's name.
+        named = _PLACE.sub("", text.strip("`*"))
+        fuller = "/" not in named and (_plain_path(target, lambda _: False).endswith(f"/{named}"))
+        return text if re.search(r"[./]", text) and " " not in text.strip("`") and not fuller else target
+
+    return _LINK.sub(path_of, line)
+
+
+def _plain_path(word: str, exists: Callable[[str], object]) -> str:
+    """Returns the path in a link, a mention or a name with a line number. An existing name is kept."""
+    if exists(word):
+        return word
+    if marked := _EMPHASIS.fullmatch(word):
+        word = marked[2] or marked[4]
+    if re.match(r"https?://[\w.:-]+/", word):
+        found = _ON_A_FORGE.search(urlsplit(word).path)
+        return unquote(found[1]) if found else word
+    if word.startswith("@") and not exists(word.partition("/")[0]):  # a folder may be called @types
+        word = word[1:]
+    return _PLACE.sub("", word)
+
+
+class Lookalikes:
+    """Finds the file that someone probably meant by a path that does not exist."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for path in files:
+            self._by_name[path.rpartition("/")[2].lower()].append(path)
+
+    def of(self, path: str) -> str | None:
+        """Returns a file whose path differs only by letter case, or by folders at its start."""
+        typed = f"/{path.lower()}"
+        for file in self._by_name.get(typed.rpartition("/")[2], ()):
+            real = f"/{file.lower()}"
+            if real.endswith(typed) or ("/" in file and typed.endswith(real)):
+                return file
+        return None

@@ -11,10 +11,8 @@ from typing import NamedTuple
 
 import yaml
 
-from epicgate.config.syntax import advice_for, line_at_fault
-from epicgate.config.text import decode, read_text
+from epicgate.config.text import advice_for, decode, line_at_fault, read_text
 from epicgate.errors import Invalid
-from epicgate.trackers import backlog
 from epicgate.trackers.rows import MEND, Row
 
 LARGEST = 64 << 20
@@ -25,6 +23,9 @@ _BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1a]*")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n*(.*)", re.DOTALL | re.MULTILINE)
 # Backlog.md writes `assignee: @name`, which YAML forbids.
 _PEOPLE = re.compile(r"^(assignee|reporter):.*(\n[ \t]*- .*)*", re.MULTILINE)
+
+_TASK_NAME = re.compile(r"[^\W\d][\w-]*-\d")
+_LARGEST_CONFIG = 1 << 20
 
 
 class ExportSyntax(StrEnum):
@@ -51,7 +52,7 @@ def read(source: str, cwd: str) -> list[Document]:
     for name in _files_in(source, cwd) if in_folder else [source]:
         path = os.path.abspath(os.path.join(cwd, name))
         text = read_text(path, LARGEST, name)
-        if not (in_folder and backlog.is_note(path, text)):
+        if not (in_folder and _is_backlog_note(path, text)):
             documents.append(_with_finished(parse(text, name), path))
     return documents
 
@@ -59,7 +60,7 @@ def read(source: str, cwd: str) -> list[Document]:
 def _with_finished(document: Document, path: str) -> Document:
     """Notes in a Backlog.md task whether its project counts it as finished, which the file does not say."""
     for row in document.rows if document.syntax == ExportSyntax.MARKDOWN else ():
-        row.values["finished"] = backlog.is_finished(path, row.text("status") or "")
+        row.values["finished"] = _is_finished(path, row.text("status") or "")
     return document
 
 
@@ -196,3 +197,36 @@ def _markdown(text: str, name: str) -> Row:
     row.values = {key: None if value in ("null", "~") else value for key, value in row.values.items()}
     row.values["body"] = found[2]
     return row
+
+
+def _is_backlog_note(path: str, text: str) -> bool:
+    """Says whether a file among the tasks is something else, which Backlog.md never reads."""
+    folder, name = os.path.split(path)
+    among_tasks = os.path.basename(folder) in ("tasks", "completed") and name.lower().endswith(".md")
+    return among_tasks and not _TASK_NAME.match(name) and not re.search(r"(?mi)^id[ \t]*:", text)
+
+
+def plain_id(task_id: str) -> str:
+    """Returns an id without its letter case and leading zeros, which Backlog.md changes freely."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", task_id.lower())
+
+
+def _is_finished(path: str, status: str) -> bool:
+    """Says whether a Backlog.md task is in completed/, or has the last status that its project lists."""
+    folder = os.path.dirname(path)
+    if os.path.basename(folder) == "completed":
+        return True
+    return status.strip().lower() == _last_status(os.path.dirname(folder))
+
+
+def _last_status(top: str) -> str | None:
+    places = (os.path.join(top, "config.yml"), os.path.join(os.path.dirname(top), "backlog.config.yml"))
+    for path in filter(os.path.isfile, places):
+        try:
+            settings = yaml.load(read_text(path, _LARGEST_CONFIG), yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            raise Invalid(f"{path} is not valid YAML, so its statuses are unknown.", "Mend it.") from error
+        statuses = settings.get("statuses") if isinstance(settings, dict) else None
+        if isinstance(statuses, list) and statuses:
+            return str(statuses[-1]).strip().lower()
+    return None

@@ -18,9 +18,9 @@ from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.errors import Invalid, Refused, some
 from epicgate.state.workspace import Workspace
 from epicgate.trackers import directives, documents
-from epicgate.trackers.backlog import plain_id
+from epicgate.trackers.directives import Lookalikes
+from epicgate.trackers.documents import plain_id
 from epicgate.trackers.formats import ALIASES, READERS, detect
-from epicgate.trackers.paths import Lookalikes
 from epicgate.trackers.rows import MEND, TrackerCard
 
 _SHORT_UUID = 8

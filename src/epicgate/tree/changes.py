@@ -1,7 +1,20 @@
-"""Finds what differs between the working tree and a commit."""
+"""Compares the working tree with a commit as git would, with its line-ending rules and filters."""
 
-from epicgate.tree.content import EXECUTABLE, FILE, Content, blob_of, differing, mode_of, quoted
-from epicgate.tree.repo import Repo
+import os
+from collections.abc import Iterator
+
+from epicgate.tree.content import (
+    EXECUTABLE,
+    FILE,
+    Content,
+    blob_of,
+    differing,
+    mode_of,
+    nul_joined,
+    quoted,
+    read_raw,
+)
+from epicgate.tree.repo import PLAIN_INDEX, Repo
 from epicgate.tree.scan import Scanner
 
 
@@ -23,9 +36,7 @@ def changed_from(scanner: Scanner, content: Content, committed: Content) -> list
     if any(mode_of(content[path]) != mode_of(committed[path]) for path in files) and _trusts_modes(repo):
         files = [path for path in files if mode_of(content[path]) == mode_of(committed[path])]
     # Raw bytes differ from the blob under autocrlf or a filter, though nobody edited the file.
-    cleaned = repo.attempt("hash-object", "--stdin-paths", stdin=b"".join(quoted(p) + b"\n" for p in files))
-    blobs = dict(zip(files, cleaned.stdout.decode().split(), strict=False))
-    same = [path for path, blob in blobs.items() if blob == blob_of(committed[path])]
+    same = [path for path, blob in hash_objects(repo, files).items() if blob == blob_of(committed[path])]
     # git read them later than we did: believe it only of files that still hold the bytes that we saw.
     now = scanner.entries(scanner.stamps(same)) if same else {}
     unchanged = {path for path, entry in now.items() if entry == content[path]}
@@ -48,3 +59,31 @@ def default_branch_base(repo: Repo) -> tuple[str, str] | None:
 
 def _trusts_modes(repo: Repo) -> bool:
     return repo.attempt("config", "--type=bool", "core.fileMode").stdout.strip() != b"false"
+
+
+def checked_out(repo: Repo, commit: str, paths: list[str]) -> Iterator[tuple[str, str, bytes]]:
+    """Yields each file's path, mode and bytes as git would check it out, with line endings and filters.
+
+    It uses a private index and folder, so the shared index and the working tree are untouched.
+    """
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"GIT_INDEX_FILE": os.path.join(folder, "index")} | repo.with_history()
+        repo.git(*PLAIN_INDEX, "read-tree", commit, env=env)
+        repo.git(
+            "checkout-index", f"--prefix={folder}/tree/", "-z", "--stdin", stdin=nul_joined(paths), env=env
+        )
+        for path in paths:
+            yield path, *read_raw(os.path.join(folder, "tree", path))
+
+
+def hash_objects(repo: Repo, paths: list[str]) -> dict[str, str]:
+    """Returns what `git hash-object PATH` prints for each of these regular files."""
+    asked = b"".join(quoted(path) + b"\n" for path in paths)
+    answer = repo.attempt("hash-object", "--stdin-paths", stdin=asked).stdout.decode() if paths else ""
+    return dict(zip(paths, answer.split(), strict=False))
+
+
+def object_type(repo: Repo, object_id: str) -> str:
+    return repo.git("cat-file", "-t", object_id).strip()

@@ -18,7 +18,7 @@ class Cargo(Ecosystem):
     tool_caches = late("caches:CACHES")
     builds_outside = late("caches")
     read_output = late("results")
-    suite = late("suite:SUITE")
+    suite = late("results:SUITE")
     related = late("related")
     left_out = late("related")
     usual = late("setup")

@@ -18,7 +18,7 @@ class Go(Ecosystem):
     tool_caches = late("caches:CACHES")
     reporting = late("results")
     read_output = late("results")
-    suite = late("suite:SUITE")
+    suite = late("results:SUITE")
     related = late("related")
     left_out = late("related")
     projects = late("setup")

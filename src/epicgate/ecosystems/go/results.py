@@ -1,4 +1,4 @@
-"""Reads results from the verbose output of `go test`."""
+"""Names Go's test and settings files, and reads results from the verbose output of `go test`."""
 
 import os
 import re
@@ -8,10 +8,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from epicgate.ecosystems.results import FAILED, PASSED, SKIPPED, Results
+from epicgate.ecosystems.suites import Suite
 
 _TEST = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$")
 _PACKAGE = re.compile(r"(ok  |FAIL|\?   )\t(\S+)(.*)")
 _STATUS = {"PASS": PASSED, "FAIL": FAILED, "SKIP": SKIPPED}
+
+SUITE = Suite(
+    support="*_test.go",  # a package's test files are compiled together, and a new one may hold a TestMain
+    runners=r"go test|gotestsum",
+    settings={r"golangci-lint": ".golangci.*"},
+    suppression=r"(?m)^//nolint(:all)?\s*\npackage ",
+    missing_name=r"undefined: ([\w.]+)|(\w+) undefined \(|unknown field (\w+)|package (\S+) is not in",
+)
 
 
 def reporting(folder: str, variables: Mapping[str, str]) -> dict[str, str]:

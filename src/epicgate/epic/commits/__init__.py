@@ -1,1 +1,1 @@
-"""This package makes commits that hold exactly one worker's files, and repairs git's index."""
+"""Makes commits that hold exactly one worker's files, and repairs git's index."""

@@ -1,4 +1,4 @@
-"""This module lets one command at a time write git's index.
+"""Lets one command at a time write git's index.
 
 A command first waits in a queue among epicgate's own commands, and then takes git's index.lock.
 """

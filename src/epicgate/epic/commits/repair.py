@@ -1,4 +1,4 @@
-"""This module rebuilds a damaged index, and sets a damaged state aside."""
+"""Rebuilds a damaged index, and sets a damaged state aside."""
 
 import glob
 import shutil

@@ -10,7 +10,7 @@ from epicgate.errors import Invalid, some
 from epicgate.history import snapshots
 from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree.checkout import object_type
+from epicgate.tree.changes import object_type
 from epicgate.tree.content import FILE, Content, blob_of, content_at, read_raw
 from epicgate.tree.repo import HISTORY_GIT
 

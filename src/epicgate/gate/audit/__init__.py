@@ -1,1 +1,1 @@
-"""This package tests assertions about how an epic was run, against git history, the events and the disk."""
+"""Tests assertions about how an epic was run, against git history, the events and the disk."""

@@ -1,4 +1,4 @@
-"""This module tests the assertions about what workers did: restores, installs, renames and locks."""
+"""Tests the assertions about what workers did: restores, installs, renames and locks."""
 
 from itertools import pairwise
 

@@ -1,4 +1,4 @@
-"""This module gathers the evidence that the audit's assertions are judged on."""
+"""Gathers the evidence that the audit's assertions are judged on."""
 
 from collections.abc import Sequence
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""This module lists the audit's assertions, and judges each of them."""
+"""Lists the audit's assertions, and judges each of them."""
 
 from collections.abc import Callable
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""This module finds undeclared writes: changes to tools' files while no check that declares them ran.
+"""Finds undeclared writes: changes to tools' files while no check that declares them ran.
 
 git knows nothing of an ignored file, so this goes by ctime, which no program can set.
 """

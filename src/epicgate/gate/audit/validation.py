@@ -1,4 +1,4 @@
-"""This module tests that validation ran once: no step ran with cards open, and none ran again needlessly."""
+"""Tests that validation ran once: no step ran with cards open, and none ran again needlessly."""
 
 from dataclasses import dataclass, field
 
