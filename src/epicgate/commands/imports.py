@@ -4,11 +4,11 @@ from typing import Annotated
 
 from epicgate.commands.answer import Answer
 from epicgate.commands.spec import Help
-from epicgate.epic.records import OPEN, Card
-from epicgate.errors import count, some
+from epicgate.epic.records import Card
+from epicgate.errors import count
 from epicgate.output.text import Cell, Line, Spelling, capped, heading, next_line, status, table, warnings
 from epicgate.state.workspace import Workspace
-from epicgate.trackers.merge import ImportChange, import_cards
+from epicgate.trackers.merge import import_cards
 
 
 class ImportAnswer(Answer):
@@ -52,22 +52,4 @@ def card_import(
 
     Owns:, Needs: and After: lines in a body fill those fields. A bad file imports nothing.
     """
-    result = import_cards(workspace, source, format)
-    cards = [card for _, card in result.cards]
-
-    def ids(wanted: ImportChange) -> list[str]:
-        return [card.id for change, card in result.cards if change == wanted]
-
-    found = list(result.warnings)
-    if bare := [card.id for card in cards if card.status in OPEN and not card.owns]:
-        found.append(f"No paths are owned by {some(bare)}. Add an Owns: line, or use card.amend --owns.")
-    return ImportAnswer(
-        format=", ".join(result.formats),
-        added=ids(ImportChange.ADDED),
-        updated=ids(ImportChange.UPDATED),
-        unchanged=ids(ImportChange.UNCHANGED),
-        skipped=result.skipped,
-        cards=cards,
-        started=result.started,
-        warnings=found,
-    )
+    return ImportAnswer(**import_cards(workspace, source, format)._asdict())

@@ -2,10 +2,9 @@
 
 import json
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,19 +25,14 @@ from epicgate.trackers.rows import MEND, TrackerCard
 _SHORT_UUID = 8
 
 
-class ImportChange(StrEnum):
-    """Says what an import did to one card."""
-
-    ADDED = "added"
-    UPDATED = "updated"
-    UNCHANGED = "unchanged"
-
-
 class ImportResult(NamedTuple):
     """Says what an import did to each card, and what it skipped or warns about."""
 
-    formats: list[str]
-    cards: list[tuple[ImportChange, Card]]
+    format: str
+    cards: list[Card]
+    added: list[str]
+    updated: list[str]
+    unchanged: list[str]
     skipped: int  # records that are not work
     warnings: list[str]
     started: str | None  # the epic that had to be started
@@ -51,7 +45,7 @@ def import_cards(workspace: Workspace, source: str, chosen: str | None) -> Impor
     """
     formats, entries, skipped = read_entries(documents.read(source, workspace.cwd), chosen)
     if not entries:
-        return ImportResult(formats, [], skipped, [], None)
+        return ImportResult(", ".join(formats), [], [], [], [], skipped, [], None)
     if open_board(workspace) is None:
         # A bad file must not even start an epic.
         dry_run = _Merge(workspace, entries, [])
@@ -62,12 +56,16 @@ def import_cards(workspace: Workspace, source: str, chosen: str | None) -> Impor
     with workspace.db.transaction():
         entries = _as_spelled_here(entries, present := board.cards())
         merge = _Merge(workspace, entries, present)
-        changes = [merge.apply(board, entry) for entry in entries]
-        tally = Counter(change for change, _ in changes)
-        summary = ", ".join(f"{number} {change}" for change, number in tally.items())
+        merged = [merge.apply(board, entry) for entry in entries]
+        summary = ", ".join(f"{len(ids)} {change}" for change, ids in merge.changes.items() if ids)
         workspace.events.record("import", f"{source}: {summary}", formats=formats)
     warnings = [f"{some(ids)}: {text}" for text, ids in merge.warnings.items()]
-    return ImportResult(formats, changes, skipped, warnings, board.epic.name if started else None)
+    if bare := [card.id for card in merged if card.status in OPEN and not card.owns]:
+        warnings.append(f"No paths are owned by {some(bare)}. Add an Owns: line, or use card.amend --owns.")
+    epic = board.epic.name if started else None
+    return ImportResult(
+        ", ".join(formats), merged, **merge.changes, skipped=skipped, warnings=warnings, started=epic
+    )
 
 
 def read_entries(
@@ -100,9 +98,10 @@ class _Merge:
         self.spellings = _spellings([*self.present, *(entry.id for entry in entries)])
         self.resources = _spellings(workspace.config.resources)
         self.dropped = {entry.id for entry in entries if entry.status == CardStatus.DROPPED}
+        self.changes: dict[str, list[str]] = {"added": [], "updated": [], "unchanged": []}
         self.warnings: dict[str, list[str]] = defaultdict(list)
 
-    def apply(self, board: Board, entry: TrackerCard) -> tuple[ImportChange, Card]:
+    def apply(self, board: Board, entry: TrackerCard) -> Card:
         """Adds or updates one card, and stores what the tracker said for the next import to compare."""
         before, db = self.present.get(entry.id), self.workspace.db
         row = db.row("SELECT fields FROM imports WHERE epic = ? AND id = ?", board.epic.id, entry.id)
@@ -126,9 +125,9 @@ class _Merge:
             card.id,
             json.dumps([exported, current]),
         )
-        if before is None:
-            return ImportChange.ADDED, card
-        return ImportChange.UNCHANGED if card == before else ImportChange.UPDATED, card
+        change = "added" if before is None else "unchanged" if card == before else "updated"
+        self.changes[change].append(card.id)
+        return card
 
     def completed(self, card_id: str, fields: Fields, warn: bool = False) -> Fields:
         """Adds what the body's lines name, and spells each card and resource as it is known here."""

@@ -33,13 +33,13 @@ _PROBLEMS = {
     503: "The database cannot be used. Ask again with the same operation id.",
 }
 _SIMPLE_ROUTES = (
-    (requests.Renew, bodies.RenewBody, "Extend your leases."),
-    (requests.Release, bodies.ReleaseBody, "Give your leases back."),
-    (requests.Offer, bodies.OfferBody, "Offer your leases to another owner."),
-    (requests.Accept, bodies.AcceptBody, "Take over the leases that were offered to you."),
-    (requests.Break, bodies.BreakBody, "End anyone's leases, with a reason. Coordinators only."),
-    (requests.Recovered, bodies.RecoveredBody, "Say that resources you hold no longer need recovery."),
-    (requests.Withdraw, bodies.WithdrawBody, "Take back an acquire, whether it is waiting or granted."),
+    (requests.Renew, "Extend your leases."),
+    (requests.Release, "Give your leases back."),
+    (requests.Offer, "Offer your leases to another owner."),
+    (requests.Accept, "Take over the leases that were offered to you."),
+    (requests.Break, "End anyone's leases, with a reason. Coordinators only."),
+    (requests.Recovered, "Say that resources you hold no longer need recovery."),
+    (requests.Withdraw, "Take back an acquire, whether it is waiting or granted."),
 )
 
 
@@ -109,7 +109,7 @@ class Service:
             outcome = await _in_thread(self._poller, self._ask_again, request._replace(wait=left), http)
         return answer({"locks": outcome})
 
-    def route(self, kind: Callable[..., Any], body_type: type[bodies.Body]) -> Callable[..., Any]:
+    def route(self, kind: Callable[..., Any]) -> Callable[..., Any]:
         """Returns the handler for a kind of request that never waits."""
 
         async def handle(body: bodies.Body, http: Request) -> Response:
@@ -120,7 +120,7 @@ class Service:
                 self._turns.look_now()
             return answer({"locks": leases})
 
-        handle.__annotations__["body"] = body_type
+        handle.__annotations__["body"] = bodies.body_of(kind)
         return handle
 
     async def list_locks(self) -> Response:
@@ -185,8 +185,8 @@ def create_app(locks: DirectLocks) -> FastAPI:
         )
 
     add("POST", "/acquire", service.acquire, bodies.Leases, "Take leases, all or none.")
-    for request, body, summary in _SIMPLE_ROUTES:
-        add("POST", f"/{request.__name__.lower()}", service.route(request, body), bodies.Leases, summary)
+    for request, summary in _SIMPLE_ROUTES:
+        add("POST", f"/{request.__name__.lower()}", service.route(request), bodies.Leases, summary)
     add("GET", "", service.list_locks, bodies.Listing, "The leases, the waiters and the notices.")
     add("GET", "/events", service.events, bodies.Events, "One page of the history, oldest first.")
     app.add_api_route(

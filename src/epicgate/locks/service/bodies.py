@@ -9,14 +9,13 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from epicgate.locks import model
-from epicgate.locks.requests import new_operation
+from epicgate.locks.requests import Withdraw, new_operation
 
 LONGEST_WAIT = 600
 
 Name = Annotated[str, Field(min_length=1, max_length=model.LONGEST_NAME, examples=["migrations"])]
 Reason = Annotated[str, Field(min_length=1, max_length=model.LONGEST_REASON)]
 Ttl = Annotated[float, Field(gt=0, le=model.LONGEST_TTL, description="Seconds.")]
-Fence = Annotated[int | None, Field(ge=0, description="Refuse unless the lease still has this fence.")]
 OperationId = Annotated[
     str,
     Field(
@@ -46,51 +45,39 @@ class AcquireBody(OnResources):
     within: list[Name] = Field([], max_length=64, description="The attended operations that it runs under.")
 
 
-class RenewBody(OnResources):
-    fence: Fence = None
-    ttl: Ttl | None = None
-
-
-class ReleaseBody(OnResources):
-    operation: OperationId
-    fence: Fence = None
-    failed: Reason | None = Field(None, description="What went wrong. The resource then needs recovery.")
-
-
-class OfferBody(OnResources):
-    operation: OperationId
-    to: Name
-    context: Any = Field(None, description=f"Any JSON, up to {model.LARGEST_CONTEXT} bytes.")
-    fence: Fence = None
-
-
-class AcceptBody(OnResources):
-    operation: OperationId
-    ttl: Ttl | None = None
-
-
-class BreakBody(OnResources):
-    operation: OperationId
-    reason: Reason
-    fence: Fence = None
-
-
-class RecoveredBody(OnResources):
-    fence: Fence = None
-
-
 class WithdrawBody(Body):
     operation: Name
 
 
-def _schema(record: Any) -> Any:
+# The same field means the same in every request.
+_FIELDS: dict[str, Any] = {
+    "operation": OperationId,
+    "ttl": (Ttl | None, None),
+    "fence": (int | None, Field(None, ge=0, description="Refuse unless the lease still has this fence.")),
+    "reason": Reason,
+    "failed": (Reason | None, Field(None, description="What went wrong. The resource then needs recovery.")),
+    "to": Name,
+    "context": (Any, Field(None, description=f"Any JSON, up to {model.LARGEST_CONTEXT} bytes.")),
+}
+
+
+def body_of(request: Any) -> type[Body]:
+    """Returns the model for a kind of request that never waits."""
+    if request is Withdraw:
+        return WithdrawBody
+    fields = {name: _FIELDS[name] for name in request._fields if name not in OnResources.model_fields}
+    return create_model(f"{request.__name__}Body", __base__=OnResources, **fields)
+
+
+def _schema(record: Any, name: str = "", **more: Any) -> Any:
     """Returns a model that describes a named tuple as an object. pydantic would describe it as an array."""
-    fields: dict[str, Any] = {name: (kind, ...) for name, kind in record.__annotations__.items()}
-    return create_model(record.__name__, **fields)
+    return create_model(name or record.__name__, **more, **record.__annotations__)
 
 
 Lease: Any = _schema(model.Lease)
 Waiter: Any = _schema(model.Waiter)
+Place: Any = _schema(model.Queued, "Place")
+EventBody: Any = _schema(model.LockEntry, "EventBody", id=int)
 
 
 class Leases(BaseModel):
@@ -102,21 +89,8 @@ class Listing(Leases):
     notices: list[str]
 
 
-class Place(BaseModel):
-    ahead: int
-    why: str
-
-
 class StillWaiting(BaseModel):
     queued: Place
-
-
-class EventBody(BaseModel):
-    id: int
-    at: float
-    kind: str
-    message: str
-    data: dict[str, Any]
 
 
 class Events(BaseModel):
