@@ -4,7 +4,7 @@ import pytest
 
 from epicgate.config import jsonc
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.setup.assembly import recipe_for
+from epicgate.setup.presets import recipe_for
 
 
 def test_comments_and_trailing_commas_go_and_strings_stay():

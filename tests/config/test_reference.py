@@ -11,7 +11,7 @@ import pytest
 from epicgate.commands.spec import load
 from epicgate.config import model
 from epicgate.config.validate import validate
-from epicgate.setup.assembly import PRESETS
+from epicgate.setup.presets import PRESETS
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/epic-toml.md").read_text()

@@ -8,7 +8,7 @@ import pytest
 
 from epicgate.config.globs import Globs
 from epicgate.config.validate import validate
-from epicgate.setup.assembly import PRESETS
+from epicgate.setup.presets import PRESETS
 from support.drafts import drafted
 from support.project import TASKS
 from support.site_fixtures import REAL_ENVIRONMENT, SITE

@@ -5,7 +5,7 @@ import os
 
 from epicgate.config.validate import validate
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.setup.assembly import recipe_for
+from epicgate.setup.presets import recipe_for
 from epicgate.setup.render import render
 
 

@@ -24,7 +24,7 @@ from epicgate.output.text import (
     warnings,
 )
 from epicgate.setup.findings import Finding, FindingStatus, exit_for
-from epicgate.setup.written import Written
+from epicgate.setup.init import Written
 from epicgate.state.workspace import Workspace
 
 _MARGIN = " " * 21

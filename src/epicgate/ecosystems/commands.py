@@ -34,7 +34,10 @@ _LAUNCHERS = {
     "uvx": "--from --with -p --python",
 }
 _PYTHON_RUNNERS = ("uv", "poetry", "pdm", "pipenv", "pipx", "hatch")
-_RUNNER_OPTIONS = "--with --python -p --extra --group --directory --project"
+_RUNNER_OPTIONS = (
+    "--with --with-requirements --with-editable --python -p --extra --group --only-group --no-group "
+    "--directory --project --package --resolution --env-file --spec"
+)
 
 _NODE_INSTALLS = (
     "a add ci clean-install dedupe i in install install-test it link ln prune rb rebuild remove rm un "

@@ -22,6 +22,7 @@ class Effect(StrEnum):
     COMPARES = "it expects a tree with no uncommitted work"
     NETWORK = "it needs the network"
     ENDLESS = "it never ends"
+    MACHINE = "it changes this machine or your environment"
     MEASURES = "it measures speed"
     PARTIAL = "it checks only what differs from a branch"
     EDITS = "it changes files that it did not make"
@@ -54,8 +55,9 @@ _PROGRAMS = {
     Effect.NETWORK: "curl|wget|ssh|scp|rsync|terraform|aws|gcloud|az|gh|glab",
     Effect.REWRITES: "pre[-_]commit|prek",
     Effect.EDITS: "patch",
-    Effect.INSTALLS: r"sudo|apt(-get)?|apk|dnf|yum|pacman|brew|choco|snap|conda|mamba|corepack|rustup|nvm|"
-    r"pyenv|asdf|sdkmanager|pip[\d.]*|ensurepip|venv|virtualenv|su|useradd|adduser|dpkg|sysctl|mount|chown|"
+    Effect.MACHINE: "sudo|su",
+    Effect.INSTALLS: r"install|apt(-get)?|apk|dnf|yum|pacman|brew|choco|snap|conda|mamba|rustup|nvm|"
+    r"pyenv|asdf|sdkmanager|pip[\d.]*|ensurepip|venv|virtualenv|useradd|adduser|dpkg|sysctl|mount|chown|"
     r"update-[\w-]+|locale-gen|ldconfig|ssh-\w+|gpg",
     Effect.NONE: r"echo|printf|cat|ls|pwd|which|type|true|false|exit|return|set|unset|shopt|trap|umask|read|"
     r"shift|local|wait|source|deactivate|sed|awk|jq|sort|uniq|head|tail|wc|tr|cut|find|dirname|basename|"
@@ -71,9 +73,12 @@ _GIT = {
 _INSTALLING = re.compile(
     r"(?!\S*(mvn|gradle)|.* (test|check) )\S+( \S+){0,2} (un)?install\b|"
     r"cargo (binstall|generate-lockfile)|mise trust|"
+    r"corepack (enable|prepare|use)|cmake --install|"
     r"mix (deps\.get|local\.)|dotnet (tool )?restore|\w+ pub get|swift package resolve|"
     r"(npm|pnpm|yarn|poetry|pdm|composer|bundle) (config|set|cache|store|env|use)\b|uv (pip|venv|python)\b"
 )
+# With these, `uv run` makes the project's environment or its lockfile anew.
+_RESYNCING = re.compile(r"uv run .*(--(resolution|upgrade|exact)\b|(--python|-p)[= ]\W?(pypy|\d))")
 _REWRITING_VERBS = re.compile(r"(go mod tidy|cargo clean|(uv|poetry|pdm) lock)\b")
 _FIXING = re.compile(r"--(fix|write|in-place|auto-?correct(-all)?|update-?[sS]napshots?)")
 _FORMATTING = _word("format|fmt|fix|autofix|prettify|pint|phpcbf|spotlessApply")
@@ -115,14 +120,20 @@ def effect_of(project: ProjectFiles, command: ProjectCall, *, is_leaf: bool) -> 
         verb = next(iter(Arguments(arguments, "-C -c").operands), "version")
         found = (effect for effect, verbs in _GIT.items() if re.fullmatch(verbs, verb))
         return None if verb == "grep" else next(found, Effect.EDITS)
-    for effect, programs in _PROGRAMS.items():
-        if re.fullmatch(programs, program):
-            if effect in (Effect.NETWORK, Effect.INSTALLS) and _uses_service(command):
-                return Effect.SERVICE
-            return _on_files(project, command) if effect is Effect.NONE else effect
+    if _RESYNCING.match(command.text) and "--isolated" not in arguments:
+        return Effect.MACHINE
+    match next((each for each, programs in _PROGRAMS.items() if re.fullmatch(programs, program)), None):
+        case Effect.NETWORK | Effect.MACHINE if _uses_service(command):
+            return Effect.SERVICE
+        case Effect.NONE:
+            return _on_files(project, command) if is_leaf else None
+        case Effect.INSTALLS if arguments[:1] in (["run"], ["exec"], ["check"], ["test"]):
+            return None
+        case Effect() as effect:
+            return effect
     call, names = Call(tuple(command.words), posixpath.join(project.root, command.cwd)), _names(command)
     if installs(call) or _INSTALLING.match(" ".join([program, *arguments])):
-        return Effect.INSTALLS if is_leaf else None
+        return Effect.INSTALLS if is_leaf or program == "corepack" or arguments == ["install"] else None
     if named := next((effect for effect, pattern in _IN_NAME.items() if pattern.search(names)), None):
         return named
     if not is_leaf:
@@ -142,7 +153,7 @@ def is_generator(command: ProjectCall) -> bool:
 
 def changes_packages(command: ProjectCall) -> bool:
     """Says whether an install leaves other packages than the project asks for."""
-    verbs = {"add", "remove", "uninstall", "require", "update"}.intersection(command.words[1:4])
+    verbs = {"add", "remove", "uninstall", "require", "update", "--prefix"}.intersection(command.words[1:4])
     return bool(verbs) and installs(Call(tuple(command.words), "/"))
 
 

@@ -23,7 +23,10 @@ _LANGUAGES = {
     "hs ml zig lua clj erl": "",
 }
 _ENDINGS = tuple(f".{ending}" for endings in _LANGUAGES for ending in endings.split())
-_CHECK_NOTHING = r"cd|echo|printf|true|:|test|\[|set|export|mkdir|rm|git"
+SOURCES = f"**/*{{{','.join(_ENDINGS)}}}"
+_CHECK_NOTHING = (
+    r"cd|echo|printf|true|:|test|\[|set|export|mkdir|rm|git|(yaml|action|markdown)lint|shellcheck"
+)
 
 
 def is_source(path: str) -> bool:

@@ -15,7 +15,6 @@ from epicgate.ecosystems.project import ProjectFiles, items, mapping
 from epicgate.ecosystems.steps import ProjectCall
 from epicgate.shell.arguments import Arguments
 
-OTHER_SOURCES = "**/*.{rb,php,java,kt,scala,swift,cs,c,cc,cpp,h,hpp,ex,exs,dart,zig,lua}"
 OTHER_MANIFESTS = (
     "pom.xml",
     "build.gradle*",
@@ -47,6 +46,8 @@ ACTIONS = {
     "jakebailey/pyright-action": ("pyright", "extra-args", ""),
     "actions-rs/clippy-check": ("cargo clippy", "args", ""),
     "actions-rs/cargo": ("cargo", "args", ""),
+    "nick-fields/retry": ("", "", ""),
+    "coactions/setup-xvfb": ("", "run", ""),
     "pre-commit/action": (PRE_COMMIT, "", ""),
     "j178/prek-action": (PRE_COMMIT, "", ""),
     "gradle/gradle-build-action": ("./gradlew", "arguments", "--version"),
@@ -192,6 +193,8 @@ def _unprefixed(line: str) -> str:
 
 
 def _shell_script(project: ProjectFiles, command: ProjectCall) -> list[ProjectCall] | None:
+    if command.words[0] in ("source", ".") and command.words[1:]:
+        command = command.running(*command.words[1:])
     program = command.words[0]
     path = posixpath.normpath(posixpath.join(command.cwd, program))
     # Gradle's and Maven's wrappers only fetch the tool and start it.

@@ -23,7 +23,7 @@ _REPORTS = re.compile(
     r"git (status|diff)( --stat| -s| --short)?|echo (.*>> *\S*(GITHUB_|BASH_ENV)\S*|[^|;&>\n]*)"
 )
 # The shell's own words can make a check too.
-_ASSERTS = re.compile(r"\A(test|\[+) (?!.*(&&|\|\|))|(?s:.)\bexit [1-9]")
+_ASSERTS = re.compile(r"\A(test|\[+|jq|awk) (?!.*(&&|\|\|))|(?s:.)\bexit [1-9]")
 # From such a line on, a script's commands depend on each other.
 _SHELL_STATE = re.compile(
     r"""(?m)^(\w+=\S*$|\w+=["'(].*["')]$|(export )?\w+="?(\$\(|`)|set \+e|trap |function |\w+\(\))"""
@@ -169,6 +169,8 @@ class _Tracer:
             effect = Effect.REWRITES if uses[0].rewrites else None
         else:
             effect = effect_of(project, command, is_leaf=not inner)
+        if effect is Effect.MACHINE and not any(each.work for each in inner):
+            effect = Effect.INSTALLS
         if effect is Effect.INSTALLS and command.isolated:
             effect = Effect.NONE
         if effect is None and for_whole_tree(command.text) != command.text:

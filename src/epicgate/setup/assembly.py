@@ -1,41 +1,23 @@
-"""Writes a first epic.toml: chooses the steps, and gives each its checks and change types."""
+"""Gives each chosen step its check, and narrow its checks and change types."""
 
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
 
-from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.languages import is_source, may_check
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.protocol import Ecosystem
 from epicgate.ecosystems.recipe import Keys, Recipe, labelled, unused
 from epicgate.ecosystems.steps import (
-    LeftOut,
-    ProjectCall,
     ToolKind,
     ToolUse,
     aimed,
     below,
-    is_inside,
-    purpose_of,
 )
-from epicgate.ecosystems.tasks import OTHER_PROJECTS, OTHER_SOURCES, PRE_COMMIT, checking_tasks
 from epicgate.ecosystems.tracing import Traced
-from epicgate.errors import Invalid, did_you_mean
-from epicgate.setup import ci
-from epicgate.setup.ci import CiJob, CiStep, github, others
-from epicgate.setup.judging import CI_VALUES, Candidate
-from epicgate.setup.survey import Survey
+from epicgate.setup.judging import Candidate
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import UNKNOWN
 
-PRESETS = (
-    *(name for each in ecosystems() for name in each.presets),
-    *(each.name for each in ecosystems()),
-    "minimal",
-)
-# git grep exits 1 when it finds nothing, and above 1 when it could not look.
-_NO_MARKERS = "git grep --untracked -nIE '^(<{7}|>{7})( |$)'; test $? -eq 1"
 _MOST_PARTS = 24  # beyond this, epic.toml is too long to read, and narrow runs the step itself
 _NARROWING = ("narrow", "select", "config")
 _TIMEOUT = 1800  # for a step whose tools we do not know
@@ -49,150 +31,7 @@ _LANGUAGES = {
 }
 
 
-def check_preset(preset: str | None) -> None:
-    if preset is not None and preset not in PRESETS:
-        raise Invalid(
-            f"There is no preset '{preset}'.{did_you_mean(preset, PRESETS)}",
-            f"Leave out --preset, or choose from: {', '.join(PRESETS)}",
-        )
-
-
-def recipe_for(project: ProjectFiles, preset: str | None) -> Recipe:
-    """Returns the config for all of the project, or for what the preset names. It always has a step."""
-    templates = (each.template(project, preset) for each in ecosystems() if preset in (None, *each.presets))
-    recipe = next(filter(None, templates), None)
-    if recipe:
-        _add_to_template(project, recipe)
-    else:
-        recipe = _surveyed(project, preset)
-    if not recipe.steps:
-        markers = recipe.step(
-            "conflicts", "Fails on a merge conflict's markers, in any text file.", _NO_MARKERS
-        )
-        if not recipe.changes:
-            recipe.change("everything", ["**"], markers)
-        recipe.notes.append(
-            "No check was found, and nothing can be sealed until you add one to [boundary] steps."
-        )
-    return recipe
-
-
-def usual_checks(project: ProjectFiles, folder: str, source: str) -> list[ProjectCall]:
-    """Returns the commands that usually check such a source file, in a package in this folder."""
-    alone = project._replace(files=[source])
-    if ecosystem := next((each for each in ecosystems() if alone.matching(each.sources)), None):
-        return list(ecosystem.usual(project, folder))
-    return [
-        ProjectCall(line, folder)
-        for name, line in OTHER_PROJECTS.items()
-        if project.matching(below(folder, name))
-    ]
-
-
-def _surveyed(project: ProjectFiles, preset: str | None) -> Recipe:
-    chosen = [each for each in ecosystems() if preset in (None, each.name)]
-    projects = [
-        (each, folder) for each in chosen for folder in each.projects(project) or ([""] if preset else [])
-    ]
-    survey = Survey(project)
-    if preset != "minimal":
-        survey.read(_jobs(project))
-    has_ci = bool(survey.steps)
-    if project.has(hooks := ".pre-commit-config.yaml") and preset != "minimal":
-        survey.read([CiJob(hooks, "hooks", [CiStep(ProjectCall(PRE_COMMIT))])], only_new=True)
-    if preset:
-        _keep_only(survey, project, chosen)
-    if not has_ci and preset in (None, "minimal"):
-        folders = dict.fromkeys(["", *(folder for _, folder in projects)])
-        _guess(survey, [task for folder in folders for task in checking_tasks(project, folder)])
-    has_tests = any(ToolKind.TEST in step.traced.purposes for step in survey.steps)
-    is_unread = any(why in (ci.UNREAD, CI_VALUES) for _, why in survey.left_out)
-    is_partial = not has_ci or (is_unread and not has_tests)
-    for ecosystem, folder in projects:
-        purposes = _purposes_in(project, survey.steps, ecosystem.sources, folder, has_ci)
-        usual = list(ecosystem.usual(project, folder)) if ToolKind.TEST not in purposes else []
-        if is_partial or not purposes:
-            _guess(survey, usual)
-        elif purposes == {ToolKind.OTHER}:  # we cannot tell whether CI's own scripts run the tests
-            _guess(survey, [each for each in usual if purpose_of(each.text) == ToolKind.TEST])
-    for name, line in OTHER_PROJECTS.items() if preset is None else ():
-        for folder in project.outermost((name,)):
-            if (
-                ToolKind.TEST not in _purposes_in(project, survey.steps, OTHER_SOURCES, folder, has_ci)
-                and is_partial
-            ):
-                _guess(survey, [ProjectCall(line, folder)])
-    recipe = Recipe(left_out=survey.left_out, set_up=survey.judge.installs)
-    _add_steps(project, recipe, survey.steps)
-    places = {leaf.command.cwd for step in survey.steps for leaf in step.traced.work}
-    for ecosystem, folder in projects:
-        is_nested = any(
-            each is ecosystem and top != folder and is_inside(folder, top) for each, top in projects
-        )
-        if not is_nested or any(is_inside(place, folder) for place in places):
-            ecosystem.complete(project, folder, recipe)
-    return recipe
-
-
-def _jobs(project: ProjectFiles) -> Iterator[CiJob]:
-    yield from github.read_workflows(project)
-    yield from others.read_gitlab(project)
-    yield from others.read_circleci(project)
-    yield from others.unread_files(project)
-
-
-def _guess(survey: Survey, commands: list[ProjectCall]) -> None:
-    """Adds what CI does not show. Where CI's tests need a service or a secret, a guessed test would too."""
-    needs = ci.SERVICES if survey.judge.needs_services else ""
-    survey.read([CiJob("", "", [CiStep(each)], needs=needs) for each in commands], only_new=True)
-
-
-def _keep_only(survey: Survey, project: ProjectFiles, chosen: Sequence[Ecosystem]) -> None:
-    """Leaves to CI each step that runs none of these ecosystems' tools."""
-    for step in list(survey.steps):
-        leaves = (each.command for each in step.traced.work if each.command.words)
-        if not any(each.tool_uses(project, command) for command in leaves for each in chosen):
-            survey.steps.remove(step)
-            survey.left_out.append(LeftOut(step.traced.command.text, "the preset leaves it out"))
-
-
-def _purposes_in(
-    project: ProjectFiles, steps: list[Candidate], sources: str, folder: str, has_ci: bool
-) -> set[ToolKind]:
-    """Returns what the steps do for one project. With no CI, a tool that runs above it may not reach it."""
-    own = project._replace(files=project.matching(below(folder, sources)))
-    found = set()
-    for leaf in (leaf for step in steps if not step.is_disabled for leaf in step.traced.work):
-        reaches = is_inside(leaf.command.cwd, folder) or (has_ci and is_inside(folder, leaf.command.cwd))
-        uses = [use for use in leaf.uses if use.paths]
-        if reaches and (not uses or any("**" not in use.paths and own.matching(*use.paths) for use in uses)):
-            found |= leaf.purposes
-    return found
-
-
-def _add_to_template(project: ProjectFiles, recipe: Recipe) -> None:
-    """Adds the commands that the template does not have, such as a test of the schema."""
-    survey = Survey(project)
-    lines = [
-        CiJob("", "", [CiStep(ProjectCall(keys["run"], keys.get("cwd", "")))])
-        for _, keys in recipe.checks.values()
-    ]
-    survey.read(lines)
-    survey.left_out = []
-    known = len(survey.steps)
-    survey.read([CiJob("package.json", "", [CiStep(each)]) for each in recipe.also], only_new=True)
-    for step in survey.steps[known:]:
-        command = step.traced.command
-        name = recipe.step(
-            command.name, f"From the `{command.name}` script.", command.text, cwd=command.cwd, env=command.env
-        )
-        for change in ("typescript", "module"):
-            if change in recipe.changes:
-                recipe.changes[change]["run"].append(name)
-    recipe.left_out = survey.left_out
-
-
-def _add_steps(project: ProjectFiles, recipe: Recipe, steps: list[Candidate]) -> None:
+def add_steps(project: ProjectFiles, recipe: Recipe, steps: list[Candidate]) -> None:
     """Adds each step as the project writes it. narrow gets a check for each known tool that it runs."""
     wanted = Counter(_name(step.traced) for step in steps)
     for traced, source, why_not, is_disabled, _ in steps:
@@ -214,7 +53,7 @@ def _add_steps(project: ProjectFiles, recipe: Recipe, steps: list[Candidate]) ->
             )
             continue
         step = recipe.step(name, f"From {source}." if source else "", command.text, **keys)
-        recipe.uses[step] = uses or [_unknown_use(traced)]
+        recipe.uses[step] = uses or [_unknown_use(project, traced)]
         parts = [use for use in recipe.uses[step] if use.paths]
         if is_single or not uses or len(parts) > _MOST_PARTS:
             _select(project, recipe, step, parts)
@@ -246,15 +85,16 @@ def _is_single(traced: Traced, uses: list[ToolUse]) -> bool:
     return not (is_hidden or uses[0].call.isolated)
 
 
-def _unknown_use(traced: Traced) -> ToolUse:
+def _unknown_use(project: ProjectFiles, traced: Traced) -> ToolUse:
     """Describes a step of which only the words say anything. narrow can only run all of it."""
     command = traced.command
     purposes = traced.purposes - {ToolKind.OTHER, ToolKind.BUILD}
-    sources = [*(each.sources for each in ecosystems()), OTHER_SOURCES] if purposes else []
+    samples = {posixpath.splitext(path)[1]: path for path in project.files if is_source(path)}
+    programs = [each.command.words for each in traced.work] if purposes else []
+    endings = [ending for ending, path in samples.items() if any(may_check(each, path) for each in programs)]
     purpose = min(purposes or traced.purposes, default=ToolKind.OTHER)
-    return ToolUse(
-        _name(traced), purpose, command, [below(command.cwd, each) for each in sources], guessed=True
-    )
+    paths = [below(command.cwd, f"**/*{ending}") for ending in sorted(endings)]
+    return ToolUse(_name(traced), purpose, command, paths, guessed=True)
 
 
 def _name(traced: Traced) -> str:

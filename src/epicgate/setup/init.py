@@ -1,30 +1,46 @@
 """Sets a repository up. No file of the project is ever overwritten."""
 
 import os
+import posixpath
 from contextlib import suppress
+from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.agents.diagnosis import steps_left
 from epicgate.agents.install import install_agent
 from epicgate.agents.profiles import AGENTS, PROFILES
+from epicgate.checks.toolchain import Toolchain
 from epicgate.config.globs import Globs
 from epicgate.config.schema import schema_text
 from epicgate.config.source import FILE_NAME
+from epicgate.ecosystems import check_environment
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.recipe import Recipe
-from epicgate.errors import Invalid, did_you_mean
-from epicgate.setup.assembly import check_preset, recipe_for
+from epicgate.errors import GateError, Invalid, did_you_mean
+from epicgate.setup.presets import check_preset, recipe_for
 from epicgate.setup.render import render
 from epicgate.setup.shared_paths import propose_shared
 from epicgate.setup.tasks_file import TASKS, UNTYPED_TASKS, tasks_file, tasks_problem
-from epicgate.setup.tidying import tidy
-from epicgate.setup.written import Written, WrittenStatus
 from epicgate.state.workspace import Workspace
+from epicgate.system.asking import NoAnswer, ask
 from epicgate.tree.content import FILE
 from epicgate.tree.files import replace_file
 from epicgate.tree.listing import exclude_locally, ignored, listed_files
 
 _SCHEMA = "epic.schema.json"
+_SECONDS = 60  # for a formatter
+
+
+class WrittenStatus(StrEnum):
+    CREATED = "created"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"  # it already says what init would write
+    KEPT = "kept"  # it is the project's own, so init leaves it alone
+
+
+class Written(NamedTuple):
+    path: str
+    status: WrittenStatus
 
 
 class Initialised(NamedTuple):
@@ -45,7 +61,7 @@ def initialise_with(workspace: Workspace, preset: str | None, agents: list[str])
             if statuses.get(path) not in (WrittenStatus.CREATED, WrittenStatus.UPDATED):
                 statuses[path] = WrittenStatus(status)
     if created := [path for path, status in statuses.items() if status == WrittenStatus.CREATED]:
-        tidy(workspace, done.recipe or recipe_for(_project(workspace), None), created)
+        _tidy(workspace, done.recipe or recipe_for(_project(workspace), None), created)
     left = [
         " ".join(step) for name in dict.fromkeys(agents) for step in steps_left(workspace, PROFILES[name])
     ]
@@ -125,3 +141,16 @@ def _create(path: str, text: str) -> bool:
     except FileExistsError:
         return False
     return True
+
+
+def _tidy(workspace: Workspace, recipe: Recipe, created: list[str]) -> None:
+    """Runs the project's formatters on the new files. If one fails, the boundary will say so."""
+    uses = {use.mend: use for each in recipe.uses.values() for use in each if use.mend and not use.call.cwd}
+    toolchain = Toolchain(Workspace(workspace.cwd, workspace.program))
+    # A linter's own comments go in first, since they can make a line too long.
+    for line, use in sorted(uses.items(), key=lambda pair: pair[1].purpose == "format"):
+        if chosen := Globs([use.mendable]).select(created):
+            with suppress(GateError, NoAnswer):
+                argv = toolchain.argv(line, [posixpath.join(".", path) for path in chosen])
+                environment = toolchain.tools(line).environment(workspace) | check_environment()
+                ask(argv, workspace.repo.root, environment, seconds=_SECONDS)

@@ -6,10 +6,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from epicgate.config.commands import placeholders
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.effects import Effect, changes_packages, for_whole_tree, is_ci_setting, is_generator
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.steps import ProjectCall, ToolKind, is_inside
+from epicgate.ecosystems.steps import ProjectCall, ToolKind, below, is_inside
 from epicgate.ecosystems.tracing import Traced, commands_in, trace
 from epicgate.setup import ci
 from epicgate.setup.ci import CiJob, CiStep
@@ -18,7 +19,7 @@ from epicgate.shell.calls import UNKNOWN
 CI_VALUES = "it depends on values that only CI has"
 _CHANGED_TREE = "its job has changed the tree or the packages first"
 _PAIRED = "CI runs it to see whether it changes a file"
-_UNSETTLING = {Effect.EDITS, Effect.REWRITES, Effect.DATABASE, Effect.NETWORK}  # for the lines after
+_UNSETTLING = {Effect.EDITS, Effect.REWRITES, Effect.DATABASE, Effect.NETWORK}
 _VARIABLE = re.compile(r"\$\{?([A-Z_][A-Z0-9_]*)(?![\w:+-]*[:+-][^}]*\})")  # with no default
 _ALWAYS_SET = re.compile("HOME|PATH|PWD|CI|USER|TMPDIR|SHELL|RANDOM|SECONDS|PIPESTATUS|NF")
 
@@ -52,7 +53,9 @@ class Judge:
         lines = [(job.why_not or line.why_not, each) for line in job.lines for each in self._commands(line)]
         commands = [each for _, each in lines]
         running = [each for why, each in lines if why != ci.NOT_ON_CHANGES and not job.why_not]
-        context = _Context(job.needs, ci.SERVICES if any(each.starts_service for each in running) else "")
+        context = _Context(
+            job.needs, ci.SERVICES if any(each.starts_service for each in running) else job.doubt
+        )
         if any(Effect.PUBLISHES in each.effects for each in running):
             context = context._replace(doubt=ci.RELEASE)
         for at, (why_not, traced) in enumerate(lines):
@@ -68,8 +71,7 @@ class Judge:
             self.installs.append(traced.command)
         needs = ci.SERVICES if traced.starts_service else context.needs
         self.needs_services |= bool(needs)
-        is_changed = _UNSETTLING.intersection(traced.effects) or changes_packages(traced.command)
-        doubt = _CHANGED_TREE if is_changed else context.doubt
+        doubt = _CHANGED_TREE if _unsettles(traced) else context.doubt
         return _Context(needs, doubt, f"{context.earlier}\n{traced.command.text}")
 
     def _judged(self, whole: Candidate, context: _Context) -> Iterator[Candidate]:
@@ -109,6 +111,8 @@ class Judge:
                 return CI_VALUES
         if self._project.root in text or UNKNOWN in text:
             return CI_VALUES
+        if placeholders(text):
+            return "epicgate would take its braces for file names"
         # Such as dist/*.whl, which the job has downloaded.
         folders = re.findall(r"(?:^|[ =])(?:\./)?([\w-]+)/\*", text)
         is_here = all(self._exists(posixpath.join(command.cwd, each)) for each in folders)
@@ -131,21 +135,21 @@ class Judge:
                 yield from self._as(whole, use.call._replace(isolated=False))
         elif traced.effect is Effect.PARTIAL:
             yield from self._as(whole, command)
-        elif traced.effect in (None, Effect.REWRITES) and not is_generator(command):
+        elif traced.effect in (None, Effect.REWRITES, Effect.MACHINE) and not is_generator(command):
             # A hook's tool stands in for it only where CI does not run that tool itself.
             is_hook = traced.effect is Effect.REWRITES
             whole = whole._replace(is_spare=whole.is_spare or is_hook)
             for part in traced.inner:
                 is_changed = context.doubt == _CHANGED_TREE
-                if is_changed and part.command.cwd != command.cwd and not part.command.isolated:
-                    continue
+                if is_changed and not self._project.own_files(below(part.command.cwd, "**")):
+                    continue  # a sample project, which the script has set up
                 is_plain = part.is_known or (not is_changed and (part.inner or part.is_test))
                 is_whole = not (part.uses or part.command.isolated or self._why_not(part, context))
                 if is_whole and is_plain and part.is_check and ToolKind.BUILD not in part.purposes:
                     yield from self._as(whole, part.command)
                 else:
                     yield from self._checks_in(whole._replace(traced=part), context)
-                if (part.effects or part.work) and not (part.is_check or is_hook):  # later parts may need it
+                if not is_hook and (_unsettles(part) or (part.work and not part.is_check)):
                     context = context._replace(doubt=_CHANGED_TREE)
 
     def _as(self, candidate: Candidate, command: ProjectCall) -> list[Candidate]:
@@ -177,6 +181,11 @@ class Judge:
         for ecosystem in ecosystems() if command.words else ():
             command = ecosystem.located(self._project, command)
         return command
+
+
+def _unsettles(traced: Traced) -> bool:
+    """Says whether the commands after this one may depend on something that a developer's tree lacks."""
+    return bool(_UNSETTLING.intersection(traced.effects)) or changes_packages(traced.command)
 
 
 def _is_paired(commands: Sequence[Traced]) -> bool:

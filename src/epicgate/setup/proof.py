@@ -12,16 +12,17 @@ from epicgate.checks.runner import Runner
 from epicgate.config import commands
 from epicgate.config.model import Config
 from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.languages import SOURCES
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.related import is_test_data, is_test_support, nearest
 from epicgate.ecosystems.steps import ToolKind, is_inside, purpose_of
-from epicgate.ecosystems.tasks import OTHER_MANIFESTS, OTHER_SOURCES
+from epicgate.ecosystems.tasks import OTHER_MANIFESTS
 from epicgate.errors import GateError
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.blame.survey import Surveyor
 from epicgate.history.store import Store
-from epicgate.setup.assembly import usual_checks
 from epicgate.setup.findings import Finding, FindingStatus
+from epicgate.setup.presets import usual_checks
 from epicgate.tree.content import Content, blob_of
 from epicgate.tree.stamps import unpack
 
@@ -81,7 +82,7 @@ def _samples(runner: Runner, project: ProjectFiles) -> dict[tuple[str, str], str
     manifests = [*(name for each in ecosystems() for name in each.manifests), *OTHER_MANIFESTS]
     packages = {"", *project.folders_with(*manifests)}
     groups = defaultdict(list)
-    for path in project.own_files(*(each.sources for each in ecosystems()), OTHER_SOURCES):
+    for path in project.own_files(SOURCES):
         is_product = not (_NOT_PRODUCT.search(path) or is_test_support(path) or is_test_data(path))
         if is_product and path in stamps and not (config.protected + config.written).matches(path):
             ending = posixpath.splitext(path)[1][1:]

@@ -4,7 +4,7 @@ import pytest
 
 from epicgate.config.validate import validate
 from epicgate.setup.ci.expressions import filled, may_hold
-from support.drafts import draft_text, drafted, left_out, steps, workflow
+from support.drafts import draft_text, drafted, in_narrow, left_out, steps, workflow
 
 SCRIPTS = {
     "test": "node t.js",
@@ -35,6 +35,10 @@ def outcome(root, files):
         "! grep -r TODO src",
         "test -f src/a.js",
         "npm run check",
+        "conda run -n dev frob",
+        "pip check",
+        "find src -name '*.js' -exec frob {} +",
+        "jq -e .version package.json",
         "npm run format -- --check",
         "count=$(frobnicate | wc -l)\n[ $count -lt 3 ]",
     ],
@@ -193,3 +197,25 @@ def test_a_leg_for_another_processor_is_named_and_is_no_step(tmp_path):
 def test_a_line_in_a_folder_that_only_ci_has_does_not_move_to_the_root(tmp_path):
     elsewhere = {"run": "ctest", "working-directory": "${{ runner.workspace }}/build"}
     assert steps(drafted(tmp_path, workflow("frob test", elsewhere))) == ["frob test"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["sudo -E npm test", "(npm ci && npm test)", "uv run --resolution lowest-direct npm test", "sh ci.sh"],
+)
+def test_a_check_behind_a_change_to_the_machine_is_taken_without_it(tmp_path, line):
+    files = NODE | {"ci.sh": "pip install -r r.txt\nnpm test\n"} | workflow("make install", line)
+    assert steps(drafted(tmp_path, files)) == ["npm test"]
+
+
+def test_the_main_branchs_tests_count_beside_a_workflow_for_pull_requests(tmp_path):
+    [tests] = workflow("frob test", "./announce-it", "./other", on={"push": {"branches": ["main"]}}).values()
+    assert steps(drafted(tmp_path, workflow("frob title") | {".github/workflows/main.yml": tests})) == [
+        "frob title",
+        "frob test",
+    ]
+
+
+def test_narrow_runs_an_unknown_step_only_for_the_languages_that_it_may_check(tmp_path):
+    config = drafted(tmp_path, {"a.rb": "", "a.kt": ""} | workflow("shellcheck a.sh", "bundle exec rspec"))
+    assert (in_narrow(config, "a.rb"), in_narrow(config, "a.kt")) == (["bundle exec rspec"], [])

@@ -35,6 +35,7 @@ class CiJob(NamedTuple):
     lines: Sequence[CiStep]
     why_not: str = ""  # for every line
     needs: str = ""  # SECRETS or SERVICES: then only lines that run none of the project's code can be steps
+    doubt: str = ""  # a reason to take only the lines that are plainly checks
 
 
 def unread(source: str, what: str) -> CiJob:

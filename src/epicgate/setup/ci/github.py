@@ -56,7 +56,7 @@ def read_workflows(project: ProjectFiles) -> Iterator[CiJob]:
             has_reviews and events[path] == [_PUSH] and branches and "*" not in "".join(map(str, branches))
         )
         for job in _read_workflow(project, path, events[path], {}, 0) if events[path] else ():
-            yield job._replace(why_not=job.why_not or ci.NOT_ON_CHANGES) if is_late else job
+            yield job._replace(doubt="CI runs it only after a merge") if is_late else job
 
 
 def _events(workflow: dict[str, Any]) -> list[Values]:
@@ -206,9 +206,8 @@ def _lines(
                 continue
         if action in ACTIONS:
             start, key, default = ACTIONS[action]
-            script = filled(
-                " ".join(f"{start} {given.get('command', '')} {given.get(key, default)}".split()), known
-            )
+            parts = (start, given.get("command"), given.get(key, default))
+            script = filled(" ".join(map(str, filter(None, parts))), known)
         elif action:
             found = (effect for effect, names in _ACTION_EFFECTS.items() if re.search(names, action.lower()))
             reason = why_not or "it is an action, which only GitHub runs"
