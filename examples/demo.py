@@ -163,6 +163,13 @@ class Demo:
         self.run(f"inv dispatch --command {shlex.quote(shlex.join([sys.executable, str(WORKER)]))}")
         self.run("inv finish")
 
+    def ship(self) -> None:
+        self.say("8. Ship", "Nobody has committed. Each card becomes a commit that passes on those below it.")
+        began = self.quietly("git rev-parse --short HEAD").strip()
+        self.run("inv ship --branch night-sky")
+        self.run("inv verify --commit HEAD")
+        self.run(f"git --no-pager log --stat --format=%n%h%d%n%B {began}..")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -173,7 +180,7 @@ def main() -> None:
     demo = Demo(Path(tempfile.mkdtemp(prefix="epicgate-demo-")))
     try:
         by_hand = demo.set_up, demo.crew, demo.blame, demo.conflict, demo.restore, demo.boundary
-        for part in (*by_hand, demo.dispatch):
+        for part in (*by_hand, demo.dispatch, demo.ship):
             part()
     finally:
         if keep:

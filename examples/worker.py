@@ -1,7 +1,6 @@
-"""A scripted worker for the demo's dispatch. It reads its brief, edits its file, and commits it."""
+"""A scripted worker for the demo. It reads its brief and edits its file, and dispatch closes its card."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -24,5 +23,3 @@ elif card == "notice":
 else:
     # Prettier wants hyphens. No narrow check reads the guides, so only the boundary will notice.
     Path("Source/Content/moon-phases.md").write_text(GUIDE.format("-" if "sent back" in brief else "*"))
-# It leaves the card open, so dispatch runs card.done.
-sys.exit(subprocess.run(["epicgate", "commit", "-m", f"Work on {card}"]).returncode)

@@ -66,16 +66,12 @@ def test_the_commands_page(readme_project):
     assert len(run_examples(readme_project, page)) > 15
 
 
-def test_the_commits_page(project):
-    project.claim("parser", "src/rest.ts")
-    for path in ("src/feed.ts", "src/atom/entry.ts", "src/rest.ts"):
-        project.write(path)
-    run_examples(project, section("commits"))
-    assert project.git("log", "-2", "--name-only", "--format=").split() == [
-        "src/rest.ts",
-        "src/atom/entry.ts",
-        "src/feed.ts",
-    ]
+def test_the_ship_page(readme_project):
+    readme_project.claim("parser", "src/parser.py")
+    readme_project.write("src/parser.py", "UTC = True\n")
+    readme_project.run("card.done", "parser")
+    readme_project.run("boundary")
+    assert "Sealed" in run_examples(readme_project, section("ship"))[-1]
 
 
 def test_the_import_page(project, stand_in):

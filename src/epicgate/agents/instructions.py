@@ -19,8 +19,7 @@ _WORKER = """\
 1. `epicgate card.claim ID` takes the card, and `epicgate brief ID` says what it is and what it owns.
 2. `epicgate narrow --card ID` checks your change. A pass never means that the epic is green: say what it \
 deferred.
-3. `epicgate commit --card ID -m "MESSAGE"` commits your files and nobody else's.
-4. `epicgate card.done ID` hands the card back."""
+3. `epicgate card.done ID` hands the card back. Do not commit: the coordinator's `epicgate ship` does that."""
 
 _WHEN_NEEDED = """\
 - `epicgate narrow --card ID --check NAME` also runs a check that your files do not select.

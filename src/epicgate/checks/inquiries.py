@@ -30,7 +30,8 @@ _SETTINGS = re.compile(r"\.(json|toml|(config|workspace)\.\w+)$")
 
 
 class Inquirer:
-    def __init__(self, toolchain: Toolchain, scan: Scan) -> None:
+    def __init__(self, toolchain: Toolchain, scan: Scan, recorded: bool = True) -> None:
+        self._recorded = recorded
         self._toolchain = toolchain
         self._workspace = toolchain.workspace
         self._scan = scan
@@ -40,7 +41,7 @@ class Inquirer:
         records = RecordStore(self._workspace, name)
 
         def answer(inquiry: Inquiry) -> tuple[object, ...]:
-            record = records.load(self._scan) if records.is_wanted() else None
+            record = records.load(self._scan) if self._recorded and records.is_wanted() else None
             found = related(inquiry._replace(record=record))
             if record:
                 from epicgate.ecosystems.choosing import narrowed
@@ -50,7 +51,9 @@ class Inquirer:
                 found = found._replace(basis="by imports, since no record of what each test ran is current")
             return tuple(found._replace(reached={}, suite=frozenset()))
 
-        return Related(*self._answer(name, check, changed, answer, f"{records.version()} {budgeted}"))
+        return Related(
+            *self._answer(name, check, changed, answer, f"{records.version()} {budgeted} {self._recorded}")
+        )
 
     def left_out(self, name: str, check: Check, files: Sequence[str]) -> dict[str, str]:
         """Returns the files that none of the check's tools looks at, as far as those can tell."""

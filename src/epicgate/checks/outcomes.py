@@ -153,5 +153,5 @@ def summary(outcome: Outcome) -> dict[str, object]:
     """Returns the part of an outcome that the event log keeps."""
     return {
         name: getattr(outcome, name)
-        for name in ("name", "label", "status", "source", "seconds", "reason", "log")
+        for name in ("name", "label", "status", "source", "seconds", "reason", "log", "tests")
     }

@@ -68,7 +68,7 @@ def _parse(command: Declaration, words: list[str], rest: list[str]) -> CommandLi
     parser = _Parser(command.name, add_help=False, allow_abbrev=False, argument_default=argparse.SUPPRESS)
     parser.add_argument("--dry", "-R", action="store_true")
     for flag in flags:
-        parser.add_argument(flag.name, action="store_true" if flag.switch else "append")
+        parser.add_argument(flag.name, dest=flag.key, action="store_true" if flag.switch else "append")
     parsed, bare = parser.parse_known_args(list(_attach_values(parser, by_name, words)))
     if unknown := next((word.partition("=")[0] for word in bare if re.match("-.", word)), None):
         parser.error(f"{command.name} has no flag {unknown}.{did_you_mean(unknown, by_name)}")

@@ -35,6 +35,7 @@ from epicgate.commands.reports import audit, report
 from epicgate.commands.restores import card_recover, card_undo, restore
 from epicgate.commands.service import serve, token_issue, token_list, token_revoke, token_rotate
 from epicgate.commands.setup import doctor, init, schema
+from epicgate.commands.ship import ship, sync
 from epicgate.commands.spec import load
 from epicgate.commands.status import status
 from epicgate.commands.waves import brief, dump, waves
@@ -143,6 +144,8 @@ class Gate:
     card_undo = _method(card_undo)
     card_recover = _method(card_recover)
 
+    ship = _method(ship)
+    sync = _method(sync)
     commit = _method(commit)
     repair = _method(repair)
     hold = _method(hold)

@@ -38,7 +38,10 @@ class CommandTask(Task[Any]):
             flags = flags_of(load(self.command))
         return [
             Argument(
-                names=[flag.key.replace("_", "-"), *([flag.help.short[1:]] if flag.help.short else [])],
+                names=[
+                    flag.key.rstrip("_").replace("_", "-"),
+                    *([flag.help.short[1:]] if flag.help.short else []),
+                ],
                 kind=list if flag.repeats else bool if flag.switch else str,
                 default=[] if flag.repeats else False if flag.switch else None,
                 positional=flag.positional,

@@ -34,6 +34,8 @@ GROUPS = {
         "boundary": ("boundary", "Run every check once, in order, and seal the tree."),
         "blame": ("blame", "Find the first card with which a check fails."),
         "verify": ("boundary", "Exit 0 only if the tree as it is now is sealed."),
+        "sync": ("ship", "Bring in the upstream branch, under everyone's work."),
+        "ship": ("ship", "Turn a sealed epic into commits that each pass."),
         "finish": ("epics", "Close the epic. Needs a sealed tree."),
     },
     "Reports": {
@@ -70,5 +72,5 @@ COMMANDS = {name: row for group in GROUPS.values() for name, row in group.items(
 EVERYDAY = {
     "Set-up": ("init", "doctor"),
     "Worker": ("card.claim", "narrow", "commit", "card.done", "escalate"),
-    "Coordinator": ("card.add", "status", "boundary", "finish"),
+    "Coordinator": ("card.add", "status", "boundary", "ship", "finish"),
 }

@@ -15,12 +15,20 @@ from epicgate.gate.boundary import run
 from epicgate.gate.boundary.plan import BoundaryOptions
 from epicgate.gate.boundary.rules import RuleChange
 from epicgate.gate.change import Base
+from epicgate.gate.commit_seal import CommitSeal, read_seal
 from epicgate.gate.deferred import Deferred
+from epicgate.gate.judge.records import Objection
 from epicgate.gate.seals import SealStatus, TreeVerdict
 from epicgate.history.proofs import Proof
 from epicgate.output.checks import Excerpts, check_lines, deferred_lines
 from epicgate.output.review import review_lines
-from epicgate.output.seals import proof_lines, scope_lines, standing_lines, uncommitted_lines
+from epicgate.output.seals import (
+    commit_seal_lines,
+    proof_lines,
+    scope_lines,
+    standing_lines,
+    uncommitted_lines,
+)
 from epicgate.output.text import Line, Spelling, Styled, heading, next_line
 from epicgate.state.workspace import Workspace
 
@@ -76,9 +84,12 @@ class VerifyAnswer(Reviewed):
     left_to_ci: Sequence[str]
     uncommitted: list[str]
     edited: list[str]  # since the last seal
-    _seal: SealStatus
+    commit: str | None = None  # with --commit
+    _seal: SealStatus | CommitSeal
 
     def render(self, spell: Spelling) -> list[Line]:
+        if isinstance(self._seal, CommitSeal):
+            return commit_seal_lines(self._seal)
         lines = [*standing_lines(spell, self._seal), *review_lines(self.review)]
         return lines if self.sealed else [*lines, next_line(spell.line("boundary"))]
 
@@ -120,8 +131,19 @@ def boundary(
     return boundary_answer(workspace, result, plan)
 
 
-def verify(workspace: Workspace) -> VerifyAnswer:
-    """Exit 0 only if the tree as it is now is sealed."""
+def verify(
+    workspace: Workspace,
+    *,
+    commit: Annotated[
+        str | None, Help("Check instead that this commit holds what its seal names.", "REV", "HEAD")
+    ] = None,
+) -> VerifyAnswer:
+    """Exit 0 only if the tree as it is now is sealed.
+
+    --commit works in any clone, on the last commit that ship made.
+    """
+    if commit is not None:
+        return _verify_commit(read_seal(workspace.repo, workspace.repo.commit_of(commit)))
     seal = seals.standing(workspace)
     return VerifyAnswer(
         sealed=seal.sealed,
@@ -133,6 +155,29 @@ def verify(workspace: Workspace) -> VerifyAnswer:
         exit_code=Exit.OK if seal.sealed else Exit.INCOMPLETE,
         _seal=seal,
         **seal.review._asdict(),
+    )
+
+
+def _verify_commit(seal: CommitSeal) -> VerifyAnswer:
+    notes = seal.notes if seal.holds else {}
+
+    def objections(field: str) -> list[Objection]:
+        parts = (note.partition(": ") for note in notes.get(field, ()))
+        return [Objection.of("", test, reason, "") for test, _, reason in parts]
+
+    return VerifyAnswer(
+        sealed=seal.holds,
+        commit=seal.commit,
+        deferred=[],
+        uncommitted=[],
+        edited=[],
+        unchecked=notes.get("unchecked", []),
+        left_to_ci=notes.get("left_to_ci", []),
+        silenced=objections("silenced"),
+        changed_expectations=objections("changed_expectations"),
+        accepted_failures=objections("accepted_failures"),
+        exit_code=Exit.OK if seal.holds else Exit.INCOMPLETE,
+        _seal=seal,
     )
 
 

@@ -59,6 +59,8 @@ class FinishAnswer(Answer):
             lines.append(f"Sealed but not committed: {some(self.uncommitted, 10)}")
         if self.broken:
             lines += warnings([f"the audit found broken claims: {some(self.broken, 10)}"])
+        if self.uncommitted:
+            lines.append(next_line(spell.line("ship")))
         return lines
 
 

@@ -11,7 +11,7 @@ from epicgate.errors import Exit
 from epicgate.gate.audit import run
 from epicgate.gate.audit.run import Assertion, AssertionStatus
 from epicgate.gate.deferred import Deferred
-from epicgate.gate.summary import Conflict, Savings, StepSummary, summarise
+from epicgate.gate.summary import CardChange, Conflict, Savings, StepSummary, summarise
 from epicgate.gate.timeline import Span
 from epicgate.history.proofs import Proof
 from epicgate.output.summary import summary_markdown, tally
@@ -43,7 +43,10 @@ class ReportAnswer(Reviewed):
     until: float
     sealed: bool
     reason: str | None
+    uncommitted: list[str]
+    shipped: str | None
     cards: list[Card]
+    changes: list[CardChange]
     steps: list[StepSummary]
     boundary_at: float | None
     deferred: list[Deferred]

@@ -52,7 +52,7 @@ class Flag(NamedTuple):
         """Returns `--body-file` for body_file, `ID` for a positional, and `--` for the trailing words."""
         if self.positional:
             return self.help.value
-        return "--" if self.help.words == "only" else f"--{self.key.replace('_', '-')}"
+        return "--" if self.help.words == "only" else f"--{self.key.rstrip('_').replace('_', '-')}"
 
     @property
     def switch(self) -> bool:

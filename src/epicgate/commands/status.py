@@ -87,6 +87,7 @@ class StatusAnswer(Answer):
     uncommitted: list[str]
     edited: list[str]  # since the last seal
     unowned: list[str]
+    unmerged: list[str]  # the files in which git has an unresolved conflict
     running: list[Run]
     boundary_running: bool
     hold: str | None
@@ -164,6 +165,7 @@ def status(workspace: Workspace) -> StatusAnswer:
         uncommitted=seal.uncommitted,
         edited=seal.edited,
         unowned=sorted(changed),
+        unmerged=[path for path, entry in scan.staged.items() if entry == "unmerged"],
         running=Receipts(workspace).running(),
         boundary_running=boundary_is_running(workspace),
         hold=hold_reason(workspace.db, workspace.repo.worktree),
@@ -186,6 +188,8 @@ def _next_step(workspace: Workspace, now: StatusAnswer) -> str:
     line = workspace.line
     if workspace.config_source is None:
         return f"write epic.toml: {line('init')}"
+    if now.unmerged:
+        return f"resolve git's conflict in {some(now.unmerged)}, and mark each file with: git add"
     if now.hold:
         return f"when the cause is mended: {line('hold', '--lift')}"
     if now.boundary_running:
@@ -211,8 +215,9 @@ def _next_step(workspace: Workspace, now: StatusAnswer) -> str:
         return line("card.claim", ready[0].id) if ready else f"no card can start; see why: {line('waves')}"
     last = now._seal.last
     if now.sealed:
+        shipped = last and workspace.events.read(kind="ship", after=last.event)
         commit = f"commit what is sealed ({line('commit', '-m', 'TEXT', '--path', workspace.typed(''))})"
-        steps = [commit] if now.uncommitted else []
+        steps = [line("ship") if now.epic else commit] if now.uncommitted and not shipped else []
         if now.epic:
             steps.append(line("finish"))
         return ", then ".join(steps) or "nothing: the tree is sealed and committed"

@@ -9,6 +9,7 @@ from epicgate.epic.records import (
     Board,
     Card,
     CardStatus,
+    Epic,
     hold_reason,
     named_card,
     open_epic,
@@ -100,6 +101,13 @@ def refuse_on_hold(workspace: Workspace) -> None:
             f"The fleet is on hold: {reason}",
             f"Wait for the coordinator, who ends it with: {workspace.line('hold', '--lift')}",
         )
+
+
+def branch_of(workspace: Workspace, epic: Epic, at_start: bool = False) -> str | None:
+    """Returns the branch on which the epic began or, unless `at_start`, to which it was last shipped."""
+    shipped = [] if at_start else workspace.events.read(epic=epic.id, kind="ship")
+    events = shipped or workspace.events.read(epic=epic.id, kind="epic.start")
+    return events[-1].data.get("branch") if events else None
 
 
 def boundary_is_running(workspace: Workspace) -> bool:

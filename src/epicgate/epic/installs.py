@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -39,19 +39,21 @@ def install_command(workspace: Workspace) -> ConfiguredCommand | None:
     return ConfiguredCommand(Toolchain(workspace), settings.install, "The install", settings.install_timeout)
 
 
-def install(workspace: Workspace, reason: str) -> Installed:
-    """Runs the install once the running checks have ended."""
+def install(workspace: Workspace, reason: str, held: list[int] | None = None) -> Installed:
+    """Runs the install once the running checks have ended. `held` is from the caller's own `installing`."""
     command = install_command(workspace)
     if command is None:
         raise Invalid("epic.toml names no install command.", 'Add one: [epic] install = "npm ci"')
-    with between_checks(workspace) as run:
+    with between_checks(workspace, held) as run:
         return run(command, reason, workspace.line("install", "--reason", "the last install failed"))
 
 
 @contextmanager
-def between_checks(workspace: Workspace) -> Iterator[Callable[[ConfiguredCommand, str, str], Installed]]:
+def between_checks(
+    workspace: Workspace, held: list[int] | None = None
+) -> Iterator[Callable[[ConfiguredCommand, str, str], Installed]]:
     """Holds off all checks, and yields a function that runs an install with a reason and a retry line."""
-    with installing(workspace) as keep, operation(workspace, Kind.INSTALL):
+    with nullcontext(held) if held else installing(workspace) as keep, operation(workspace, Kind.INSTALL):
         yield partial(_run, workspace, Permit(keep))
 
 

@@ -10,6 +10,7 @@ from epicgate.history import snapshots
 from epicgate.state.events import GIT_CONCURRENCY
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
+from epicgate.tree.branches import current_branch
 
 LONGEST_NAME = 200
 
@@ -45,7 +46,9 @@ def ensure_board(workspace: Workspace, name: str | None = None) -> tuple[Board, 
                 saved.commit,
                 time.time(),
             )
-            workspace.events.record("epic.start", name, base=base, installed=install_marks(workspace))
+            workspace.events.record(
+                "epic.start", name, base=base, branch=current_branch(repo), installed=install_marks(workspace)
+            )
         board = require_board(workspace)
         if started:
             keep_rules(workspace, board.epic)

@@ -41,6 +41,7 @@ class EpicOutcome(StrEnum):
 HOLDING = (CardStatus.ACTIVE, CardStatus.BLOCKED)  # no other card may write these cards' files
 OPEN = (CardStatus.TODO, *HOLDING)
 SHARING = "epic.shared"  # the event that lists an epic's shared paths
+MOVED = "epic.moved"  # the event that holds the base and the snapshot from which a sync moved an epic
 BOUNDARY_LOCK = "boundary.lock"  # held, in the worktree's state folder, while a boundary runs
 DISPATCH_LOCK = "dispatch.lock"  # likewise, while a dispatch runs
 DISPATCH_WORKER = "dispatch"  # the name under which a dispatch claims cards
@@ -170,6 +171,13 @@ class Board:
         sql = "SELECT data FROM events WHERE epic = ? AND kind = ? ORDER BY id DESC LIMIT 1"
         row = self.db.row(sql, self.epic.id, SHARING)
         return Globs(json.loads(row["data"])["paths"] if row else ())
+
+    @cached_property
+    def origin(self) -> Epic:
+        """Returns the epic with the base and snapshot that it had before any sync, where its log starts."""
+        sql = "SELECT data FROM events WHERE epic = ? AND kind = ? ORDER BY id LIMIT 1"
+        row = self.db.row(sql, self.epic.id, MOVED)
+        return self.epic._replace(**json.loads(row["data"])) if row else self.epic
 
     def share(self, patterns: Iterable[str]) -> bool:
         """Makes this board treat these paths as shared too, and says whether any of them is new."""

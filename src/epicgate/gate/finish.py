@@ -6,16 +6,18 @@ from epicgate.checks.warm import end_warm_checkers
 from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, require_board
 from epicgate.epic.records import HOLDING, Epic, EpicOutcome
-from epicgate.epic.work import save_work
+from epicgate.epic.work import history_of, save_work
 from epicgate.errors import Incomplete, Invalid, Refused, some
 from epicgate.gate.audit.run import examine, record_audit
 from epicgate.gate.boundary.blockers import require_sealable
 from epicgate.gate.boundary.run import refuse_open_cards
-from epicgate.gate.prune import prune
+from epicgate.gate.prune import UNSHIPPED, prune
 from epicgate.gate.seals import SealStatus, TreeVerdict, standing
 from epicgate.gate.selection import known_checks
 from epicgate.history.proofs import release_all
+from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
+from epicgate.tree.content import blob_of
 
 
 class FinishedEpic(NamedTuple):
@@ -47,6 +49,7 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
     audited = examine(workspace, board, scan)
     if now:  # again, since the audit takes a while, and nothing can be recovered once the epic has ended
         require_sealable(workspace, workspace.scanner.scan())
+    needed = _needed_to_ship(history_of(workspace, scan.content), now.uncommitted) if now else []
     with workspace.db.transaction():
         if boundary_is_running(workspace):
             raise Refused("The boundary is running.", "Wait for it to end, then finish.")
@@ -55,11 +58,23 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
                 _require_waivers(workspace, now, waive)
             refuse_open_cards(workspace, f"To give the epic up: {workspace.line('finish', '--abandon')}")
         record_audit(workspace, audited)
+        if needed:
+            workspace.events.record(UNSHIPPED, "Edits of files with several authors are kept", blobs=needed)
         lifecycle.end(workspace, require_board(workspace).epic, outcome, reason, waived)
         release_all(workspace)
     end_warm_checkers(workspace)
     prune(workspace)
     return FinishedEpic(board.epic, outcome, waived, now, audited.broken)
+
+
+def _needed_to_ship(history: History, uncommitted: list[str]) -> list[str]:
+    """Returns the blobs of each version of the files that ship will have to divide line by line."""
+    drafts, needed = set(history.drafts()), list[str]()
+    for path in history.versions(uncommitted):
+        changes = history.changes(path)
+        if path in drafts or len({each.likeliest for each in changes}) > 1:
+            needed += (blob_of(each.entry) for each in changes if each.entry)
+    return needed
 
 
 def _require_waivers(workspace: Workspace, now: SealStatus, waive: list[str]) -> None:

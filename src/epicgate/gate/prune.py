@@ -4,6 +4,7 @@ The clock may have jumped, so what came later is judged by ids, and times only s
 """
 
 import glob
+import json
 import os
 import time
 from contextlib import suppress
@@ -17,6 +18,7 @@ from epicgate.history.pruning import older, sweep
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import blob_of
 
+UNSHIPPED = "epic.unshipped"  # the event that lists the blobs to keep until a ship or the next epic
 KEPT_DAYS = 30
 KEPT_EPICS = 5  # the last to finish, however old
 KEPT_SEALS = 5
@@ -117,4 +119,6 @@ def _prune_files(workspace: Workspace, cutoff: float) -> None:
 def _logged(workspace: Workspace) -> set[str]:
     """Returns the blobs that the log still needs. A sealed epic's edits go at once: they may be secret."""
     sql = "SELECT entry FROM versions JOIN epics ON epic = epics.id WHERE coalesce(outcome, ?1) = ?1"
-    return {blob_of(entry) for (entry,) in workspace.db.rows(sql, EpicOutcome.ABANDONED) if entry}
+    logged = {blob_of(entry) for (entry,) in workspace.db.rows(sql, EpicOutcome.ABANDONED) if entry}
+    sql = "SELECT data, max(id) FROM events WHERE kind IN (?, 'ship', 'epic.start') GROUP BY worktree"
+    return logged.union(*(json.loads(data).get("blobs", ()) for data, _ in workspace.db.rows(sql, UNSHIPPED)))

@@ -1,21 +1,26 @@
 """Builds the summary that `report` shows, from an epic's own events."""
 
 import time
+from collections import defaultdict
 from typing import Any, NamedTuple
 
-from epicgate.checks.outcomes import Source, Status
+from epicgate.checks.outcomes import Source, Status, TestCounts
 from epicgate.epic.conflicts.escalations import EscalationFacts, Party
 from epicgate.epic.conflicts.quotes import Decision
 from epicgate.epic.conflicts.versions import CardVersion
 from epicgate.epic.records import Board, Card, CardStatus, Epic, EpicOutcome, Escalation
+from epicgate.epic.work import log_of
 from epicgate.gate.audit.run import Assertion, audit
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.judge.records import Review
-from epicgate.gate.seals import standing
+from epicgate.gate.seals import SealStatus, standing
 from epicgate.gate.timeline import Span, timeline
 from epicgate.history.proofs import Proof
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
+from epicgate.tree.changes import changed_from
+from epicgate.tree.content import content_at
+from epicgate.tree.history import commits_between, descends_from
 
 
 class StepSummary(NamedTuple):
@@ -28,6 +33,15 @@ class StepSummary(NamedTuple):
     seconds: float | None
     reason: str
     log: str | None
+    tests: TestCounts | None = None
+
+
+class CardChange(NamedTuple):
+    """Says what one card changed, and in which commits."""
+
+    card: Card
+    files: list[str]
+    commits: list[str]
 
 
 class Conflict(NamedTuple):
@@ -53,7 +67,10 @@ class Summary(NamedTuple):
     until: float
     sealed: bool
     reason: str | None  # given to finish
+    uncommitted: list[str]  # the sealed files that HEAD lacks
+    shipped: str | None  # HEAD, if ship made it from this seal, and so proved it without those files
     cards: list[Card]
+    changes: list[CardChange]
     steps: list[StepSummary]  # of the last boundary
     boundary_at: float | None
     deferred: list[Deferred]
@@ -75,12 +92,19 @@ def summarise(workspace: Workspace) -> Summary:
     events = [e for e in workspace.events.read(epic=epic.id) if e.worktree == epic.worktree]
     last = {event.kind: event for event in events}
     boundary, ending = last.get("boundary"), last["epic.finish"].data if epic.outcome else {}
-    if epic.outcome:
+    head = workspace.repo.head()
+    # A finished epic's report stays as it was, unless a later seal has been shipped.
+    later = workspace.events.read(kind="ship", after=last["epic.finish"].id) if epic.outcome else []
+    if epic.outcome and not (later and later[-1].data["commit"] == head and standing(workspace).sealed):
         sealed = epic.outcome == EpicOutcome.SEALED
         deferred = [] if sealed else _still_deferred(events)
     else:
         now = standing(workspace)
         sealed, deferred = now.sealed, now.deferred
+        boundary = boundary_of(workspace, now) if sealed else boundary
+    seal = boundary.data.get("snapshot") if boundary and sealed else None
+    held = content_at(workspace.repo, seal) if seal and workspace.repo.resolve(f"{seal}^{{commit}}") else None
+    ships = workspace.events.read(kind="ship", after=boundary.id) if boundary else []
     facts = {event.data["id"]: escalation_facts(event) for event in events if event.kind == "escalation.open"}
     until = epic.finished_at or time.time()
     return Summary(
@@ -88,8 +112,11 @@ def summarise(workspace: Workspace) -> Summary:
         until,
         sealed,
         ending.get("reason"),
+        changed_from(workspace.scanner, held, workspace.committed()) if held else [],
+        head if ships and ships[-1].data["commit"] == head else None,
         board.cards(),
-        [_step(each) for each in boundary.data["checks"]] if boundary else [],
+        _changes(workspace, board, head),
+        steps_of(boundary) if boundary else [],
         boundary.at if boundary else None,
         deferred,
         ending.get("waived", []),
@@ -102,6 +129,30 @@ def summarise(workspace: Workspace) -> Summary:
         timeline(workspace, epic, events, until),
         Review.stored(boundary.data if boundary else {}),
     )
+
+
+def boundary_of(workspace: Workspace, seal: SealStatus) -> Event:
+    """Returns the event of the boundary run that made a seal."""
+    assert seal.last
+    return workspace.events.read(kind="boundary", after=seal.last.event, most=1)[0]
+
+
+def steps_of(event: Event) -> list[StepSummary]:
+    return list(map(_step, event.data["checks"]))
+
+
+def _changes(workspace: Workspace, board: Board, head: str | None) -> list[CardChange]:
+    repo, log, base = workspace.repo, log_of(board), board.epic.base
+    start, files = content_at(repo, board.epic.snapshot), defaultdict(set)
+    for path, versions in log.versions(log.paths()).items():
+        for version in versions if versions[-1].entry != start.get(path) else ():
+            files[version.likeliest].add(path)
+    known = head and (base is None or descends_from(repo, base, head))
+    commits = commits_between(repo, base, head) if head and known else []
+    return [
+        CardChange(card, sorted(files[card.id]), [each.id for each in commits if card.id in each.cards])
+        for card in board.cards()
+    ]
 
 
 def _still_deferred(events: list[Event]) -> list[Deferred]:
@@ -119,7 +170,8 @@ def _still_deferred(events: list[Event]) -> list[Deferred]:
 
 def _step(stored: dict[str, Any]) -> StepSummary:
     step = StepSummary(**stored)
-    return step._replace(status=Status(step.status), source=Source(step.source) if step.source else None)
+    source, tests = Source(step.source) if step.source else None, stored.get("tests")
+    return step._replace(status=Status(step.status), source=source, tests=tests and TestCounts(**tests))
 
 
 def escalation_facts(event: Event) -> EscalationFacts:

@@ -29,6 +29,9 @@ _HISTORY = Hazard(
     "would move HEAD, and files with it, under every agent",
     "Leave that until the epic is finished ({finish}). To take back your own work: {undo}",
 )
+_PULL = Hazard(
+    "would hide or refuse every agent's uncommitted work", "The coordinator merges upstream under it: {sync}"
+)
 _SPARSE = Hazard(
     "would take files away from every agent", "Give it a folder of its own: git worktree add ../NAME REV"
 )
@@ -39,7 +42,7 @@ _VALUED = {
     "commit": "-m --message -F --file -C -c --author --date --fixup --squash --trailer -t --template",
     "restore": "-s --source",
 }
-_MOVERS = ("am", "bisect", "cherry-pick", "filter-branch", "merge", "pull", "rebase", "revert")
+_MOVERS = ("am", "bisect", "cherry-pick", "filter-branch", "merge", "rebase", "revert")
 _OVERWRITING = {"read-tree": "-u", "checkout-index": "-a --all"}
 _READING = ("list", "show", "create", "log", "view", "visualize")
 
@@ -85,6 +88,8 @@ def git_effects(call: Call) -> Iterator[Effect]:
         yield _HISTORY
     elif command == "sparse-checkout" and paths[:1] in (["init"], ["set"]):
         yield _SPARSE
+    elif command == "pull":
+        yield _PULL
     elif command in _MOVERS and not given.has("--continue --quit --show-current-patch"):
         if not (command == "bisect" and paths[:1] and paths[0] in _READING):
             yield _HISTORY

@@ -56,6 +56,7 @@ def _lines(context: GuardContext) -> dict[str, str]:
         "narrow": context.line("narrow", *named),
         "repair": context.line("repair", "--state"),
         "restore": context.line("restore", "--path", "FILE", "--source", "HEAD"),
+        "sync": context.line("sync"),
         "undo": context.line("card.undo", card.id if card else "CARD"),
     }
 

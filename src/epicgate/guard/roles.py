@@ -7,26 +7,33 @@ from epicgate.guard.context import GuardContext
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import UNKNOWN, Call
 
+_FOR_ALL_CARDS = {
+    "dispatch": "starts a worker for every open card",
+    "ship": "commits every card's work",
+    "sync": "changes files under every card",
+}
+
 
 def judge_task(context: GuardContext, call: Call) -> None:
     """Raises Refused if an agent that only holds a card would do the coordinator's part."""
     given = Arguments(call.words[1:], "--id --path --reason --agent --command")
     task, *operands = given.operands or [""]
-    dispatches = task.rpartition(".")[2] == "dispatch" and not given.has("--plan")
+    name = task.rpartition(".")[2]
+    coordinates = name in _FOR_ALL_CARDS and not given.has("--plan")
     recovers = task.endswith("card.recover")
     if given.has("--accept-rules --accept-failures") and (card := _worked_on(context)):
         raise Refused(
             f"Only the coordinator may accept a weakened check, and you are the worker of card {card}.",
             f"Mend the code, or say that you cannot: {context.line('card.done', card, '--stuck', 'WHY')}",
         )
-    if not (dispatches or recovers) or given.has("--help -h"):
+    if not (coordinates or recovers) or given.has("--help -h"):
         return
     mine = context.card
     if mine is None or context.holders.has(COORDINATE):
         return
-    if dispatches:
+    if coordinates:
         raise Refused(
-            f"dispatch starts a worker for every open card, and you are the worker of card {mine.id}.",
+            f"{name} {_FOR_ALL_CARDS[name]}, and you are the worker of card {mine.id}.",
             f"Leave that to the coordinator. When you have finished: {context.line('card.done', mine.id)}",
         )
     named = given.value("--id") or "".join(operands[:1])

@@ -33,12 +33,12 @@ class VersionRecorder:
     @cached_property
     def start(self) -> Content:
         """Returns the tree as the epic began."""
-        return _content(self.board.db.folder, "start", self.board.epic.snapshot)
+        return _content(self.board.db.folder, "start", self.board.origin.snapshot)
 
     @cached_property
     def base(self) -> Content:
         """Returns what HEAD held as the epic began."""
-        return _content(self.board.db.folder, "base", self.board.epic.base)
+        return _content(self.board.db.folder, "base", self.board.origin.base)
 
     @cached_property
     def head(self) -> str | None:
@@ -49,7 +49,7 @@ class VersionRecorder:
         """Returns what HEAD holds."""
         return (
             self.base
-            if self.head == self.board.epic.base
+            if self.head == self.board.origin.base
             else _content(self.board.db.folder, "head", self.head)
         )
 

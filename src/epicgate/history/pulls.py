@@ -20,12 +20,12 @@ def record_pulls(recorder: "VersionRecorder") -> set[str]:
     """
     log, head = recorder.log, recorder.head
     last = log.last(Kind.PULL, ended=True)
-    since = last.data["head"] if last else recorder.board.epic.base
+    since = last.data["head"] if last else recorder.board.origin.base
     if head is None or head == since:
         return set()
     repo, newest = recorder.repo, log.newest()
     known = since is None or repo.resolve(f"{since}^{{commit}}")
-    commits = [commit for commit in commits_between(repo, since, head) if not commit.card] if known else []
+    commits = [commit for commit in commits_between(repo, since, head) if not commit.cards] if known else []
     ours = made_here(repo) if commits else set()
     pulled = _pulled(recorder, _spans([commit for commit in commits if commit.id not in ours]), newest)
     pulled |= snapshots.keep(recorder.repo, overlay({}, pulled)) if pulled else {}

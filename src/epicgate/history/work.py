@@ -149,7 +149,7 @@ class History:
         same = [path for path in paths if start.get(path) == self.present.get(path)]
         found = changed_from(self.workspace.scanner, only(start, same), only(base, same))
         for path in set(paths).difference(same):
-            if checked_out(self.store, self.board.epic.base or "", path, base.get(path)) != start.get(path):
+            if checked_out(self.store, self.board.origin.base or "", path, base.get(path)) != start.get(path):
                 found.append(path)
         return sorted(found)
 
@@ -276,7 +276,7 @@ class History:
         if path not in self._traced:
             versions = self._compared(path)
             entries = [version.entry for version in versions]
-            texts = Texts(self.store, path, self.board.epic.base, entries)
+            texts = Texts(self.store, path, self.board.origin.base, entries)
             self._traced[path] = texts, Hunks(texts.weave, versions, cache(self._stripped_lines))
         return self._traced[path]
 

@@ -28,7 +28,6 @@ _WORK_IS_KEPT = "The earlier work on this card is still in its files. Read them,
 _STEPS = {
     "claim": "Take the card",
     "narrow": "Check your change",
-    "commit": "Commit your files",
     "done": "Hand it back",
 }
 

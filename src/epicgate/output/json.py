@@ -16,6 +16,7 @@ _PUBLIC = {
     "TimedCard": (*_CARD, "added_at", "claimed_at", "last_activity_at"),
     "CardVersion": ("card", "path", "blob", "commit", "origin", "show"),
     "Fault": ("card", "check", "reason", "log"),
+    "PlannedCommit": ("commit", "subject", "cards", "files", "reason"),
     "Run": ("name", "card", "started_at", "log"),
     "Token": ("owner", "role", "expires_at"),
 }

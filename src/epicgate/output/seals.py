@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from epicgate.errors import some
+from epicgate.gate.commit_seal import CommitSeal
 from epicgate.gate.seals import SealStatus, TreeVerdict
 from epicgate.history.proofs import Proof, RestoreOrigin
 from epicgate.output.checks import deferred_lines
@@ -34,6 +35,15 @@ def standing_lines(spell: Spelling, standing: SealStatus) -> list[Line]:
     else:
         why = "no boundary has passed on this tree"
     return [Styled(f"Not sealed: {why}.", "bold yellow"), *deferred_lines(spell, standing.deferred)]
+
+
+def commit_seal_lines(seal: CommitSeal) -> list[Line]:
+    commit = seal.commit[:10]
+    if not seal.holds:
+        why = "holds another tree than its seal names" if seal.sealed_trees else "records no seal"
+        return [Styled(f"Not sealed: {commit} {why}.", "bold yellow")]
+    notes = (f"  {field.replace('_', ' ')}: {note}" for field, each in seal.notes.items() for note in each)
+    return [Styled(f"Sealed: {commit} holds the tree that its seal names.", "bold green"), *notes]
 
 
 def scope_lines(unchecked: Sequence[str], left_to_ci: Sequence[str]) -> list[Line]:

@@ -4,17 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 
 from epicgate.checks.outcomes import Outcome, Source, Status
-from epicgate.epic.records import EpicOutcome, Escalation, EscalationStatus
+from epicgate.epic.records import CardStatus, EpicOutcome, Escalation, EscalationStatus
 from epicgate.errors import count, some
 from epicgate.gate.audit.run import Assertion, AssertionStatus
 from epicgate.gate.deferred import Deferred
-from epicgate.gate.summary import Savings, StepSummary, Summary
+from epicgate.gate.summary import CardChange, Savings, StepSummary, Summary
 from epicgate.history.proofs import Proof
-from epicgate.output.markdown import facts_markdown, grid, reread_secrets, text
+from epicgate.output.markdown import code, facts_markdown, grid, reread_secrets, text
 from epicgate.output.review import review_markdown
 from epicgate.output.text import clock, duration
 
 _MOST_EVIDENCE = 5
+_MOST_FILES = 10
 _QUIET = (Status.PASSED, Status.SKIPPED, Status.NOT_RUN, AssertionStatus.HOLDS, AssertionStatus.UNKNOWN)
 
 
@@ -22,11 +23,17 @@ def verdict(summary: Summary) -> tuple[str, str]:
     """Returns the epic's verdict in a word or two, and the sentence that explains it."""
     outcome = summary.epic.outcome
     because = f" Reason: {summary.reason}" if summary.reason else ""
+    if summary.sealed and summary.uncommitted and not summary.shipped:
+        files = some(summary.uncommitted, 10)
+        return "Sealed", f"But HEAD is not what was sealed, and may fail. These are not committed: {files}."
     if summary.sealed:
-        return (
-            "Sealed",
-            f"The whole boundary passed on this tree.{'' if outcome else ' The epic is still open.'}",
-        )
+        sentence = "The whole boundary passed on this tree."
+        if summary.uncommitted and summary.shipped:
+            local = count(len(summary.uncommitted), "file")
+            sentence += (
+                f" It also passed on {summary.shipped[:10]}, which leaves out local changes to {local}."
+            )
+        return "Sealed", sentence if outcome or summary.shipped else f"{sentence} The epic is still open."
     if outcome == EpicOutcome.WAIVED:
         return "Not sealed", f"Finished without {some(summary.waived)}; every other step passed.{because}"
     if outcome == EpicOutcome.ABANDONED:
@@ -69,38 +76,49 @@ def saved(savings: Savings) -> str:
 
 
 def summary_markdown(summary: Summary) -> list[str]:
+    """Returns the report, which is also a pull request's body. A section with nothing to say is left out."""
     reread_secrets()
     word, sentence = verdict(summary)
     lines = [f"## Epic: {text(summary.epic.name)}", "", f"**{word}.** {text(sentence)}"]
-    lines += ["", f"Audit: {tally(summary.claims)}."]
-    cards = [
-        [text(c.id), c.status, text(c.title), text(c.worker or ""), text(some(c.owns))] for c in summary.cards
-    ]
-    lines += _section("Cards", grid(["Card", "Status", "Title", "Worker", "Owns"], cards))
+    lines += _section("What changed", [line for each in summary.changes for line in _change_lines(each)])
     steps = ["", *steps_grid(summary.steps)] if summary.steps else []
-    lines += _section("Boundary", [steps_caption(summary), *steps])
+    lines += _section("Checks", [steps_caption(summary), *steps])
     lines += review_markdown(summary.review)
     lines += _section("Deferred or waived", deferred_list(summary.deferred, summary.waived))
-    if not_covered := scope_list(summary.unchecked, summary.left_to_ci):
-        lines += _section("Not covered", not_covered)
-    conflicts = [
-        line
-        for each in summary.escalations
-        for line in ("", *facts_markdown(each.facts, 4), "", text(ruling(each.ruling)))
-    ]
+    lines += _section("Not covered", scope_list(summary.unchecked, summary.left_to_ci))
+    conflicts = []
+    for each in summary.escalations:
+        cards, files = " and ".join(each.ruling.cards), some(each.ruling.files)
+        conflicts += ["", text(f"{each.ruling.id}: {cards}, over {files}. {ruling(each.ruling)}")]
+        conflicts += _folded(f"The four facts of {each.ruling.id}", facts_markdown(each.facts, 4))
     lines += _section("Escalations", conflicts[1:])
-    lines += _section("Restore proofs", proofs_grid(summary.restores))
     claims = [
         [claim.title, _result(claim.status), "<br>".join(map(text, _first(claim.evidence)))]
         for claim in summary.claims
     ]
-    lines += _section("Audit", grid(["Claim", "Result", "Evidence"], claims))
-    return lines + _section("Runs saved", [saved(summary.savings)])
+    audit = [*grid(["Claim", "Result", "Evidence"], claims), "", saved(summary.savings)]
+    lines += _folded(f"Audit: {tally(summary.claims)}", audit)
+    return lines + _folded("Restore proofs", proofs_grid(summary.restores))
+
+
+def _change_lines(change: CardChange) -> list[str]:
+    card, paragraph = change.card, change.card.body.strip().partition("\n\n")[0]
+    status = [] if card.status == CardStatus.DONE else [card.status]
+    about = ", ".join([code(card.id), *status, *(commit[:10] for commit in change.commits)])
+    lines = [f"- **{text(card.title or card.id)}** ({about})"]
+    if paragraph and paragraph != card.title:
+        lines.append(f"  - {text(paragraph)}")
+    if change.files:
+        lines.append(f"  - {some(map(code, change.files), _MOST_FILES)}")
+    return lines
 
 
 def steps_grid(steps: Sequence[StepSummary | Outcome]) -> list[str]:
-    rows = [[text(step.label), _result(step.status), step_time(step), text(step.reason)] for step in steps]
-    return grid(["Step", "Result", "Time", "Note"], rows)
+    rows = [
+        [text(step.label), _result(step.status), str(step.tests or ""), step_time(step), text(step.reason)]
+        for step in steps
+    ]
+    return grid(["Step", "Result", "Tests", "Time", "Note"], rows)
 
 
 def deferred_list(deferred: list[Deferred], waived: Sequence[str] = ()) -> list[str]:
@@ -138,7 +156,11 @@ def _first(evidence: list[str]) -> list[str]:
 
 
 def _section(title: str, body: list[str]) -> list[str]:
-    return ["", f"### {title}", "", *(body or ["None."])]
+    return ["", f"### {title}", "", *body] if body else []
+
+
+def _folded(title: str, body: list[str]) -> list[str]:
+    return ["", f"<details><summary>{title}</summary>", "", *body, "", "</details>"] if body else []
 
 
 def tally(claims: list[Assertion]) -> str:

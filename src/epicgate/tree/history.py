@@ -14,12 +14,12 @@ class Commit(NamedTuple):
 
     id: str
     at: int
-    card: str | None  # its Epic-Card trailer
+    cards: list[str]  # its Epic-Card trailers
     subject: str
     files: dict[str, str]  # git's letter for each path: A, D, M or T
 
     def __str__(self) -> str:
-        return f"{self.id[:10]} (card {self.card})" if self.card else self.id[:10]
+        return f"{self.id[:10]} (card {', '.join(self.cards)})" if self.cards else self.id[:10]
 
 
 def commits_between(repo: Repo, base: str | None, tip: str) -> list[Commit]:
@@ -38,7 +38,7 @@ def commits_between(repo: Repo, base: str | None, tip: str) -> list[Commit]:
             commits[-1].files[next(words)] = word
         else:
             at, cards, subject = int(next(words)), next(words).split(), next(words)
-            commits.append(Commit(word, at, cards[-1] if cards else None, subject, {}))
+            commits.append(Commit(word, at, cards, subject, {}))
     return commits
 
 

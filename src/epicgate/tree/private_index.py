@@ -18,7 +18,7 @@ from typing import NamedTuple
 from epicgate.tree.content import FILE, Content, blob_of, content_at, differing, mode_of, nul_joined, only
 from epicgate.tree.files import replace_file
 from epicgate.tree.index import copy_index, index_path, update_shared, write_entries
-from epicgate.tree.repo import GitError, Repo
+from epicgate.tree.repo import GitError, Repo, git_error
 
 _UNFINISHED = {
     "rebase-apply/applying": "am",
@@ -30,6 +30,14 @@ _UNFINISHED = {
 }
 # A gc that inherited the private index would take what others have staged for garbage.
 _NO_HOUSEKEEPING = ("-c", "maintenance.auto=false", "-c", "gc.auto=0")
+# Its arguments: the branch's ref or nothing, the old commit or nothing, the new one, and the reflog's words.
+_LAND = """
+if [ -n "$1" ] && [ "$(git symbolic-ref -q HEAD)" != "$1" ]; then
+  [ -z "$2" ] || [ "$(git rev-parse -q --verify "$1")" = "$2" ] || git update-ref -m "$4" "$1" "$2" ""
+  git symbolic-ref -m "$4" HEAD "$1"
+fi
+git update-ref -m "$4" HEAD "$3" "$2"
+"""
 _SUMMARY = re.compile(rb"^\[.*? ([0-9a-f]{4,})\] ", re.MULTILINE)
 
 
@@ -117,13 +125,13 @@ class Draft:
         listing = ("--cached", "--name-only", "-z", "--ignore-submodules=none")
         return self.repo.records("diff-index", *listing, parent, "--", env=self._env)
 
-    def commit(self, message: bytes, location: CommitLocation) -> CommitAttempt:
+    def commit(self, message: bytes, location: CommitLocation, *flags: str) -> CommitAttempt:
         """Runs `git commit` on the private index. If it is interrupted, it stops git and its hooks."""
         replace_file(self._message, FILE, message)
         # Files, not pipes: a hook's background job would keep a pipe open.
         with tempfile.TemporaryFile() as summary, tempfile.TemporaryFile() as output:
             git = subprocess.Popen(
-                ["git", *_NO_HOUSEKEEPING, *location.options, "commit", "--file", self._message],
+                ["git", *_NO_HOUSEKEEPING, *location.options, "commit", *flags, "--file", self._message],
                 cwd=location.root,
                 env={**self.repo.environment(), **location.env, **self._env},
                 stdin=subprocess.DEVNULL,
@@ -144,6 +152,37 @@ class Draft:
             said = output.read().decode(errors="replace").strip()
         commit = self.repo.resolve(f"{made[1].decode()}^{{commit}}") if made else None
         return CommitAttempt(git.returncode, said, commit)
+
+    def land(self, branch: str | None, parent: str | None, tip: str, paths: list[str], why: str) -> None:
+        """Moves HEAD from `parent` to a commit that is already made, on this branch, and closes the draft.
+
+        The branch is made if need be. `paths` are those that differ between the two commits.
+        """
+        replace_file(self._journal, FILE, json.dumps([parent, paths]).encode())
+        # In one process and a session of its own, so that a kill of ours cannot stop it half-way.
+        git = subprocess.Popen(
+            [
+                "sh",
+                "-ec",
+                _LAND,
+                self._message,
+                f"refs/heads/{branch}" if branch else "",
+                parent or "",
+                tip,
+                why,
+            ],
+            cwd=self.repo.root,
+            env=self.repo.environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        replace_file(f"{self._message}.pid", FILE, b"%d" % git.pid)
+        said = git.communicate()[1]
+        self.close()
+        if git.returncode:
+            raise git_error(("update-ref",), said)
 
     def is_committing(self) -> bool:
         """Returns whether this draft's git is still running, though the command that began it is dead."""

@@ -16,9 +16,10 @@ from epicgate.tree.private_index import CommitLocation, Draft
 class HookCopy:
     """A private copy holds the commit's content, and is borrowed until `release`."""
 
-    def __init__(self, workspace: Workspace, hooks: str) -> None:
+    def __init__(self, workspace: Workspace, hooks: str, git_dir: str | None = None) -> None:
         self._workspace = workspace
         self._hooks = hooks
+        self._git_dir = git_dir or workspace.repo.git_dir
         self._borrowed = ExitStack()
         self._copy, _ = self._borrowed.enter_context(borrow_copy(workspace, "commit"))
         self.index = os.path.join(self._copy.folder, "index")  # spares git from reading every file again
@@ -42,9 +43,9 @@ class HookCopy:
                 os.makedirs(os.path.join(root, os.path.dirname(path)), exist_ok=True)
                 os.symlink(repo.absolute(path), os.path.join(root, path))
         # lint-staged unsets GIT_DIR and GIT_WORK_TREE, and looks for this.
-        replace_file(os.path.join(root, ".git"), FILE, os.fsencode(f"gitdir: {repo.git_dir}\n"))
+        replace_file(os.path.join(root, ".git"), FILE, os.fsencode(f"gitdir: {self._git_dir}\n"))
         env = {
-            "GIT_DIR": repo.git_dir,
+            "GIT_DIR": self._git_dir,
             "GIT_WORK_TREE": root,
             "PWD": root,
             "pnpm_config_verify_deps_before_run": "false",  # or pnpm would install into the copy

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from epicgate.epic.access import open_board, refuse_on_hold, require_active, require_board
+from epicgate.epic.access import branch_of, open_board, refuse_on_hold, require_active, require_board
 from epicgate.epic.commits.own_lines import OwnLines
 from epicgate.epic.ownership import refuse_others_files
 from epicgate.epic.records import Board, Card, CardStatus
@@ -12,6 +12,7 @@ from epicgate.epic.renames import half_applied
 from epicgate.errors import Invalid, Refused, did_you_mean, some
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
+from epicgate.tree.branches import branch_tip, current_branch
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Content, content_at, only
 from epicgate.tree.listing import ignored
@@ -58,7 +59,15 @@ def check_preconditions(workspace: Workspace, request: CommitRequest) -> tuple[B
         return open_board(workspace), None
     board = require_board(workspace)
     card = board.card(request.card)
-    require_active(workspace, board, card, request.worker)
+    if card.status != CardStatus.DONE:
+        require_active(workspace, board, card, request.worker)
+    began_on, now = branch_of(workspace, board.epic), current_branch(workspace.repo)
+    if began_on and began_on != now and branch_tip(workspace.repo, began_on):
+        raise Refused(
+            f"The epic is on branch {began_on}, but someone has switched this tree to {now or 'no branch'}.",
+            f"Tell the coordinator, who switches back, or leaves the commits to: {workspace.line('ship')}",
+            card=card.id,
+        )
     return board, card
 
 

@@ -71,4 +71,4 @@ def _record_killed(workspace: Workspace, landed: list[str]) -> None:
     recorded = {event.data["commit"] for event in workspace.events.read(kind="commit")}
     for commit in commits_between(repo, repo.resolve("HEAD^"), "HEAD"):
         if sorted(commit.files) == landed and commit.id not in recorded:
-            record_commit(workspace, commit.id, commit.subject, commit.card, landed, [])
+            record_commit(workspace, commit.id, commit.subject, next(iter(commit.cards), None), landed, [])

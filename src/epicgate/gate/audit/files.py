@@ -75,7 +75,7 @@ def storage_untouched(evidence: Evidence) -> AuditFindings:
     problems = [
         f"Commit {commit} changed storage: {some(paths, 3)}."
         for commit in evidence.commits
-        if commit.card and commit.card not in (card.id for card in storage_cards)
+        if commit.cards and not any(card.id in commit.cards for card in storage_cards)
         if (paths := storage.select(commit.files))
     ]
     sure, unsure = _problems_and_doubts(

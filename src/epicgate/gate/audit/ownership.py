@@ -74,13 +74,13 @@ def _judge(commit: Commit, then: OwnershipReplay) -> AuditFindings:
         if (names := [card.id for card in then.cards.values() if card.globs.matches(path)])
     }
     at_work = sorted(then.writing & {name for names in whose.values() for name in names})
-    if commit.card is None:
+    if not commit.cards:
         mixed = f"Commit {commit} names no card, and mixes the open cards {some(at_work)}."
         return AuditFindings(doubts=[mixed] if len(at_work) > 1 else [])
-    if taken := [path for path, names in whose.items() if commit.card not in names]:
+    if taken := [path for path, names in whose.items() if set(commit.cards).isdisjoint(names)]:
         return AuditFindings([f"Commit {commit} holds files of card {whose[taken[0]][0]}: {some(taken, 3)}."])
     # Only a doubt: a rebase makes a rightful commit look as late as this.
-    if others := [name for name in at_work if name != commit.card]:
+    if others := [name for name in at_work if name not in commit.cards]:
         return AuditFindings(
             doubts=[f"Commit {commit} is dated after its files had passed to card {some(others)}."]
         )

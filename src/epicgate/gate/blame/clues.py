@@ -58,16 +58,7 @@ class Suspects:
             if self._touched(self._tests, before, paths):
                 return True
             paths = [path for path in paths if path not in self._record.sources]
-        if not (paths and self._read):
-            return bool(paths)
-        entries = [tree.get(path, "") for path in paths for tree in (before, self._live)]
-        if not all(entry.startswith((FILE, EXECUTABLE)) for entry in entries if entry):
-            return True  # a link or a submodule stands for other paths
-        came_or_went = {path for path in paths if (path in before) != (path in self._live)}
-        if came_or_went:
-            old, new = ({each for path in tree for each in folders_of(path)} for tree in (before, self._live))
-            came_or_went |= (old ^ new) & {each for path in came_or_went for each in folders_of(path)}
-        return self._read.any_of(paths, came_or_went)
+        return may_have_read(self._read, paths, before, self._live) if paths and self._read else bool(paths)
 
     def _touched(self, tests: list[str], before: Content, paths: Collection[str]) -> dict[str, bool]:
         from epicgate.ecosystems.choosing import touched_by
@@ -76,6 +67,18 @@ class Suspects:
         loaded = [path for path in paths if record and path in record.sources]
         earlier = {path: store.read(blob_of(before[path])) if path in before else b"" for path in loaded}
         return touched_by(record, tests, earlier) if record and earlier else {}
+
+
+def may_have_read(read: FilesRead, paths: Collection[str], one: Content, other: Content) -> bool:
+    """Says whether a run could tell two trees apart that differ in these files."""
+    entries = [tree.get(path, "") for path in paths for tree in (one, other)]
+    if not all(entry.startswith((FILE, EXECUTABLE)) for entry in entries if entry):
+        return True  # a link or a submodule stands for other paths
+    came_or_went = {path for path in paths if (path in one) != (path in other)}
+    if came_or_went:
+        old, new = ({each for path in tree for each in folders_of(path)} for tree in (one, other))
+        came_or_went |= (old ^ new) & {each for path in came_or_went for each in folders_of(path)}
+    return read.any_of(paths, came_or_went)
 
 
 def new_failures(failure: Outcome) -> list[str]:

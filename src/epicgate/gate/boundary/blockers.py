@@ -11,7 +11,7 @@ from epicgate.tree.scan import Scan
 
 def require_sealable(workspace: Workspace, scan: Scan) -> None:
     """Raises Refused during a merge or a rebase, or while a card's work is lost."""
-    _unfinished_merge(workspace, scan)
+    refuse_unfinished_merge(workspace, scan)
     refuse_if_lost(workspace, lost_work(workspace, open_board(workspace), scan.content))
 
 
@@ -27,7 +27,7 @@ def require_installed(workspace: Workspace, scan: Scan) -> None:
         )
 
 
-def _unfinished_merge(workspace: Workspace, scan: Scan) -> None:
+def refuse_unfinished_merge(workspace: Workspace, scan: Scan) -> None:
     unmerged = [path for path, entry in scan.staged.items() if entry == "unmerged"]
     conflicts = f"Resolve {some(unmerged)} and mark each with `git add`"
     if command := unfinished_operation(workspace.repo):

@@ -70,13 +70,17 @@ def plan_for(
     defer: Mapping[str, str],
     also: Sequence[str],
     quick: bool,
+    recorded: bool = True,
 ) -> NarrowPlan:
-    """`also` names checks to run whole, whether or not the change selects them. `quick` sets a budget."""
+    """`also` names checks to run whole, whether or not the change selects them. `quick` sets a budget.
+
+    Without `recorded`, tests are chosen by imports alone, since they will run on other files than the scan's.
+    """
     workspace = toolchain.workspace
     config, present = workspace.config, existing(workspace, changed, scan)
     selection = select(config, changed)
     selecting = _with_dependents(workspace, selection, scan)
-    chooser = _FormChooser(workspace, Inquirer(toolchain, scan), scan, present, quick)
+    chooser = _FormChooser(workspace, Inquirer(toolchain, scan, recorded), scan, present, quick)
     needed = config.needed_by([*selecting, *also])
     forms: dict[str, Form] = {}
     unrun_checks = []

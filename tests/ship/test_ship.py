@@ -1,0 +1,317 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from support.project import Project
+from support.shared_tree import LOG
+from support.shipping import Crew
+
+
+@pytest.fixture
+def crew(project):
+    """Two cards, each with a file of its own and a line of the changelog."""
+    crew = Crew(project).start("a", "b")
+    for card in "ab":
+        crew.write(card, f"{card}\n", f"src/{card}/x")
+        crew.append(card, f"- by {card}\n")
+    return crew
+
+
+def cards_of(answer):
+    return [commit["cards"] for commit in answer["commits"]]
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_each_card_gets_a_commit_with_its_own_lines(crew, project, finished):
+    crew.append("a", "- by a again\n")
+    project.write("loose.txt", "by hand\n")
+    crew.seal()
+    if finished:
+        project.run("finish")
+    files = crew.files()
+    answer = project.ask("ship")
+    assert cards_of(answer) == [["a"], ["b"], []]
+    assert [crew.added_by(each["commit"]) for each in answer["commits"]] == [
+        ["- by a", "- by a again", "a"],
+        ["- by b", "b"],
+        ["by hand"],
+    ]
+    assert crew.subjects() == ["Do a", "Do b", "Commit changes that no card made: loose.txt"]
+    assert (answer["branch"], project.git("branch", "--show-current")) == ("utc-dates", "utc-dates")
+    assert project.git("rev-parse", "main") == crew.base
+    assert (crew.files(), project.git("status", "--porcelain")) == (files, "")
+    assert answer["body"] == project.run("report").out
+    assert project.ask("ship")["commits"] == []
+    project.run("audit")
+    project.run("verify")
+
+
+def test_plan_shows_the_commits_and_makes_none(crew, project):
+    crew.seal()
+    before = crew.git_state()
+    planned = project.ask("ship", "--plan")
+    assert [(each["commit"], each["cards"]) for each in planned["commits"]] == [(None, ["a"]), (None, ["b"])]
+    assert crew.git_state() == before
+    runs = project.outside.joinpath("runs").read_text()
+    project.run("ship")
+    assert project.outside.joinpath("runs").read_text() == runs
+
+
+def test_an_unsealed_tree_is_not_shipped(crew, project):
+    assert "not sealed" in project.run("ship", code=5).text
+    crew.seal()
+    project.write("src/a/x", "later\n")
+    assert "src/a/x changed" in project.run("ship", code=5).text
+
+
+def test_cards_are_ordered_by_trial_and_share_a_commit_only_if_they_must(project):
+    crew = Crew(project).start(*"abcde")
+    texts = {"a": "needs e", "b": "has b\nneeds c", "c": "has c\nneeds b", "d": "needs b", "e": "has e"}
+    for card, text in texts.items():
+        crew.write(card, f"{text}\n", f"src/{card}/x")
+    crew.seal()
+    answer = project.ask("ship")
+    assert cards_of(answer) == [["e"], ["a"], ["b", "c"], ["d"]]
+    assert "With b alone, needs fails" in answer["commits"][2]["reason"]
+    project.run("audit")
+
+
+def test_after_orders_cards_that_would_pass_either_way(crew, project):
+    project.run("card.amend", "a", "--after", "b")
+    crew.gate.card_done("a")
+    crew.seal()
+    assert cards_of(project.ask("ship")) == [["b"], ["a"]]
+
+
+def test_a_card_comes_after_the_one_whose_line_it_rewrote(crew, project):
+    crew.write("b", crew.text().replace("- old", "- older"))
+    crew.write("a", crew.text().replace("- older", "- older still"))
+    crew.seal()
+    answer = project.ask("ship")
+    assert cards_of(answer) == [["b"], ["a"]]
+    assert "- older" in crew.added_by(answer["commits"][0]["commit"])
+
+
+def test_what_was_uncommitted_before_the_epic_stays_out(project):
+    crew = Crew(project)
+    project.write("draft.txt")
+    project.write(LOG, "my draft\n" + crew.text())
+    crew.start("a").append("a", "- by a\n")
+    crew.seal()
+    answer = project.ask("ship")
+    assert crew.added_by("HEAD") == ["- by a"]
+    assert answer["left_out"] == [LOG, "draft.txt"]
+    assert project.git("status", "--porcelain") == f" M {LOG}\n?? draft.txt"
+    assert "also passed on" in answer["body"]
+    assert "draft.txt" not in answer["body"]
+    project.run("verify", "--commit", "HEAD")
+
+
+def test_work_that_needs_a_draft_is_not_shipped_without_it(project):
+    crew = Crew(project)
+    project.write("src/draft", "has draft\n")
+    crew.start("a").write("a", "needs draft\n", "src/a/x")
+    crew.seal()
+    before = crew.git_state()
+    assert "Without src/draft, needs fails" in project.run("ship", code=1).text
+    assert crew.git_state() == before
+    project.run("commit", "-m", "Add the draft", "src/draft")
+    assert cards_of(project.ask("ship")) == [["a"]]
+
+
+def test_commits_that_exist_stay_and_one_that_fails_alone_is_named(project):
+    crew = Crew(project).start("a", "b")
+    crew.write("a", "needs b\n", "src/a/x")
+    crew.write("b", "has b\n", "src/b/x")
+    first, last = crew.commit("a").commit, crew.commit("b").commit
+    crew.seal()
+    answer = project.ask("ship")
+    assert project.git("rev-parse", "HEAD^") == last
+    assert crew.subjects()[-1] == "Record the seal of UTC dates"
+    (warning,) = answer["warnings"]
+    assert first[:10] in warning and "needs fails" in warning
+    project.run("verify", "--commit", "HEAD")
+
+
+def test_verify_needs_only_the_commit(crew, project):
+    crew.seal()
+    project.run("ship")
+    project.git("clone", "-q", ".", "../clone")
+    clone = Project(project.outside / "clone")
+    answer = clone.ask("verify", "--commit", "HEAD")
+    assert (answer["sealed"], answer["left_to_ci"]) == (True, ["playwright test"])
+    assert "records no seal" in clone.run("verify", "--commit", "HEAD^", code=5).text
+    clone.run("verify", "--commit", "nothing", code=2)
+    sealed = clone.git("rev-parse", "HEAD")
+    (clone / "src/a/x").chmod(0o755)
+    clone.git("commit", "-qa", "--amend", "--no-edit")
+    assert "another tree" in clone.run("verify", "--commit", "HEAD", code=5).text
+    clone.git("replace", "HEAD", sealed)
+    clone.run("verify", "--commit", "HEAD", code=5)
+
+
+@pytest.mark.parametrize(
+    ("history", "subjects"),
+    [
+        ("feat(x): add it", ["feat: parse URLs", "docs: explain it", "fix: fix the clock"]),
+        ("net/http: add it", ["x: parse URLs", "index: explain it", "x: fix the clock"]),
+        ("Add it", ["Parse URLs", "Explain it", "Fix the clock"]),
+    ],
+)
+def test_messages_follow_the_repositorys_convention(project, history, subjects):
+    crew = Crew(project)
+    for _ in range(6):
+        crew.base = project.commit(history)
+    crew.start(*"abc")
+    project.run("card.amend", "a", "--title", "Parse URLs", "--body", "Because " + "of that " * 20)
+    project.run("card.amend", "b", "--body", "Explain it. It was unclear.")
+    project.run("card.amend", "c", "--title", "Fix the clock")
+    for card, path in zip("abc", ("src/a/x", "src/b/index.md", "src/c/x"), strict=True):
+        crew.write(card, "x\n", path)
+    crew.seal()
+    project.run("ship")
+    assert crew.subjects() == subjects
+    message = project.git("log", "-1", "--format=%B", "HEAD~2")
+    assert "Because of that" in message and message.endswith("Epic-Card: a")
+    assert max(map(len, message.splitlines())) <= 72
+
+
+def test_hooks_run_on_each_commits_own_files_and_see_the_branch(crew, project):
+    seen = project.outside / "seen"
+    crew.hook("pre-commit", f"echo $(git branch --show-current) $(ls src) $(git diff --name-only) >> {seen}")
+    crew.hook("commit-msg", 'git interpret-trailers --in-place --trailer "Change-Id: I1" "$1"')
+    crew.seal()
+    project.run("ship", "--branch", "feat/x")
+    assert seen.read_text() == "feat/x a index.ts\nfeat/x a b index.ts\n"
+    assert "Change-Id: I1" in project.git("log", "-1")
+    project.run("verify", "--commit", "feat/x")
+
+
+@pytest.mark.parametrize(
+    ("hook", "script", "said"),
+    [
+        ("pre-commit", "test ! -e src/b/x || { echo no b; exit 1; }", "no b"),
+        ("pre-commit", "echo tidy >> src/a/x; git add src/a/x", "changed src/a/x"),
+        ("commit-msg", 'echo Work > "$1"', "took the seal out"),
+    ],
+)
+def test_a_hook_that_refuses_or_rewrites_leaves_all_as_it_was(crew, project, hook, script, said):
+    crew.seal()
+    crew.hook(hook, script)
+    before = crew.git_state()
+    assert said in project.run("ship", code=1).text
+    assert crew.git_state() == before
+    crew.hook(hook, "true")
+    assert cards_of(project.ask("ship")) == [["a"], ["b"]]
+
+
+def test_an_edit_during_the_hooks_ships_nothing(crew, project):
+    crew.seal()
+    crew.hook("pre-commit", f"echo late > {project.root}/src/b/x")
+    assert "src/b/x changed" in project.run("ship", code=5).text
+    assert project.git("branch", "--format=%(refname:short) %(objectname)") == f"main {crew.base}"
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
+def test_commits_are_signed_by_the_identity_that_git_would_use(crew, project):
+    key = project.outside / "key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    settings = f"[user]\nname = Work\nsigningKey = {key}\n[gpg]\nformat = ssh\n[commit]\ngpgSign\n"
+    (project.outside / "work").write_text(settings)
+    project.git("config", "--global", f"includeIf.gitdir:{project.root}/.git.path", f"{project.outside}/work")
+    crew.seal()
+    for commit in project.ask("ship")["commits"]:
+        text = project.git("cat-file", "commit", commit["commit"])
+        assert "gpgsig -----BEGIN SSH" in text and "author Work" in text
+
+
+def test_branches(crew, project):
+    crew.seal()
+    project.git("branch", "utc-dates", "HEAD^")
+    project.run("ship", "--branch", "utc-dates", code=4)
+    project.run("ship", "--branch", "a..b", code=2)
+    project.run("ship", "--branch", "main", "--pr", code=2)
+    assert project.ask("ship", "--plan")["branch"] == "utc-dates-2"
+    project.git("switch", "-qc", "mine")
+    assert project.ask("ship")["branch"] == "mine"
+
+
+def test_an_open_epic_goes_on_after_a_ship(crew, project):
+    crew.seal()
+    tip = project.ask("ship")["commits"][-1]["commit"]
+    crew.claim("c")
+    crew.append("c", "- by c\n")
+    crew.commit("c")
+    crew.append("c", "- by c again\n")
+    crew.seal()
+    assert cards_of(project.ask("ship")) == [["c"]]
+    assert (project.git("rev-parse", "HEAD~2"), crew.added_by("HEAD")) == (tip, ["- by c again"])
+
+
+def test_line_endings_modes_links_and_a_file_that_becomes_a_folder(project):
+    files = {".gitattributes": "*.md text eol=crlf\n", LOG: "one\r\n", "src/b/thing": "x\n"}
+    crew = Crew(project, files).start("a", "b")
+    crew.append("a", "by a\r\n")
+    crew.append("b", "by b\r\n")
+    project.write("src/a/run").chmod(0o755)
+    os.symlink("run", project / "src/a/link")
+    (project / "src/b/thing").unlink()
+    project.write("src/b/thing/inner")
+    crew.seal()
+    project.run("ship")
+    assert project.git("show", f"HEAD^:{LOG}") == "one\nby a"
+    assert project.git("ls-tree", "-r", "--format=%(objectmode)", "HEAD^", "src/a") == "120000\n100755"
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_no_secret_reaches_a_commit_or_the_body(crew, project):
+    secret = "tr0ub4dor-and-3"
+    project.write("src/a/.env", f"API_TOKEN={secret}\n")
+    project.write("loose.txt", f"first\ntoken {secret}\n")
+    project.run("card.amend", "a", "--title", f"Use {secret}", "--body", f"It is {secret}.")
+    crew.seal()
+    refusal = project.run("ship", code=4).text
+    assert "loose.txt:2" in refusal and secret not in refusal
+    project.write("loose.txt", "first\n")
+    crew.seal()
+    answer = project.ask("ship")
+    assert answer["left_out"] == ["src/a/.env"]
+    assert secret not in project.git("log", "-p") + answer["body"]
+
+
+def test_a_secret_that_was_taken_out_later_is_in_no_commit(crew, project):
+    secret = "s3cond-thoughts"
+    project.write(".git/info/exclude", ".env\n")
+    project.write(".env", f"API_TOKEN={secret}\n")
+    crew.append("a", f"- the feed now signs in to the upstream service with its own token, {secret}\n")
+    crew.gate.card_done("a")
+    crew.gate.card_done("b")
+    project.write(LOG, crew.text().replace(secret, "from .env"))
+    crew.seal()
+    project.run("ship")
+    assert secret not in project.git("log", "-p")
+
+
+def test_the_first_commit_of_a_repository(tmp_path):
+    project = Project(tmp_path / "new")
+    project.write("epic.toml", '[checks.ok]\nrun = "grep -q a a.txt"\n[boundary]\nsteps = ["ok"]\n')
+    project.git("init", "-q")
+    project.claim("a", "a.txt")
+    project.write("a.txt", "a\n")
+    project.run("card.done", "a")
+    project.run("boundary")
+    project.run("ship")
+    assert project.git("log", "--format=%s", "--name-only") == "Do a\n\na.txt"
+
+
+def test_the_report_says_when_head_is_not_what_was_sealed(crew, project):
+    crew.seal()
+    assert "not committed: CHANGES.md, src/a/x" in project.run("report").out
+    assert "ship" in project.ask("status")["next"]
+    project.run("finish")
+    assert "not committed" in project.run("report").out
+    body = project.ask("ship")["body"]
+    assert "not committed" not in body and "None." not in body
+    assert body.index("Do a") < body.index("Left to CI") < body.index("<details>") < body.index("Ownership")
