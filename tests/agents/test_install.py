@@ -91,12 +91,9 @@ def test_any_layout_can_be_merged(project, text):
     project.write(CLAUDE, text)
     install(project, "claude")
     settings = json.loads(project.read(CLAUDE))
-    assert {event: len(hooks) for event, hooks in settings.pop("hooks").items()} == {
-        "PreToolUse": 1,
-        "PostToolUse": 1,
-        "PostToolUseFailure": 1,
-        "Stop": 1,
-    }
+    assert {event: len(hooks) for event, hooks in settings.pop("hooks").items()} == dict.fromkeys(
+        PROFILES["claude"].events, 1
+    )
     assert settings == {key: value for key, value in json.loads(text or "{}").items() if key != "hooks"}
 
 
@@ -132,7 +129,7 @@ def test_doctor_finds_a_broken_hook_and_init_mends_only_that(project):
     for broken, said in (
         (good.replace("epicgate guard", "/gone/epicgate guard"), "/gone/epicgate, which cannot be found"),
         (good.replace("-v epicgate", "-v /gone/epicgate"), "/gone/epicgate, which cannot be found"),
-        (good.replace("|NotebookEdit", ""), "out of date"),
+        (good.replace("|Agent", ""), "out of date"),
     ):
         project.write(CLAUDE, broken)
         assert said in problems(project) and "init --agent claude" in problems(project)

@@ -221,3 +221,34 @@ def test_a_ruling_warns_if_the_winners_own_pattern_excludes_the_file(rivals):
 )
 def test_a_quote_may_differ_by_emphasis_alone(record, quote, printed_as):
     assert quoted_words(record, quote) == printed_as
+
+
+def test_both_decisions_are_in_each_refusal_and_in_status(rivals):
+    escalate(rivals)
+    for said in (
+        rivals.run("card.done", "holder", code=4),
+        rivals.run("boundary", code=4),
+        rivals.run("status"),
+    ):
+        assert "rival: Dates are stored in UTC." in said.text and "holder: Keep local time." in said.text
+
+
+def test_keeping_both_lets_both_edit_the_contested_file(rivals):
+    escalate(rivals)
+    rivals.run("resolve", "E1", "--reason", "x", code=2)
+    rivals.run("resolve", "E1", "--both", "--keep", "rival", "--reason", "x", code=2)
+    answer = rivals.ask("resolve", "E1", "--both", "--reason", "A rename serves both.")
+    assert (answer["escalation_status"], answer["kept"], answer["loser"]) == ("settled", None, None)
+    assert states(rivals) == ["active", "todo"]
+    rivals.run("card.claim", "rival")
+    rivals.write("src/a.txt", "holder's\nrival's\n")
+    rivals.run("commit", "--card", "holder", "-m", "Holder")
+    assert rivals.git("show", "HEAD:src/a.txt") == "holder's"
+    for card in ("holder", "rival"):
+        rivals.run("card.done", card)
+    assert "both cards were kept. A rename serves both." in rivals.run("report").out
+
+
+def test_a_brief_says_who_owns_what(rivals):
+    brief = " ".join(rivals.run("brief", "rival").out.split())
+    assert "holder (active): src/" in brief and "first finish all that does not depend on it" in brief

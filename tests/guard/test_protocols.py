@@ -78,8 +78,26 @@ def test_other_tools_and_events_pass(template):
         b'{"tool_name": "Edit", "tool_input": {"file_path": "a\\u0000"}}',
     ],
 )
-def test_an_unreadable_event_is_reported_and_blocks_nothing(template, raw):
-    assert "was not checked" in template.hook("claude", raw).expect(1).err
+def test_an_unreadable_event_is_refused(tree, raw):
+    assert "was not checked" in tree.hook("claude", raw).expect(2).err
+
+
+def test_unreadable_events_hold_no_agent_for_ever(tree):
+    assert [tree.hook("claude", b"{").code for _ in range(5)] == [2, 2, 2, 1, 1]
+
+
+def test_an_unreadable_event_is_let_through_if_it_is_a_stop_or_there_is_no_epic_toml(tree):
+    tree.hook("claude", b'{"hook_event_name": "Stop", ').expect(1)
+    (tree.project / "epic.toml").unlink()
+    tree.hook("claude", b"{").expect(1)
+
+
+def test_a_call_past_the_size_limit_is_always_refused(tree):
+    write = tree.event("Write", {"file_path": "a", "content": "x" * (32 << 20)}, hook_event_name="PreToolUse")
+    assert "limit of 32 MiB" in tree.hook("claude", write).expect(2).err
+    command = tree.event("Bash", {"command": "x" * (2 << 20)}, hook_event_name="PreToolUse")
+    for _ in range(3):
+        assert "limit of 1 MiB" in tree.hook("claude", command).expect(2).err
 
 
 def test_a_damaged_card_refuses_writes(tree):
@@ -189,6 +207,6 @@ def test_hermes_is_answered_in_its_own_words(tree):
     assert answer["action"] == "block" and "git stash" in answer["message"]
 
 
-def test_copilot_is_not_blocked_by_an_unreadable_event(template, monkeypatch):
-    monkeypatch.setenv("COPILOT_PROJECT_DIR", template.root)
-    assert "was not checked" in template.hook("copilot", b"[]").expect(0).err
+def test_copilot_is_not_blocked_for_ever_by_unreadable_events(tree, monkeypatch):
+    monkeypatch.setenv("COPILOT_PROJECT_DIR", tree.root)
+    assert [bool(tree.hook("copilot", b"[]").expect(0).out) for _ in range(4)] == [True, True, True, False]

@@ -3,8 +3,10 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import takewhile
 
 LAST_WORDS = "The script has ended."
+STOP = object()  # the step (STOP, TEXT) ends the turn, unless the agent has been told TEXT
 
 
 class ScriptedModel:
@@ -34,7 +36,8 @@ class ScriptedModel:
         if marker is None:
             return None
         self.prompts[marker], self.results[marker] = prompt, results
-        calls = self.scripts[marker][len(results) :]
+        steps = [step for step in self.scripts[marker] if step[0] is not STOP or step[1] not in prompt]
+        calls = list(takewhile(lambda step: step[0] is not STOP, steps))[len(results) :]
         return (f"call_{len(results)}", *calls[0]) if calls else None
 
 
@@ -119,11 +122,13 @@ def _responses(model, request):
     elif isinstance(call[2], str):
         item = {"type": "custom_tool_call", "call_id": call[0], "name": call[1], "input": call[2]}
     else:
+        namespace, _, name = call[1].rpartition(".")
         item = {
             "type": "function_call",
             "call_id": call[0],
-            "name": call[1],
+            "name": name,
             "arguments": json.dumps(call[2]),
+            **({"namespace": namespace} if namespace else {}),
         }
     item |= {"id": f"item_{len(results)}", "status": "completed"}
     response = {"id": f"resp_{len(results)}"}

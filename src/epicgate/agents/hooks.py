@@ -15,13 +15,14 @@ from epicgate.config.jsonc import Step
 from epicgate.errors import Invalid
 
 TOOL_SECONDS = 90  # longer than the state waits for a writer: a hook that times out lets the call through
-STOP_SECONDS = 120  # the stop hook reads the whole tree
+STOP_SECONDS = 600  # the stop hook runs the agent's checks
+_END_SECONDS = 3  # the most that Codex allows as a session ends
 _PASSED_ON = ("security", "environmentVariableRedaction", "allowed")
 _PROGRAM = re.compile(r"""(?m)^const PROGRAM =\s+["'](.*)["']""")
 _LAYOUT = re.compile(r"""[\s"',;()]""")  # what the project's formatter may change
 _FOR_HERMES = """\
 # Hermes takes hooks only from your own config.yaml, in ~/.hermes or HERMES_HOME.
-# Add these to it. They do nothing in a project that has no epic open.
+# Add these to it. They do nothing in a project that has no epic.toml.
 hooks:
 """
 
@@ -120,16 +121,19 @@ def working_hook(profile: Profile, settings: dict[str, Any], event: str, root: s
 
 
 def guards_all_tools(profile: Profile, settings: dict[str, Any], event: str, root: str) -> bool:
-    """Says whether the event has a working hook whose matcher leaves out none of the agent's tools."""
+    """Says whether the event has a working hook whose matcher leaves out no tool that writes."""
     hook = working_hook(profile, settings, event, root)
-    return hook is not None and not _unmatched(hook.group.get("matcher"), list(profile.tools))
+    writers = profile.tools_for(profile.after_events[0])
+    return hook is not None and not _unmatched(hook.group.get("matcher"), writers)
 
 
 def new_group(profile: Profile, event: str, line: str) -> dict[str, Any]:
     """Returns the item of the event's list in the settings that runs `line`."""
-    stops = event == profile.stop_event
-    entry = {"command": line, "timeout": (STOP_SECONDS if stops else TOOL_SECONDS) * profile.second}
-    matcher = {} if stops else {"matcher": "|".join(profile.tools)}
+    tools = profile.tools_for(event)
+    stops = event in (profile.stop_event, profile.sub_stop_event)
+    seconds = STOP_SECONDS if stops else _END_SECONDS if event == profile.end_event else TOOL_SECONDS
+    entry = {"command": line, "timeout": seconds * profile.second}
+    matcher = {"matcher": "|".join(tools)} if tools else {}
     return {**matcher, **({"hooks": [{"type": "command", **entry}]} if profile.grouped else entry)}
 
 
@@ -172,8 +176,7 @@ def with_hooks(profile: Profile, text: str, root: str, indent: str, variables: l
             continue
         if missing_program(profile, hook.entry["command"], root):
             put((*hook.path, "command"), line)
-        tools = [] if event == profile.stop_event else list(profile.tools)
-        if unmatched := _unmatched(hook.group.get("matcher"), tools):
+        if unmatched := _unmatched(hook.group.get("matcher"), profile.tools_for(event)):
             put((*hook.path[:3], "matcher"), "|".join([hook.group["matcher"], *unmatched]))
     return text
 

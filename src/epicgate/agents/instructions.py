@@ -10,10 +10,15 @@ from epicgate.errors import Invalid
 BEGIN = "<!-- epicgate:begin (written from epic.toml by `epicgate init --agent`) -->"
 END = "<!-- epicgate:end -->"
 
+_WITHOUT_A_CARD = """\
+**If you were given no card, just work:** your edits are tracked, and when you stop, your own change is \
+checked. Leave other agents' lines and failures to them. `epicgate narrow` checks your change sooner, and \
+`epicgate commit -m "MESSAGE"` commits your lines alone. All that follows is for planned cards."""
+
 _ROLES = """\
-Several agents share this working tree. While an epic is open (`epicgate status`), you are either a \
-**worker**, who holds one card and edits only the paths that it owns, or the **coordinator**, who adds the \
-cards and runs `epicgate boundary` once, when all are done."""
+Several agents share this working tree. In a planned epic (`epicgate status`), you are either a \
+**worker**, who holds one card and leaves the paths of other cards alone, or the **coordinator**, who adds \
+the cards and runs `epicgate boundary` once, when all are done."""
 
 _WORKER = """\
 1. `epicgate card.claim ID` takes the card, and `epicgate brief ID` says what it is and what it owns.
@@ -29,7 +34,8 @@ _WHEN_NEEDED = """\
 
 _ESCALATE = """\
 Escalate when you need a file that another card owns, or when its decision contradicts yours. Do not \
-overwrite or revert its work. Run `epicgate escalate --card ID --against OTHER --path FILE`, then stop."""
+overwrite or revert its work. Finish all that does not depend on it, run \
+`epicgate escalate --card ID --against OTHER --path FILE`, then stop."""
 
 _SKILL_HEAD = """\
 ---
@@ -44,7 +50,7 @@ _COORDINATOR = """\
 together.
 3. Give each worker the text of `epicgate brief ID`. Let it claim the card itself: that is how the guard \
 learns who holds what. Give it no worktree of its own.
-4. `epicgate resolve ESCALATION --keep CARD --reason "TEXT"` settles a conflict.
+4. `epicgate resolve ESCALATION --keep CARD --reason "TEXT"` settles a conflict, and `--both` keeps both.
 5. `epicgate boundary` runs every step and seals the tree. Any later edit breaks the seal.
 6. `epicgate finish` closes the epic. Call it green only if `epicgate verify` exits 0.
 
@@ -60,7 +66,14 @@ says that a sandbox keeps `.git` read-only, ask for approval to run the same com
 
 
 def with_block(text: str, config: Config) -> str:
-    parts = ["## Sharing this tree", _ROLES, "A worker runs:", _WORKER, "And when needed:", _WHEN_NEEDED]
+    parts = [
+        "## Sharing this tree",
+        _roles(config),
+        "A worker runs:",
+        _WORKER,
+        "And when needed:",
+        _WHEN_NEEDED,
+    ]
     parts += [*_shared(config), "Do not:", _never(config), _ESCALATE]
     block = "\n\n".join([BEGIN, *parts, END])
     marks = list(re.finditer(r"(?m)^<!-- epicgate:(begin|end)\b.*-->", text))
@@ -88,7 +101,11 @@ def skill(config: Config) -> str:
         "Exit codes": _EXITS,
     }
     body = [f"## {title}\n\n{text}" for title, text in sections.items()]
-    return "\n\n".join([_SKILL_HEAD, "# epicgate", _ROLES, *body]) + "\n"
+    return "\n\n".join([_SKILL_HEAD, "# epicgate", _roles(config), *body]) + "\n"
+
+
+def _roles(config: Config) -> str:
+    return f"{_WITHOUT_A_CARD}\n\n{_ROLES}" if config.guard.automatic else _ROLES
 
 
 def _shared(config: Config) -> list[str]:

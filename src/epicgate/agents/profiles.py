@@ -12,9 +12,11 @@ class ToolEffect(StrEnum):
     """Says what one of an agent's tools does."""
 
     SHELL = "shell"
-    EDIT = "edit"
+    EDIT = "edit"  # given `content`, it replaces the whole file
     DELETE = "delete"
     PATCH = "patch"
+    READ = "read"
+    DELEGATE = "delegate"  # it starts a sub-agent
 
 
 class Profile(NamedTuple):
@@ -25,9 +27,16 @@ class Profile(NamedTuple):
     tool_event: str
     after_events: tuple[str, ...]  # a tool call has ended
     stop_event: str
-    tools: dict[str, ToolEffect]  # those that run commands or write files
+    tools: dict[str, ToolEffect]
     root: str  # how a hook's command line spells the project's folder
     variable: str  # it sets this for the commands that it runs
+    prompt_event: str = ""  # it carries the task, which becomes the title of the agent's card
+    sub_start_event: str = ""
+    sub_stop_event: str = ""
+    end_event: str = ""  # the session is over
+    stop_seconds: int = 60  # how long it waits for a stop hook that sets no timeout
+    shows_notices: bool = False  # it shows the person a hook's `systemMessage`
+    session_variable: str = ""  # in its commands' environment, this is the id of the session or sub-agent
     skill: str = ".agents/skills/epicgate/SKILL.md"
     second: int = 1  # one second, in the unit of a hook's timeout
     grouped: bool = True  # hooks sit in groups under a matcher, rather than each with its own
@@ -53,7 +62,24 @@ class Profile(NamedTuple):
     @property
     def events(self) -> tuple[str, ...]:
         """Returns the events for which the guard is called."""
-        return tuple(filter(None, (self.tool_event, *self.after_events, self.stop_event)))
+        turns = (
+            self.stop_event,
+            self.prompt_event,
+            self.sub_start_event,
+            self.sub_stop_event,
+            self.end_event,
+        )
+        return (self.tool_event, *self.after_events, *filter(None, turns))
+
+    def tools_for(self, event: str) -> list[str]:
+        """Returns the tools that the event's hook must match. Only those that write matter afterwards."""
+        if event in self.after_events:
+            return [
+                name
+                for name, kind in self.tools.items()
+                if kind not in (ToolEffect.READ, ToolEffect.DELEGATE)
+            ]
+        return list(self.tools) if event == self.tool_event else []
 
 
 CODEX_RULES = ".codex/rules/epicgate-dispatch.rules"  # there only while a dispatch runs
@@ -74,9 +100,18 @@ PROFILES = {
                 "Edit": ToolEffect.EDIT,
                 "MultiEdit": ToolEffect.EDIT,
                 "NotebookEdit": ToolEffect.EDIT,
+                "Read": ToolEffect.READ,
+                "Agent": ToolEffect.DELEGATE,
             },
             root='"$CLAUDE_PROJECT_DIR"',
             variable="CLAUDECODE",
+            session_variable="CLAUDE_CODE_SESSION_ID",
+            prompt_event="UserPromptSubmit",
+            sub_start_event="SubagentStart",
+            sub_stop_event="SubagentStop",
+            end_event="SessionEnd",
+            stop_seconds=600,
+            shows_notices=True,
             skill=".claude/skills/epicgate/SKILL.md",
             memory_file="CLAUDE.md",
             if_missing=_SAY_MISSING,  # for Copilot, which runs these hooks too
@@ -98,6 +133,12 @@ PROFILES = {
             tools={"Bash": ToolEffect.SHELL, "apply_patch": ToolEffect.PATCH},
             root='"$(git rev-parse --show-toplevel)"',
             variable="CODEX_THREAD_ID",
+            session_variable="CODEX_THREAD_ID",
+            prompt_event="UserPromptSubmit",
+            sub_stop_event="SubagentStop",
+            end_event="SessionEnd",
+            stop_seconds=600,
+            shows_notices=True,
             can_write_git=False,
             start="with the project and its /hooks trusted",
             home=("CODEX_HOME", ".codex"),
@@ -114,9 +155,13 @@ PROFILES = {
                 "run_shell_command": ToolEffect.SHELL,
                 "write_file": ToolEffect.EDIT,
                 "replace": ToolEffect.EDIT,
+                "read_file": ToolEffect.READ,
             },
             root="$GEMINI_PROJECT_DIR",
             variable="GEMINI_CLI",
+            prompt_event="BeforeAgent",
+            end_event="SessionEnd",
+            shows_notices=True,
             second=1000,
             comments=True,
             context_file="GEMINI.md",
@@ -134,9 +179,15 @@ PROFILES = {
             tool_event="preToolUse",
             after_events=("postToolUse",),
             stop_event="stop",
-            tools={"Shell": ToolEffect.SHELL, "Write": ToolEffect.EDIT, "Delete": ToolEffect.DELETE},
+            tools={
+                "Shell": ToolEffect.SHELL,
+                "Write": ToolEffect.EDIT,
+                "Delete": ToolEffect.DELETE,
+                "Read": ToolEffect.READ,
+            },
             root=".",
             variable="CURSOR_AGENT",
+            prompt_event="beforeSubmitPrompt",
             grouped=False,
             comments=True,
             settings_version=1,
@@ -149,9 +200,18 @@ PROFILES = {
             tool_event="PreToolUse",
             after_events=("PostToolUse",),
             stop_event="Stop",
-            tools={"Bash": ToolEffect.SHELL, "Write": ToolEffect.EDIT, "Edit": ToolEffect.EDIT},
+            tools={
+                "Bash": ToolEffect.SHELL,
+                "Write": ToolEffect.EDIT,
+                "Edit": ToolEffect.EDIT,
+                "Read": ToolEffect.READ,
+            },
             root=".",
             variable="COPILOT_CLI",
+            prompt_event="UserPromptSubmit",
+            sub_stop_event="SubagentStop",
+            end_event="SessionEnd",
+            stop_seconds=30,
             grouped=False,
             settings_version=1,
             refusal=lambda reason: {"permissionDecision": "deny", "permissionDecisionReason": reason},
@@ -174,12 +234,13 @@ PROFILES = {
                 "bash": ToolEffect.SHELL,
                 "edit": ToolEffect.EDIT,
                 "write": ToolEffect.EDIT,
+                "read": ToolEffect.READ,
                 "apply_patch": ToolEffect.PATCH,
             },
             root=".",
             variable="OPENCODE",
             start="without --pure",
-            limits="It gets no reminder of an unsealed epic.",
+            limits="It has no stop hook, so its work is first checked by narrow or the boundary.",
         ),
         Profile(
             name="hermes",
@@ -187,7 +248,12 @@ PROFILES = {
             tool_event="pre_tool_call",
             after_events=("post_tool_call",),
             stop_event="pre_verify",
-            tools={"terminal": ToolEffect.SHELL, "write_file": ToolEffect.EDIT, "patch": ToolEffect.PATCH},
+            tools={
+                "terminal": ToolEffect.SHELL,
+                "write_file": ToolEffect.EDIT,
+                "patch": ToolEffect.PATCH,
+                "read_file": ToolEffect.READ,
+            },
             root=".",
             variable="HERMES_SESSION_ID",
             grouped=False,

@@ -4,7 +4,7 @@ import os
 import tomllib
 from contextlib import suppress
 
-from epicgate.agents.hooks import setting
+from epicgate.agents.hooks import find_hook, setting
 from epicgate.agents.profiles import PROFILES, Profile
 from epicgate.config import jsonc
 from epicgate.config.model import Config
@@ -52,6 +52,19 @@ def _yaml(text: str) -> object:
         return yaml.safe_load(text)
     except yaml.YAMLError:
         return None
+
+
+def stop_seconds(agent: str, root: str) -> float:
+    """Returns how long the agent waits for the guard when it or a sub-agent stops."""
+    profile = PROFILES[agent]
+    settings, limits = parsed(os.path.join(root, profile.settings)), []
+    for event in (profile.stop_event, profile.sub_stop_event):
+        if isinstance(settings, dict) and (hook := find_hook(profile, settings, event)):
+            timeout = hook.entry.get("timeout")
+            limits.append(
+                timeout / profile.second if isinstance(timeout, int | float) else profile.stop_seconds
+            )
+    return min(limits, default=profile.stop_seconds)
 
 
 def switched_off(profile: Profile, root: str) -> Problem | None:

@@ -6,9 +6,9 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from epicgate.agents.events import HookEvent, objection, read_event
 from epicgate.agents.profiles import AGENTS
-from epicgate.errors import Exit, GateError, Refused, did_you_mean
+from epicgate.errors import Exit, GateError, did_you_mean
+from epicgate.guard.hook import respond
 
 _NOT_CHECKED = 1  # an agent shows this as a hook's error, and lets the call through
 
@@ -18,8 +18,8 @@ Usage: epicgate guard AGENT
 The hook that an agent calls before and after it runs a command or edits a
 file, and when it stops. It reads the agent's JSON event on standard input.
 
-While an epic is open it refuses installs, the boundary's commands, git that
-takes or destroys others' work, and edits to files that are not the agent's.
+It gives each agent that edits a card, refuses what would harm another agent's
+work, and runs the agent's own checks when it stops. An event may be 32 MiB.
 Otherwise it says nothing. It guards against mistakes, and is no sandbox.
 
   AGENT  claude, codex, gemini, cursor, copilot, opencode or hermes. A refusal
@@ -54,7 +54,10 @@ def _run(words: list[str]) -> int:
     # The process ends in a moment. Looking for garbage would only slow it.
     gc.disable()
     try:
-        return _answer(words[0], read_event(sys.stdin.buffer.read()))
+        reply = respond(words[0], sys.stdin.buffer)
+        if text := reply.out or reply.err:
+            print(text, file=sys.stdout if reply.out else sys.stderr)
+        return reply.code
     except GateError as error:
         _complain(error.message, error.next_step)
     except Exception as error:
@@ -65,27 +68,6 @@ def _run(words: list[str]) -> int:
         _complain(f"The call was not checked. {bug.message}", bug.next_step)
     # Copilot, which runs Claude Code's hooks too, would refuse the call.
     return Exit.OK if "COPILOT_PROJECT_DIR" in os.environ else _NOT_CHECKED
-
-
-def _answer(agent: str, event: HookEvent) -> int:
-    try:
-        if event.stopping:
-            from epicgate.guard.stop import remind
-
-            remind(event)
-        elif event.after:
-            from epicgate.guard.verdict import save_after
-
-            save_after(event)
-        elif event.command or event.edited or event.deleted:
-            from epicgate.guard.verdict import judge
-
-            judge(event)
-    except Refused as refusal:
-        code, out, err = objection(agent, event, f"epicgate: {refusal.message}\n{refusal.next_step}")
-        print(out or err, file=sys.stdout if out else sys.stderr)
-        return code
-    return Exit.OK
 
 
 def _complain(message: str, next_step: str) -> None:

@@ -13,6 +13,7 @@ from epicgate.epic.lifecycle import ensure_board
 from epicgate.epic.ownership import owned_pattern
 from epicgate.epic.records import Card
 from epicgate.errors import Invalid, some
+from epicgate.gate.automatic import retire_committed
 from epicgate.gate.narrow.news import card_news
 from epicgate.output.text import Cell, Line, Spelling, next_line, status, table, warnings
 from epicgate.state.workspace import Workspace
@@ -171,6 +172,7 @@ def card_drop(workspace: Workspace, id: CardId) -> DropAnswer:
 
 def card_list(workspace: Workspace) -> CardListAnswer:
     """List the open epic's cards."""
+    retire_committed(workspace)
     board = open_board(workspace)
     return CardListAnswer(cards=board.cards() if board else [])
 

@@ -12,6 +12,7 @@ from epicgate.epic.commits.repair import repair_index, set_state_aside
 from epicgate.epic.lifecycle import lift_hold, place_hold
 from epicgate.errors import Invalid, count, some
 from epicgate.gate.blame.faults import fault_notices
+from epicgate.gate.caller import calling_card
 from epicgate.gate.narrow.news import import_notices
 from epicgate.output.text import Line, Spelling, Styled, capped, dim, next_line, warnings
 from epicgate.state.workspace import Workspace
@@ -92,6 +93,7 @@ def commit(
     """
     # A variable left over from a finished epic must not stop a plain commit.
     card = chosen_card(workspace, card) if card or open_board(workspace) else None
+    card = card or (None if path else calling_card(workspace, "commit"))
     if not message.strip():
         raise Invalid("The commit message is empty.", "Say what changed: --message TEXT")
     if not path and not card:

@@ -41,13 +41,18 @@ class ResolveAnswer(Answer):
     kept: str | None
     reason: str | None
     loser: str | None
-    snapshot: str  # holds the loser's files
+    snapshot: str | None  # holds the loser's files
     displaced: list[str]  # files in which the loser's version still stands
     next: str
     _owned: list[str]  # the contested files that the kept card now owns
     _to_restore: list[CardVersion]
 
     def render(self, spell: Spelling) -> list[Line]:
+        if not self.snapshot:
+            return [
+                f"{self.id}: both cards are kept, and both may edit {some(self.files)}.",
+                next_line(self.next),
+            ]
         lines: list[Line] = [
             f"{self.id}: {self.kept} is kept, and owns {some(self._owned) or 'no contested file'}.",
             f"The files of {self.loser} are saved in {self.snapshot[:12]}. No file was changed.",
@@ -99,16 +104,25 @@ def resolve(
     workspace: Workspace,
     escalation: Annotated[str, Help("Its id.", "ESCALATION", "E1")],
     *,
-    keep: Annotated[str, Help("The card whose decision stands.", "CARD", "parser")],
+    keep: Annotated[str | None, Help("The card whose decision stands.", "CARD", "parser")] = None,
+    both: Annotated[bool, Help("Keep both cards, and let both edit the contested files.")] = False,
     reason: Annotated[str, Help("Why.", "TEXT", "storage is in UTC")],
 ) -> ResolveAnswer:
     """Rule on an escalation.
 
-    The kept card gets the contested paths. Both go on once the other has been amended or dropped.
+    The kept card gets the contested paths, and both go on once the other has been amended or dropped. With
+    --both, they go on at once.
     """
+    if both == bool(keep):
+        raise Invalid("resolve needs either --keep CARD or --both.", "Give one of them.")
     board = require_board(workspace)
-    ruling, saved = rulings.resolve(workspace, board, escalation, keep, reason)
-    to_restore = versions_to_restore(workspace, board, ruling)
+    if keep:
+        ruling, saved = rulings.resolve(workspace, board, escalation, keep, reason)
+        to_restore = versions_to_restore(workspace, board, ruling)
+        step = settle_hint(workspace, ruling.id, ruling.cards, ruling.loser)
+    else:
+        ruling, saved, to_restore = rulings.keep_both(workspace, board, escalation, reason), "", []
+        step = "each worker goes on, and changes only its own lines there"
     return ResolveAnswer(
         id=ruling.id,
         escalation_status=ruling.status,
@@ -117,9 +131,9 @@ def resolve(
         kept=ruling.kept,
         reason=ruling.reason,
         loser=ruling.loser,
-        snapshot=saved,
+        snapshot=saved or None,
         displaced=[each.path for each in to_restore],
-        next=settle_hint(workspace, ruling.id, ruling.cards, ruling.loser),
-        _owned=board.card(keep).globs.select(ruling.files),
+        next=step,
+        _owned=board.card(keep).globs.select(ruling.files) if keep else [],
         _to_restore=to_restore,
     )

@@ -10,6 +10,7 @@ from epicgate.epic.access import chosen_card, open_board
 from epicgate.epic.installs import Installed
 from epicgate.epic.records import Epic, EpicOutcome
 from epicgate.errors import Invalid, some
+from epicgate.gate.automatic import retire_committed
 from epicgate.gate.deferred import Deferred
 from epicgate.output.text import Line, Spelling, dim, next_line, warnings
 from epicgate.state.workspace import Workspace
@@ -69,6 +70,7 @@ def start(
 ) -> StartAnswer:
     """Open an epic: record the base, save the tree, install."""
     installable = installs.install_command(workspace)
+    retire_committed(workspace)
     epic = lifecycle.start(workspace, name).epic
     installed = installs.install(workspace, "the epic's start") if installable else None
     return StartAnswer(epic=epic, install=installed)

@@ -24,6 +24,7 @@ from epicgate.epic.records import (
     hold_reason,
 )
 from epicgate.errors import count, some
+from epicgate.gate.automatic import retire_committed
 from epicgate.gate.blame.faults import Fault, FaultStore, notice_of
 from epicgate.gate.change import uncommitted
 from epicgate.gate.deferred import Deferred
@@ -116,6 +117,7 @@ class StatusAnswer(Answer):
         for each in self.escalations:
             about = f"({each.status}): {' and '.join(each.cards)}, over {some(each.files, 2)}"
             lines.append([heading(f"Escalation {each.id} "), about])
+            lines += each.decision_lines.splitlines()[1:]
         if self.boundary_running:
             lines.append(Styled("The boundary is running.", "cyan"))
         running: list[list[Cell]] = [
@@ -137,6 +139,7 @@ class StatusAnswer(Answer):
 
 def status(workspace: Workspace) -> StatusAnswer:
     """Show the cards, the locks, the deferred checks, and the next thing to do."""
+    retire_committed(workspace)
     board, scan = open_board(workspace), workspace.scanner.scan()
     cards = board.cards() if board else []
     if history := board and History(workspace, board, scan.content):
@@ -265,4 +268,11 @@ def _worker_log(workspace: Workspace, attempt: int | None) -> list[str]:
 def _card_row(card: TimedCard) -> list[Cell]:
     age = f"claimed {ago(card.claimed_at)}" if card.claimed_at else f"added {ago(card.added_at)}"
     last = f"last active {ago(card.last_activity_at)}" if card.claimed_at else ""
-    return [card.id, coloured(card.status), card.worker or "-", some(card.owns, 3), dim(age), dim(last)]
+    return [
+        card.id,
+        coloured(card.status),
+        card.worker or "-",
+        card.title if card.agent else some(card.owns, 3),
+        dim(age),
+        dim(last),
+    ]

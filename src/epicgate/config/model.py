@@ -194,6 +194,8 @@ class Guard(Table):
 
     deny: Names = ()
     """Commands to refuse while an epic is open."""
+    automatic: bool = True
+    """false: make no card, and open no epic, for an agent that edits without one."""
 
 
 @dataclass(eq=False, repr=False)

@@ -4,11 +4,14 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.config.commands import display
-from epicgate.epic.records import Board, Card, CardStatus
+from epicgate.epic.records import OPEN, Board, Card, CardStatus
 from epicgate.epic.waves.resources import dump_line, needed, sharing
+from epicgate.errors import some
 from epicgate.gate.judge.consent import stuck_line
 from epicgate.gate.narrow.news import card_news
 from epicgate.state.workspace import Workspace
+
+_MOST_OTHERS = 20
 
 
 class ResourceAccess(StrEnum):
@@ -38,6 +41,7 @@ class Brief(NamedTuple):
     forbidden: list[str]  # commands
     protected: list[str]  # patterns
     news: list[str]
+    others: list[str]  # a line for each other open card, with what it owns
 
 
 def brief(workspace: Workspace, board: Board, card_id: str) -> Brief:
@@ -61,7 +65,17 @@ def brief(workspace: Workspace, board: Board, card_id: str) -> Brief:
         list(dict.fromkeys(forbidden)),
         [*config.protected.patterns],
         card_news(workspace, board, card),
+        _others(workspace, card, every),
     )
+
+
+def _others(workspace: Workspace, card: Card, every: list[Card]) -> list[str]:
+    others = [other for other in every if other.id != card.id and other.status in OPEN and other.owns]
+    others.sort(key=lambda other: not other.working)
+    lines = [f"{other.id} ({other.status}): {some(other.owns, 8)}" for other in others[:_MOST_OTHERS]]
+    if others[_MOST_OTHERS:]:
+        lines.append(f"and {len(others) - _MOST_OTHERS} more: {workspace.line('card.list')}")
+    return lines
 
 
 def _commands(workspace: Workspace, card: Card) -> dict[str, str]:

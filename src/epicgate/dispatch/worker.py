@@ -55,7 +55,7 @@ class Shift(NamedTuple):
 
 
 def rulings_on(board: Board, card_id: str) -> list[Escalation]:
-    return [each for each in board.escalations() if card_id in each.cards and each.kept]
+    return [each for each in board.escalations() if card_id in each.cards and each.reason]
 
 
 def attempt(workspace: Workspace, options: DispatchOptions, shift: Shift) -> AttemptReport:

@@ -77,7 +77,7 @@ def refuse_if_blocked(workspace: Workspace, board: Board, card: Card) -> None:
     if card.status == CardStatus.BLOCKED:
         escalation = next(each for each in board.escalations(unsettled=True) if card.id in each.cards)
         raise Refused(
-            f"Card {card.id} is blocked by escalation {escalation.id}.",
+            f"Card {card.id} is blocked by escalation {escalation.id}.{escalation.decision_lines}",
             settle_hint(workspace, escalation.id, escalation.cards, escalation.loser),
             card=card.id,
         )
@@ -92,7 +92,7 @@ def settle_hint(workspace: Workspace, escalation: str, cards: tuple[str, ...], l
         )
         return f"The coordinator amends or drops {loser}: {amend}, or {drop}"
     line = workspace.line("resolve", escalation, "--keep", "CARD", "--reason", "TEXT")
-    return f"The coordinator keeps {' or '.join(cards)}: {line}"
+    return f"The coordinator keeps {' or '.join(cards)}, or both with --both: {line}"
 
 
 def refuse_on_hold(workspace: Workspace) -> None:

@@ -3,7 +3,7 @@
 from epicgate.epic.access import boundary_is_running, refuse_if_blocked, refuse_on_hold, require_active
 from epicgate.epic.conflicts import rulings
 from epicgate.epic.losses import loss_warnings, losses_in, lost_prerequisites, refuse_if_lost
-from epicgate.epic.ownership import refuse_overlap, shared_folder_warnings
+from epicgate.epic.ownership import refuse_overlap
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.undo import unfinished_undo
 from epicgate.epic.work import card_digest, changed_before_claim, log_of, save_work
@@ -58,7 +58,7 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
 def claim_warnings(workspace: Workspace, board: Board, card: Card) -> list[str]:
     """Returns what the worker of a card that was just claimed should know."""
     history = History(workspace, board, workspace.scanner.scan().content)
-    found = shared_folder_warnings(board, card) + loss_warnings(history, card)
+    found = loss_warnings(history, card)
     if earlier := changed_before_claim(history, card):
         check = workspace.line("narrow", *workspace.path_flags(earlier[:20]))
         found.append(

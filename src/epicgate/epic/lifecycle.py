@@ -16,10 +16,17 @@ LONGEST_NAME = 200
 
 
 def start(workspace: Workspace, name: str) -> Board:
-    """Starts an epic at HEAD. It refuses if this worktree already has one open."""
+    """Starts an epic at HEAD. It takes over one that opened itself, and refuses if any other is open."""
     if not name.strip() or len(name) > LONGEST_NAME:
         raise Invalid(f"An epic's name has 1 to {LONGEST_NAME} characters.", "For example: start parsers")
     board, started = ensure_board(workspace, name.strip())
+    if board.epic.automatic:
+        with workspace.db.transaction():
+            workspace.db.write(
+                "UPDATE epics SET name = ?, automatic = 0 WHERE id = ?", name.strip(), board.epic.id
+            )
+            workspace.events.record("epic.rename", f"{board.epic.name} goes on as {name.strip()}")
+        return require_board(workspace)
     if not started:
         raise Refused(
             f"Epic '{board.epic.name}' is already open in this worktree.",
@@ -28,7 +35,9 @@ def start(workspace: Workspace, name: str) -> Board:
     return board
 
 
-def ensure_board(workspace: Workspace, name: str | None = None) -> tuple[Board, bool]:
+def ensure_board(
+    workspace: Workspace, name: str | None = None, automatic: bool = False
+) -> tuple[Board, bool]:
     """Returns the open epic's board, and whether the epic had to be started first, at HEAD."""
     if board := open_board(workspace):
         return board, False
@@ -39,12 +48,14 @@ def ensure_board(workspace: Workspace, name: str | None = None) -> tuple[Board, 
         started = open_board(workspace) is None
         if started:
             workspace.db.write(
-                "INSERT INTO epics (worktree, name, base, snapshot, started_at) VALUES (?, ?, ?, ?, ?)",
+                "INSERT INTO epics (worktree, name, base, snapshot, started_at, automatic) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
                 repo.worktree,
                 name,
                 base,
                 saved.commit,
                 time.time(),
+                automatic,
             )
             workspace.events.record(
                 "epic.start", name, base=base, branch=current_branch(repo), installed=install_marks(workspace)

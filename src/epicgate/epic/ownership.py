@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from epicgate.config.globs import GLOBSTAR, escape, is_wild, literal_prefix
+from epicgate.config.globs import escape
 from epicgate.config.overlap import shared_path
 from epicgate.epic.records import HOLDING, Board, Card, escalate_flags
 from epicgate.errors import Refused, some
@@ -59,22 +59,6 @@ def refuse_overlap(workspace: Workspace, board: Board, card: Card, but: Iterable
                 f"{escalate_line(workspace, card, other, paths)}",
                 card=card.id,
             )
-
-
-def shared_folder_warnings(board: Board, card: Card) -> list[str]:
-    """Warns of cards at work in the same folder: even with disjoint files, their imports tend to collide."""
-    mine = _folders(card)
-    return [
-        f"Card {other.id} also works in {some(f'{folder}/' for folder in shared)}; the files are disjoint."
-        for other in board.cards(*HOLDING)
-        if other.id != card.id and (shared := sorted(mine & _folders(other)))
-    ]
-
-
-def _folders(card: Card) -> set[str]:
-    """Returns the folders in which the card owns some files, but not all."""
-    parts = (s for s in card.globs.included if s[-1] != GLOBSTAR and ("." in s[-1] or is_wild(s[-1])))
-    return {literal_prefix(segments[:-1]) or "." for segments in parts}
 
 
 def escalate_line(workspace: Workspace, card: Card, against: Card, paths: Iterable[str] = ()) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterable
 from enum import StrEnum
 from functools import cached_property, lru_cache
@@ -36,6 +37,7 @@ class EpicOutcome(StrEnum):
     SEALED = "sealed"
     WAIVED = "waived"  # it was finished without a seal, for a recorded reason
     ABANDONED = "abandoned"
+    COMMITTED = "committed"  # an automatic epic closed itself, with all its work committed but no seal
 
 
 HOLDING = (CardStatus.ACTIVE, CardStatus.BLOCKED)  # no other card may write these cards' files
@@ -45,6 +47,7 @@ MOVED = "epic.moved"  # the event that holds the base and the snapshot from whic
 BOUNDARY_LOCK = "boundary.lock"  # held, in the worktree's state folder, while a boundary runs
 DISPATCH_LOCK = "dispatch.lock"  # likewise, while a dispatch runs
 DISPATCH_WORKER = "dispatch"  # the name under which a dispatch claims cards
+_CALL_SECONDS = 120  # how long the person may take to approve a command that the guard has seen
 
 
 class Epic(NamedTuple):
@@ -58,6 +61,7 @@ class Epic(NamedTuple):
     started_at: float
     finished_at: float | None
     outcome: EpicOutcome | None  # None while the epic is open
+    automatic: bool = False  # an agent's edit opened it, and it closes itself
 
     def refs(self, folder: str) -> str:
         """Returns the ref folder for some of the epic's snapshots, so that they can be pruned together."""
@@ -86,6 +90,7 @@ class Card(NamedTuple):
     closed: int = 0
     undone: str | None = None  # snapshot of what card.undo replaced
     any_case: bool = False  # the file system ignores letter case, so its patterns do too
+    agent: str | None = None  # for an automatic card, the SESSION/SUB-AGENT whose edit made it
     shared: tuple[str, ...] = ()  # the epic's shared paths, which the board fills in
 
     @property
@@ -111,8 +116,14 @@ class Escalation(NamedTuple):
     status: EscalationStatus
     cards: tuple[str, ...]
     files: tuple[str, ...]
-    kept: str | None = None
+    kept: str | None = None  # None with a `reason`: both were kept
     reason: str | None = None
+    decisions: tuple[str, ...] = ()  # each card's, cut to one line
+
+    @property
+    def decision_lines(self) -> str:
+        """Returns an indented line for each card's decision, to follow a sentence about the escalation."""
+        return "".join(f"\n  {card}: {line}" for card, line in zip(self.cards, self.decisions, strict=False))
 
     @property
     def loser(self) -> str | None:
@@ -146,6 +157,12 @@ def hold_reason(db: Database, worktree: str) -> str | None:
 def named_card(card_env: str | None) -> str | None:
     """Returns the card id in EPICGATE_CARD, or else in the variable that `card_env` names."""
     return os.environ.get("EPICGATE_CARD") or (card_env and os.environ.get(card_env)) or None
+
+
+def pending_calls(board: "Board", command: str) -> list[Any]:
+    """Returns the guard's notes of the agents that are about to run this command with no card named."""
+    sql = "SELECT rowid, agent, card FROM sightings WHERE epic = ? AND kind = ? AND abs(at - ?) < ?"
+    return board.db.rows(sql, board.epic.id, f"calls {command}", time.time(), _CALL_SECONDS)
 
 
 def escalate_flags(root: str, card: Card, against: Card) -> list[str]:
@@ -250,7 +267,7 @@ class Board:
 
 
 def _epic(row: dict[str, Any]) -> Epic:
-    epic = Epic(**row)
+    epic = Epic(**row)._replace(automatic=bool(row.get("automatic")))
     return epic._replace(outcome=EpicOutcome(epic.outcome)) if epic.outcome else epic
 
 

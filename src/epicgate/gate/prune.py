@@ -30,6 +30,7 @@ _EPIC_TABLES = (
     "escalations",
     "imports",
     "sightings",
+    "agent_reads",
     "faults",
     "operations",
     "versions",

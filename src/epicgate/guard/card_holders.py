@@ -6,13 +6,14 @@ reads the outcome from the event log: a claim that was refused, or overtaken sin
 
 import time
 
-from epicgate.epic.records import HOLDING, Board, Card, named_card
+from epicgate.epic.records import HOLDING, Board, Card, named_card, pending_calls
 from epicgate.errors import Refused
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import UNKNOWN, Call
 
 CLAIM, COORDINATE, REMINDED, DOCTOR = "claim", "coordinate", "reminded", "doctor"
 _COORDINATING = ("card.add", "card.import", "waves", "resolve", "boundary", "dispatch")
+_TURN_SECONDS = 3
 _PENDING_SECONDS = 30  # after this, a claim that left no event is taken never to have run
 
 _OUTCOMES = """
@@ -27,9 +28,9 @@ class CardHolders:
         self._board = board
         self._agent = agent
 
-    def note_call(self, call: Call) -> None:
-        """Notes that this agent is about to claim a card, coordinate or run doctor, if the call says so."""
-        given = Arguments(call.words[1:], "--worker --id --body --title --message -m")
+    def note_call(self, call: Call, own: Card | None) -> None:
+        """Notes what an epicgate command says of this agent, whose automatic card is `own`."""
+        given = Arguments(call.words[1:], "--worker --id --body --title --message -m --card --path")
         if given.has("--help -h --dry -R"):
             return
         # An Invoke namespace may have a prefix, and `inv` takes several tasks at once.
@@ -38,9 +39,38 @@ class CardHolders:
             self.note(COORDINATE)
         if any(task.rpartition(".")[2] == DOCTOR for task in tasks):  # it looks for this, to see that we run
             self.note(DOCTOR)
+        for task in {each.rpartition(".")[2] for each in tasks}.intersection(("narrow", "commit")):
+            if not given.has("--card --path") and any(card.agent for card in self._board.cards()):
+                self._calling(task, own)
         if "card.claim" in tasks:
             card_id = given.value("--id") or "".join(given.operands[tasks.index("card.claim") + 1 :][:1])
             self._claiming(card_id, given.value("--worker") or None, given.has("--take-over"))
+
+    def end_calls(self) -> None:
+        """Forgets this agent's bare commands that never ran."""
+        self._board.db.write("DELETE FROM sightings WHERE agent = ? AND kind GLOB 'calls *'", self._agent)
+
+    def _calling(self, task: str, own: Card | None) -> None:
+        """Leaves a note by which a bare command finds its agent's card.
+
+        Sub-agents share an environment, so each waits until the command before it has taken its note.
+        """
+        deadline, session = time.monotonic() + _TURN_SECONDS, self._agent.rpartition("/")[0]
+        while True:
+            with self._board.db.transaction():
+                others = [
+                    row["agent"] for row in pending_calls(self._board, task) if row["agent"] != self._agent
+                ]
+                late = time.monotonic() > deadline
+                if not others or (late and not any(each.startswith(f"{session}/") for each in others)):
+                    self.note(f"calls {task}", own and own.id)
+                    return
+            if late:
+                flags = f"--card {own.id}" if own else "--path FILE"
+                raise Refused(
+                    f"Another agent is about to run {task} too.", f"Say whose it is: epicgate {task} {flags}"
+                )
+            time.sleep(0.02)
 
     def holds(self, card: Card, card_env: str) -> bool:
         """Says whether this agent holds the card.

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from epicgate.config.load import load, peek
 from epicgate.config.source import FILE_NAME, read_source
-from epicgate.epic.records import HOLDING, Board, Card, open_epic
+from epicgate.epic.records import HOLDING, Board, Card, CardStatus, open_epic
 from epicgate.errors import GateError, Invalid
+from epicgate.history.log import EDITS, Kind, Log
 from epicgate.state.database import Database
 from epicgate.state.folder import StateFolder
 from epicgate.tree.repo import Repo
@@ -16,6 +17,8 @@ from epicgate.tree.repo import Repo
 if TYPE_CHECKING:
     from epicgate.config.model import Config
     from epicgate.guard.card_holders import CardHolders
+    from epicgate.history.work import History
+    from epicgate.state.workspace import Workspace
 
 
 class GuardContext:
@@ -33,6 +36,69 @@ class GuardContext:
         if self._source == b"":  # half written, so it no longer says where the state is
             self.state = StateFolder(repo, self._committed_source())
         self.db = Database(self.state)
+
+    def reload(self) -> None:
+        """Forgets what was read of the epic, after a change to it."""
+        for name in (
+            "_board",
+            "board",
+            "holders",
+            "holding",
+            "card",
+            "automatic_card",
+            "history",
+            "others_work",
+        ):
+            vars(self).pop(name, None)
+
+    @property
+    def makes_cards(self) -> bool:
+        """Says whether an agent that edits with no card is given one."""
+        return (
+            self._source is not None
+            and self.config.guard.automatic
+            and bool(self.valid_config or self.has_epic)
+        )
+
+    @cached_property
+    def only_automatic(self) -> bool:
+        """Says whether nobody has planned this epic, so that its agents may work as they would alone."""
+        sql = "SELECT json_extract(fields, '$.agent') IS NULL FROM cards WHERE epic = ? AND status != ?"
+        planned = [row[0] for row in self.db.rows(sql, self.board.epic.id, CardStatus.DROPPED)]
+        return not any(planned) and bool(planned or self.board.epic.automatic)
+
+    @property
+    def log(self) -> Log:
+        return Log(self.db, self.repo.worktree, self.board.epic.id)
+
+    def last_edit(self, card: Card) -> int:
+        """Returns a number that changes whenever the card's agent may have written something."""
+        last = self.log.last(*EDITS, Kind.CLAIM, card=card.id)
+        return last.id if last else 0
+
+    @cached_property
+    def workspace(self) -> "Workspace":
+        """Returns all that a command has, for the few events that need it. It is slow to import."""
+        from epicgate.state.workspace import Workspace
+
+        return Workspace(self.repo.root)
+
+    @cached_property
+    def history(self) -> "History":
+        from epicgate.epic.work import history_of
+
+        return history_of(self.workspace)
+
+    @cached_property
+    def others_work(self) -> dict[Card, list[str]]:
+        """Returns the automatic cards of other agents that have uncommitted lines, with their files."""
+        if all(card.agent in (None, self.agent) for card in self.board.cards()):
+            return {}
+        from epicgate.gate.automatic import uncommitted_work
+
+        return {
+            card: paths for card, paths in uncommitted_work(self.history).items() if card.agent != self.agent
+        }
 
     @cached_property
     def _board(self) -> Board | None:
@@ -85,12 +151,19 @@ class GuardContext:
         return self.board.cards(*HOLDING)
 
     def is_mine(self, card: Card) -> bool:
+        if card.agent:
+            return card.agent == self.agent
         return self.holders.holds(card, self.config.epic.card_env or "")
 
     @cached_property
     def card(self) -> Card | None:
-        """Returns the card that this agent holds, which a refusal names in the commands that it prints."""
-        return next(filter(self.is_mine, self.holding), None)
+        """Returns the card that this agent holds. One that it claimed comes before its automatic one."""
+        return min(filter(self.is_mine, self.holding), key=lambda card: bool(card.agent), default=None)
+
+    @cached_property
+    def automatic_card(self) -> Card | None:
+        """Returns the card that was made for this agent, even if it is closed."""
+        return next((card for card in self.board.cards() if card.agent == self.agent), None)
 
     def line(self, command: str, *arguments: str) -> str:
         """Returns an epicgate command line that the agent can copy."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from enum import Enum
 from typing import NamedTuple
 
 from epicgate.config.text import decode
@@ -14,6 +15,15 @@ RESTORE = "restore"  # by epicgate, which keeps a copy
 class Write(NamedTuple):
     path: str  # absolute; a folder means all below it
     how: str = EDIT
+    content: bytes | None = None  # what replaces the whole file, or b"" if that is not known
+
+
+class Harm(Enum):
+    """Says whom a hazard harms, which decides whether to refuse it when all cards are automatic."""
+
+    DISTURBS = "any other agent that is still at work on uncommitted lines"
+    DESTROYS = "any other agent that has uncommitted lines"
+    ALWAYS = "everyone"
 
 
 class Hazard(NamedTuple):
@@ -21,6 +31,7 @@ class Hazard(NamedTuple):
 
     reason: str
     instead: str
+    harm: Harm = Harm.DISTURBS
 
 
 Effect = Write | Hazard
@@ -36,16 +47,19 @@ INDEX_LOCK = Hazard(
 BLIND_REVERSAL = Hazard(
     "would take back a patch that may hold other agents' work",
     "Put back files of your own by name: {restore}",
+    Harm.DESTROYS,
 )
 SNAPSHOTS = Hazard(
     "would destroy the saved copies of every agent's work",
     "Leave them: old ones are pruned by {finish}. If the index is damaged, run: epicgate repair",
+    Harm.ALWAYS,
 )
 
 _PATCH_LIMIT = 1 << 22
 
 
-def writes(call: Call, words: Iterable[str], how: str) -> Iterator[Effect]:
+def writes(call: Call, words: Iterable[str], how: str, whole: bool = False) -> Iterator[Effect]:
+    """Yields a write for each file that the words name. A `whole` edit keeps nothing of the old text."""
     for word in words:
         name = word.rstrip("/").rpartition("/")[2]
         if how == REMOVE and (
@@ -56,7 +70,7 @@ def writes(call: Call, words: Iterable[str], how: str) -> Iterator[Effect]:
             yield Write(call.path(word[:-2]), how)
         elif word and UNKNOWN not in word:
             for path in call.paths(word):
-                yield Write(path, how)
+                yield Write(path, how, b"" if whole or how == REMOVE else None)
 
 
 def patch_text(call: Call, files: list[str]) -> str:

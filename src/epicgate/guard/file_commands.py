@@ -16,6 +16,7 @@ _SCRIPT_OPTIONS = dict.fromkeys(("sed", "gsed"), "-e -f --expression --file") | 
     "perl": "-e -E",
     "ruby": "-e",
 }
+_READERS = ("cat", "bat", "nl", "sed", "awk", "head", "tail", "less", "more")
 _REMOVERS = ("rm", "unlink", "shred", "trash", "rimraf")
 _COPIERS = ("cp", "mv", "ln", "install", "rsync", "ditto")
 
@@ -23,9 +24,11 @@ _COPIERS = ("cp", "mv", "ln", "install", "rsync", "ditto")
 def file_effects(call: Call) -> Iterator[Effect]:
     program, arguments = call.program, call.words[1:]
     if program == REDIRECTION:
-        yield from writes(call, arguments, EDIT)
+        yield from writes(call, arguments[:1], EDIT, whole=not arguments[1:])
     elif program in _EDITORS:
-        yield from writes(call, Arguments(arguments, _EDITORS[program]).operands, EDIT)
+        given = Arguments(arguments, _EDITORS[program])
+        whole = program == "truncate" or (program == "tee" and not given.has("-a --append"))
+        yield from writes(call, given.operands, EDIT, whole)
     elif program in _REMOVERS:
         yield from writes(call, Arguments(arguments).operands, REMOVE)
     elif program in _COPIERS:
@@ -52,10 +55,12 @@ def file_effects(call: Call) -> Iterator[Effect]:
     elif program == "chmod":
         yield from writes(call, [word for word in arguments if call.exists(word) or has_wildcard(word)], EDIT)
     elif program == "dd":
-        yield from writes(call, [word[3:] for word in arguments if word.startswith("of=")], EDIT)
+        yield from writes(call, [word[3:] for word in arguments if word.startswith("of=")], EDIT, whole=True)
     elif program in ("curl", "sort", "wget"):
         output = "-O --output-document" if program == "wget" else "-o --output"
-        yield from writes(call, Arguments(arguments, f"{output} -X -H -d").values(output), EDIT)
+        yield from writes(
+            call, Arguments(arguments, f"{output} -X -H -d").values(output), EDIT, whole=program != "sort"
+        )
     elif program == "apply_patch":
         yield from writes(call, patched_files("\n".join([*arguments, call.stdin])), EDIT)
     elif program == "patch":
@@ -64,6 +69,14 @@ def file_effects(call: Call) -> Iterator[Effect]:
         if not named and given.has("-R --reverse"):
             yield BLIND_REVERSAL
         yield from writes(call, named, EDIT)
+
+
+def files_read(call: Call) -> list[str]:
+    """Returns the absolute paths of the files whose text the call prints."""
+    prints = call.program in _READERS or call.words[:2] in (("git", "diff"), ("git", "blame"))
+    if not prints or Arguments(call.words[1:]).has("-i --in-place"):
+        return []
+    return [path for word in call.words[1:] for path in call.paths(word) if os.path.isfile(path)]
 
 
 def _copying(call: Call) -> Iterator[Effect]:
@@ -75,13 +88,13 @@ def _copying(call: Call) -> Iterator[Effect]:
     if call.program == "mv":
         yield from writes(call, sources, REMOVE)
     if not sources or given.has("-T") or not (target.endswith("/") or os.path.isdir(call.path(target))):
-        yield from writes(call, [target] if sources else [], EDIT)
+        yield from writes(call, [target] if sources else [], EDIT, whole=True)
         return
     for source in (source for source in sources if UNKNOWN not in source):
         merged = source.endswith("/.") or (call.program == "rsync" and source.endswith("/"))
         merged = merged or (call.program == "ditto" and os.path.isdir(call.path(source)))
         names = [""] if merged else [os.path.basename(path) for path in call.paths(source)]
-        yield from writes(call, [os.path.join(target, name) for name in names], EDIT)
+        yield from writes(call, [os.path.join(target, name) for name in names], EDIT, whole=True)
 
 
 def _unpacking(call: Call) -> Iterator[Effect]:

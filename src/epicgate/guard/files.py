@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from epicgate.config.globs import Globs, escape
 from epicgate.epic.records import BOUNDARY_LOCK, Card, CardStatus, escalate_flags
 from epicgate.errors import Refused, some
+from epicgate.guard import team
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import FORMAT, REMOVE, RESTORE, REVERT, STAGE
 from epicgate.system.filelock import is_held
@@ -33,16 +34,19 @@ def judge_files(context: GuardContext, paths: list[str], how: str) -> None:
                 step = f"amends or drops {escalation.loser}: {context.line('card.drop', escalation.loser)}"
             else:
                 ruling = context.line("resolve", escalation.id, "--keep", "CARD", "--reason", "TEXT")
-                step = f"rules: {ruling}"
+                step = f"keeps one card, or both with --both: {ruling}"
             raise Refused(
-                f"{path} is contested between {' and '.join(escalation.cards)} (escalation {escalation.id}).",
+                f"{path} is contested between {' and '.join(escalation.cards)} (escalation {escalation.id})."
+                + escalation.decision_lines,
                 f"Leave it as it is until the coordinator {step}",
             )
     if how != STAGE:
         # Over a folder, a formatter skips what its ignore file lists.
-        _judge_protected(context, [p for p in paths if how != FORMAT or not _is_folder(context, p)], how)
+        named = [p for p in paths if how != FORMAT or not _is_folder(context, p)]
+        if refusal := _protected(context, named, how):
+            team.refuse(context, refusal)
     _judge_owned(context, context.holding, paths)
-    if how in (REVERT, REMOVE, STAGE) and context.board.shared:
+    if how in (REVERT, REMOVE, STAGE) and context.board.shared and not context.only_automatic:
         _judge_shared(context, paths, how)
     # A finished card's files may be edited, but what it left uncommitted is still its work.
     for card in context.board.cards(CardStatus.DONE) if how == REVERT else ():
@@ -83,18 +87,19 @@ def _folder_hint(path: str, paths: list[str]) -> str:
     return "" if path in paths else " This may reach it through its folder; name your own files instead."
 
 
-def _judge_protected(context: GuardContext, paths: list[str], how: str) -> None:
+def _protected(context: GuardContext, paths: list[str], how: str) -> Refused | None:
     if path := _first_match(context, context.config.generated.paths, paths):
-        raise Refused(
+        return Refused(
             f"{path} is generated: a tool owns its bytes.{_folder_hint(path, paths)}",
             f"Change what it is generated from. To put it back as committed: {_restore_line(context, path)}",
         )
     if path := _first_match(context, context.config.storage.paths, paths):
         harm = "is expensive to make again" if how == REMOVE else "only its own check may write"
-        raise Refused(
+        return Refused(
             f"{path} is in storage, which {harm}.{_folder_hint(path, paths)}",
             f"Leave it to the boundary. To put it back as committed: {_restore_line(context, path)}",
         )
+    return None
 
 
 def _restore_line(context: GuardContext, path: str) -> str:
@@ -102,7 +107,7 @@ def _restore_line(context: GuardContext, path: str) -> str:
 
 
 def _next_step(context: GuardContext, other: Card, path: str) -> str:
-    if context.card is None:
+    if context.card is None or context.card.agent:
         take = context.line("card.claim", other.id, "--take-over", "--worker", other.worker or "NAME")
         return (
             f"You were not seen to claim a card. Claim your own ({context.line('card.list')}), "

@@ -5,22 +5,27 @@ from collections.abc import Iterator
 
 from epicgate.agents.events import patched_files
 from epicgate.guard import effects
-from epicgate.guard.effects import EDIT, REMOVE, REVERT, STAGE, Effect, Hazard
+from epicgate.guard.effects import EDIT, REMOVE, REVERT, STAGE, Effect, Harm, Hazard
 from epicgate.guard.file_commands import file_effects
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import Call, Pattern, has_wildcard, pathspec_pattern, project_top
 
-_COMMIT = Hazard("would commit whatever any agent has staged", "Commit your own files alone: {commit}")
+COMMIT_STAGED = Hazard("would commit whatever any agent has staged", "Commit your own files alone: {commit}")
+_COMMIT_ALL = COMMIT_STAGED._replace(reason="would commit whatever any agent has staged or edited")
 _AMEND = Hazard("would rewrite a commit that may be another agent's", "Make a new commit: {commit}")
 _STASH = Hazard(
     "would move every agent's uncommitted work",
     "To learn whether a failure is yours: {blame}. To keep your work: {commit}",
+    Harm.DESTROYS,
 )
 _DISCARD = Hazard(
     "would destroy every agent's uncommitted work",
     "Put back files of your own by name: {restore}. Or undo your card: {undo}",
+    Harm.DESTROYS,
 )
-_CLEAN = Hazard("would delete other agents' new files", "Delete files of your own by name: rm FILE")
+_CLEAN = Hazard(
+    "would delete other agents' new files", "Delete files of your own by name: rm FILE", Harm.DESTROYS
+)
 _SWITCH = Hazard(
     "would switch the branch under every agent",
     "Read another revision with `git show REV:FILE`, or give it a folder: git worktree add ../NAME REV",
@@ -33,7 +38,9 @@ _PULL = Hazard(
     "would hide or refuse every agent's uncommitted work", "The coordinator merges upstream under it: {sync}"
 )
 _SPARSE = Hazard(
-    "would take files away from every agent", "Give it a folder of its own: git worktree add ../NAME REV"
+    "would take files away from every agent",
+    "Give it a folder of its own: git worktree add ../NAME REV",
+    Harm.DESTROYS,
 )
 
 _VALUED = {
@@ -59,8 +66,10 @@ def git_effects(call: Call) -> Iterator[Effect]:
     elif command == "commit":
         if given.has("--amend"):
             yield _AMEND
-        elif not paths or given.has("-a --all -i --include"):
-            yield _COMMIT
+        elif given.has("-a --all"):
+            yield _COMMIT_ALL
+        elif not paths or given.has("-i --include"):
+            yield COMMIT_STAGED
         yield from _pathspecs(call, paths, STAGE)
     elif command == "stash" and (not paths or paths[0] not in _READING or call.words[2].startswith("-")):
         yield _STASH
@@ -72,7 +81,7 @@ def git_effects(call: Call) -> Iterator[Effect]:
     elif command == "checkout":
         yield from _checkout(call, given)
     elif command == "switch" or (command == "symbolic-ref" and paths[:1] == ["HEAD"] and paths[1:]):
-        yield _SWITCH
+        yield _forced(_SWITCH, given)
     elif command == "restore" and (given.has("-W --worktree") or not given.has("-S --staged")):
         yield from _pathspecs(call, paths, REVERT)
     elif command == "rm":
@@ -92,9 +101,15 @@ def git_effects(call: Call) -> Iterator[Effect]:
         yield _PULL
     elif command in _MOVERS and not given.has("--continue --quit --show-current-patch"):
         if not (command == "bisect" and paths[:1] and paths[0] in _READING):
-            yield _HISTORY
+            yield _forced(_HISTORY, given)
     elif given.has(_OVERWRITING.get(command, "")) and not given.has("--prefix"):
         yield _DISCARD
+
+
+def _forced(hazard: Hazard, given: Arguments) -> Hazard:
+    """git spares uncommitted work when it moves HEAD, unless it is told not to."""
+    forced = given.has("-f --force --discard-changes --abort --skip --autostash")
+    return hazard._replace(harm=Harm.DESTROYS) if forced else hazard
 
 
 def _reset(call: Call, given: Arguments) -> Iterator[Effect]:
@@ -113,7 +128,7 @@ def _checkout(call: Call, given: Arguments) -> Iterator[Effect]:
     if revisions is None:
         revisions = 1 if operands and not _is_path(call, operands[0]) else 0
     if given.has("-b -B --orphan --detach"):
-        yield _SWITCH
+        yield _forced(_SWITCH, given)
     elif operands[revisions:]:
         yield from _pathspecs(call, operands[revisions:], REVERT)
     elif given.has("-f --force -p --patch"):

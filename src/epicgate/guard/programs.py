@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from epicgate.ecosystems.commands import formatted_paths, installs
-from epicgate.guard.effects import FORMAT, INSTALL, RESTORE, Effect, Hazard, Write, writes
+from epicgate.guard.effects import FORMAT, INSTALL, RESTORE, Effect, Harm, Hazard, Write, writes
 from epicgate.guard.file_commands import file_effects
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import Call, project_top
@@ -15,6 +15,7 @@ _STASHING_HOOKS = Hazard(
 _UNSEEN_TYPING = Hazard(
     "would start a shell, and the guard cannot see what is then typed into it",
     "Run each command as a call of its own, or give the shell its line with -c.",
+    Harm.DESTROYS,
 )
 
 

@@ -29,7 +29,7 @@ def judge_task(context: GuardContext, call: Call) -> None:
     if not (coordinates or recovers) or given.has("--help -h"):
         return
     mine = context.card
-    if mine is None or context.holders.has(COORDINATE):
+    if mine is None or mine.agent or context.holders.has(COORDINATE):
         return
     if coordinates:
         raise Refused(

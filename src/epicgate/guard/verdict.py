@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from epicgate.agents.events import HookEvent, repo_at
+from epicgate.agents.events import HookEvent, Moment, repo_at
 from epicgate.config.source import FILE_NAME
 from epicgate.errors import GateError, Refused, Unavailable
-from epicgate.guard import refusals
+from epicgate.guard import refusals, team
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import (
     EDIT,
@@ -19,38 +19,47 @@ from epicgate.guard.effects import (
     SNAPSHOTS,
     STAGE,
     Effect,
+    Harm,
     Hazard,
     Write,
 )
 from epicgate.guard.saving import may_write, save_edits
+from epicgate.guard.sessions import note_reads
 from epicgate.shell.calls import Call
 
 Act = tuple[Call | None, list[Effect]]  # an editing tool makes no call
 
-_TOO_DEEP = Hazard("is nested too deeply to be checked", "Split it into simpler commands.")
+_TOO_DEEP = Hazard("is nested too deeply to be checked", "Split it into simpler commands.", Harm.DESTROYS)
 _WHOLE_TREE = {
     STAGE: Hazard("would stage every agent's work", "Commit your own files alone: {commit}"),
     FORMAT: Hazard("would rewrite every agent's files", "Give the formatter your own files by name."),
     REVERT: Hazard(
-        "would destroy every agent's uncommitted work", "Put back files of your own by name: {restore}"
+        "would destroy every agent's uncommitted work",
+        "Put back files of your own by name: {restore}",
+        Harm.DESTROYS,
     ),
 }
 _PACKAGES = ("/node_modules", "/node_modules/.bin", "/node_modules/.pnpm", "/.venv")
-_TREE = Hazard("may delete any agent's work", "Delete files of your own by name: rm FILE")
+_TREE = Hazard("may delete any agent's work", "Delete files of your own by name: rm FILE", Harm.ALWAYS)
 _INDEX = Hazard("would lose what every agent has staged", "If the index is damaged, run: epicgate repair")
-_STATE = Hazard("would damage the record of every agent's work", "If the state is broken, run: {repair}")
+_STATE = Hazard(
+    "would damage the record of every agent's work", "If the state is broken, run: {repair}", Harm.ALWAYS
+)
 
 
 def judge(event: HookEvent) -> None:
     """Raises Refused, or returns and leaves the call to the agent's own permission rules."""
-    if event.after:
+    if event.moment is not Moment.BEFORE:
         return
     acts = acts_of(event)
     for context, here in _contexts(event, acts):
         try:
             if context.has_epic:
                 _judge_acts(context, acts, here)
-                _save(context, acts, after=False)
+            team.take_card(context, event, _edited(context, acts), reopen=_takes_back(context, acts, here))
+            if context.has_epic:
+                _save(context, acts, here, after=False)
+                _note_reads(context, acts)
         except Refused as refusal:
             _record(context, refusal)
             raise
@@ -69,9 +78,12 @@ def judge(event: HookEvent) -> None:
 def save_after(event: HookEvent) -> None:
     """Saves what a call has just written."""
     acts = acts_of(event)
-    for context, _ in _contexts(event, acts):
+    for context, here in _contexts(event, acts):
         if context.has_epic:
-            _save(context, acts, after=True)
+            _save(context, acts, here, after=True)
+            team.join_card(context, _edited(context, acts))
+            if _ours(acts, here):
+                context.holders.end_calls()
 
 
 def _contexts(event: HookEvent, acts: list[Act]) -> Iterator[tuple[GuardContext, set[str]]]:
@@ -86,26 +98,72 @@ def _contexts(event: HookEvent, acts: list[Act]) -> Iterator[tuple[GuardContext,
         yield GuardContext(repo, event.agent, event.cwd), here
 
 
-def _save(context: GuardContext, acts: list[Act], after: bool) -> None:
-    writes = [each for _, effects in acts for each in effects if isinstance(each, Write)]
-    named = {path for each in writes if each.how not in (STAGE, RESTORE) for path in _in_tree(context, each)}
+def _written(context: GuardContext, acts: list[Act]) -> list[tuple[Write, str]]:
+    """Returns each write in this tree, with its path from the root."""
+    writes = (each for _, effects in acts for each in effects if isinstance(each, Write))
+    return [(write, path) for write in writes for path in _in_tree(context, write)]
+
+
+def _edited(context: GuardContext, acts: list[Act]) -> list[str]:
+    return [path for write, path in _written(context, acts) if path and write.how in (EDIT, REMOVE, FORMAT)]
+
+
+def _moves_tree(acts: list[Act], here: set[str]) -> bool:
+    """Says whether a git command may change any file, as `stash` and `switch` do."""
+    return any(
+        isinstance(effect, Hazard) and call.program == "git" and call.words[1] not in ("commit", "pull")
+        for call, effects in acts
+        if call and call.cwd in here
+        for effect in effects
+    )
+
+
+def _takes_back(context: GuardContext, acts: list[Act], here: set[str]) -> bool:
+    return _moves_tree(acts, here) or any(write.how == REVERT for write, _ in _written(context, acts))
+
+
+def _save(context: GuardContext, acts: list[Act], here: set[str], after: bool) -> None:
+    written = _written(context, acts)
+    named = {path for write, path in written if write.how not in (STAGE, RESTORE)}
     by_program = any(call and may_write(call) for call, _ in acts)
     # In `sed -i ... FILE && pytest`, anyone may wipe the file before the line ends.
     lingers = any(call and may_write(call) and not effects for call, effects in acts)
-    exposed = lingers and not any(call and "commit" in call.words for call, _ in acts)
-    edits = (each for each in writes if exposed and each.how == EDIT)
-    save_edits(
-        context, sorted(named), by_program, after, {p for each in edits for p in _in_tree(context, each)}
-    )
+    lingers = lingers and not any(call and "commit" in call.words for call, _ in acts)
+    exposed = {path for write, path in written if lingers and write.how == EDIT}
+    # What an automatic card was allowed to remove, it has seen: so that is no loss.
+    deliberate = bool((named or _moves_tree(acts, here)) and context.card and context.card.agent)
+    if deliberate and _moves_tree(acts, here):
+        named.add("")
+    elif deliberate:
+        whole = (path for write, path in written if write.content is not None)
+        deliberate = not any(any(team.unread_versions(context, path)) for path in whole)
+    save_edits(context, sorted(named), by_program, after, exposed, deliberate)
+
+
+def _note_reads(context: GuardContext, acts: list[Act]) -> None:
+    if calls := [call for call, _ in acts if call and not call.wraps]:
+        from epicgate.guard.file_commands import files_read
+
+        if files := [file for call in calls for file in files_read(call)]:
+            note_reads(context, files)
+
+
+def _ours(acts: list[Act], here: set[str]) -> list[Call]:
+    return [
+        call
+        for call, _ in acts
+        if call and call.program == "epicgate" and not call.wraps and call.cwd in here
+    ]
 
 
 def acts_of(event: HookEvent) -> list[Act]:
     """Lists the calls that the event's tool makes, each with what it does to the tree."""
-    acts: list[Act] = [
-        (None, [Write(os.path.normpath(os.path.join(event.cwd, path)), how) for path in paths])
-        for paths, how in ((event.edited, EDIT), (event.deleted, REMOVE))
+    named = [(path, EDIT, event.replaced.get(path)) for path in event.edited]
+    named += [(path, REMOVE, b"") for path in event.deleted]
+    writes: list[Effect] = [
+        Write(os.path.normpath(os.path.join(event.cwd, path)), how, content) for path, how, content in named
     ]
-    return acts + (_shell_acts(event) if event.command else [])
+    return [(None, writes), *(_shell_acts(event) if event.command else [])]
 
 
 def _shell_acts(event: HookEvent) -> list[Act]:
@@ -124,35 +182,45 @@ def _judge_acts(context: GuardContext, acts: list[Act], here: set[str]) -> None:
     for call, effects in acts:
         for effect in effects:
             if call and isinstance(effect, Hazard) and call.cwd in here:
-                raise refusals.harmful(context, call, effect)
+                _judge_hazard(context, call, effect)
         _judge_writes(context, call, [effect for effect in effects if isinstance(effect, Write)])
     if calls:
         _judge_commands(context, calls, here)
-    ours = [call for call in calls if call.program == "epicgate" and not call.wraps and call.cwd in here]
-    for call in ours:
+    for call in (ours := _ours(acts, here)):
         from epicgate.guard.roles import judge_task
 
         judge_task(context, call)
     for call in ours:  # last, since a line that is refused claims nothing
-        context.holders.note_call(call)
+        context.holders.note_call(call, context.automatic_card)
+
+
+def _judge_hazard(context: GuardContext, call: Call, hazard: Hazard) -> None:
+    from epicgate.guard.git import COMMIT_STAGED
+
+    if context.only_automatic and hazard is COMMIT_STAGED:
+        team.judge_staged(context)
+    else:
+        team.refuse(context, refusals.harmful(context, call, hazard), hazard.harm)
 
 
 def _judge_writes(context: GuardContext, call: Call | None, writes: list[Write]) -> None:
-    paths: dict[str, list[str]] = {}
+    written: list[tuple[Write, str]] = []
     for write in writes:
         if call and write.how == REMOVE and (hazard := _removal(context, os.path.realpath(write.path))):
-            raise refusals.harmful(context, call, hazard)
+            _judge_hazard(context, call, hazard)
         for path in _in_tree(context, write):
             if call and not path and write.how in _WHOLE_TREE:
-                raise refusals.harmful(context, call, _WHOLE_TREE[write.how])
+                _judge_hazard(context, call, _WHOLE_TREE[write.how])
             if call and write.how == REMOVE and f"/{path}".endswith(_PACKAGES):
-                raise refusals.harmful(context, call, INSTALL)
+                _judge_hazard(context, call, INSTALL)
             if path != FILE_NAME or context.valid_config:  # anyone may mend it, at any time
-                paths.setdefault(write.how, []).append(path)
-    for how, listed in paths.items():
+                written.append((write, path))
+    for how in dict.fromkeys(write.how for write, _ in written):
         from epicgate.guard.files import judge_files
 
-        judge_files(context, listed, how)
+        judge_files(context, [path for write, path in written if write.how == how], how)
+    for write, path in written:
+        team.judge_lines(context, write, path)
 
 
 def _removal(context: GuardContext, path: str) -> Hazard | None:
@@ -175,13 +243,15 @@ def _judge_commands(context: GuardContext, calls: list[Call], here: set[str]) ->
     commands = ConfiguredCommands(context.config, context.repo.root)
     for call in calls:
         for line in commands.matching("deny", call):
-            raise refusals.denied(context, call, line)
+            team.refuse(context, refusals.denied(context, call, line))
         for name in commands.matching("resource", call):
             if name not in call.locks:
-                raise refusals.unlocked(context, call, name)
+                team.refuse(context, refusals.unlocked(context, call, name))
         if call.cwd in here and commands.matching("install", call):
-            raise refusals.harmful(context, call, INSTALL)
-        for name in commands.matching("boundary", call) if call.cwd in here else ():
+            _judge_hazard(context, call, INSTALL)
+        for name in (
+            commands.matching("boundary", call) if call.cwd in here and not context.only_automatic else ()
+        ):
             raise refusals.boundary_only(context, call, name)
 
 

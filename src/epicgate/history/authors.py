@@ -180,7 +180,8 @@ class VersionRecorder:
         cards = authors if undoes or not holder else tuple({*authors, holder.id})
         others = any(version.authors not in ((), authors) for version in versions)
         asks_head = operation.kind in TOOLS or (operation.kind == Kind.EDIT and holder and others)
-        committed = self._in_head(path, entry, versions) if asks_head else None
+        whole_tree = "" in operation.data.get("named", ())
+        committed = self._in_head(path, entry, versions) if asks_head or whole_tree else None
         owner = holder.id if holder and holder.id in cards else None
         return Version(entry, authors, cards, owner, committed, card, operation.id)
 

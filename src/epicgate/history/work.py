@@ -71,7 +71,9 @@ class History:
             for path in unread:
                 versions = [Version(self.recorder.base.get(path)), Version(self.start.get(path))]
                 for version in logged.get(path, ()):
-                    if version.entry != versions[-1].entry or version.kind == Kind.FORGET:
+                    if _pops_stash(versions, version):
+                        versions.pop()
+                    elif version.entry != versions[-1].entry or version.kind == Kind.FORGET:
                         versions.append(version)
                 self._versions[path] = versions
         return {path: self._versions[path] for path in paths}
@@ -304,6 +306,15 @@ class History:
 def is_among(version: Version, cards: Collection[str]) -> bool:
     """Says whether only these cards answer for a change."""
     return bool(version.cards) and set(version.cards).issubset(cards)
+
+
+def _pops_stash(earlier: list[Version], version: Version) -> bool:
+    """Says whether an agent puts back what it set aside, so that each line is again its first author's."""
+    before, stashed = earlier[-2:]
+    set_aside = (
+        stashed.kind == version.kind == Kind.DISCARD and stashed.entry and stashed.entry == stashed.committed
+    )
+    return bool(set_aside) and stashed.authors == version.authors and version.entry == before.entry
 
 
 def _is_nobodys(version: Version) -> bool:

@@ -48,12 +48,15 @@ def brief_markdown(brief: Brief) -> str:
             *(_bullets(card.owns) or ["None yet. Ask the coordinator before you edit anything."]),
             "",
             *paragraph(
-                "Paths are from the repository root. Other agents are working in this tree, so edit nothing "
-                "else. If you need another card's file, or its decision contradicts yours, run this and stop:"
+                "Paths are from the repository root. Other agents are working in this tree, so leave their "
+                "paths alone; a file that nobody owns may join yours. If you need another card's file, or "
+                "its decision contradicts yours, first finish all that does not depend on it. Then run this "
+                "and stop:"
             ),
             f"  {brief.commands['escalate']}",
         ],
         "Shared paths, which you may edit too: change only your own lines": _bullets(card.shared),
+        "Other cards, and their paths": _bullets(tuple(brief.others)),
         "Steps": [
             *(f"{number}. {step}" for number, step in enumerate(steps, 1)),
             "",
@@ -84,7 +87,8 @@ def worker_prompt(told: Assignment) -> str:
     """Returns the brief, with the rulings and the earlier attempts that the worker must know of."""
     parts = [brief_markdown(told.brief), "## How you were started", "\n".join(paragraph(_UNATTENDED))]
     for each in told.rulings:
-        parts += [f"## Ruling on {each.id}", f"The decision of card {each.kept} stands: {each.reason}"]
+        stands = f"The decision of card {each.kept} stands" if each.kept else "Both decisions stand"
+        parts += [f"## Ruling on {each.id}", f"{stands}: {each.reason}{each.decision_lines}"]
     if told.earlier:
         parts += [f"## Attempt {told.attempt} of {told.attempts}", _WORK_IS_KEPT]
         parts += map(_report, told.earlier[-_MOST_REPORTS:])

@@ -36,6 +36,8 @@ def verdict(summary: Summary) -> tuple[str, str]:
         return "Sealed", sentence if outcome or summary.shipped else f"{sentence} The epic is still open."
     if outcome == EpicOutcome.WAIVED:
         return "Not sealed", f"Finished without {some(summary.waived)}; every other step passed.{because}"
+    if outcome == EpicOutcome.COMMITTED:
+        return "Not sealed", "The epic closed itself once its work was committed. No boundary passed on it."
     if outcome == EpicOutcome.ABANDONED:
         return "Abandoned", f"This work was not validated.{because}"
     return "Not sealed", "The epic is open, and the whole boundary has not passed on the tree as it is now."
@@ -58,6 +60,8 @@ def step_time(step: StepSummary | Outcome) -> str:
 def ruling(escalation: Escalation) -> str:
     if escalation.kept:
         return f"{escalation.status.capitalize()}: {escalation.kept} was kept. {escalation.reason}"
+    if escalation.reason:
+        return f"Settled: both cards were kept. {escalation.reason}"
     return (
         "Open: it waits for a ruling."
         if escalation.status == EscalationStatus.OPEN

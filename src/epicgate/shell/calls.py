@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 UNKNOWN = "\0"  # stands in a word for a part that only running the command would tell
 SOME_FILES = "./."  # stands for a list that may hold any file below the working folder
-REDIRECTION = ">"  # the program of a call that stands for a redirection into the file that it names
+REDIRECTION = ">"  # the program of a call `> FILE [--append]`, which stands for a redirection
 
 _BUILTINS = (
     ": . [ > alias builtin command echo eval exec exit false hash printf pwd read return set shift shopt "

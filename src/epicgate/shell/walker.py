@@ -225,7 +225,10 @@ class _Walker:
                 operator = next((child.type for child in node.children if not child.is_named), "")
                 for target in targets[0] if targets else ():
                     if operator in _WRITING and not (operator == ">&" and target.isdigit()):
-                        self.calls.append(Call((REDIRECTION, target), self.folders[-1], certain=False))
+                        written = (
+                            (REDIRECTION, target, "--append") if ">>" in operator else (REDIRECTION, target)
+                        )
+                        self.calls.append(Call(written, self.folders[-1], certain=False))
                     elif operator == "<":
                         stdin = f"{UNKNOWN}{target}"
             elif node.type == "herestring_redirect" and node.named_children:

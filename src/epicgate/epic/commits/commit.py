@@ -256,7 +256,7 @@ class _CommitMaker:
     def _note_unowned(self, files: list[str]) -> None:
         card = self.plan.card
         checked = card.globs + Globs(card.shared) if card else Globs()
-        if card and (unowned := [path for path in files if not checked.matches(path)]):
+        if card and not card.agent and (unowned := [path for path in files if not checked.matches(path)]):
             check = self.workspace.line("narrow", *self.workspace.path_flags(unowned[:20]))
             self.workspace.progress.note(
                 f"Card {card.id} does not own {some(unowned)}, so card.done will not check that. Run: {check}"

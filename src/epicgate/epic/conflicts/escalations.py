@@ -1,6 +1,7 @@
 """Opens an escalation, but only with all four facts: cards, files, decisions and versions."""
 
 import os
+from textwrap import shorten
 from typing import NamedTuple
 
 from epicgate.epic.conflicts.quotes import Decision, decision_of
@@ -10,7 +11,10 @@ from epicgate.epic.records import Board, Card, CardStatus, Escalation, Escalatio
 from epicgate.errors import Invalid, Refused, did_you_mean, some
 from epicgate.history import snapshots
 from epicgate.state.workspace import Workspace
+from epicgate.system.secrets import masker
 from epicgate.tree.content import content_at, only
+
+_LONGEST_LINE = 160
 
 
 class Side(NamedTuple):
@@ -55,6 +59,7 @@ def escalate(
         decision_of(workspace, cards[0], ours.quote, "--quote"),
         decision_of(workspace, cards[1], theirs.quote, "--against-quote"),
     ]
+    lines = tuple(shorten(masker()(each.quote), _LONGEST_LINE, placeholder=" ...") for each in decisions)
     scanner, present = workspace.scanner, workspace.scanner.scan().content
     known = {*present, *content_at(workspace.repo, board.epic.snapshot)}
     files = _named(workspace, cards, paths, known) if paths else _owned_by_both(workspace, cards, known)
@@ -77,7 +82,9 @@ def escalate(
         cards = [board.card(card.id) for card in cards]
         _refuse_second(workspace, board, cards)
         name = f"E{len(board.escalations()) + 1}"
-        board.save_escalation(Escalation(name, EscalationStatus.OPEN, (ours.card, theirs.card), tuple(files)))
+        board.save_escalation(
+            Escalation(name, EscalationStatus.OPEN, (ours.card, theirs.card), tuple(files), decisions=lines)
+        )
         for card in cards:
             board.save(
                 card._replace(status=CardStatus.BLOCKED, blocked_from=card.blocked_from or card.status)
@@ -97,7 +104,7 @@ def _refuse_second(workspace: Workspace, board: Board, cards: list[Card]) -> Non
             and escalation.status == EscalationStatus.OPEN
         ):
             raise Refused(
-                f"Escalation {escalation.id} is already open between these cards.",
+                f"Escalation {escalation.id} is already open between these cards.{escalation.decision_lines}",
                 f"Wait for the ruling. Its facts are in: {workspace.line('report')}",
                 card=cards[0].id,
             )

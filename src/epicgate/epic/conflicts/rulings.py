@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from epicgate.config.globs import escape
 from epicgate.epic.ownership import holders
-from epicgate.epic.records import Board, Card, CardStatus, Escalation, EscalationStatus
+from epicgate.epic.records import SHARING, Board, Card, CardStatus, Escalation, EscalationStatus
 from epicgate.epic.work import save_work, with_gained_files
 from epicgate.errors import Invalid, did_you_mean, some
 from epicgate.state.workspace import Workspace
@@ -52,6 +52,25 @@ def resolve(workspace: Workspace, board: Board, name: str, keep: str, reason: st
     return ruled, saved
 
 
+def keep_both(workspace: Workspace, board: Board, name: str, reason: str) -> Escalation:
+    """Settles the escalation with no loser. Its files are shared for the rest of the epic."""
+    present = workspace.scanner.scan().content
+    for card in map(board.card, _open_escalation(workspace, board, name).cards):
+        if card.working:  # while ownership still says whose the lines so far are
+            save_work(workspace, board, card, present, f"both kept in {name}")
+    with workspace.db.transaction():
+        ruled = _open_escalation(workspace, board, name)._replace(reason=reason)
+        if board.share(map(escape, ruled.files)):
+            workspace.events.record(
+                SHARING, f"Any card may edit {some(ruled.files)}", paths=board.shared.patterns
+            )
+        message = f"{ruled.id}: kept both: {reason}"
+        workspace.events.record(
+            "escalation.resolve", message, escalation=ruled.id, loser=None, files=ruled.files
+        )
+        return _settle(workspace, board, ruled, None)
+
+
 def _without(card: Card, paths: Sequence[str]) -> Card:
     """Takes files from a card. One that it names is struck off, and one that a pattern covers is excluded."""
     named = set(map(escape, paths))
@@ -82,16 +101,21 @@ def settle(workspace: Workspace, board: Board, card: Card) -> None:
     """
     for escalation in board.escalations(unsettled=True):
         if escalation.loser == card.id or (card.status == CardStatus.DROPPED and card.id in escalation.cards):
-            board.save_escalation(escalation._replace(status=EscalationStatus.SETTLED))
-            workspace.events.record("escalation.settle", escalation.id, card.id, escalation=escalation.id)
-            still_blocked = {name for each in board.escalations(unsettled=True) for name in each.cards}
-            for freed in map(board.card, escalation.cards):
-                if freed.status == CardStatus.BLOCKED and freed.id not in still_blocked:
-                    status = freed.blocked_from or CardStatus.TODO
-                    board.save(freed._replace(status=status, blocked_from=None))
-                    workspace.events.record(
-                        "card.unblock", f"{status} again", freed.id, status=status, owns=freed.owns
-                    )
+            _settle(workspace, board, escalation, card.id)
+
+
+def _settle(workspace: Workspace, board: Board, escalation: Escalation, by: str | None) -> Escalation:
+    settled = board.save_escalation(escalation._replace(status=EscalationStatus.SETTLED))
+    workspace.events.record("escalation.settle", escalation.id, by, escalation=escalation.id)
+    still_blocked = {name for each in board.escalations(unsettled=True) for name in each.cards}
+    for freed in map(board.card, escalation.cards):
+        if freed.status == CardStatus.BLOCKED and freed.id not in still_blocked:
+            status = freed.blocked_from or CardStatus.TODO
+            board.save(freed._replace(status=status, blocked_from=None))
+            workspace.events.record(
+                "card.unblock", f"{status} again", freed.id, status=status, owns=freed.owns
+            )
+    return settled
 
 
 def _open_escalation(workspace: Workspace, board: Board, name: str) -> Escalation:

@@ -45,9 +45,15 @@ class WorkerBlame:
         base = survey.content([])
         moved = differing(self._surveyor.start, base) if self._surveyor.board else []
         others = [group for group in survey.groups if group is not survey.mine]
-        if not others and all(path in mine for path in moved):
+        # An automatic card's agent is held only for its own failures, so one that may be older is tried.
+        may_be_older = (
+            self._card and self._card.agent and all(each.since != "epic" for each in failure.failures)
+        )
+        if not may_be_older and not others and all(path in mine for path in moved):
             return failure
         self._suspects = Suspects(self._runner, self._prepared, failure, survey, self._change.scan)
+        if may_be_older:
+            return None
         if self._suspects.may_explain(self._surveyor.start, [path for path in moved if path not in mine]):
             return None
         if any(self._suspects.may_explain(base, group.changes) for group in others):

@@ -102,19 +102,21 @@ def boundary(workspace: Workspace, options: BoundaryOptions) -> BoundaryResult:
             f"from {' and '.join(map(str, plan.bases))}",
             early=options.early,
             force=options.force,
-            open_cards=[card.id for card in board.cards(*OPEN)] if board else [],
+            open_cards=[card.id for card in board.cards(*OPEN) if not card.agent] if board else [],
             undeclared_writes=undeclared,
         )
         return _run(runner, plan)
 
 
 def refuse_open_cards(workspace: Workspace, otherwise: str) -> None:
-    """Raises Refused while a card is open or an escalation is unsettled."""
+    """Raises Refused while a planned card is open or an escalation is unsettled."""
     board = open_board(workspace)
     for escalation in board.escalations(unsettled=True) if board else ():
         hint = settle_hint(workspace, escalation.id, escalation.cards, escalation.loser)
-        raise Refused(f"Escalation {escalation.id} is not settled.", f"{hint}. {otherwise}")
-    if board and (cards := board.cards(*OPEN)):
+        raise Refused(
+            f"Escalation {escalation.id} is not settled.{escalation.decision_lines}", f"{hint}. {otherwise}"
+        )
+    if board and (cards := [card for card in board.cards(*OPEN) if not card.agent]):
         raise Refused(
             f"Cards are still open: {some((f'{card.id} ({card.status})' for card in cards), 10)}.",
             f"Close each with {workspace.line('card.done', 'ID')} or {workspace.line('card.drop', 'ID')}. "

@@ -16,6 +16,7 @@ from epicgate.epic.work import card_digest, save_work
 from epicgate.errors import Exit, Refused, Unavailable, some
 from epicgate.gate.blame.entry import BlamingRunner, is_judged
 from epicgate.gate.blame.faults import fault_notices
+from epicgate.gate.caller import calling_card
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.narrow.news import import_notices, unowned_notices
@@ -54,7 +55,7 @@ class NarrowResult(NamedTuple):
 def scope_of(workspace: Workspace, card_flag: str | None, paths: list[str], base: str | None) -> Scope:
     """Turns narrow's flags into a scope."""
     card = None
-    if card_id := chosen_card(workspace, card_flag):
+    if card_id := chosen_card(workspace, card_flag) or (None if paths else calling_card(workspace, "narrow")):
         # A variable left over from a finished epic must not stop a plain narrow.
         board = require_board(workspace) if card_flag else open_board(workspace)
         card = board.card(card_id) if board else None

@@ -1,0 +1,109 @@
+"""Opens a card for an agent that edits without one, and ends cards and epics whose work is committed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from epicgate.epic import lifecycle
+from epicgate.epic.access import boundary_is_running, open_board
+from epicgate.epic.records import Board, Card, CardStatus, EpicOutcome
+from epicgate.epic.work import history_of, log_of
+from epicgate.history.log import EDITS, Kind
+from epicgate.history.work import History
+from epicgate.state.workspace import Workspace
+from epicgate.system.filelock import FileLock
+
+
+def open_card(workspace: Workspace, agent: str, program: str, title: str) -> None:
+    """Makes the agent's card, or opens it again, and starts an epic if none is open."""
+    with _turn(workspace):
+        board = open_board(workspace)
+        # Without a new commit, no card can have come to be over since its agent stopped.
+        over = _retire(workspace, board) if board and workspace.repo.head() != board.epic.base else set()
+        board, _ = lifecycle.ensure_board(workspace, automatic=True)
+        with workspace.db.transaction():
+            card = next((each for each in board.cards() if each.agent == agent), None)
+            if card is None:
+                card_id = next(
+                    f"{program}-{n}" for n in range(1, 1 << 30) if not board.find(f"{program}-{n}")
+                )
+                card = Card(card_id, title or card_id, agent=agent, began=board.epic.snapshot)
+                workspace.events.record("card.add", card.title, card.id, owns=())
+            elif card.status in (CardStatus.ACTIVE, CardStatus.BLOCKED):
+                return
+            elif card.id in over:  # all that the old title described is committed
+                card = card._replace(title=title or card.title)
+            event = workspace.events.record(
+                "card.claim", f"{program} edits", card.id, worker=None, owns=card.owns
+            )
+            log_of(board).begin(Kind.CLAIM, card.id, ended=True, event=event)
+            board.save(card._replace(status=CardStatus.ACTIVE, claimed=event, undone=None))
+
+
+def uncommitted_work(history: History) -> dict[Card, list[str]]:
+    """Returns each automatic card that has lines which HEAD lacks, with their files."""
+    cards = (card for card in history.board.cards() if card.agent and card.status != CardStatus.DROPPED)
+    return {
+        card: paths for card in cards if (paths := sorted(history.only([card.id], history.recorder.head)))
+    }
+
+
+def retire_committed(workspace: Workspace) -> None:
+    """Closes each automatic card that has nothing left to commit, and an automatic epic once all have."""
+    board = open_board(workspace) if workspace.db.exists() else None
+    if board and any(card.agent for card in board.cards()):
+        with _turn(workspace):
+            if board := open_board(workspace):
+                _retire(workspace, board)
+
+
+def _retire(workspace: Workspace, board: Board) -> set[str]:
+    """Returns the ids of the cards that are over."""
+    from epicgate.epic.losses import losses_in
+
+    cards = board.cards()
+    if boundary_is_running(workspace) or not any(card.agent for card in cards):
+        return set()
+    newest = _last_steps(board, cards)
+    history = history_of(workspace)
+    # Work that was wiped leaves nothing to commit either, but it must be recovered or forgotten.
+    unfinished = {card.id for card in uncommitted_work(history)} | {
+        loss.card for loss in losses_in(history, cards)
+    }
+    with workspace.db.transaction():
+        cards = board.cards()
+        steady = {card for card, step in _last_steps(board, cards).items() if step == newest.get(card)}
+        over = [card for card in cards if card.agent and card.id in steady - unfinished]
+        for card in (card for card in over if card.status == CardStatus.ACTIVE):
+            event = workspace.events.record(
+                "card.done", "it has nothing left to commit", card.id, snapshot=card.latest
+            )
+            board.save(card._replace(status=CardStatus.DONE, closed=event))
+        if ends := board.epic.automatic and len(over) == len(cards):
+            from epicgate.gate.seals import standing
+
+            outcome = EpicOutcome.SEALED if standing(workspace).sealed else EpicOutcome.COMMITTED
+            lifecycle.end(workspace, board.epic, outcome, None, [])
+    if ends:
+        from epicgate.gate.prune import prune
+
+        prune(workspace)
+    return {card.id for card in over}
+
+
+def _last_steps(board: Board, cards: list[Card]) -> dict[str, int]:
+    """Returns the id of each card's last edit, less the cards that are blocked or in the middle of one."""
+    log, steps = log_of(board), {}
+    for card in cards:
+        last = log.last(*EDITS, Kind.CLAIM, card=card.id)
+        editing = card.status == CardStatus.ACTIVE and last and (last.kind == Kind.CLAIM or not last.ended)
+        if not editing and card.status != CardStatus.BLOCKED:
+            steps[card.id] = last.id if last else 0
+    return steps
+
+
+@contextmanager
+def _turn(workspace: Workspace) -> Iterator[None]:
+    """Keeps an epic from closing itself while a card joins it, and spares a second snapshot of the tree."""
+    with FileLock(workspace.state.local("automatic.lock")) as lock:
+        workspace.wait_until(lock.take)
+        yield

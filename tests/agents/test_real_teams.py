@@ -1,0 +1,84 @@
+"""Four real agents with no cards, of which one breaks a test. None of them runs an epicgate command."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.real_agents import RealAgent
+from support.scripted_model import STOP, ScriptedModel
+
+pytestmark = pytest.mark.slow
+
+CONFIG = """
+[checks.tests]
+run = "python3 -B -m unittest -q test_parts"
+[changes.python]
+paths = ["*.py"]
+run = ["tests"]
+[boundary]
+steps = ["tests"]
+"""
+NAMES = ("one", "two", "three", "four")
+TESTS = "import unittest\n\nclass Parts(unittest.TestCase):\n" + "".join(
+    f"    def test_{name}(self):\n        self.assertGreater(__import__('{name}').SIZE, 0)\n"
+    for name in NAMES
+)
+HELD = "Your change fails a check"
+
+
+def scripts_for(agent):
+    """The first agent breaks its test, stops, and mends it only if it is held."""
+    scripts = {f"TASK-{name}": agent.edit(f"{name}.py", "SIZE = 1", "SIZE = 2") for name in NAMES}
+    scripts["TASK-one"] = [
+        *agent.edit("one.py", "SIZE = 1", "SIZE = -1"),
+        (STOP, HELD),
+        *agent.edit("one.py", "SIZE = -1", "SIZE = 2"),
+    ]
+    return scripts
+
+
+def run_claude(agent, model):
+    task = {"subagent_type": "general-purpose", "run_in_background": True}
+    model.scripts["LEAD"] = [
+        ("Agent", {"description": f"TASK-{n}", "prompt": f"TASK-{n}", **task}) for n in NAMES
+    ]
+    return [agent.run(model, "claude", "-p", "LEAD", "--allowedTools", "Edit,Agent")]
+
+
+def run_codex(agent, model):
+    agent.more_settings = f'[projects."{agent.project.root}"]\ntrust_level = "trusted"\n'
+    model.scripts["LEAD"] = [
+        *(
+            ("collaboration.spawn_agent", {"message": f"TASK-{n}", "task_name": n, "fork_turns": "none"})
+            for n in NAMES
+        ),
+        *[("collaboration.wait_agent", {})] * len(NAMES),
+    ]
+    return [agent.run(model, "codex", "exec", "--dangerously-bypass-hook-trust", "LEAD")]
+
+
+def run_gemini(agent, model):
+    def one(name):
+        argv = ("gemini", "-p", f"TASK-{name}", "--approval-mode", "auto_edit")
+        return agent.run(model, *argv, env={"GEMINI_CLI_TRUST_WORKSPACE": "true"})
+
+    with ThreadPoolExecutor(len(NAMES)) as pool:
+        return list(pool.map(one, NAMES))
+
+
+@pytest.mark.parametrize(
+    ("name", "run"), [("claude", run_claude), ("codex", run_codex), ("gemini", run_gemini)]
+)
+def test_only_the_agent_that_broke_a_test_is_held_and_the_boundary_then_seals(project, name, run):
+    agent = RealAgent(name, project)
+    project.configure(CONFIG, {"test_parts.py": TESTS, **{f"{each}.py": "SIZE = 1\n" for each in NAMES}})
+    project.run("init", "--agent", name)
+    project.commit()
+    with ScriptedModel(scripts_for(agent)) as model:
+        said = "\n".join(each.text for each in run(agent, model))
+
+    cards = {card["title"]: card["status"] for card in project.ask("card.list")["cards"]}
+    assert cards == {f"TASK-{each}": "done" for each in NAMES}, said
+    assert [each for each in NAMES if HELD in model.prompts[f"TASK-{each}"]] == ["one"]
+    assert "-1 not greater than 0" in model.prompts["TASK-one"]
+    assert project.ask("boundary")["sealed"]

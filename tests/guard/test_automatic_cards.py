@@ -1,0 +1,243 @@
+"""Agents that write no card and run no epicgate command."""
+
+import json
+
+import pytest
+
+from support.simulated_agent import SimulatedAgent
+
+CHECK = "echo >> ../runs; ! grep -Hn BROKEN a.txt b.txt"
+CONFIG = f"""
+[checks.sound]
+run = "{CHECK}"
+[checks.suite]
+run = "cmp a.txt a.txt && sh suite.sh"
+[changes.text]
+paths = ["*.txt"]
+run = ["sound"]
+[boundary]
+steps = ["sound", "suite"]
+[guard]
+deny = ["publish"]
+"""
+LINES = "".join(f"line {number}\n" for number in range(1, 10))
+
+
+@pytest.fixture
+def agents(project):
+    project.configure(CONFIG, {"a.txt": LINES, "b.txt": LINES, "suite.sh": "", ".gitignore": "*.log\n"})
+    return SimulatedAgent(project, "ann"), SimulatedAgent(project, "bob")
+
+
+def cards(project):
+    return {card["id"]: card["status"] for card in project.ask("card.list")["cards"]}
+
+
+def titles(project):
+    return [card["title"] for card in project.ask("card.list")["cards"]]
+
+
+def test_three_terminals_reach_a_seal_with_one_command(project, agents):
+    ann, bob = agents
+    assert ann.edit("a.txt", "line 1", "by ann") == bob.edit("a.txt", "line 9", "by bob") == ""
+    assert cards(project) == {"claude-1": "active", "claude-2": "active"}
+    assert ann.stop() == bob.stop() == ann.told == bob.told == ""
+    assert cards(project) == {"claude-1": "done", "claude-2": "done"}
+    ann.write("new.txt", "more\n")
+    assert cards(project) == {"claude-1": "active", "claude-2": "done"}
+    assert project.ask("boundary")["sealed"]
+    assert project.ask("finish")["broken"] == []
+
+
+def test_a_title_is_one_short_line_of_the_task_with_no_secret(project, agents):
+    ann, _ = agents
+    project.write(".env", "DEPLOY_TOKEN=hunter2hunter2\n")
+    ann.prompt("Use  hunter2hunter2 to " + "fix it " * 20 + "\nand more")
+    ann.call("Agent", {"description": "Mend the parser", "prompt": "Long."})
+    ann.call("Agent", {"description": "Mend the feed", "prompt": "Long."})
+    first, second = SimulatedAgent(project, "ann/1"), SimulatedAgent(project, "ann/2")
+    for each in (first, second):
+        each.send("SubagentStart")
+    for number, each in enumerate((ann, second, first)):
+        each.write(f"{number}.txt", "x\n")
+    own, *others = titles(project)
+    assert own.startswith("Use *** to fix it") and own.endswith("...") and len(own) <= 72
+    assert others == ["Mend the feed", "Mend the parser"]
+    assert b"hunter2" not in (project / ".git/epicgate/state.db").read_bytes()
+
+
+def test_only_the_agent_at_fault_is_held_and_three_times_at_most(project, agents):
+    ann, bob = agents
+    ann.edit("a.txt", "line 1", "BROKEN")
+    bob.edit("a.txt", "line 9", "by bob")
+    assert bob.stop() == bob.told == ""
+    for _ in range(3):
+        assert "a.txt:1:BROKEN" in ann.stop()
+    assert ann.stop() == "" and "claude-1" in ann.told and "sound failed" in ann.told
+    assert ann.stop() == ann.told == ""
+    assert cards(project) == {"claude-1": "active", "claude-2": "done"}
+    ann.edit("a.txt", "BROKEN", "mended")
+    assert ann.stop() == ann.told == "" and cards(project)["claude-1"] == "done"
+
+
+@pytest.mark.parametrize("when", ["committed", "before the epic", "during the epic"])
+def test_a_failure_that_is_older_or_a_persons_holds_nobody(project, agents, when):
+    ann, _ = agents
+    if when == "during the epic":
+        ann.edit("a.txt", "line 2", "first")
+    project.write("b.txt", "BROKEN\n")
+    if when == "committed":
+        project.commit()
+    ann.edit("a.txt", "line 1", "by ann")
+    assert ann.stop() == ""
+    assert when == "during the epic" or "still open" in ann.told
+
+
+def test_an_agent_that_edited_nothing_runs_nothing(project, agents):
+    ann, bob = agents
+    assert bob.shell("cat a.txt > out.log") == bob.stop() == "" and project.ask("status")["epic"] is None
+    ann.edit("a.txt", "line 1", "BROKEN")
+    assert bob.stop() == bob.told == "" and not (project.outside / "runs").exists()
+
+
+def test_a_check_that_outlasts_the_hook_is_not_finished(project, agents):
+    ann, _ = agents
+    hook = {"type": "command", "command": "epicgate guard claude", "timeout": 2}
+    project.write(".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
+    project.configure(CONFIG.replace(CHECK, "sleep 60"))
+    ann.edit("a.txt", "line 1", "by ann")
+    assert ann.stop() == "" and "not finished" in ann.told
+    assert cards(project) == {"claude-1": "active"} and project.ask("status")["running"] == []
+
+
+def test_unread_lines_of_another_agent_are_not_overwritten(project, agents):
+    ann, bob = agents
+    ann.prompt("Rename the first line")
+    stale = bob.read("a.txt")
+    ann.edit("a.txt", "line 1", "by ann")
+    refusal = bob.write("a.txt", stale.replace("line 9", "by bob"))
+    assert "claude-1 (Rename the first line)" in refusal and "Read a.txt again" in refusal
+    for line in ("echo x > a.txt", "cp b.txt a.txt", "rm a.txt"):
+        assert "have not read" in bob.shell(line)
+    assert bob.shell("echo more >> a.txt") == bob.write("a.txt", project.read("a.txt") + "and more\n") == ""
+    assert bob.shell("cat a.txt") == bob.write("a.txt", "all new\n") == ""
+    assert project.ask("status")["losses"] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git stash",
+        "git checkout .",
+        "git checkout a.txt",
+        "git add -A",
+        "git commit -am x",
+        "pnpm add x",
+        "publish",
+    ],
+)
+def test_what_would_harm_another_agents_work_is_refused(project, agents, line):
+    ann, bob = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    assert ann.send("PreToolUse", tool_name="Bash", tool_input={"command": line}).code == 0
+    assert "claude-1" in bob.shell(line)
+
+
+def test_among_others_an_agent_still_runs_the_suite_and_commits_its_own_file(project, agents):
+    ann, bob = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    bob.edit("b.txt", "line 1", "by bob")
+    assert bob.shell("sh suite.sh && git add b.txt && git commit -qm Mine") == ""
+    project.git("add", "a.txt")
+    assert "uncommitted lines in a.txt" in bob.shell("git commit -qm Theirs")
+
+
+@pytest.mark.parametrize("discard", ["git checkout .", "git reset --hard", "git stash", "git restore a.txt"])
+def test_what_a_lone_agent_discards_is_no_loss(project, agents, discard):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    ann.stop()
+    assert ann.shell(discard) == ann.stop() == ann.told == ""
+    status = project.ask("status")
+    assert project.read("a.txt") == LINES and (status["epic"], status["losses"]) == (None, [])
+
+
+def test_work_that_is_stashed_and_popped_is_still_checked_and_still_not_the_persons(project, agents):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1", "BROKEN")
+    project.write("a.txt", project.read("a.txt").replace("line 9", "by hand"))
+    assert ann.shell("git stash") == ann.shell("git stash pop") == ""
+    assert "BROKEN" in ann.stop()
+    ann.shell("epicgate commit -m Mine")
+    assert project.git("show", "HEAD:a.txt") + "\n" == LINES.replace("line 1", "BROKEN"), ann.output
+
+
+def test_work_that_a_person_wipes_is_a_loss_and_keeps_the_epic_open(project, agents):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    ann.stop()
+    project.git("checkout", ".")
+    assert [loss["card"] for loss in project.ask("status")["losses"]] == ["claude-1"]
+    project.run("card.recover", "claude-1")
+    assert "by ann" in project.read("a.txt")
+
+
+def test_bare_commands_mean_the_callers_own_card(project, agents):
+    one, two = SimulatedAgent(project, "ann/1"), SimulatedAgent(project, "ann/2")
+    one.edit("a.txt", "line 1", "BROKEN")
+    two.edit("a.txt", "line 9", "by two")
+    two.shell("epicgate narrow --json 2>/dev/null && epicgate commit -m Two")
+    assert json.loads(two.output.splitlines()[0])["card"] == "claude-2"
+    assert project.git("show", "HEAD:a.txt") + "\n" == LINES.replace("line 9", "by two"), two.output
+
+
+def test_work_that_is_handed_over_may_be_committed_but_not_destroyed(project, agents):
+    ann, bob = agents
+    helper = SimulatedAgent(project, "ann/1")
+    helper.edit("a.txt", "line 1", "by a helper")
+    assert ann.shell("git add -A")
+    helper.stop()
+    assert ann.shell("git add -A") == "" and ann.shell("git reset --hard") and bob.shell("git commit -m x")
+    ann.send("SessionEnd")
+    assert bob.shell("git stash") and bob.shell("git commit -qm x") == ""
+
+
+def test_the_epic_closes_itself_once_its_work_is_committed(project, agents):
+    ann, bob = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    bob.edit("b.txt", "line 1", "by bob")
+    project.git("commit", "-qm", "Half", "a.txt")
+    assert cards(project) == {"claude-1": "done", "claude-2": "active"}
+    project.commit()
+    ann.prompt("The next task")
+    ann.edit("a.txt", "line 2", "again")
+    assert titles(project) == ["The next task"]
+    ann.shell("git commit -qam Rest")
+    assert ann.stop() == "" and project.ask("status")["epic"] is None
+    assert "closed itself" in project.run("report").out
+
+
+def test_automatic_cards_mix_with_planned_ones(project, agents):
+    ann, bob = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    project.run("start", "planned")
+    project.run("card.add", "b", "--owns", "b.txt", "--body", "Do b.")
+    bob.shell("epicgate card.claim b")
+    assert "Card b (active) owns b.txt" in ann.edit("b.txt", "line 1", "by ann")
+    assert (
+        bob.write("free.txt", "x\n")
+        == bob.write("x.log", "x\n")
+        == bob.edit("a.txt", "line 9", "by bob")
+        == ""
+    )
+    assert [card["owns"] for card in project.ask("card.list")["cards"]] == [[], ["b.txt", "free.txt"]]
+
+
+@pytest.mark.parametrize("config", [None, "[guard]\nautomatic = false\n"])
+def test_nothing_is_made_without_epic_toml_or_when_it_is_turned_off(project, config):
+    if config:
+        project.configure(config)
+    ann = SimulatedAgent(project, "ann")
+    ann.prompt("A task")
+    assert ann.write("a.txt", "x\n") == ann.shell("git stash") == ann.stop() == ""
+    assert not (project / (".git/epicgate/state.db" if config else ".git/epicgate")).exists()
