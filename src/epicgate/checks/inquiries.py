@@ -35,6 +35,7 @@ class Inquirer:
         self._toolchain = toolchain
         self._workspace = toolchain.workspace
         self._scan = scan
+        self._said: dict[str, str] = {}  # by the question, so that checks with one tool ask it once
 
     def related(self, name: str, check: Check, changed: Sequence[str], *, budgeted: bool) -> Related:
         """Returns the part of the check that the change can affect, or raises Untrusted."""
@@ -108,6 +109,11 @@ class Inquirer:
         return str(said)
 
     def _run(self, name: str, check: Check, argv: Sequence[str]) -> str:
+        if (question := ascii((argv, check.cwd, check.env))) not in self._said:
+            self._said[question] = self._ask(name, check, argv)
+        return self._said[question]
+
+    def _ask(self, name: str, check: Check, argv: Sequence[str]) -> str:
         from epicgate.checks.slots import permit_for
 
         try:

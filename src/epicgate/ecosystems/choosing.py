@@ -13,7 +13,7 @@ from epicgate.ecosystems.results import file_of
 
 _BUDGET = 0.03  # of the whole suite's CPU
 _LEAST_BUDGET = 0.2  # seconds; less would save nothing beside the start of the runner
-_FILE_SECONDS = 0.01  # to load one more test file
+_FILE_SECONDS = 0.03  # to load one more test file
 _MOST_FAILED = 20  # of the tests that have just failed, so many run whatever the budget
 _MOST_DRIFT = 0.25  # the share of the recorded functions that others may have changed
 _TEST_FILE = re.compile(r"(^|/)test[^/]*$|[._](test|spec)\.\w+$")
@@ -114,13 +114,8 @@ class Impact:
         changed = {record.numbers.get((path, part.key)) for part, _ in changes if part.runs}
         if not changed.isdisjoint(record.shared):
             self._unbounded.add(path)
-        # Only the first test to use a cache ran what fills it, but the later ones depend on that too.
-        beside = set[int]().union(*(t.ran for t in record.tests.values() if not changed.isdisjoint(t.ran)))
-        for file, caller in self._callers((path, part) for part, _ in changes) if beside else ():
-            if caller.kind == STATEFUL and record.numbers.get((file, caller.key)) in beside:
-                kept = (part.name for part in self._sources[file] if part.kind == STATEMENT)
-                self._affect((file, caller.key), _FAR)
-                self._mark_users({caller.name, *caller.words.intersection(kept)}, "")
+        if path not in self._unbounded:
+            self._follow_caches(path, [part for part, _ in changes if part.runs])
 
     def ranked(self, tests: Collection[str]) -> dict[str, int]:
         """Returns the affected ones among these tests, each with its rank."""
@@ -185,6 +180,23 @@ class Impact:
         callers = {(path, part.key) for path, part in self._callers(self._changed)} if theirs else set()
         numbers = set(map(self._record.numbers.get, theirs & callers))
         return {test for test in tests if not numbers.isdisjoint(self._record.tests[test].ran)}
+
+    def _follow_caches(self, path: str, functions: list[Part]) -> None:
+        """Marks the users of each cache that the functions may fill. Only its first user ran them."""
+        numbers = self._record.numbers
+        changed = {numbers.get((path, part.key)) for part in functions}
+        beside = set[int]().union(
+            *(t.ran for t in self._record.tests.values() if not changed.isdisjoint(t.ran))
+        )
+        names = set()
+        for file, caller in self._callers((path, part) for part in functions) if beside else ():
+            if caller.kind == STATEFUL and numbers.get((file, caller.key)) in beside:
+                kept = (
+                    part.name for part in self._sources[file] if part.kind == STATEMENT and not part.owner
+                )
+                names |= {caller.name, *caller.words.intersection(kept)}
+                self._affect((file, caller.key), _FAR)
+        self._mark_users(names, "")
 
     def _affect(self, key: Key, rank: int, changed_file: str = "") -> None:
         self._ranks[key] = min(rank, self._ranks.get(key, rank))

@@ -156,7 +156,9 @@ def _test_files(inquiry: Inquiry) -> set[str]:
         if path not in ignored
         and any(map(PurePosixPath(path).match, names))
         and not any(
-            fnmatchcase(part, each) for part in inquiry.inside(path).split("/")[:-1] for each in closed
+            folder.match(each)
+            for folder in PurePosixPath(inquiry.inside(path)).parents[:-1]
+            for each in closed
         )
     }
     if not tests:

@@ -5,6 +5,7 @@ What it writes is described in ecosystems/records.py. The project's own Python r
 
 from __future__ import annotations
 
+import gc
 import inspect
 import json
 import os
@@ -190,6 +191,8 @@ class Recorder:
 
 def pytest_addoption(pluginmanager: Any) -> None:
     """The first hook, which comes before any conftest.py is imported."""
+    if _SKIP:
+        gc.freeze()  # searching pytest's own objects for garbage is a tenth of a short run
     selector = Selector()
     pluginmanager.register(selector)
     if ORDERS["record"]:
