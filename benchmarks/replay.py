@@ -20,7 +20,8 @@ FORMATTED = 5  # a formatter runs after one card in this many
 
 def replay(project: Project, commits: int, formatter: str | None, commit: bool) -> Counter[str]:
     """Each card owns the files of one commit, and has no hook. A loss is printed, and then accepted."""
-    first, *later = project.git("rev-list", "--first-parent", "--reverse", f"-{commits + 1}", "HEAD").split()
+    listed = project.git("rev-list", "--first-parent", "--reverse", f"-{commits + 1}", "FETCH_HEAD")
+    first, *later = listed.split()
     project.git("reset", "-q", "--hard", first)
     project.configure(CONFIG)
     gate, tally, before = epicgate.open(project.root), Counter[str](), first
@@ -61,8 +62,9 @@ def main() -> int:
     given = parser.parse_args()
     source = os.path.abspath(given.repository)
     with sandbox() as box, mock.patch.dict(os.environ, box.env, clear=True):
-        subprocess.run(["git", "clone", "-q", source, box.root], check=True)
-        tally = replay(Project(box.root), given.commits, given.formatter, given.commit)
+        project = Project(box.root)
+        project.git("fetch", "-q", "--update-shallow", source, "HEAD")
+        tally = replay(project, given.commits, given.formatter, given.commit)
     print(", ".join(f"{times} {what}" for what, times in tally.items()))
     return int(bool(tally["lost"] or tally["unsure"]))
 

@@ -112,7 +112,7 @@ def test_a_deletion_that_comes_undone_is_a_loss_and_a_popped_stash_is_none(histo
     assert (made.found("top\n").harms, made.without("a")) == ({}, "top\nold\n")
 
 
-@pytest.mark.parametrize(("working", "harm"), [("ab", "unsure"), ("b", "lost")])
+@pytest.mark.parametrize(("working", "harm"), [("ba", "unsure"), ("b", "lost")])
 def test_without_the_hook_only_a_closed_card_surely_lost_its_lines(history, working, harm):
     made = history("top\n").found("top\nline\n", "a").found("more\ntop\n", working)
     assert made.harms == {"a": harm}

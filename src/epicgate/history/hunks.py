@@ -109,7 +109,8 @@ class Hunks:
             line: line.removed.kind for line in self._lines if line.removed and card in line.removed.cards
         }
         # A hand fix is taken back only if it is all there is, and then the fixed line stays beside it.
-        back = {line for line, kind in kinds.items() if kind != LossKind.ALTERED} or set(kinds)
+        worst = min(kinds.values(), key=list(LossKind).index, default=None)
+        back = {line for line, kind in kinds.items() if kind == worst}
         losing = {line.woven.flips[-1] for line in back}
         later = (number for number in self._changes if number >= min(losing, default=len(self.versions)))
         wipes = {number for number in losing if not self._changes[number].new}

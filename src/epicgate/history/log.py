@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from enum import StrEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 from epicgate.state.database import Database
@@ -57,6 +58,7 @@ class Version(NamedTuple):
     operation: int = 0
     kind: Kind = Kind.OUTSIDE
     id: int = 0
+    alone: bool = True  # its operation changed no other file of its holder's
 
     @property
     def suspects(self) -> tuple[str, ...]:
@@ -141,16 +143,18 @@ class Log:
     def versions(self, paths: Iterable[str]) -> dict[str, list[Version]]:
         """Returns the versions of those files that have any, oldest first."""
         rows = self._db.rows(
-            "SELECT versions.*, kind FROM versions JOIN operations ON operations.id = operation "
+            "SELECT versions.*, kind, NOT EXISTS (SELECT 1 FROM versions AS other WHERE other.operation = "
+            "operations.id AND other.holder = versions.holder AND other.path != versions.path) "
+            "FROM versions JOIN operations ON operations.id = operation "
             "WHERE versions.epic = ? AND path IN (SELECT value FROM json_each(?)) ORDER BY versions.id",
             *(self._epic, json.dumps(list(map(json.dumps, paths)))),
         )
         found: dict[str, list[Version]] = {}
-        for number, _, path, entry, authors, cards, *rest, kind in rows:
-            who = tuple(json.loads(authors)), tuple(json.loads(cards))
-            found.setdefault(json.loads(path), []).append(
-                Version._make((entry, *who, *rest, Kind(kind), number))
+        for number, _, path, entry, authors, cards, *rest, kind, alone in rows:
+            version = Version._make(
+                (entry, _names(authors), _names(cards), *rest, Kind(kind), number, bool(alone))
             )
+            found.setdefault(json.loads(path), []).append(version)
         return found
 
     def newest(self) -> dict[str, Entry | None]:
@@ -162,3 +166,8 @@ class Log:
         """Returns the files in the log, or only those with a version that the card must check."""
         sql = "SELECT DISTINCT path FROM versions WHERE epic = ?1 AND (?2 IS NULL OR instr(cards, ?2))"
         return [json.loads(row[0]) for row in self._db.rows(sql, self._epic, card and json.dumps(card))]
+
+
+@cache
+def _names(listed: str) -> tuple[str, ...]:
+    return tuple(json.loads(listed))

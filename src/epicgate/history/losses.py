@@ -65,8 +65,8 @@ class LossFinder:
         elif not cards.isdisjoint(version.authors):
             verdicts = self._by_own_worker(cards, lines, gone)
         elif version.holder in version.authors:
-            verdicts = self._by_later_owner(cards, lines, gone)
-        elif self._is_wipe or self._is_before(cards):
+            verdicts = self._by_later_owner(lines, gone)
+        elif self._is_wipe or (self._is_before(cards) and not change.keeps_words(change.lines)):
             verdicts = _all(lines, LossKind.LOST)
         else:
             verdicts = {hunk: self._by_stranger(hunk, each) for hunk, each in _by_hunk(gone).items()}
@@ -96,32 +96,37 @@ class LossFinder:
 
     def _by_own_worker(self, cards: Cards, lines: list[Line], gone: list[Line]) -> dict[Hunk, LossKind]:
         """The hook did not see who made the change, and it may be the worker's second thoughts."""
-        hooked, alone = self._version.kind == Kind.PROGRAM, len(self._version.authors) == 1
+        version = self._version
+        hooked, alone = version.kind == Kind.PROGRAM, len(version.authors) == 1 or version.saved_by in cards
         if self._is_before(cards) or self._is_wipe:
             return _all(lines, LossKind.LOST)
         if not alone:  # another worker may have written the file from a stale read
             unreplaced = [line for line in gone if not self._is_touched_up([line])]
             return _all(unreplaced, LossKind.LOST if hooked else LossKind.UNSURE)
         added = [line for line in gone if not self._change.adds(line)]
-        if len(added) >= _MANY_LINES and self._takes_all(cards, gone, added_only=True):
-            return _all(gone, LossKind.UNSURE)
-        return {}
+        left = (
+            line for line in self._lines if line.words and cards in line.owners and line.steps[-1].present
+        )
+        takes_all = len(added) >= _MANY_LINES and set(added).issuperset(
+            line for line in left if not line.lost
+        )
+        return _all(gone, LossKind.UNSURE) if takes_all else {}
 
-    def _by_later_owner(self, cards: Cards, lines: list[Line], gone: list[Line]) -> dict[Hunk, LossKind]:
+    def _by_later_owner(self, lines: list[Line], gone: list[Line]) -> dict[Hunk, LossKind]:
         """The file's new owner may rewrite anything. Only a step back from uncommitted work is a loss."""
-        change = self._change
+        change, version = self._change, self._version
         if self._is_wipe:
             return _all(lines, LossKind.LOST)
-        if self._version.kind in EDITS or not gone:
+        if version.kind in EDITS or not (gone and version.entry):
             return {}
-        head = self._read(self._version.committed) if self._version.committed else ()
-        gone = [line for line in gone if (line.woven.text.strip() in head) == change.adds(line)]
+        gone = list(filter(self._is_uncommitted, gone))
         hunks = [hunk for hunk, each in _by_hunk(gone).items() if len(each) == len(hunk.standing())]
-        if not any(line.words for line in change.new):
-            return dict.fromkeys(hunks, LossKind.LOST)
-        # As after `git checkout`, and then an edit of its own.
-        in_place = any(change.beside[line] for line in gone)
-        return dict.fromkeys(hunks, LossKind.LOST) if not in_place and self._takes_all(cards, gone) else {}
+        nothing_new = version.alone and not any(line.words for line in change.new)
+        # As after `git checkout` and then an edit of its own. A rewrite would not bring old lines back.
+        rewritten = any(change.beside[line] for line in gone) and not any(map(change.adds, gone))
+        work = (line for line in self._lines if line.words and line.owners and not line.lost)
+        all_gone = all(line in change.hunks for line in work if self._is_uncommitted(line))
+        return dict.fromkeys(hunks, LossKind.LOST) if nothing_new or (all_gone and not rewritten) else {}
 
     def _by_stranger(self, hunk: Hunk, gone: list[Line]) -> LossKind:
         """New text in a hunk's place is a fix if its writer had seen the hunk, and else a stale write."""
@@ -150,9 +155,9 @@ class LossFinder:
             for line in gone
         )
 
-    def _takes_all(self, cards: Cards, gone: list[Line], added_only: bool = False) -> bool:
-        theirs = (line for line in self._lines if line.words and cards in line.owners and not line.lost)
-        return set(gone).issuperset(line for line in theirs if line.steps[-1].present or not added_only)
+    def _is_uncommitted(self, line: Line) -> bool:
+        head = self._read(self._version.committed) if self._version.committed else ()
+        return (line.woven.text.strip() in head) != line.steps[-1].present
 
     def _is_before(self, cards: Cards) -> bool:
         """Says whether the whole file is back as it was before these cards' work."""
@@ -176,8 +181,7 @@ class LossFinder:
 
     @cached_property
     def _is_formatting(self) -> bool:
-        change = self._change
-        return bool(change.new or self._version.kind in TOOLS) and change.keeps_words(change.lines)
+        return self._change.keeps_words(self._change.lines)
 
 
 def _by_hunk(lines: list[Line]) -> dict[Hunk, list[Line]]:

@@ -4,9 +4,10 @@ import marshal
 import os
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import compress
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from epicgate.epic.records import Board, Card
 from epicgate.history.authors import VersionRecorder
@@ -16,6 +17,7 @@ from epicgate.history.log import REWRITES, Kind, Version
 from epicgate.history.look import look
 from epicgate.history.losses import may_hold_losses
 from epicgate.history.pulls import checked_out
+from epicgate.history.store import Store
 from epicgate.history.texts import LARGEST_TEXT, Texts
 from epicgate.history.weave import Choice
 from epicgate.state.workspace import Workspace
@@ -33,6 +35,9 @@ from epicgate.tree.content import (
 )
 
 _LARGE = 256 << 10  # bytes; of a larger file, only the last of each author's successive versions is compared
+
+# One command makes several histories, and most files do not change between them.
+_traced_by: WeakKeyDictionary[Workspace, dict[str, tuple[list[Version], Texts, Hunks]]] = WeakKeyDictionary()
 
 
 class Rebuilt(NamedTuple):
@@ -54,7 +59,7 @@ class History:
         self.recorder = VersionRecorder(board)
         self.log, self.store = self.recorder.log, self.recorder.store
         self._versions: dict[str, list[Version]] = {}
-        self._traced: dict[str, tuple[Texts, Hunks]] = {}
+        self._traced = _traced_by.setdefault(workspace, {})
         self._content = cache(lambda commit: content_at(workspace.repo, commit))
         look(workspace, self.recorder, present, taking)
 
@@ -193,7 +198,6 @@ class History:
         if None in cards:
             self.recorder.record(self.unclaimed())
             self._versions.clear()
-            self._traced.clear()
         held = self.committed_in(onto)
 
         def is_wanted(version: Version) -> bool:
@@ -275,12 +279,13 @@ class History:
         return self.recorder.committed if commit == self.recorder.head else self._content(commit)
 
     def _trace(self, path: str) -> tuple[Texts, Hunks]:
-        if path not in self._traced:
+        logged = self.versions([path])[path]
+        if path not in self._traced or self._traced[path][0] != logged:
             versions = self._compared(path)
-            entries = [version.entry for version in versions]
-            texts = Texts(self.store, path, self.board.origin.base, entries)
-            self._traced[path] = texts, Hunks(texts.weave, versions, cache(self._stripped_lines))
-        return self._traced[path]
+            texts = Texts(self.store, path, self.board.origin.base, [version.entry for version in versions])
+            hunks = Hunks(texts.weave, versions, cache(partial(_stripped_lines, self.store)))
+            self._traced[path] = logged, texts, hunks
+        return self._traced[path][1:]
 
     def _compared(self, path: str) -> list[Version]:
         """Returns the versions to compare line by line. For a large file, only those that matter."""
@@ -297,10 +302,6 @@ class History:
             seen.add(version.entry)
             replaceable = not step_back
         return kept
-
-    def _stripped_lines(self, entry: Entry) -> set[bytes]:
-        data = self.store.read_small([blob_of(entry)], LARGEST_TEXT).get(blob_of(entry), b"")
-        return {line.strip() for line in data.splitlines()} | {f"\0{entry}".encode()}
 
 
 def is_among(version: Version, cards: Collection[str]) -> bool:
@@ -323,3 +324,8 @@ def _is_nobodys(version: Version) -> bool:
 
 def _is_submodule(version: Version) -> bool:
     return (version.entry or "").startswith(SUBMODULE)
+
+
+def _stripped_lines(store: Store, entry: Entry) -> set[bytes]:
+    data = store.read_small([blob_of(entry)], LARGEST_TEXT).get(blob_of(entry), b"")
+    return {line.strip() for line in data.splitlines()} | {f"\0{entry}".encode()}

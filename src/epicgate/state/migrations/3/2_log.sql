@@ -27,3 +27,4 @@ CREATE TABLE versions (
     operation INTEGER NOT NULL
 );
 CREATE INDEX versions_by_path ON versions (epic, path);
+CREATE INDEX versions_by_operation ON versions (operation, holder);
