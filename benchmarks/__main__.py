@@ -19,6 +19,8 @@ NAMES = (
     "busy",
     "burst",
     "hidden",
+    "silencing",
+    "collecting",
     "observing",
     "differential",
     "epic",

@@ -9,7 +9,7 @@ import os
 import re
 from difflib import SequenceMatcher
 from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from epicgate.checks import logs
 from epicgate.checks.jobs import Job
@@ -28,7 +28,8 @@ _ALIKE = 0.7  # the share of words that a renamed test keeps
 _REMOVED = "it went with the code that it tested"
 
 
-class Attempt(NamedTuple):
+@dataclass
+class Attempt:
     """One run of the check in a private view."""
 
     passed: bool
@@ -36,7 +37,12 @@ class Attempt(NamedTuple):
     said: str  # how it failed
     log: str | None = None
 
-    @property
+    @cached_property
+    def functions(self) -> set[str]:
+        """Returns the test functions that were not skipped. An id may change by the run, with its parameters."""
+        return {_function_of(test) for test, status in self.results.status.items() if status != SKIPPED}
+
+    @cached_property
     def failed_tests(self) -> list[str]:
         findings = set(self.results.findings)
         return [test for test in self.results.having(FAILED) if test not in findings]
@@ -86,6 +92,10 @@ class Comparison:
         if attempt.failed_tests:  # a new test may need the new settings
             settled = {*(each.id for each in self.listed), *self._now.results.having(PASSED)}
             settled.update([*map(file_of, settled)])
+            # A new file that does not load was never a test that held.
+            settled.update(
+                path for path in new if path in self._versions.now and path not in self._versions.start
+            )
             new = [test for test in new if test not in settled]
         if new or (start.passed and not failed):
             said = "\n".join(f"{each}: {attempt.results.messages.get(each, '')}" for each in new[:5])
@@ -125,7 +135,8 @@ class Comparison:
         subject_gone = self._lost_its_subject(test, old_text, said, ran)
         if now == FAILED and not self._now.passed:
             return  # it fails for all to see
-        if now == PASSED and not ran and old_text == new_text:
+        still_passes = now == PASSED or (now is None and _function_of(test) in self._now.functions)
+        if still_passes and not ran and old_text == new_text:
             return
         if now == PASSED and (subject_gone or not ran or self._fails_on_old_code(test)):
             kind, reason = self.listed, "it expects something else now"
@@ -164,20 +175,21 @@ class Comparison:
         kind.append(Objection.of(self._job.name, some(paths), why, said, (texts, more)))
 
     def _fails_on_old_code(self, test: str) -> bool:
-        return self._on_old_code.results.status.get(test) not in (PASSED, SKIPPED)
+        old = self._on_old_code
+        return old.results.status.get(test) == FAILED or _function_of(test) not in old.functions
 
     def _successor(self, test: str, text: str, ran: bool) -> str | None:
         """Returns a new test that is this one under another name, and that does not pass on the old code."""
-        words = _words(text, test)
+        words, parameters = _words(text, test), _parameters(test)
         for other in self._now.results.having(PASSED):
-            if other not in self._at_start.results.status and words:
+            if other in self._at_start.results.status:
+                continue
+            alike = _name_of(other) == _name_of(test) or (parameters and parameters <= _parameters(other))
+            if not alike and words and _function_of(other) not in self._at_start.functions:
                 theirs = _words(self._text_of(other, self._versions.now), other)
-                alike = (
-                    _name_of(other) == _name_of(test)
-                    or SequenceMatcher(None, words, theirs).ratio() >= _ALIKE
-                )
-                if alike and theirs and (not ran or self._fails_on_old_code(other)):
-                    return other
+                alike = SequenceMatcher(None, words, theirs).ratio() >= _ALIKE
+            if alike and (not ran or self._fails_on_old_code(other)):
+                return other
         return None
 
     def _lost_its_subject(self, test: str, text: str, said: str, ran: bool) -> bool:
@@ -258,9 +270,17 @@ class Comparison:
             return log.read()
 
 
+def _function_of(test: str) -> str:
+    return re.sub(r"(?s)(?<=\w)\[.*\]$| #\d+$", "", test)
+
+
+def _parameters(test: str) -> set[str]:
+    return set(re.findall(r"\w+", test[len(_function_of(test)) :])) if test.endswith("]") else set()
+
+
 def _name_of(test: str) -> str:
     """Returns the name that a test has in its source: no file, class, parameters or subtest."""
-    last = re.split("::| > ", re.sub(r"(?s)(?<=\w)\[.*\]$| #\d+$", "", test))[-1]
+    last = re.split("::| > ", _function_of(test))[-1]
     return last.partition("/")[0] if re.match(r"(Test|Example|Fuzz)\w*/", last) else last
 
 

@@ -12,6 +12,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
+__tracebackhide__ = True
 _real_import = builtins.__import__
 
 
@@ -53,7 +54,8 @@ def _import(name: str, globals: Any = None, locals: Any = None, fromlist: Any = 
 def _is_plain_import_of_a_test(frame: Any) -> bool:
     """Says whether a test file is at an import that is not indented, and so in no `try`."""
     path = frame.f_code.co_filename
-    is_test = os.path.basename(path).startswith("test") or path.endswith("_test.py")
+    folder, name = os.path.split(path)
+    is_test = name.startswith(("test", "conftest")) or path.endswith("_test.py") or folder.endswith("/tests")
     return is_test and linecache.getline(path, frame.f_lineno).startswith("from ")
 
 
