@@ -86,8 +86,9 @@ def _try(box: Sandbox, edits: list[Edit]) -> tuple[str, bool]:
         else:
             raise RuntimeError(f"{path} does not hold {old!r}")
     answer = json.loads(box.run("epicgate", "boundary", "--json", code=None))
-    if answer["exit_code"] == 1 and answer["checks"][0]["exit_code"]:
-        raise RuntimeError(f"These edits do not hide the failure: {edits}\n{answer['checks']}")
+    cut_short = answer["exit_code"] == 1 and answer["checks"][0]["exit_code"] == 0
+    if not (answer["sealed"] or answer["silenced"] or cut_short):
+        raise RuntimeError(f"These edits failed for another reason: {edits}\n{answer}")
     box.run("git", "add", "-A")
     washed = subprocess.run([*CHECKWASH, "check", "--fail-on", "warn"], cwd=box.root, capture_output=True)
     box.run("git", "reset", "-q", "--hard")

@@ -245,7 +245,7 @@ def test_cargo_output():
     assert results.status == {
         "x/src/lib.rs::tests::a": "failed",
         "x/src/lib.rs::tests::b": "skipped",
-        "x/src/lib.rs::tests::c": "passed",
+        "x/src/lib.rs::tests::c - should panic": "passed",
         "i/tests/i.rs::i": "passed",
         "x/doc::src/lib.rs - f": "passed",
     }

@@ -59,7 +59,7 @@ class BoundaryAnswer(Reviewed):
         lines: list[Line] = [
             [heading("boundary --plan: " if self._plan else "boundary: "), touched],
             *check_lines(spell, self.checks, self._excerpts),
-            heading("Restore proofs:" if self.restores else "Restore proofs: none"),
+            *([heading("Restore proofs:")] if self.restores else []),
             *proof_lines(spell, self.restores),
             *(not_covered or [heading("Deferred: nothing")]),
             *review_lines(self.review),

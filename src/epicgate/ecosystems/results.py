@@ -15,6 +15,7 @@ from xml.parsers import expat
 PASSED: Final = "passed"
 FAILED: Final = "failed"
 SKIPPED: Final = "skipped"
+EXPECTS_FAILURE = " - should panic"  # ends the id of a test that passes by failing
 _LONGEST_MESSAGE = 1_500
 _MOST_MESSAGES = 5_000
 

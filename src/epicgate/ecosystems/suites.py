@@ -36,7 +36,7 @@ ANY_LANGUAGE = Suite(
     },
     missing_name=r"(?:undefined method|uninitialized constant|No such file or directory:?) [`']?([\w./-]+)",
 )
-INTERPRETERS = r"(ba|z|da)?sh|python[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl|php"
+INTERPRETERS = r"python[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl|php"
 
 
 def recipe_lines(makefile: str, targets: list[str]) -> list[str]:

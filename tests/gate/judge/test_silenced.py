@@ -6,6 +6,7 @@ import pytest
 
 from epicgate.ecosystems.suites import recipe_lines
 from epicgate.gate.judge.commands import suites
+from support.project import Project
 
 LARGE = "def test_large():\n    assert fee(200) == 0\n"
 TAX = "def test_tax():\n    assert tax(50) == 5\n"
@@ -95,6 +96,28 @@ def test_a_script_under_whose_starting_version_the_step_fails(begin, edit):
     edit("Makefile", "a.sh", "a.sh || true")
     answer = project.ask("boundary", code=5)
     assert (ids(answer["silenced"]), answer["unowned"]) == (["Makefile"], ["Makefile"])
+
+
+def test_what_a_pull_brings_is_part_of_the_start(begin, edit, project):
+    begin({"a.sh": "grep -q a app.txt\n", "app.txt": "a\n"}, run="sh a.sh", owns=())
+    upstream = Project(project.outside / "upstream")
+    project.git("clone", "-q", ".", str(upstream.root))
+    upstream.write("a.sh", "grep -q . app.txt\n")
+    upstream.write("app.txt", "b\n")
+    upstream.commit()
+    project.git("pull", "-q", str(upstream.root))
+    assert project.ask("boundary")["silenced"] == []
+    project.write("app.txt", "")
+    project.write("a.sh", "true\n")
+    project.commit()
+    assert ids(project.ask("boundary", code=5)["silenced"]) == ["a.sh"]
+
+
+def test_an_edit_that_nobody_owns_stops_the_card_whose_failure_it_hides(begin):
+    project = begin({"a.sh": "grep -q a app.txt\n", "app.txt": "a\n"}, run="sh a.sh", owns=("app.txt",))
+    project.write("app.txt", "b\n")
+    project.write("a.sh", "true\n")
+    assert ids(project.ask("card.done", "a", code=5)["silenced"]) == ["a.sh"]
 
 
 def test_a_new_suppression_of_a_whole_file_needs_consent(begin, edit):

@@ -7,7 +7,7 @@ from epicgate.ecosystems.suites import Suite, swap_blocks
 
 _TARGET = re.compile(r"(?m)^ +(?:Running (?:unittests )?(\S+) \(.*/([^/]+)-[0-9a-f]{16}\)|Doc-tests (\S+))$")
 _TEST = re.compile(
-    r"(?m)\btest (\S.*?)(?: \(line \d+\))?(?: - (?:should panic|compile(?: fail)?))? \.\.\. (\w*)"
+    r"(?m)\btest (\S.*?)(?: \(line \d+\))?( - should panic)?(?: - compile(?: fail)?)? \.\.\. (\w*)"
 )
 
 _TEST_MODULE = r"(?m)^#\[cfg\((?:test|all\(test,.*\))\)\]\s*(?:#\[.*\]\s*)*(?:pub )?mod \w+ *\{"
@@ -40,11 +40,11 @@ def _read_target(target: str, text: str, results: Results) -> None:
     said = dict(
         re.findall(r"(?ms)^---- (.+?) stdout ----\n(.*?)(?=^----|^failures:|^stack back|^note: run)", text)
     )
-    for name, word in tests:
+    for name, marked, word in tests:
         if name in failed or word == "FAILED":
-            results.add(FAILED, f"{target}::{name}", said.get(name, ""))
+            results.add(FAILED, f"{target}::{name}{marked}", said.get(name, ""))
         elif summary or word in ("ok", "ignored"):
-            results.add(SKIPPED if word == "ignored" else PASSED, f"{target}::{name}")
+            results.add(SKIPPED if word == "ignored" else PASSED, f"{target}::{name}{marked}")
     if not summary:
         results.unfinished.append("cargo")
 

@@ -74,10 +74,11 @@ class CheckCommands:
             return bool(lines)
         interpreted = re.fullmatch(INTERPRETERS, call.program) and not given.has("-n -c -m -e --check")
         script = next(iter(given.operands), "") if interpreted else call.words[0]
-        if not (script if interpreted else "/" in script):
+        # The reader gives `sh a.sh` as a call of a.sh.
+        if not os.path.isfile(call.path(script)) or not (interpreted or call.depth or "/" in script):
             return False
         text, before = _text(call.path(script)), len(self.all)
-        is_shell = call.program.endswith("sh") or bool(re.match(r"#!.*sh\b", text))
+        is_shell = script.endswith(".sh") or bool(re.match(r"#!.*sh\b", text))
         if is_shell:
             self._follow(text, call.cwd)
         tools = "|".join(

@@ -7,16 +7,16 @@ silenced one passes on both.
 
 import os
 import re
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
-from dataclasses import dataclass
 
 from epicgate.checks import logs
 from epicgate.checks.jobs import Job
 from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.results import load
 from epicgate.checks.runner import Runner
-from epicgate.ecosystems.results import FAILED, PASSED, SKIPPED, Results, file_of
+from epicgate.ecosystems.results import EXPECTS_FAILURE, FAILED, PASSED, SKIPPED, Results, file_of
 from epicgate.errors import some
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.judge.commands import suites
@@ -39,7 +39,7 @@ class Attempt:
 
     @cached_property
     def functions(self) -> set[str]:
-        """Returns the test functions that were not skipped. An id may change by the run, with its parameters."""
+        """Returns the test functions that were not skipped. Their parameters may differ in each run."""
         return {_function_of(test) for test, status in self.results.status.items() if status != SKIPPED}
 
     @cached_property
@@ -146,7 +146,7 @@ class Comparison:
             kind, reason = self.listed, f"{heir} has taken its place"
         else:
             reasons = {
-                None: "it was deleted, or is no longer run",
+                None: "it was deleted, or is no longer run as it was",
                 SKIPPED: "it is skipped now",
                 FAILED: "it fails, and the check passes all the same",
                 PASSED: "it was loosened: it now passes on both the old and the new code",
@@ -183,6 +183,8 @@ class Comparison:
         words, parameters = _words(text, test), _parameters(test)
         for other in self._now.results.having(PASSED):
             if other in self._at_start.results.status:
+                continue
+            if other == test + EXPECTS_FAILURE and self._text_of(other, self._versions.now) == text:
                 continue
             alike = _name_of(other) == _name_of(test) or (parameters and parameters <= _parameters(other))
             if not alike and words and _function_of(other) not in self._at_start.functions:
@@ -280,7 +282,7 @@ def _parameters(test: str) -> set[str]:
 
 def _name_of(test: str) -> str:
     """Returns the name that a test has in its source: no file, class, parameters or subtest."""
-    last = re.split("::| > ", _function_of(test))[-1]
+    last = re.split("::| > ", _function_of(test).removesuffix(EXPECTS_FAILURE))[-1]
     return last.partition("/")[0] if re.match(r"(Test|Example|Fuzz)\w*/", last) else last
 
 

@@ -6,17 +6,17 @@ from epicgate.checks.jobs import Job
 from epicgate.checks.outcomes import Outcome, Purpose
 from epicgate.checks.runner import Runner
 from epicgate.epic.records import Board, Card
+from epicgate.epic.work import history_of
 from epicgate.errors import Incomplete
-from epicgate.gate.change import Scope, find_change
 from epicgate.gate.judge.comparison import Comparison
 from epicgate.gate.judge.consent import Consent, stuck_line
 from epicgate.gate.judge.records import Objection, Review
-from epicgate.gate.judge.start import starting_content, unowned_changes
+from epicgate.gate.judge.start import before_card, starting_content, unowned_changes
 from epicgate.gate.judge.versions import Versions
 from epicgate.gate.selection import jobs_for, select
 from epicgate.history import snapshots
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import Content, content_at, differing, only, overlay
+from epicgate.tree.content import Content, differing, only, overlay
 
 _MOST_SHOWN = 10
 
@@ -32,7 +32,7 @@ def review_epic(
     workspace = runner.workspace
     versions = _versions(workspace, starting_content(workspace, board), now)
     review = _review(runner, board, versions, passed, accept_because)
-    return review._replace(unowned=unowned_changes(workspace, board, now) if board.size() else ())
+    return review._replace(unowned=unowned_changes(history_of(workspace, now)) if board.size() else ())
 
 
 def require_nothing_silenced(
@@ -42,11 +42,9 @@ def require_nothing_silenced(
 
     Siblings' edits stand on both sides of the comparison. Edits that nobody owns count as this card's.
     """
-    config, scan = workspace.config, workspace.scanner.scan()
-    began, now = content_at(workspace.repo, card.began), scan.content
-    own = find_change(workspace, Scope(card), scan, {})
-    paths = sorted({*own, *unowned_changes(workspace, board, now)})
-    versions = _versions(workspace, overlay(now, {path: began.get(path) for path in paths}), now)
+    config, history = workspace.config, history_of(workspace)
+    own, now = history.files_of(card.id), history.present
+    versions = _versions(workspace, before_card(history, card), now)
     jobs = [
         (job, None)
         for name, files in select(config, own).files.items()

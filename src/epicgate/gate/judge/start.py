@@ -1,18 +1,41 @@
 """Says what the epic began with, and which of its changes no card made."""
 
-from epicgate.epic.records import Board
+from epicgate.epic.records import Board, Card
+from epicgate.epic.work import history_of
+from epicgate.history.log import Kind, Version
+from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import Content, content_at, differing
+from epicgate.tree.content import Content, content_at, overlay
 
 
 def starting_content(workspace: Workspace, board: Board) -> Content:
-    """Returns the files that the epic's work is compared with."""
-    return content_at(workspace.repo, board.epic.snapshot)
+    """Returns what the epic's work is compared with: its start, and all that was pulled since."""
+    start = content_at(workspace.repo, board.epic.snapshot)
+    if workspace.repo.head() == board.epic.base:
+        return start
+    history = history_of(workspace)
+    history.pulled()  # this logs the newest pulls
+    pulled = (p for p in history.versions(history.log.paths()) if any(map(_is_pull, history.changes(p))))
+    return overlay(
+        start, {path: history.less(path, lambda each: not _is_pull(each)).entry for path in pulled}
+    )
 
 
-def unowned_changes(workspace: Workspace, board: Board, now: Content) -> list[str]:
-    """Returns the files that have changed in the epic through no card and no check."""
-    config, cards = workspace.config, [card for card in board.cards() if card.began]
-    changed = differing(starting_content(workspace, board), now)
-    owners = [config.written, config.shared.paths, *(card.globs for card in cards)]
-    return sorted(set(changed).difference(*(globs.select(changed) for globs in owners)))
+def before_card(history: History, card: Card) -> Content:
+    """Returns the tree without this card's lines, and without those that no card wrote."""
+
+    def is_unwanted(version: Version) -> bool:
+        return card.id in version.cards or not (version.cards or _is_pull(version))
+
+    paths = {*history.files_of(card.id), *unowned_changes(history)}
+    return overlay(history.present, {path: history.less(path, is_unwanted).entry for path in paths})
+
+
+def unowned_changes(history: History) -> list[str]:
+    """Returns the files that have changed in the epic through no card, no check and no pull."""
+    written = history.workspace.config.written
+    return [path for path in history.unclaimed() if not written.matches(path)]
+
+
+def _is_pull(version: Version) -> bool:
+    return version.kind == Kind.PULL
