@@ -62,3 +62,9 @@ def test_both_spellings_of_an_accent_are_one_owner(project):
     project.claim("a", "caf\u00e9/")
     project.run("card.add", "b", "--owns", "cafe\u0301/")
     project.run("card.claim", "b", code=4)
+
+
+def test_a_path_typed_with_decomposed_accents_names_the_file(project):
+    project.configure("[checks.c]\nrun = 'cat {files}'\n[changes.c]\npaths = ['**']\nrun = ['c']")
+    project.write("caf\u00e9.txt")
+    assert [each["path"] for each in project.ask("narrow", "cafe\u0301.txt")["files"]] == ["caf\u00e9.txt"]

@@ -87,3 +87,17 @@ def test_a_step_that_lists_its_output_while_it_makes_it_again_runs_once(project)
     configure(project, report="rmdir dist/src; ls dist/ >/dev/null; mkdir dist/src")
     (project / "dist/src").mkdir()
     assert ran(project.ask("boundary")) == ["report"]
+
+
+def test_an_unobserved_chain_of_builds_in_the_wrong_order_is_followed_to_its_end(project):
+    configure(
+        project,
+        types="! grep -q BAD dist/c",
+        c="cat dist/b > dist/c",
+        b="cat dist/a > dist/b",
+        a="cat page > dist/a",
+    )
+    for name in "abc":
+        project.write(f"dist/{name}", "one")
+    project.write("page", "BAD")
+    project.run("boundary", env={"EPICGATE_PORTABLE": "1"}, code=1)

@@ -121,3 +121,11 @@ def test_no_seal_rests_on_a_node_package_that_was_removed(project, source, code)
     project.write("web/node_modules/left-pad/package.json", '{"version": "1.0.0"}')
     project.write("web/package.json", "{}")
     project.run("boundary", code=code)
+
+
+@pytest.mark.parametrize(("line", "code"), [("used==2 \\\n  --hash=sha256:0", 3), ("used>=0.5  # wider", 0)])
+def test_no_seal_rests_on_a_version_that_the_requirements_now_rule_out(project, line, code):
+    configure(project, "true", files={"requirements.txt": "used==1\n"})
+    install(project, "used")
+    project.write("requirements.txt", line)
+    project.run("boundary", code=code)

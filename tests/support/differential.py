@@ -115,7 +115,7 @@ class World:
             self._fails(each.step, self.project.root)
         code = self._boundary(lambda: self._change(each, "BAD" if breaks else "yes", way), each, way)
         what = f"round {self.counts['rounds']}: {name} was {'broken' if breaks else 'made good'} {way}"
-        what += " after a run by hand" * by_hand
+        what += " after a run by hand" if by_hand else ""
         self.counts.update(rounds=1, breaks=int(breaks), seals=int(code == 0))
         if code == 0 and (failing := self._judge()):
             self.false_seals.append(f"{what}, and {failing} fails afresh")
@@ -123,9 +123,9 @@ class World:
             self.false_refusals.append(f"{what}, and the boundary exited {code}")
 
     def _can_be_seen_moving(self, each):
-        """Unobserved, only an edit to a file that git lists is known to have come during a run."""
+        """Unobserved, only an edit to .env, or to a file that git lists, is noticed during a run."""
         listed = each.path in ("src/own.ts", "lib/other.ts", "lib/new.ts", "app.py", "data.txt", "page.txt")
-        return bool(each.path) and (listed or "EPICGATE_PORTABLE" not in self._env)
+        return bool(each.path) and (listed or each.path == ".env" or "EPICGATE_PORTABLE" not in self._env)
 
     def _boundary(self, change, each, way):
         if not way.startswith("during a run"):

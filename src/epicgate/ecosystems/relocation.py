@@ -12,6 +12,8 @@ from epicgate.system.clones import clone, clone_or_link
 from epicgate.tree.content import LINK, mode_from
 from epicgate.tree.files import remove_tree, replace_file
 
+# These ignored files are copied like any other, but a change to them says nothing about a check's result.
+BYPRODUCT = re.compile(r".*\.(tsbuildinfo|log|swp)|\.coverage(\..*)?|\.DS_Store")
 _LARGEST_REWRITTEN = 1_000_000
 # Of the hidden names in node_modules only these are the install. The rest are caches that builds write to.
 _NODE_INSTALL = (

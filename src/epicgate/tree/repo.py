@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping
 
 from epicgate.errors import Invalid, Unavailable
@@ -84,8 +85,17 @@ class Repo:
         folder, name = os.path.split(os.path.abspath(os.path.join(start, path)))
         full = os.path.join(os.path.realpath(folder), name)
         if full.startswith(self.root + os.sep):
-            return full[len(self.root) + 1 :]
+            return self._as_git_spells(full[len(self.root) + 1 :])
         return "" if os.path.realpath(full) == self.root else None
+
+    def _as_git_spells(self, path: str) -> str:
+        """A Mac's shell completes accents decomposed, and git there lists them composed."""
+        if path.isascii() or (sys.platform != "darwin" and os.path.lexists(self.absolute(path))):
+            return path
+        from unicodedata import normalize
+
+        composed = normalize("NFC", path)
+        return composed if sys.platform == "darwin" or os.path.lexists(self.absolute(composed)) else path
 
     def environment(self) -> dict[str, str]:
         """Returns the environment for git, without the variables that would change what a command means."""

@@ -106,6 +106,13 @@ def test_a_server_of_its_own_and_a_udp_probe_are_no_service(project):
 
 
 @observed
+def test_a_link_into_proc_is_no_input(project):
+    (project.outside / "mtab").symlink_to("/proc/self/mounts")
+    configure(project, "cat ../mtab")
+    assert [sources(project), sources(project)] == [["ran"], ["cached"]]
+
+
+@observed
 @pytest.mark.parametrize("folder", ["~", ".."])
 def test_a_database_that_a_step_keeps_outside_the_tree_is_an_input(project, folder):
     configure(project, f"touch {folder}/db; n=$(wc -l < {folder}/db); seq 0 $n > {folder}/db; [ $n -lt 2 ]")
@@ -161,3 +168,16 @@ def test_an_unobserved_step_with_a_temporary_file_costs_one_more_run_once(projec
     configure(project, "sleep 0.05; : > temporary; rm temporary")
     project.run("boundary", env=PORTABLE)
     assert sources(project, env=PORTABLE) == ["ran"]
+
+
+def test_an_unobserved_step_runs_again_if_an_ignored_file_is_edited_under_it(project):
+    wait = "if [ -e ../hold ]; then touch ../reached; while [ -e ../hold ]; do sleep 0.02; done; fi"
+    configure(project, f"echo $$ > log.out; ! grep -q BAD local.json && {wait}")
+    project.write("local.json", "fine")
+    assert [sources(project, env=PORTABLE) for _ in range(2)] == [["ran"], ["ran"]]
+    hold = project.write("../hold")
+    running = project.start("boundary", env=PORTABLE)
+    wait_for((project.outside / "reached").exists)
+    project.write("local.json", "BAD")
+    hold.unlink()
+    running.finish(1)

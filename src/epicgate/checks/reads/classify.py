@@ -237,7 +237,8 @@ def touches_of(trace: Trace, places: Places) -> Iterator[Touch]:
     """Yields what the run did outside scratch folders, with the interpreter of each script it started."""
     for raw, how in trace.touches.items():
         real = places.real(path := os.fsdecode(raw))
-        if (kind := places.kind(real)) == PlaceKind.SCRATCH:
+        # A link into /proc, such as /etc/mtab, leads to another file for each process.
+        if (kind := places.kind(real)) == PlaceKind.SCRATCH or b"/proc/self/" in trace.marks[raw]:
             continue
         yield Touch(path, real, kind, how, trace.marks[raw], now := traces.mark_of(raw))
         if how & STARTED and traces.is_file(now) and (interpreter := _interpreter_of(path)):

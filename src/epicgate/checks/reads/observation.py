@@ -21,15 +21,13 @@ from epicgate.checks.views.protocol import ChangesDuringRun
 from epicgate.ecosystems import runners
 from epicgate.ecosystems.caches import Clearing, read_since
 from epicgate.state.workspace import Workspace
-from epicgate.system.reads.trace import ABSENT, OPENED, REPLACED, WROTE, Trace, hash_of, is_file, mark_of
-from epicgate.system.secrets import is_dotenv
+from epicgate.system.reads.trace import ABSENT, OPENED, REPLACED, WROTE, Trace, is_file, mark_of
 from epicgate.tree.scan import Scan
 
 Execute = Callable[[Trace | None], CommandResult]  # fills the trace, if it is given one
 
 # A signal that arrives while a call waits for the listener can end it, and Node is refused io_uring.
 _CAUSED_BY_FILTER = r"EINTR|[Ii]nterrupted system call|io_uring|no.new.privileges"
-_DOTENVS = (".env", ".env.local", ".env.test", ".env.test.local")
 _SLOWED = 0.05  # of the time limit
 
 
@@ -56,7 +54,11 @@ class Observation:
             self._caches = CacheKeeper(workspace, prepared, before, observed=observed, cold=cold)
             self._caches.before_run(self._last)
             self._caches.clear(Clearing(runners.saved_results(self._root, before.content, cold)))
-        self._ignored = self._hash_ignored_files() if self._gap and not prepared.private else {}
+        self._ignored = None
+        if self._gap and not prepared.private:
+            from epicgate.checks.reads.unobserved import IgnoredFiles
+
+            self._ignored = IgnoredFiles(workspace, before, prepared.job.check.cwd)
 
     def execute(self, execute: Execute, root: str) -> CommandResult:
         """Runs the command in the tree at `root`."""
@@ -90,36 +92,15 @@ class Observation:
 
     def reading(self, after: Scan, changes: ChangesDuringRun) -> Reading:
         """Returns what the run read. `after` is a scan of its view, made once it had ended."""
-        reading = self._classified(after, self._trace) if self._trace else self._unobserved(changes)
+        if self._ignored:
+            reading = self._ignored.reading(self._gap, changes, self._last)
+        else:
+            reading = self._classified(after, self._trace) if self._trace else Reading.blank(self._gap)
         if self._caches:
             marks = self._trace.marks if self._trace else {}
             moved = (os.path.join(self._root, name) for name in reading.moved if not name.endswith("/"))
             self._caches.after_run(after, {path: marks.get(os.fsencode(path), ABSENT) for path in moved})
         return reading
-
-    def _unobserved(self, changes: ChangesDuringRun) -> Reading:
-        """Stands in for a reading with what can be known without one."""
-        reading = Reading.blank(self._gap)._replace(ignored=self._ignored, unsteady=tuple(changes.folders))
-        # A file that came and went may have been read. If that happens in every run, it is the check's own.
-        habits = self._last.unsteady if self._last else ()
-        moved = [folder for folder in changes.folders if folder not in habits]
-        if changes.by_git:
-            moved.append(".git/ORIG_HEAD")
-        changed = reading.ignored_changes(self._root)
-        moved += filter(is_dotenv, changed)
-        # Any other ignored file that changed is taken for its output.
-        inputs = {path: hashed for path, hashed in self._ignored.items() if path not in changed}
-        return reading._replace(ignored=inputs, moved=tuple(moved), outputs=frozenset(changed) - set(moved))
-
-    def _hash_ignored_files(self) -> dict[str, bytes]:
-        from epicgate.checks.views.ignored import small_ignored_files
-
-        # These are named so that a new one counts too.
-        usual = {
-            os.path.join(folder, name) for folder in ("", self._prepared.job.check.cwd) for name in _DOTENVS
-        }
-        paths = usual.difference(self._before.content).union(small_ignored_files(self._workspace))
-        return {path: hash_of(f"{self._root}/{path}") for path in paths}
 
     def _doubt(self, trace: Trace) -> str:
         if trace.service:

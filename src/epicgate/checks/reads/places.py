@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from epicgate.checks.reads.reading import Reading
 from epicgate.ecosystems import ecosystems, install_folders, is_cache
+from epicgate.ecosystems.relocation import is_install
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import hash_of, is_file, mark_of, times_of
 from epicgate.tree.scan import Scan
@@ -129,7 +130,7 @@ def files_on_disk(workspace: Workspace, without: tuple[str, ...] = ()) -> Iterat
     root, skipped = workspace.repo.root, ("/.git/", *without)
     for folder, folders, names in os.walk(root):
         inside = f"{folder}/"[len(root) + 1 :]
-        tagged = "CACHEDIR.TAG" in names and "pyvenv.cfg" not in names
+        tagged = "CACHEDIR.TAG" in names and not is_install(folder)
         cached = tagged and not workspace.config.written.matches(f"{inside}CACHEDIR.TAG")
         cached = cached or is_cache(inside, of_builds=True)
         if inside and (cached or folder == workspace.state.path or f"/{inside}".endswith(skipped)):

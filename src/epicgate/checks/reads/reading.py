@@ -41,7 +41,9 @@ class Reading(NamedTuple):
     from_cache: frozenset[str] = frozenset()  # those of `stamps` whose content it took from a tool's cache
     # An unobserved run has only these.
     ignored: dict[str, bytes] = {}  # noqa: RUF012 (the hashes of the small ignored files; never changed)
-    unsteady: tuple[str, ...] = ()  # the folders in which a file came and went
+    unsteady: tuple[
+        str, ...
+    ] = ()  # the ignored files written meanwhile, and the folders where one came and went
 
     @classmethod
     def blank(cls, gap: str) -> "Reading":
@@ -89,7 +91,7 @@ class Reading(NamedTuple):
 
 
 def listing_digest(names: Iterable[str]) -> bytes:
-    counted = sorted(name for name in names if not is_cache(name))
+    counted = sorted(name for name in names if not is_cache(name, of_builds=True))
     return sha256(os.fsencode("\0".join(counted))).digest()[:16]
 
 

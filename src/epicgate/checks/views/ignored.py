@@ -12,7 +12,7 @@ from typing import NamedTuple
 from epicgate.checks.views.copies import ignored_entries
 from epicgate.config.globs import Globs
 from epicgate.ecosystems import is_cache
-from epicgate.ecosystems.relocation import is_install
+from epicgate.ecosystems.relocation import BYPRODUCT, is_install
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, Content
 from epicgate.tree.files import remove_tree
@@ -20,8 +20,6 @@ from epicgate.tree.files import remove_tree
 MOST_FILES, MOST_CACHE_FILES, MOST_BYTES = 5_000, 300, 200_000_000  # to copy of one ignored folder
 _MOST_SETTINGS, _LARGEST_SETTING = 50, 256_000  # files in one ignored folder, and bytes in one file
 _CACHE_NAME = re.compile(r"\.[\w.-]*cache|.*\.pyc")  # of tools that we do not know
-# These are copied like any other file, but a change to them says nothing about a check's result.
-_BYPRODUCT = re.compile(r".*\.(tsbuildinfo|log|swp)|\.coverage(\..*)?|\.DS_Store")
 
 
 class IgnoredKind(StrEnum):
@@ -65,7 +63,7 @@ def ambient_files(entries: list[IgnoredEntry], rebuilt: Globs) -> dict[str, tupl
         for entry in entries
         if entry.kind == IgnoredKind.OTHER
         for path, st in (entry.files or {}).items()
-        if not stat.S_ISDIR(st.st_mode) and not _BYPRODUCT.fullmatch(os.path.basename(path))
+        if not stat.S_ISDIR(st.st_mode) and not BYPRODUCT.fullmatch(os.path.basename(path))
         if not any(map(_is_cache_name, path.split("/")))
     }
     for path in rebuilt.select(files):

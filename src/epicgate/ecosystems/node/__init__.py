@@ -32,11 +32,12 @@ class JavaScript(Ecosystem):
     check_variables = "NODE_OPTIONS NODE_ENV NODE_PATH BABEL_ENV ESLINT_USE_FLAT_CONFIG"
     scratch_names = (
         "node-compile-cache",
+        r"\.(turbo|wireit|nx/(cache|workspace-data))",
         r"\.npm/_logs",
         r"node_modules/\.(vite/vitest|vite-temp|vitest)",
         "_update-notifier-last-checked",
     )
-    outside_scratch_names = ("v8-compile-cache[^/]*", r"jest_\w+")
+    outside_scratch_names = (r"\.nx", "v8-compile-cache[^/]*", r"jest_\w+")
     build_cache_names = (r"node_modules/\.(cache|vite|vite-temp|tmp|astro)", r"\.(turbo|nx|wireit)")
     selectors = {"vitest": "run {selected}", "jest": "--runTestsByPath {selected}"}
     warm_tools = ("tsc",)

@@ -5,11 +5,15 @@ import re
 import shutil
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from glob import glob
 from importlib.metadata import Distribution, distributions
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion
+
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.python.installed import normalised, poetry_environments
+from epicgate.ecosystems.python.installed import in_use, normalised, packages_under, poetry_environments
 
 _MANIFEST = re.compile(
     r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile|[^/]*requirements([^/]*|/[^/]+)\.(txt|in))$"
@@ -20,6 +24,7 @@ _NAME = r"[A-Za-z0-9][\w.-]*"
 def removed_but_used(project: ProjectFiles, former: Mapping[str, str], commands: str) -> Iterator[str]:
     changed = list(filter(_MANIFEST.search, former))
     removed = {name for path in changed for name in _named(path, former[path])}
+    yield from _replaced_versions(project, {path: former[path] for path in changed})
     if not removed:
         return
     kept = {
@@ -33,6 +38,22 @@ def removed_but_used(project: ProjectFiles, former: Mapping[str, str], commands:
     for name in sorted(removed.difference(needed).intersection(installed)):
         if user := _user(installed[name], project, commands):
             yield f"{name}, which {user}"
+
+
+def _replaced_versions(project: ProjectFiles, former: Mapping[str, str]) -> Iterator[str]:
+    """Yields the installed versions that a changed requirement rules out."""
+    for path, text in former.items():
+        lines = _requirements if path.endswith(".toml") else str.splitlines
+        folder = os.path.dirname(f"{project.root}/{path}")
+        installed = in_use(folder, os.environ) or in_use(project.root, os.environ)
+        installed = installed or packages_under(os.environ.get("VIRTUAL_ENV") or f"{folder}/.venv")
+        for line in sorted(set(lines(project.text(path))).difference(lines(text))):
+            with suppress(InvalidRequirement, InvalidVersion):
+                wanted = Requirement(re.split(r"\s+(#|\\|--)", line)[0])
+                version = installed.get(normalised(wanted.name))
+                # A marker is about the project's Python, which may not be ours.
+                if version and not wanted.marker and not wanted.specifier.contains(version, prereleases=True):
+                    yield f"{wanted.name} {version}, which is still installed"
 
 
 def _named(path: str, text: str) -> set[str]:

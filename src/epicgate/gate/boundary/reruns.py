@@ -21,7 +21,7 @@ class Rerun(NamedTuple):
 
 
 class Reruns:
-    """An observed step runs again until what it read stops changing. Any other runs again at most once."""
+    """An observed step runs again until what it read stops changing. Any other, once for each writer."""
 
     def __init__(self, workspace: Workspace, tree: WholeTree) -> None:
         self._root = workspace.repo.root
@@ -32,17 +32,18 @@ class Reruns:
         self._passed: dict[str, tuple[PreparedJob, Reading]] = {}
         self._written_since: dict[str, list[str]] = {}  # for the unobserved steps
         self._wrote_nothing: set[str] = set()
-        self._had_its_rerun: set[str] = set()
+        self._writers: dict[str, set[str]] = defaultdict(set)  # the steps whose writes it has run again for
         self._ran_again_for: dict[str, set[str]] = defaultdict(set)
 
     @contextmanager
     def around(self, step: PreparedJob) -> Iterator[None]:
         """Records what the step writes, since an earlier unobserved step may have read those files."""
         self._passed.pop(step.call, None)
-        if self._written_since.pop(step.call, None):
-            self._had_its_rerun.add(step.call)
+        self._written_since.pop(step.call, None)
         readers = [
-            call for call, (_, seen) in self._passed.items() if seen.gap and call not in self._had_its_rerun
+            call
+            for call, (_, seen) in self._passed.items()
+            if seen.gap and step.call not in self._writers[call]
         ]
         before = (self._footprint or self._footprints.take(self._tree.scan)) if readers else None
         yield
@@ -52,6 +53,7 @@ class Reruns:
             self._wrote_nothing.add(step.call)
         for call in readers if written else ():
             self._written_since.setdefault(call, written)
+            self._writers[call].add(step.call)
 
     def passed(self, step: PreparedJob, reading: Reading) -> None:
         self._passed[step.call] = (step, reading)
@@ -65,7 +67,7 @@ class Reruns:
                 due.setdefault(call, Rerun(step, f"{some(changed, 3)} changed after it was read"))
             elif written := self._written_since.get(call):
                 due.setdefault(call, Rerun(step, f"a later step wrote {some(written, 3)}, which it may read"))
-        # An unobserved step has only one more run, so those that only read wait for those that write.
+        # Unobserved steps that only read wait for those that write, and so run again only once.
         readers = [
             each for call, each in due.items() if call in self._wrote_nothing and call in self._written_since
         ]

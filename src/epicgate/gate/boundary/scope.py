@@ -71,7 +71,7 @@ def require_no_removed_package(workspace: Workspace, plan: BoundaryPlan) -> None
     ]:
         raise Unavailable(
             f"The requirements no longer have {some(used, 3)}. A pass would say nothing of a fresh install.",
-            "Put it back in the requirements, or uninstall it. Then run the boundary again.",
+            "Put it back, or make the installed packages match the requirements. Then run it again.",
             fields={"sealed": False},
         )
 

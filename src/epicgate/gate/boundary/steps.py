@@ -47,7 +47,9 @@ class StepRunner:
             else:
                 self._step(step)
         self._check_what_was_written()
-        settled = any(not self._run_again() for _ in range(_ROUNDS))
+        # A change may pass through the unobserved steps one round at a time.
+        unobserved = sum(bool(self._runner.readings[call].gap) for call in self.passed)
+        settled = any(not self._run_again() for _ in range(_ROUNDS + unobserved))
         if not self._stopped_by():
             unsettled = [] if settled else self._reruns.unsettled()
             for step, why in (*unsettled, *((step, "") for step in self._unchecked_writes())):
