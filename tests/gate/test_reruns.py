@@ -101,3 +101,12 @@ def test_an_unobserved_chain_of_builds_in_the_wrong_order_is_followed_to_its_end
         project.write(f"dist/{name}", "one")
     project.write("page", "BAD")
     project.run("boundary", env={"EPICGATE_PORTABLE": "1"}, code=1)
+
+
+def test_a_later_steps_new_output_folder_reruns_no_step_that_only_listed_its_parent(project):
+    steps = "[checks.lint]\nrun = 'ls'\n[checks.build]\nrun = 'mkdir out; : > out/a; : > .coverage'\n"
+    project.configure(
+        f"{steps}writes = ['out/']\n[boundary]\nsteps = ['lint', 'build']",
+        {".gitignore": "out/\n.coverage\n"},
+    )
+    assert ran(project.ask("boundary")) == ["lint", "build"]

@@ -4,14 +4,17 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import combinations
 from typing import NamedTuple
 
 from epicgate.checks.freshness import WholeTree
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.reads.places import Footprints
-from epicgate.checks.reads.reading import Reading
+from epicgate.checks.reads.reading import Reading, listing_digest
+from epicgate.ecosystems.relocation import BYPRODUCT
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace
+from epicgate.system.reads.trace import names_in
 from epicgate.tree.content import differing
 
 
@@ -26,6 +29,7 @@ class Reruns:
     def __init__(self, workspace: Workspace, tree: WholeTree) -> None:
         self._root = workspace.repo.root
         self._tree = tree
+        self._declared = workspace.config.written
         self._footprints = Footprints(workspace)
         self._footprint: dict[str, object] | None = None  # since the last step that ran
         # Each of these is by the step's call.
@@ -90,4 +94,22 @@ class Reruns:
         if unread := self._ran_again_for[call].intersection(changed):
             unread.difference_update(reading.changes(self._root, self._tree.scan, times=False))
         ignored = unread | reading.outputs | (self._tree.only_touched - self._tree.writes.keys())
-        return [*dict.fromkeys([*reading.moved, *(path for path in changed if path not in ignored)])]
+        changed = [path for path in changed if path not in ignored and not self._is_output(path, reading)]
+        return [*dict.fromkeys([*reading.moved, *changed])]
+
+    def _is_output(self, path: str, reading: Reading) -> bool:
+        """Says whether the change is only that later steps left their output. In CI, too, it comes later."""
+        if not path.endswith("/"):
+            return path in reading.looked and bool(BYPRODUCT.fullmatch(os.path.basename(path)))
+        folder = path.rstrip("/") or "/"
+        if folder not in reading.listings or self._is_ignored_output(folder):  # it looked for output
+            return False
+        names = set(names_in(os.path.join(self._root, folder)))
+        outputs = [name for name in names if self._is_ignored_output(os.path.normpath(f"{folder}/{name}"))]
+        # Only a digest of the listing is kept, so try which of them are new.
+        news = (new for size in range(1, 4) for new in combinations(outputs[:8], size))
+        return any(listing_digest(names.difference(new)) == reading.listings[folder][1] for new in news)
+
+    def _is_ignored_output(self, path: str) -> bool:
+        made = self._declared.matches(f"{path}/file") or BYPRODUCT.fullmatch(os.path.basename(path))
+        return bool(made) and not any(f"{each}/".startswith(f"{path}/") for each in self._tree.scan.content)
