@@ -6,7 +6,7 @@ import re
 import time
 from itertools import filterfalse
 
-from epicgate.checks.outcomes import RESULTS_SUFFIX, Failure, TestCounts, failure_lines
+from epicgate.checks.outcomes import RESULTS_SUFFIX, Failure, Outcome, TestCounts, exit_for, failure_lines
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 
@@ -54,6 +54,16 @@ def test_summary(log: str) -> tuple[TestCounts | None, tuple[Failure, ...]]:
     except (OSError, ValueError):
         return None, ()
     return counts and TestCounts(*counts), tuple(Failure(*each) for each in failures)
+
+
+def excerpt(workspace: Workspace, log: str | None) -> list[str]:
+    """Returns the `failing_lines` of a log as an outcome names it."""
+    return failing_lines(os.path.join(workspace.repo.root, log)) if log else []
+
+
+def read_excerpts(workspace: Workspace, checks: list[Outcome]) -> dict[str, list[str]]:
+    """Returns the excerpt of each check that did not pass, by its log."""
+    return {each.log: excerpt(workspace, each.log) for each in checks if each.log and exit_for([each])}
 
 
 def failing_lines(log: str) -> list[str]:

@@ -10,6 +10,7 @@ from epicgate.checks import logs
 from epicgate.checks.inputs import Inputs
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Outcome, Purpose, Source, Status
+from epicgate.config.text import read_or_empty
 from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
@@ -220,7 +221,6 @@ class Receipts:
 
 def _load(path: str) -> Any:
     try:
-        with open(path, "rb") as file:
-            return marshal.loads(file.read())
-    except (OSError, EOFError, ValueError, TypeError):
+        return marshal.loads(read_or_empty(path))
+    except (EOFError, ValueError, TypeError):
         return None

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+from epicgate.checks.logs import read_excerpts
 from epicgate.checks.outcomes import Outcome
 from epicgate.commands.boundary import BoundaryAnswer, boundary
-from epicgate.commands.checks import read_excerpts
 from epicgate.errors import GateError
 from epicgate.output.checks import BAD, failure_text, headline
 from epicgate.output.markdown import block, text

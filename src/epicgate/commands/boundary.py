@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
+from epicgate.checks.logs import read_excerpts
 from epicgate.checks.outcomes import Outcome, Status
-from epicgate.commands.checks import read_excerpts
-from epicgate.commands.reviewed import Reviewed
+from epicgate.commands.answer import Answer
 from epicgate.commands.spec import Force, Help, Plan
 from epicgate.epic.access import open_board
 from epicgate.epic.losses import Loss
@@ -17,7 +17,7 @@ from epicgate.gate.boundary.rules import RuleChange
 from epicgate.gate.change import Base
 from epicgate.gate.commit_seal import CommitSeal, read_seal
 from epicgate.gate.deferred import Deferred
-from epicgate.gate.judge.records import Objection
+from epicgate.gate.judge.records import Objection, Review
 from epicgate.gate.seals import SealStatus, TreeVerdict
 from epicgate.history.proofs import Proof
 from epicgate.output.checks import Excerpts, check_lines, deferred_lines
@@ -31,6 +31,20 @@ from epicgate.output.seals import (
 )
 from epicgate.output.text import Line, Spelling, Styled, heading, next_line
 from epicgate.state.workspace import Workspace
+
+
+class Reviewed(Answer):
+    """The fields that boundary, verify and report share."""
+
+    silenced: Sequence[Objection] = ()
+    changed_expectations: Sequence[Objection] = ()
+    accepted_failures: Sequence[Objection] = ()
+    flaky: Sequence[Objection] = ()
+    unowned: Sequence[str] = ()  # the files that changed through no card
+
+    @property
+    def review(self) -> Review:
+        return Review(*(getattr(self, name) for name in Review._fields))
 
 
 class BoundaryAnswer(Reviewed):

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated
 
+from epicgate.checks.logs import read_excerpts
 from epicgate.checks.outcomes import Outcome, Status, Verdict
 from epicgate.commands.answer import Answer
-from epicgate.commands.checks import read_excerpts
 from epicgate.commands.spec import CardId, CardOption, Force, Help, Paths, Plan, Worker
 from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import Exit, count, some

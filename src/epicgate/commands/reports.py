@@ -4,7 +4,7 @@ from typing import Annotated
 
 from epicgate.commands import destination
 from epicgate.commands.answer import Answer
-from epicgate.commands.reviewed import Reviewed
+from epicgate.commands.boundary import Reviewed
 from epicgate.commands.spec import Help
 from epicgate.epic.records import Card, Epic
 from epicgate.errors import Exit

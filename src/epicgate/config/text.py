@@ -29,6 +29,15 @@ def read_bytes(path: str, limit: int, name: str | None = None) -> bytes:
     return raw
 
 
+def read_or_empty(path: str, most: int = -1) -> bytes:
+    """Returns a file's bytes, or the first `most` of them. They are empty if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(most)
+    except OSError:
+        return b""
+
+
 def decode(raw: bytes, name: str = "") -> str:
     """Returns the text, with no byte-order mark and with LF line ends.
 

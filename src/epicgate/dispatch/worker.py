@@ -125,7 +125,7 @@ def _keep_valid_config(workspace: Workspace, card: Card, earlier: Config) -> Non
 
 def failure_lines(workspace: Workspace, outcome: Outcome) -> list[str]:
     """Returns a failed check's command, and the telling lines of its output."""
-    said = logs.failing_lines(os.path.join(workspace.repo.root, outcome.log)) if outcome.log else []
+    said = logs.excerpt(workspace, outcome.log)
     return [f"$ {outcome.command[:600]}", *said, f"({outcome.label}: {outcome.status}, {outcome.reason})"]
 
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from epicgate.config.text import decode
+from epicgate.config.text import decode, read_or_empty
 from epicgate.ecosystems import ecosystems
 
 _SAVING_SECONDS = 0.05  # an editor writes a new file and then renames it, which moves only its ctime
@@ -120,11 +120,7 @@ def files_under(*folders: str) -> Iterator[str]:
 
 def text_of(path: str) -> str:
     """Returns a file's text as tsc hashes it, which is empty if there is no such file."""
-    try:
-        with open(path, "rb") as file:
-            return decode(file.read())
-    except OSError:
-        return ""
+    return decode(read_or_empty(path))
 
 
 def _is_wrapper(words: list[str]) -> bool:

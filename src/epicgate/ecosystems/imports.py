@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
-from epicgate.config.text import decode
+from epicgate.config.text import decode, read_or_empty
 from epicgate.ecosystems import ecosystems
 
 
@@ -117,11 +117,7 @@ class ImportGraph:
         return importers
 
     def _read(self, path: str) -> bytes:
-        try:
-            with open(os.path.join(self._root, path), "rb") as file:
-                return file.read()
-        except OSError:
-            return b""
+        return read_or_empty(os.path.join(self._root, path))
 
     def _language_of(self, path: str) -> Modules | None:
         return next((each for each in self._languages if path.endswith(each.suffixes)), None)

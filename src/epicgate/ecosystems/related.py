@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from epicgate.config.commands import Run, simple_commands
 from epicgate.config.model import Check
-from epicgate.config.text import decode
+from epicgate.config.text import decode, read_or_empty
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.commands import calls
 from epicgate.ecosystems.protocol import Ecosystem
@@ -49,11 +49,7 @@ class Inquiry(NamedTuple):
 
     def source(self, path: str) -> bytes:
         """Returns a file's bytes, which are empty if it cannot be read."""
-        try:
-            with open(posixpath.join(self.root, path), "rb") as file:
-                return file.read()
-        except OSError:
-            return b""
+        return read_or_empty(posixpath.join(self.root, path))
 
     def section(self, places: Iterable[tuple[str, str]]) -> dict[str, Any]:
         """Returns the first that exists of these sections of TOML or INI files in the check's folder."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from io import BufferedReader
 
+from epicgate.config.text import read_or_empty
 from epicgate.errors import Unavailable
 from epicgate.history.filters import cleaned_form, smudged
 from epicgate.history.objects import CHUNK, Objects, inflate
@@ -88,9 +89,7 @@ class Store:
 
     def cached(self, name: str) -> bytes:
         """Returns what `cache` stored under this name, or nothing."""
-        with suppress(OSError), open(os.path.join(self.objects.private, CACHES, name), "rb") as file:
-            return file.read()
-        return b""
+        return read_or_empty(os.path.join(self.objects.private, CACHES, name))
 
     def cache(self, name: str, data: bytes) -> None:
         """Stores data that holds files' text, for this user alone, until the next pruning."""

@@ -1,7 +1,6 @@
 """Runs every check once for `doctor --run`, and says what epic.toml should learn from that."""
 
 import json
-import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -101,7 +100,7 @@ def _verdict(workspace: Workspace, outcome: Outcome) -> Finding:
         return Finding(
             "checks", FindingStatus.ERROR, f"{name} ran out of time.", f"If it is only slow: {line}"
         )
-    said = logs.failing_lines(os.path.join(workspace.repo.root, outcome.log)) if outcome.log else []
+    said = logs.excerpt(workspace, outcome.log)
     problem = f"{outcome.label} fails on the tree as it is, in {outcome.seconds:.1f} s ({outcome.reason})."
     steps = [each for each in config.boundary.steps if each != name]
     lines = [_setting("boundary", None, "steps", steps)] if name in config.boundary.steps else []

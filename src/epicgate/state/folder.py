@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 
 from epicgate.config.source import state_setting
+from epicgate.config.text import read_or_empty
 from epicgate.errors import GateError, Invalid, Unavailable
 from epicgate.tree.repo import Repo
 
@@ -51,11 +52,7 @@ class StateFolder:
 
     def cached(self, name: str) -> bytes | None:
         """Returns what `cache` stored under this name, or None."""
-        try:
-            with open(self.peek("cache", name), "rb") as file:
-                return file.read()
-        except OSError:
-            return None
+        return read_or_empty(self.peek("cache", name)) or None
 
     def cache(self, name: str, data: bytes) -> None:
         """Stores the data whole or not at all. A cache that cannot be written is no error."""

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 
+from epicgate.config.text import read_or_empty
 from epicgate.tree.repo import Repo
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
@@ -37,18 +38,12 @@ def hides_unstaged_edits(repo: Repo, folder: str, files: Iterable[str]) -> bool:
             return True
         if name == "package.json":
             scripts.append(repo.absolute(path))
-    return bool(_MANAGERS.search(configured)) or any(_MANAGERS.search(_text_of(path)) for path in scripts)
+    return bool(_MANAGERS.search(configured)) or any(
+        _MANAGERS.search(read_or_empty(path, 1 << 20)) for path in scripts
+    )
 
 
 def _commit_hooks(repo: Repo, folder: str) -> tuple[list[str], bytes]:
     """Returns the hooks that are files, and the commands of those that git's config defines."""
     hooks = [path for name in _COMMIT_HOOKS if os.access(path := os.path.join(folder, name), os.X_OK)]
     return hooks, repo.attempt("config", "--get-regexp", r"^hook\..*\.command$").stdout
-
-
-def _text_of(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read(1 << 20)
-    except OSError:
-        return b""

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from epicgate.config.text import read_or_empty
 from epicgate.system.names import unique_name
 from epicgate.tree.repo import Repo
 
@@ -78,11 +79,11 @@ class IndexLock:
 
     def is_ours(self) -> bool:
         """Returns whether this object holds the lock."""
-        return self._beginning() == self._ours
+        return read_or_empty(self.path, 64) == self._ours
 
     def is_epicgates(self) -> bool:
         """Returns whether an epicgate process, alive or dead, made the lock file."""
-        return self._beginning().startswith(_SIGNATURE)
+        return read_or_empty(self.path, 64).startswith(_SIGNATURE)
 
     def release(self) -> None:
         if self.is_ours():
@@ -164,13 +165,6 @@ class IndexLock:
             return os.path.samefile(f"/proc/{pid}/cwd", self.repo.root)
         except OSError:
             return False
-
-    def _beginning(self) -> bytes:
-        try:
-            with open(self.path, "rb") as file:
-                return file.read(64)
-        except OSError:
-            return b""
 
 
 def _sees_every_user_of(folder: str, uid: int) -> bool:

@@ -88,7 +88,7 @@ def new_failures(failure: Outcome) -> list[str]:
 
 def likeliest_first(workspace: Workspace, survey: TreeSurvey, log: str | None) -> list[Group]:
     """Orders the changes by the failure's log, and by what is known of their cards."""
-    errors, output = _paths_in(_first_errors(workspace, log)), _paths_in(_output_of(workspace, log))
+    errors, output = _paths_in(logs.excerpt(workspace, log)), _paths_in(_output_of(workspace, log))
     faults = FaultStore(workspace).open()
     broken, named = {key for fault in faults for key in fault.members}, {fault.card for fault in faults}
 
@@ -152,15 +152,15 @@ def _doubt_about_copy(
     inside = f"{workspace.repo.root}/"
     words = _paths_in(_output_of(workspace, log))
     leaks = [word for word in words if word.startswith(inside) and word.removeprefix(inside) in survey.live]
-    if named := sorted(leaks) or _mentioned(changed, _paths_in(_first_errors(workspace, log))):
+    if named := sorted(leaks) or _mentioned(changed, _paths_in(logs.excerpt(workspace, log))):
         return f"its errors name {some(named, 2)}, so the copy may lead back to the live tree; see {log}"
     return None
 
 
 def _says_the_same(workspace: Workspace, view_log: str | None, live_log: str) -> bool:
     """Says whether the live tree's output has the view's first errors, apart from numbers and paths."""
-    errors = set(filter(None, map(_gist, _first_errors(workspace, view_log))))
-    said = set(map(_gist, [*_output_of(workspace, live_log), *_first_errors(workspace, live_log)]))
+    errors = set(filter(None, map(_gist, logs.excerpt(workspace, view_log))))
+    said = set(map(_gist, [*_output_of(workspace, live_log), *logs.excerpt(workspace, live_log)]))
     return len(errors & said) >= _SHARE_OF_SAME_LINES * len(errors)
 
 
@@ -185,10 +185,6 @@ def _mentioned(files: Iterable[str], words: set[str]) -> list[str]:
             f"/{path}".endswith(w) or w.endswith(f"/{path}") for w in by_name.get(os.path.basename(path), ())
         )
     ]
-
-
-def _first_errors(workspace: Workspace, log: str | None) -> list[str]:
-    return logs.failing_lines(os.path.join(workspace.repo.root, log)) if log else []
 
 
 def _output_of(workspace: Workspace, log: str | None) -> list[str]:
