@@ -11,6 +11,7 @@ import pytest
 
 import epicgate
 from support.project import wait_for
+from support.simulated_agent import SimulatedAgent
 
 CONFIG = """
 [checks.text]
@@ -316,6 +317,18 @@ def test_a_dropped_card_that_breaks_the_boundary_gets_no_worker(fleet, project):
     fleet.gate.card_drop("dropped")
     assert "card.undo dropped" in fleet.dispatch(code=1)["next"] and fleet.order() == ["good"]
     project.run("card.undo", "dropped")
+    assert fleet.dispatch()["sealed"]
+
+
+def test_an_automatic_card_gets_no_worker_and_holds_nothing_up(fleet, project):
+    fleet.card("good")
+    agent = SimulatedAgent(project, "one")
+    agent.write("src/own", "subtle\n")
+    assert fleet.dispatch("--plan")["order"] == [["good"]]
+    answer = fleet.dispatch(code=1)
+    assert [card["id"] for card in answer["cards"]] == fleet.order() == ["good"]
+    assert answer["blame"]["cards"] == ["claude-1"]
+    agent.write("src/own", "fine\n")
     assert fleet.dispatch()["sealed"]
 
 

@@ -129,10 +129,15 @@ class BoardProgress(Progress):
     cards: Sequence[DispatchedCard] = ()
 
 
+def planned_cards(board: Board, *statuses: CardStatus) -> list[Card]:
+    """Returns the cards that dispatch may work on. An automatic card belongs to the agent that edits."""
+    return [card for card in board.cards(*statuses) if not card.agent]
+
+
 def dispatched_cards(
     workspace: Workspace, board: Board, working: Collection[str], waiting: Mapping[str, str]
 ) -> list[DispatchedCard]:
-    cards, pasts = board.cards(), read_histories(workspace, board)
+    cards, pasts = planned_cards(board), read_histories(workspace, board)
     return [
         DispatchedCard(
             card.id,

@@ -11,6 +11,7 @@ from epicgate.dispatch.attempts import (
     DispatchedCard,
     Ending,
     dispatched_cards,
+    planned_cards,
     read_histories,
     record_end_of_dispatch,
     record_ending,
@@ -66,7 +67,7 @@ def try_to_seal(outer: Workspace, may_retry: bool = True) -> BoundaryRound:
             return try_to_seal(outer, may_retry=False)
         board = require_board(workspace)
         dropped = tuple(name for name in found.named if board.card(name).status == CardStatus.DROPPED)
-        sent_back = tuple(name for name in found.named if name not in dropped)
+        sent_back = tuple(name for name in found.named if name not in dropped and not board.card(name).agent)
         for card_id in sent_back:
             report = _sent_back(workspace, failed, card_id, found.blame)
             record_ending(workspace, card_id, report)
@@ -102,11 +103,14 @@ def plan_dispatch(workspace: Workspace, options: DispatchOptions) -> DispatchRes
     lines = {
         card.id: launcher.shell_line(launcher.launch_for(workspace, options, card.id, ""))
         for card in now.cards
+        if not card.agent
         if card.status == CardStatus.TODO
         or (card.status == CardStatus.ACTIVE and card.worker == DISPATCH_WORKER)
     }
+    automatic = {card.id for card in now.cards if card.agent}
+    waves = ([name for name in wave if name not in automatic] for wave in scheduler.plan.waves)
     return DispatchResult(
-        Exit.OK, cards, grants, scheduler.plan.warnings, order=scheduler.plan.waves, lines=lines
+        Exit.OK, cards, grants, scheduler.plan.warnings, order=list(filter(None, waves)), lines=lines
     )
 
 
@@ -122,7 +126,7 @@ def dispatch(workspace: Workspace, options: DispatchOptions) -> DispatchResult:
         with workspace.progress.running("dispatch"):
             while not (waiting := crew.work()) and not board.escalations(unsettled=True):
                 last_round = try_to_seal(workspace)
-                if not last_round.sent_back and not board.cards(*OPEN):
+                if not last_round.sent_back and not planned_cards(board, *OPEN):
                     break
         exit_code, next_step = _outcome(workspace, board, options, waiting, last_round)
         cards = dispatched_cards(workspace, board, (), waiting)
@@ -140,9 +144,9 @@ def _survey(workspace: Workspace, options: DispatchOptions) -> tuple[Board, Sche
     workspace.find_secrets()
     workspace.require_config()
     board = require_board(workspace)
-    if not board.size():
+    if not planned_cards(board):
         raise Invalid(
-            f"Epic '{board.epic.name}' has no cards, and dispatch plans none.",
+            f"Epic '{board.epic.name}' has no cards to dispatch, and dispatch plans none.",
             f"Add them: {workspace.line('card.add', 'ID', '--owns', 'PATH', '--body', 'TEXT')}",
         )
     grants = launcher.launch_for(workspace, options, "", "").grants
@@ -186,7 +190,7 @@ def _outcome(
         amend = line("card.amend", spent[0], "--body", "TEXT")
         exit_code = Exit.ENVIRONMENT if all(pasts[card_id].lacks_tool for card_id in spent) else Exit.FAILED
         return exit_code, f"Mend the cause, or say more on the card: {amend}. {again}, with fresh attempts"
-    for card in board.cards(CardStatus.ACTIVE):
+    for card in planned_cards(board, CardStatus.ACTIVE):
         handover = line("card.claim", card.id, "--take-over", "--worker", DISPATCH_WORKER)
         return Exit.INCOMPLETE, f"Wait until {card.id} is done, or hand it over: {handover}. {again}"
     return Exit.INCOMPLETE, f"Mend what the cards wait for; see: {line('waves')}. {again}"

@@ -38,7 +38,7 @@ def next_moves(now: Situation) -> Moves:
     busy = [card for card in now.cards if card.id in now.working]
     holding = [card for card in now.cards if card.status in HOLDING or card.id in now.working]
     for card in now.cards:
-        if card.status not in OPEN or card.id in now.working:
+        if card.status not in OPEN or card.id in now.working or card.agent:
             continue
         dumping = [*now.dumping, *moves.dump]
         if reason := next(_obstacles(now, card, finished, len(busy), holding, dumping), None):
