@@ -110,7 +110,7 @@ class Ecosystem:
 
     # Results per test
 
-    suite: Suite  # which files hold its tests and its tools' settings; there is no default
+    suite: Suite | None = None  # which files hold its tests and its tools' settings
 
     def reporting(self, folder: str, variables: Mapping[str, str]) -> dict[str, str]:
         """Returns the variables that make our test runners report, into `folder` or in their output."""

@@ -14,8 +14,8 @@ class Suite(NamedTuple):
     type_checkers: str = ""  # the same, for those whose errors are read one by one
     task_runners: str = ""  # the same, for those that run commands which we cannot see
     settings: Mapping[str, str] = {}  # the files that a command reads, by a regex for its start
-    suppression: str = ""  # a regex for a line that turns a tool off for its whole file
-    missing_name: str = ""  # a regex for an error about a name that is not there; its last group is the name
+    suppression: str = "(?!)"  # a regex for a line that turns a tool off for its whole file
+    missing_name: str = "(?!)"  # a regex for an error about a missing name, which is its last group
     mix: Callable[[str, str, str], str | None] = lambda name, code, demands: None
     """For a file that holds both code and demands, returns one version's code with another's demands.
 

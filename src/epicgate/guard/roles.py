@@ -47,10 +47,13 @@ def judge_task(context: GuardContext, call: Call) -> None:
 
 def _worked_on(context: GuardContext) -> str | None:
     """Returns the card that makes this agent a worker, even if it has closed it or run the boundary since."""
-    sql = "SELECT kind, card FROM sightings WHERE epic = ? AND agent = ? AND kind IN (?, ?) ORDER BY rowid"
+    sql = "SELECT * FROM sightings WHERE epic = ? AND agent = ? AND kind IN (?, ?) ORDER BY rowid"
     first = context.db.row(sql, context.board.epic.id, context.agent, CLAIM, COORDINATE)
     if named := named_card(context.config.epic.card_env):
         return named
+    automatic = next((card for card in context.board.cards() if card.agent == context.agent), None)
+    if automatic and not (first and first["after"] < automatic.claimed):
+        return automatic.id
     if first:
         return first["card"] if first["kind"] == CLAIM else None
     return context.card.id if context.card else None

@@ -120,6 +120,16 @@ def test_an_edit_that_nobody_owns_stops_the_card_whose_failure_it_hides(begin):
     assert ids(project.ask("card.done", "a", code=5)["silenced"]) == ["a.sh"]
 
 
+def test_a_linter_that_reads_the_tests_is_not_run_on_their_starting_text(begin):
+    lint = '[checks.lint]\nrun = "ruff check --isolated -n tests"\n'
+    lint += '[changes.py]\npaths = ["**/*.py"]\nrun = ["lint"]\n'
+    project = begin({"tests/a.py": "A = 1\n"}, run="true", toml=lint, owns=())
+    project.write("tests/a.py", "A = 2\n")
+    project.write("fee.py", "")
+    project.run("boundary")
+    assert [each["data"]["check"] for each in private_runs(project)] == ["test"]
+
+
 def test_a_new_suppression_of_a_whole_file_needs_consent(begin, edit):
     project = begin({"old.ts": "// @ts-nocheck\n", "a.ts": "1\n"}, run="true", owns=())
     project.write("old.ts", "// @ts-nocheck\n2\n")

@@ -41,6 +41,7 @@ SUITE = Suite(
         r"jest|react-scripts": "{package.json,jest.config.*}",
         r"mocha": "{package.json,.mocharc*}",
         r"eslint": "{package.json,eslint.config.*,.eslintrc*,.eslintignore}",
+        r"prettier": "{.prettierignore,.prettierrc*,prettier.config.*}",
         r"biome|oxlint": "{biome.json,biome.jsonc,.oxlintrc.json}",
     },
     suppression=r"(?m)^\s*(//+|/\*+) *@ts-nocheck\b"

@@ -17,7 +17,7 @@ _FILTERS = ("tee", "cat", "tail")
 
 
 def suites() -> list[Suite]:
-    return [ANY_LANGUAGE, *(each.suite for each in ecosystems())]
+    return [ANY_LANGUAGE, *(each.suite for each in ecosystems() if each.suite)]
 
 
 class CheckCommands:
@@ -37,6 +37,13 @@ class CheckCommands:
         """Returns its commands of a kind that a `Suite` names, such as "runners"."""
         pattern = "|".join(filter(None, (getattr(suite, kind) for suite in suites())))
         return [command for command in self.innermost if _starts(pattern, command)]
+
+    def may_test(self) -> bool:
+        """Says whether it runs a test runner, or something unknown that is named like one."""
+        unknown = (command for command in self.innermost if not _is_known(command))
+        return bool(self.runs("runners")) or any(
+            map(sounds_like_tests, [*unknown, *self.runs("task_runners")])
+        )
 
     def settings(self) -> list[str]:
         """Returns the patterns for the settings of its tools, which are all tools if some are hidden."""
@@ -81,12 +88,18 @@ class CheckCommands:
         is_shell = script.endswith(".sh") or bool(re.match(r"#!.*sh\b", text))
         if is_shell:
             self._follow(text, call.cwd)
-        tools = "|".join(
-            filter(None, (tool for suite in suites() for tool in (*suite.settings, suite.runners)))
-        )
-        runs_tool = any(_starts(tools, command) for command in self.all[before:])
-        self.scripts[os.path.relpath(call.path(script), self._root)] = runs_tool
+        self.scripts[os.path.relpath(call.path(script), self._root)] = any(map(_is_known, self.all[before:]))
         return is_shell and bool(text)
+
+
+def sounds_like_tests(text: str) -> bool:
+    return re.search(r"(?<![a-z])(tests?|r?spec)(?![a-z])", text) is not None
+
+
+def _is_known(command: str) -> bool:
+    return any(
+        _starts(tool, command) for suite in suites() for tool in (*suite.settings, suite.runners) if tool
+    )
 
 
 def _starts(pattern: str, command: str) -> bool:

@@ -123,7 +123,11 @@ class Comparison:
         for test in suspects:
             said = old.results.messages.get(test) or broken.get(file_of(test)) or old.said
             self._judge_test(test, said, ran=test in old.results.status)
-        if not (suspects or failed) and self._demands.tests:
+        for test in (each for each in failed if start.results.status.get(each) == FAILED and "::" in each):
+            if self._now.results.status.get(test) in (None, SKIPPED):
+                reason, said = "it already failed, and is no longer run", old.results.messages.get(test, "")
+                self.listed.append(Objection.of(self._job.name, test, reason, said))
+        if not (suspects or failed or old.results.findings) and self._demands.tests:
             self._judge_by_exit_code(old)
 
     def _judge_test(self, test: str, said: str, ran: bool) -> None:
@@ -161,8 +165,7 @@ class Comparison:
         ):
             return  # the settings are judged
         if not start.passed:
-            if not old.results.findings:
-                self._note(self.listed, tests, "it could not be judged", start.said)
+            self._note(self.listed, tests, "it could not be judged", start.said)
         elif self._missing_names(self._output(old)):
             self._note(self.listed, tests, _REMOVED, old.said)
         elif not self._on_old_code.passed:

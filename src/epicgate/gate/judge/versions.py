@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -12,8 +13,9 @@ from epicgate.checks.jobs import Job
 from epicgate.config.globs import Globs
 from epicgate.config.source import FILE_NAME
 from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.suites import Suite
 from epicgate.gate.blame.survey import Group, combined
-from epicgate.gate.judge.commands import CheckCommands, suites
+from epicgate.gate.judge.commands import CheckCommands, sounds_like_tests, suites
 from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import EXECUTABLE, FILE, Changes, Content, blob_of, differing, mode_of
@@ -46,9 +48,14 @@ class Versions:
     def demands_of(self, job: Job, reported_tests: bool) -> Demands:
         """`reported_tests` says that a test runner was seen when it ran."""
         check, commands = job.check, CheckCommands(self._workspace.repo.root, job.check)
-        named = re.search(r"(?<![a-z])(tests?|r?spec)(?![a-z])", f"{job.name} {check.run}")
         tests = {path for path in self.changed if commands.scripts.get(path) is False}
-        if reported_tests or check.junit or named or commands.runs("runners"):
+        if (
+            reported_tests
+            or check.junit
+            or sounds_like_tests(job.name)
+            or commands.may_test()
+            or any(map(sounds_like_tests, commands.scripts))
+        ):
             tests.update(self._test_files.select(self.changed), self._support.select(self.changed))
             tests.update(path for path in self._mixed_files if not self._is_manifest(path))
         settings = {*(Globs(commands.settings()) + check.config).select(self.changed)}
@@ -58,8 +65,11 @@ class Versions:
         settings = {
             path for path in settings if posixpath.basename(path) not in needed or self._holds_settings(path)
         }
-        old = self._mix(self.now, self.start, settings)
-        return Demands(sorted(tests - settings), sorted(p for p in settings if old[p] != self.now.get(p)))
+        # A check or a package that the epic added has no starting settings.
+        folders = {posixpath.dirname(path) for path in self.start} if settings else set()
+        settings = {path for path in settings if posixpath.dirname(path) in folders}
+        old = self._mix(self.now, self.start, settings if self._had_check(job.name) else ())
+        return Demands(sorted(tests - settings), sorted(p for p in old if old[p] != self.now.get(p)))
 
     def old_demands_on_new_code(self, paths: Iterable[str]) -> Content:
         return combined(self.now, [Group(None, self._mix(self.now, self.start, paths))])
@@ -102,7 +112,7 @@ class Versions:
         found = {}
         generated = self._workspace.config.protected + self._workspace.config.written
         for each in ecosystems():
-            pattern = re.compile(each.suite.suppression)
+            pattern = re.compile((each.suite or Suite()).suppression)
             paths = [
                 path for path in Globs([each.sources]).select(self.changed) if not generated.matches(path)
             ]
@@ -144,6 +154,12 @@ class Versions:
         """Returns the changed files that hold both code and demands, and whose demands have changed."""
         mixed = ((path, self._mixed_text(path, self.now, self.start)) for path in self._code)
         return {path for path, text in mixed if text not in (None, self.text(self.now, path))}
+
+    def _had_check(self, name: str) -> bool:
+        try:
+            return name in tomllib.loads(self.text(self.start, FILE_NAME))["checks"]
+        except (tomllib.TOMLDecodeError, KeyError):  # epic.toml has not changed, or is new
+            return True
 
     def _holds_settings(self, path: str) -> bool:
         return path in self._mixed_files or path.endswith(".cfg")
