@@ -47,7 +47,8 @@ class Inquirer:
             if record:
                 from epicgate.ecosystems.choosing import narrowed
 
-                found = narrowed(inquiry, found, record, set(records.failed()), budgeted=budgeted)
+                head, failed = self._workspace.committed(), set(records.failed())
+                found = narrowed(inquiry, found, record, head, failed, budgeted=budgeted)
             elif records.is_wanted():
                 found = found._replace(basis="by imports, since no record of what each test ran is current")
             return tuple(found._replace(reached={}, suite=frozenset()))

@@ -2,14 +2,15 @@
 
 import posixpath
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from epicgate.ecosystems.parts import IMPORT, STATEFUL, STATEMENT, Part, changed_parts, parts_of
 from epicgate.ecosystems.records import Key, TestRecord
 from epicgate.ecosystems.related import Inquiry, Related
 from epicgate.ecosystems.results import file_of
+
+Placed = tuple[str, Part]  # a part, after its file
 
 _BUDGET = 0.03  # of the whole suite's CPU
 _LEAST_BUDGET = 0.2  # seconds; less would save nothing beside the start of the runner
@@ -27,7 +28,13 @@ _MAYBE = 4  # it imports a file whose change cannot be followed, or it starts a 
 
 
 def narrowed(
-    inquiry: Inquiry, by_imports: Related, record: TestRecord, failed: Collection[str], *, budgeted: bool
+    inquiry: Inquiry,
+    by_imports: Related,
+    record: TestRecord,
+    head: Mapping[str, str],
+    failed: Collection[str],
+    *,
+    budgeted: bool,
 ) -> Related:
     """Returns the tests that the record ties to the change, and the test files that it does not know."""
     entries = {path: entry for path, (entry, _) in record.sources.items()}
@@ -37,7 +44,9 @@ def narrowed(
     if len(impact.others_changes(inquiry.changed)) > max(_MOST_DRIFT * len(record.numbers), 20):
         return by_imports._replace(basis="by imports, since the record of what each test ran is stale")
     for path in inquiry.changed:
-        impact.add(path, parts_of(path, inquiry.committed(path)), by_imports.reached.get(path, ()))
+        entry, parts = record.sources.get(path, ("", []))
+        committed = parts if entry == head.get(path) else parts_of(path, inquiry.committed(path))
+        impact.add(path, committed, by_imports.reached.get(path, ()))
     ours = [test for test in record.tests if file_of(test) in by_imports.suite]
     # A name in another file may be a namesake, unless the test imports the change.
     ranks = {
@@ -86,9 +95,10 @@ class Impact:
         self._record = record
         self._now = now
         self._sources = {path: parts for path, (_, parts) in record.sources.items()} | dict(now)
+        self._parts = [(path, part) for path, parts in self._sources.items() for part in parts]
         self._ranks: dict[Key, int] = {}  # of the affected parts
         self._edited_tests: set[Key] = set()  # the affected parts of the changed test files
-        self._changed: list[tuple[str, Part]] = []
+        self._changed: list[Placed] = []
         self._loading: dict[str, Collection[str]] = {}  # the test files that import each changed file
         self._unbounded: set[str] = set()  # the changed files that can affect any test that loads them
 
@@ -177,7 +187,9 @@ class Impact:
     def through_other_changes(self, tests: Iterable[str]) -> set[str]:
         """Returns the tests that ran code which others have changed since, and which may now call ours."""
         theirs = self.others_changes(self._loading)
-        callers = {(path, part.key) for path, part in self._callers(self._changed)} if theirs else set()
+        callers = (
+            {(path, part.key) for path, part in _callers(self._parts, self._changed)} if theirs else set()
+        )
         numbers = set(map(self._record.numbers.get, theirs & callers))
         return {test for test in tests if not numbers.isdisjoint(self._record.tests[test].ran)}
 
@@ -189,8 +201,9 @@ class Impact:
             *(t.ran for t in self._record.tests.values() if not changed.isdisjoint(t.ran))
         )
         names = set()
-        for file, caller in self._callers((path, part) for part in functions) if beside else ():
-            if caller.kind == STATEFUL and numbers.get((file, caller.key)) in beside:
+        ran = [(file, part) for file, part in self._parts if numbers.get((file, part.key)) in beside]
+        for file, caller in _callers(ran, [(path, part) for part in functions]):
+            if caller.kind == STATEFUL:
                 kept = (
                     part.name for part in self._sources[file] if part.kind == STATEMENT and not part.owner
                 )
@@ -224,38 +237,11 @@ class Impact:
 
     def _mark_users(self, names: set[str], path: str, *, near_only: bool = False) -> list[Part]:
         """Marks and returns the parts that hold these names, or names that are computed from them."""
-        waiting, seen, users = list(names - {""}), {"", *names}, []
-        for name in waiting:
-            for file, user in self._users.get(name, ()):
-                if file == path or not near_only:
-                    users.append(user)
-                    self._affect((file, user.key), _NEAR if file == path else _FAR, path)
-                    derived = set() if user.runs else {user.name, *user.owner.split(".")} - seen
-                    seen |= derived
-                    waiting += derived
-        return users
-
-    def _callers(self, parts: Iterable[tuple[str, Part]]) -> set[tuple[str, Part]]:
-        """Returns the parts, and all that lead to one by naming it, in any number of steps."""
-        found = set(parts)
-        waiting, seen = [part for _, part in found], set()
-        for part in waiting:
-            name = part.owner.rpartition(".")[2] if _is_special(part) else part.name
-            if name not in seen:
-                seen.add(name)
-                found.update(users := self._users.get(name, ()))
-                waiting += (user for _, user in users)
-        return found
-
-    @cached_property
-    def _users(self) -> dict[str, list[tuple[str, Part]]]:
-        """Returns, for each name, the parts whose text holds it and the methods of the class of that name."""
-        users = defaultdict(list)
-        for path, parts in self._sources.items():
-            for part in parts:
-                for word in part.words.union(part.owner.split(".")):
-                    users[word].append((path, part))
-        return users
+        among = [(file, part) for file, part in self._parts if file == path or not near_only]
+        found = _users(among, names, lambda part: () if part.runs else (part.name, *part.owner.split(".")))
+        for file, user in found:
+            self._affect((file, user.key), _NEAR if file == path else _FAR, path)
+        return [user for _, user in found]
 
     def _likeliest_first(self, ranks: Mapping[str, int]) -> list[str]:
         """Orders by rank, then one case of each test function, then the files named like a changed one."""
@@ -271,6 +257,31 @@ class Impact:
                 tests[test].seconds,
             )
         return sorted(ranks, key=keys.__getitem__)
+
+
+def _users(parts: list[Placed], names: set[str], leads_to: Callable[[Part], Iterable[str]]) -> list[Placed]:
+    """Returns the parts that hold one of the names or are of such a class, and so on by `leads_to`."""
+    found: list[Placed] = []
+    seen = {""}
+    while names := names - seen:
+        seen |= names
+        users = [
+            (file, p)
+            for file, p in parts
+            if p.owner.rpartition(".")[2] in names or not names.isdisjoint(p.words)
+        ]
+        found += users
+        names = {name for _, part in users for name in leads_to(part)}
+    return found
+
+
+def _callers(parts: list[Placed], called: list[Placed]) -> list[Placed]:
+    """Returns `called`, and those of `parts` that lead to one of them by name, in any number of steps."""
+
+    def called_as(part: Part) -> list[str]:
+        return [part.owner.rpartition(".")[2] if _is_special(part) else part.name]
+
+    return [*called, *_users(parts, {name for _, part in called for name in called_as(part)}, called_as)]
 
 
 def _is_special(part: Part) -> bool:

@@ -90,6 +90,11 @@ def test_widens_where_imports_cannot_tell(ask, changed, more):
         ({}, "pytest --ignore=extra --ignore tests/test_b.py", "test_a"),
         ({"pyproject.toml": "[tool.pytest.ini_options]\ntestpaths = ['tests']"}, "tox", "test_a test_b"),
         ({"setup.cfg": "[tool:pytest]\nnorecursedirs = tests"}, "pytest", "test_slow"),
+        (
+            {"tox.ini": "[pytest]\nnorecursedirs = extra/x", "extra/x/test_x.py": "import pkg.a"},
+            "pytest extra",
+            "test_slow",
+        ),
         ({"pytest.ini": "[pytest]\npython_files = check_*.py"}, "pytest", "check_a"),
         ({"tox.ini": "[pytest]\naddopts = --doctest-modules"}, "pytest src", "a b"),
     ],

@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import PurePosixPath
 
 from epicgate.config.commands import Run, simple_commands
@@ -150,16 +151,19 @@ def _test_files(inquiry: Inquiry) -> set[str]:
     ignored = set(within(option_values(["", *words], "--ignore", "--ignore-glob")))
     names = ["*.py"] if "--doctest-modules" in words else setting("python_files", "test_*.py *_test.py")
     closed = setting("norecursedirs", _NOT_ENTERED)
+
+    @cache
+    def is_entered(folder: str) -> bool:
+        return not any(
+            each.match(name) for each in PurePosixPath(folder, "x").parents[:-1] for name in closed
+        )
+
     tests = {
         path
         for path in found or within(["."])
         if path not in ignored
         and any(map(PurePosixPath(path).match, names))
-        and not any(
-            folder.match(each)
-            for folder in PurePosixPath(inquiry.inside(path)).parents[:-1]
-            for each in closed
-        )
+        and is_entered(posixpath.dirname(inquiry.inside(path)))
     }
     if not tests:
         raise Untrusted("no test file was found")
