@@ -39,23 +39,6 @@ ANY_LANGUAGE = Suite(
 INTERPRETERS = r"python[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl|php"
 
 
-def recipe_lines(makefile: str, targets: list[str]) -> list[str]:
-    """Returns the commands that make runs for these targets, or for the first one, in order."""
-    joined = makefile.replace("\\\n", " ")
-    for name, value in reversed(re.findall(r"(?m)^(\w+) *[:?]?= *(.*)", joined)):
-        joined = joined.replace(f"$({name})", value)
-    rules: dict[str, tuple[list[str], list[str]]] = {}
-    for names, needs, recipe in re.findall(r"(?m)^(\w[^:=\n]*):(?!=)(.*)((?:\n\t.*|\n#.*|\n$)*)", joined):
-        lines = [line.lstrip("\t@+-").replace("$$", "$") for line in recipe.split("\n") if line[:1] == "\t"]
-        rules |= dict.fromkeys(names.split(), (needs.partition("#")[0].split(), lines))
-
-    def lines_for(target: str) -> list[str]:
-        needs, lines = rules.pop(target, ([], []))
-        return [*(line for need in needs for line in lines_for(need)), *lines]
-
-    return [line for target in targets or list(rules)[:1] for line in lines_for(target)]
-
-
 def swap_blocks(opening: str, code: str, demands: str) -> str | None:
     """Returns `code` with the blocks of `demands` in place of its own, or None if neither has any.
 

@@ -122,7 +122,23 @@ def checking_tasks(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
 
 def _make(project: ProjectFiles, given: dict[str, str]) -> dict[str, Task]:
     name = next(filter(project.has, ("GNUmakefile", "makefile")), "Makefile")
-    text = project.text(name).replace("\\\n", " ") + "\n"
+    return _make_targets(project.text(name), given)
+
+
+def recipe_lines(makefile: str, targets: list[str]) -> list[str]:
+    """Returns the commands that make runs for these targets, or for the first one, in order."""
+    tasks = _make_targets(makefile, {})
+
+    def lines_for(target: str) -> list[str]:
+        before, lines, _ = tasks.pop(target, Task([], []))
+        return [*(line for each in before for line in lines_for(each)), *lines]
+
+    first = [name for name in tasks if not name.startswith(".")][:1]
+    return [line for target in targets or first for line in lines_for(target)]
+
+
+def _make_targets(makefile: str, given: dict[str, str]) -> dict[str, Task]:
+    text = makefile.replace("\\\n", " ") + "\n"
     variables = dict(_VARIABLE.findall(text)) | {"MAKE": "make"} | given
     tasks: dict[str, Task] = {}
     for names, before, inline, recipe in _RULE.findall(text):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from epicgate.ecosystems.suites import recipe_lines
+from epicgate.ecosystems.tasks import recipe_lines
 from epicgate.gate.judge.commands import suites
 from support.project import Project
 
@@ -193,3 +193,4 @@ def test_make_is_followed_through_its_targets():
         ["ruff", "check"],
         ["python", "-m", "pytest"],
     ]
+    assert recipe_lines("test: ; $(MAKE) -C api test\n", ["test"]) == ["make -C api test"]

@@ -56,7 +56,7 @@ def ignored_beside(workspace: Workspace, content: Content) -> list[IgnoredEntry]
     return found
 
 
-def ambient_files(entries: list[IgnoredEntry], rebuilt: Globs) -> dict[str, tuple[int, int]]:
+def ignored_file_stamps(entries: list[IgnoredEntry], rebuilt: Globs) -> dict[str, tuple[int, int]]:
     """Returns the change time and size of each ignored file that a result may rest on, less `rebuilt`."""
     files = {
         path: (st.st_ctime_ns, st.st_size)
@@ -79,7 +79,7 @@ def small_ignored_files(workspace: Workspace) -> list[str]:
         hidden = "/." in "/" + (top if os.path.isdir(f"{root}/{top}") else os.path.dirname(top))
         if not hidden and _kind(f"{root}/{top}") == IgnoredKind.OTHER:
             found.append(IgnoredEntry(top, IgnoredKind.OTHER, _listing(root, top, _MOST_SETTINGS)))
-    files = ambient_files(found, workspace.config.written)
+    files = ignored_file_stamps(found, workspace.config.written)
     state = f"{workspace.state.path}/"
     return [
         p

@@ -12,7 +12,7 @@ from epicgate.checks.outcomes import Outcome, Purpose, Status
 from epicgate.checks.reads.reading import ReadingStore
 from epicgate.checks.receipts import Manifest
 from epicgate.checks.runner import Runner
-from epicgate.checks.views.ignored import IgnoredEntry, ambient_files, ignored_beside
+from epicgate.checks.views.ignored import IgnoredEntry, ignored_beside, ignored_file_stamps
 from epicgate.checks.views.private import PrivateViews
 from epicgate.config.globs import Globs
 from epicgate.errors import Unavailable
@@ -54,7 +54,7 @@ class Experiments:
     def ignored_files(self) -> dict[str, tuple[int, int]]:
         """Returns the ignored files that a view takes from the live tree and does not build again."""
         rebuilt = sum((job.check.writes for job in (*self._needs, self.job)), Globs())
-        return ambient_files(self.ignored, rebuilt)
+        return ignored_file_stamps(self.ignored, rebuilt)
 
     def of_tests(self, tests: tuple[str, ...]) -> "Experiments":
         """Returns the same experiments, with a job that runs only these tests."""

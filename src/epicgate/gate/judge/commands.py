@@ -7,7 +7,7 @@ from contextlib import suppress
 from epicgate.config.model import Check
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.commands import launch
-from epicgate.ecosystems.suites import ANY_LANGUAGE, INTERPRETERS, Suite, recipe_lines
+from epicgate.ecosystems.suites import ANY_LANGUAGE, INTERPRETERS, Suite
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import Call
 from epicgate.shell.reader import read_calls
@@ -73,6 +73,8 @@ class CheckCommands:
         self._followed.add(key)
         given = Arguments(call.words[1:], "-C -f -j -o --import --require -r")
         if call.program in ("make", "gmake"):
+            from epicgate.ecosystems.tasks import recipe_lines
+
             cwd = call.path(given.value("-C") or "")
             targets = [word for word in given.operands if "=" not in word]
             lines = recipe_lines(_text(os.path.join(cwd, given.value("-f") or "Makefile")), targets)
