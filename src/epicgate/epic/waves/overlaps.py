@@ -114,7 +114,7 @@ class _Outline:
         yield "/".join(self.names) + other.names[-1]
 
 
-class _Kind(NamedTuple):
+class _Depth(NamedTuple):
     """Describes how deep the paths are that one pattern matches."""
 
     least: int
@@ -123,15 +123,15 @@ class _Kind(NamedTuple):
     sure: bool  # it has no `?`, no exclusion, and no last name that is a folder only beside some patterns
 
 
-def _kind(segments: Segments, globs: Globs, folders: set[str], is_folder: IsFolder) -> _Kind:
+def _kind(segments: Segments, globs: Globs, folders: set[str], is_folder: IsFolder) -> _Depth:
     name, gaps = segments[-1], segments.count(GLOBSTAR)
     folder = not is_wild(name) and ("." not in name[1:] or is_folder("/".join(segments)))
     is_file = is_wild(name) or not (folder or name in folders)
     sure = (folder or is_file) and not globs.excluded and ANY not in "".join(segments)
-    return _Kind(len(segments) - gaps + (name == GLOBSTAR), gaps + folder, is_file, sure)
+    return _Depth(len(segments) - gaps + (name == GLOBSTAR), gaps + folder, is_file, sure)
 
 
-def _candidates(shapes: Sequence[Segments], kinds: Sequence[_Kind]) -> list[Jobs]:
+def _candidates(shapes: Sequence[Segments], kinds: Sequence[_Depth]) -> list[Jobs]:
     """Returns, for each shape (a pattern split at its slashes), the shapes that it might overlap.
 
     It rules out those that ask for a different name at one depth, counted from either end.
@@ -152,13 +152,13 @@ def _candidates(shapes: Sequence[Segments], kinds: Sequence[_Kind]) -> list[Jobs
     return possible
 
 
-def _decided(kinds: Sequence[_Kind]) -> list[Jobs]:
+def _decided(kinds: Sequence[_Depth]) -> list[Jobs]:
     """Returns, for each shape, those that it surely overlaps if their names agree from both ends."""
-    alike: dict[_Kind, Jobs] = defaultdict(int)
+    alike: dict[_Depth, Jobs] = defaultdict(int)
     for shape, kind in enumerate(kinds):
         alike[kind] |= 1 << shape
 
-    def fits(one: _Kind, other: _Kind) -> bool:
+    def fits(one: _Depth, other: _Depth) -> bool:
         rigid, loose = sorted((one, other), key=lambda kind: kind.gaps)
         if rigid.gaps:  # each has room for the other's middle
             return True
