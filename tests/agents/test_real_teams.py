@@ -23,13 +23,20 @@ TESTS = "import unittest\n\nclass Parts(unittest.TestCase):\n" + "".join(
     f"    def test_{name}(self):\n        self.assertGreater(__import__('{name}').SIZE, 0)\n"
     for name in NAMES
 )
+_CODEX_TEAM = (
+    "-c",
+    "features.multi_agent_v2.enabled=true",
+    "-c",
+    "features.multi_agent_v2.max_concurrent_threads_per_session=5",
+)
 HELD = "Your change fails a check"
 
 
 def scripts_for(agent):
     """The first agent breaks its test, stops, and mends it only if it is held."""
-    scripts = {f"TASK-{name}": agent.edit(f"{name}.py", "SIZE = 1", "SIZE = 2") for name in NAMES}
-    scripts["TASK-one"] = [
+    scripts = {"LEAD": []}  # first, since the lead hears of each task too
+    scripts |= {f"resize {name}": agent.edit(f"{name}.py", "SIZE = 1", "SIZE = 2") for name in NAMES}
+    scripts["resize one"] = [
         *agent.edit("one.py", "SIZE = 1", "SIZE = -1"),
         (STOP, HELD),
         *agent.edit("one.py", "SIZE = -1", "SIZE = 2"),
@@ -40,7 +47,7 @@ def scripts_for(agent):
 def run_claude(agent, model):
     task = {"subagent_type": "general-purpose", "run_in_background": True}
     model.scripts["LEAD"] = [
-        ("Agent", {"description": f"TASK-{n}", "prompt": f"TASK-{n}", **task}) for n in NAMES
+        ("Agent", {"description": f"resize {n}", "prompt": f"resize {n}", **task}) for n in NAMES
     ]
     return [agent.run(model, "claude", "-p", "LEAD", "--allowedTools", "Edit,Agent")]
 
@@ -49,17 +56,20 @@ def run_codex(agent, model):
     agent.more_settings = f'[projects."{agent.project.root}"]\ntrust_level = "trusted"\n'
     model.scripts["LEAD"] = [
         *(
-            ("collaboration.spawn_agent", {"message": f"TASK-{n}", "task_name": n, "fork_turns": "none"})
+            (
+                "collaboration.spawn_agent",
+                {"message": f"resize {n}", "task_name": f"resize_{n}", "fork_turns": "none"},
+            )
             for n in NAMES
         ),
         *[("collaboration.wait_agent", {})] * len(NAMES),
     ]
-    return [agent.run(model, "codex", "exec", "--dangerously-bypass-hook-trust", "LEAD")]
+    return [agent.run(model, "codex", "exec", "--dangerously-bypass-hook-trust", *_CODEX_TEAM, "LEAD")]
 
 
 def run_gemini(agent, model):
     def one(name):
-        argv = ("gemini", "-p", f"TASK-{name}", "--approval-mode", "auto_edit")
+        argv = ("gemini", "-p", f"resize {name}", "--approval-mode", "auto_edit")
         return agent.run(model, *argv, env={"GEMINI_CLI_TRUST_WORKSPACE": "true"})
 
     with ThreadPoolExecutor(len(NAMES)) as pool:
@@ -78,7 +88,7 @@ def test_only_the_agent_that_broke_a_test_is_held_and_the_boundary_then_seals(pr
         said = "\n".join(each.text for each in run(agent, model))
 
     cards = {card["title"]: card["status"] for card in project.ask("card.list")["cards"]}
-    assert cards == {f"TASK-{each}": "done" for each in NAMES}, said
-    assert [each for each in NAMES if HELD in model.prompts[f"TASK-{each}"]] == ["one"]
-    assert "-1 not greater than 0" in model.prompts["TASK-one"]
+    assert cards == {f"resize {each}": "done" for each in NAMES}, said
+    assert [each for each in NAMES if HELD in model.prompts[f"resize {each}"]] == ["one"]
+    assert "-1 not greater than 0" in model.prompts["resize one"]
     assert project.ask("boundary")["sealed"]

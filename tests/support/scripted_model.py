@@ -111,7 +111,14 @@ def _responses(model, request):
     items = request["input"]
     results = [_text(item["output"]) for item in items if item.get("type", "").endswith("_call_output")]
     call = model.next_call(
-        _text([item for item in items if item.get("role") in ("user", "developer")]), results
+        _text(
+            [
+                item
+                for item in items
+                if item.get("role") in ("user", "developer") or item.get("type") == "agent_message"
+            ]
+        ),
+        results,
     )
     if call is None:
         item = {

@@ -138,11 +138,16 @@ def notice(event: HookEvent, text: str) -> Reply:
 
 
 def recorded_task(event: HookEvent) -> str:
-    """Returns a sub-agent's task from the file that Claude Code keeps of it, if there is one."""
-    name = f"agent-{event.agent.rpartition('/')[2]}.meta.json"
-    file = os.path.join(event.transcript.removesuffix(".jsonl"), "subagents", name)
-    with suppress(OSError, ValueError, KeyError, TypeError), open(file, "rb") as opened:
-        return str(json.load(opened)["description"])
+    """Returns a sub-agent's task from the agent's own files, since its events do not always carry it."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        if event.program == "codex":  # the task is encrypted, but the first line has its name
+            with open(event.transcript, "rb") as file:
+                return str(
+                    json.loads(file.readline(1 << 20))["payload"]["agent_path"].split("/")[-1]
+                ).replace("_", " ")
+        name = f"agent-{event.agent.rpartition('/')[2]}.meta.json"
+        with open(os.path.join(event.transcript.removesuffix(".jsonl"), "subagents", name), "rb") as file:
+            return str(json.load(file)["description"])
     return ""
 
 

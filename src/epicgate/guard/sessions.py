@@ -29,7 +29,8 @@ def title_for(context: GuardContext, event: HookEvent) -> str:
     if event.is_sub_agent:
         _take_handed_task(context)
     row = context.db.row("SELECT task FROM agents WHERE worktree = ? AND agent = ?", *_key(context))
-    return _one_line(context, recorded_task(event)) or (row["task"] if row else "")
+    recorded = recorded_task(event) if event.is_sub_agent else ""
+    return _one_line(context, recorded) or (row["task"] if row else "")
 
 
 def has_ended(context: GuardContext, agent: str) -> bool:
