@@ -38,69 +38,27 @@ def stand_in(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def readme_project(project):
-    test = (
-        "import unittest\n\nclass Test(unittest.TestCase):\n    def test(self):\n        import src.parser\n"
-    )
-    project.configure(*blocks(section("README"), "toml"), {"src/parser.py": "", "tests/test_parser.py": test})
+def tutorial_project(project):
+    page = section("tutorial")
+    run_examples(project, section("tutorial", "A tiny project"))
+    project.configure(*blocks(page, "toml"), {"tests/test_all.py": blocks(page, "python")[0]})
     return project
 
 
 def test_every_epic_toml_shown_is_valid():
     shown = [block for page in PAGES for block in blocks(section(page), "toml")]
     configs = [block for block in shown if "cards" not in tomllib.loads(block)]
-    assert len(configs) > 10
+    assert len(configs) > 3
     for config in configs:
         validate(config)
 
 
-def test_the_readmes_day(readme_project):
-    run_examples(readme_project, section("README", "A day with it"))
-    assert readme_project.ask("verify")["sealed"]
-
-
-@pytest.mark.slow
-def test_the_commands_page(readme_project):
-    page = section("commands")
-    readme_project.write("tasks.py", *blocks(page, "python"))
-    assert len(run_examples(readme_project, page)) > 15
-
-
-def test_the_ship_page(readme_project):
-    readme_project.claim("parser", "src/parser.py")
-    readme_project.write("src/parser.py", "UTC = True\n")
-    readme_project.run("card.done", "parser")
-    readme_project.run("boundary")
-    assert "Sealed" in run_examples(readme_project, section("ship"))[-1]
-
-
-def test_the_import_page(project, stand_in):
-    page = section("import")
-    stand_in("gh", f"cat '{SAMPLES}/github.json'")
-    shutil.copytree(SAMPLES / "backlog", project / "backlog")
-    project.write("cards.toml", *blocks(page, "toml"))
-    project.write("docs/adr/7.md")
-    project.run("card.add", "schema")
-    run_examples(project, page)
-    cards = {card["id"]: card for card in project.ask("card.list")["cards"]}
-    assert cards["parser"]["owns"] == ["src/parser/"]
-
-
-def test_the_reports_page(project, stand_in):
-    stand_in("gh", "cat")
-    project.claim("parser", "src/")
-    markdown, _ = run_examples(project, section("reports"))
-    assert "parser" in markdown
-    assert "parser" in project.read("epic.html")
-
-
-def test_the_waves_page(project, stand_in):
-    page = section("waves")
-    stand_in("analyzeHeadless", GHIDRA)
-    project.configure(*blocks(page, "toml"), {"bin/app": "", ".gitignore": "tmp/\n"})
-    *_, waves, _, brief = run_examples(project, page)
-    assert "dump:ghidra" in waves
-    assert "tmp/decomp/xrefs.json" in brief
+def test_the_ship_page(tutorial_project):
+    tutorial_project.claim("parser", "src/parser.py")
+    tutorial_project.write("src/parser.py", tutorial_project.read("src/parser.py") + "DAYS = 7\n")
+    tutorial_project.run("card.done", "parser")
+    tutorial_project.run("boundary")
+    assert "Sealed" in run_examples(tutorial_project, section("ship"))[-1]
 
 
 def test_the_schema_line(project):
@@ -108,25 +66,49 @@ def test_the_schema_line(project):
     assert "checks" in json.loads(project.read("epic.schema.json"))["properties"]
 
 
-@pytest.mark.parametrize(
-    ("heading", "tool"),
-    [
-        ("Locks", "task"),
-        ("Ghidra", "analyzeHeadless"),
-        ("Taskwarrior", "task"),
-        ("Migrations", "alembic"),
-        ("A cargo target folder", "cargo"),
-    ],
-)
-def test_a_lock_recipe_runs_its_tool_under_a_lease(project, stand_in, heading, tool):
-    recipe = section("locks", heading)
-    stand_in(tool, 'echo "fence $EPICGATE_FENCE"')
-    project.configure("".join(blocks(recipe, "toml")), {".gitignore": "tmp/\n"})
-    project.write("tmp/keep")
-    assert "fence 1\n" in run_examples(project, recipe)
+def test_the_history_page(tutorial_project):
+    run_examples(tutorial_project, section("history", "The history"))
+    assert tutorial_project.read("parser.py") == "UTC = True\n"
+
+
+@pytest.mark.slow
+def test_the_tutorial(tutorial_project):
+    tutorial_project.write("NOTES.md")  # the tutorial makes the first commit
+    said = "".join(run_examples(tutorial_project, "## Two" + section("tutorial").partition("## Two")[2]))
+    assert "the failure comes from card feed" in said
+    assert tutorial_project.git("log", "-2", "--format=%s") == "Show a footer\nStore dates in UTC"
+
+
+def test_the_readmes_way_by_hand(tutorial_project):
+    run_examples(tutorial_project, re.search(r"(?s)By hand.*By dispatch", section("README"))[0])
+    assert tutorial_project.ask("verify", "--commit", "HEAD")["sealed"]
+
+
+def test_the_checks_page(tutorial_project):
+    assert "Sealed" in run_examples(tutorial_project, section("checks"))[-1]
+
+
+@pytest.mark.slow
+def test_the_cards_page(tutorial_project, stand_in):
+    page = section("cards")
+    stand_in("gh", f"cat '{SAMPLES}/github.json'")
+    shutil.copytree(SAMPLES / "backlog", tutorial_project / "backlog")
+    tutorial_project.write("cards.toml", *blocks(page, "toml"))
+    run_examples(tutorial_project, page)
+    cards = {card["id"]: card for card in tutorial_project.ask("card.list")["cards"]}
+    assert (cards["local"]["status"], cards["feed"]["owns"]) == ("dropped", ["src/feed/"])
+
+
+def test_the_leases_shown(project, stand_in):
+    stand_in("task", 'echo "fence $EPICGATE_FENCE"')
+    assert "fence 1\n" in run_examples(project, section("locks", "Leases"))
     assert project.ask("lock.list")["locks"] == []
 
 
-def test_the_history_page(readme_project):
-    run_examples(readme_project, section("history"))
-    assert readme_project.read("parser.py") == "UTC = True\n"
+def test_the_dump_shown(project, stand_in):
+    page = section("locks", "Dumps")
+    stand_in("analyzeHeadless", GHIDRA)
+    project.configure(*blocks(page, "toml"), {"bin/app": "", ".gitignore": "tmp/\n"})
+    *_, waves, _, brief = run_examples(project, page)
+    assert "dump:ghidra" in waves
+    assert "tmp/decomp/xrefs.json" in brief

@@ -1,6 +1,7 @@
 """What the manual points to exists."""
 
 import re
+import runpy
 import shlex
 
 import pytest
@@ -24,15 +25,20 @@ def test_every_command_and_flag_shown_exists(page):
                 assert set(flags) <= {flag.name for flag in flags_of(load(name))}, line
 
 
-def test_every_command_is_in_the_manual():
-    manual = "".join(map(section, PAGES))
-    assert [name for name in COMMANDS if not re.search(rf"[` ]{re.escape(name)}\b", manual)] == []
+def test_the_generated_reference_is_current():
+    pages = runpy.run_path(str(ROOT / "scripts/reference.py"))["pages"]()
+    outdated = [page.name for page, text in pages.items() if page.read_text() != text]
+    assert outdated == [], "run: python scripts/reference.py"
+    assert [name for name in COMMANDS if f"**`{name}" not in section("commands")] == []
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_and_named_tests_exist(page):
     text = section(page)
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
-        assert (PAGES[page].parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = PAGES[page].parent / target if target else PAGES[page]
+        assert linked.exists(), target
+        headings = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower()) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
     for file, name in re.findall(r"`([\w/]+\.py)::(\w+)`", text):
         assert f"def {name}(" in (ROOT / "tests" / file).read_text(), name

@@ -50,11 +50,7 @@ def test_roles(served):
 
 def test_the_manuals_examples_beside_the_server_show_each_lease_and_event_once(served, project):
     page = section("locks")
-    for first, owners in (
-        ("lock.acquire --resource db", "ann ann ann"),
-        ("curl", "ann"),
-        ("lock.offer", "ann bob"),
-    ):
+    for first, owners in (("lock.acquire --resource db", "ann ann bob ann bob"), ("curl", "bob")):
         example = re.search(rf"(?ms)^(epicgate )?{first} .*?(?=^```)", page)[0].replace("\\\n", "")
         for line, owner in zip(example.splitlines(), owners.split(), strict=True):
             env = {"EPICGATE_LOCKS_URL": served.url, "EPICGATE_TOKEN": served.token(owner)}

@@ -48,17 +48,20 @@ class Check(Table):
     """A named command."""
 
     run: Command
-    """A shell line, or a list of arguments run with no shell. May hold {files}, {file} or {stem}."""
+    """A bash line or script, in which every command counts, or a list of arguments run with no shell."""
     narrow: Command | None = None
     """What narrow runs in place of `run`, on the changed {files}, or on what `select` has {selected}."""
     select: Literal["pytest", "vitest", "jest", "cargo", "go", "package"] | None = None
-    """How narrow finds the tests or packages that a change can affect."""
+    """How narrow finds what a change can affect: pytest, vitest, jest, cargo, go or package."""
     config: Paths = field(default_factory=Globs)
     """The tool's own settings and manifests. A change to one selects the whole check."""
     cwd: Place = ""
-    """The folder to run in, from the repository root."""
+    """The folder to run in, from the repository root. Patterns still start at the root."""
     inputs: Inputs | None = None
-    """What a pass depends on. Default: the `when` files, or else every file that git does not ignore."""
+    """What a pass depends on, besides what it is seen to read. If in doubt, leave it out.
+
+    Default: the `when` files, or else every file that git does not ignore.
+    """
     when: Inputs | None = None
     """Run only if one of these files was touched."""
     writes: Paths = field(default_factory=Globs)
@@ -68,7 +71,7 @@ class Check(Table):
     part_of: str | None = None
     """A boundary step that does all that this check does, so that the boundary need not run both."""
     timeout: Seconds = 300
-    """Seconds, or a duration such as "5m"."""
+    """Seconds, or a duration such as "5m" or "1h 30m"."""
     isolate: bool | None = None
     """Find out whose a failure is. Default: true, unless it has a `when` or writes [storage]."""
     lock: str | None = None
@@ -100,7 +103,7 @@ class Check(Table):
 
 @dataclass(eq=False, repr=False)
 class ChangeType(Table):
-    """A set of paths, and the narrow checks that prove a change to them."""
+    """A change type: some paths, and the narrow checks that prove a change to them."""
 
     paths: Paths
     """The files of this type."""
@@ -115,7 +118,7 @@ class Node(Table):
     version: NpmRange | None = None
     """An npm range. Default: engines.node of package.json and of the installed dependencies."""
     path: Names = ()
-    """Folders to try before PATH and the version managers' folders."""
+    """Folders to try before PATH and those of nvm, fnm, mise, asdf, volta and Homebrew."""
 
 
 @dataclass(eq=False, repr=False)
@@ -130,7 +133,7 @@ class Tool(Table):
 
 @dataclass(eq=False, repr=False)
 class Boundary(Table):
-    """The full pass."""
+    """What the boundary runs."""
 
     steps: Names = ()
     """Check names, in order."""
@@ -212,7 +215,9 @@ class Config(Table):
     changes: dict[str, ChangeType] = field(default_factory=dict)
     boundary: Boundary = field(default_factory=Boundary)
     generated: Protected = field(default_factory=Protected)
+    """Files that a tool owns. Only a check that lists them in `writes` may change them."""
     storage: Protected = field(default_factory=Protected)
+    """Data that is expensive to produce. It may only grow, by a check that lists it in `writes`."""
     shared: Shared = field(default_factory=Shared)
     epic: EpicSettings = field(default_factory=EpicSettings)
     resources: dict[str, Resource] = field(default_factory=dict)
