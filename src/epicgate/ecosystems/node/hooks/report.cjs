@@ -42,30 +42,37 @@ function record() {
 }
 
 async function hookVitest(home) {
-  const folder = ["dist/chunks", "dist/vendor"].map((each) => path.join(home, each)).find(fs.existsSync);
-  const chunk = fs.readdirSync(folder).find((name) => /^cli-api\b.*\.js$/.test(name));
-  const exported = await import(require("url").pathToFileURL(path.join(folder, chunk)).href);
-  const vitest = Object.values(exported).find((each) => each && each.name === "Vitest").prototype;
-  const { report, runFiles } = vitest;
-  let end;
-  vitest.runFiles = function (specs, ...rest) {
+  const load = (...parts) => import(require("url").pathToFileURL(path.join(home, "dist", ...parts)).href);
+  const chunk = fs.readdirSync(path.join(home, "dist/chunks")).find((name) => /^cli-api\b.*\.js$/.test(name));
+  const vitest = chunk && Object.values(await load("chunks", chunk)).find((each) => each && each.name === "Vitest");
+  // Before version 3 the class is not exported, and the sequencer is the first to be given the runner.
+  const [owner, method] = vitest ? [vitest.prototype, "runFiles"] : [(await load("node.js")).BaseSequencer.prototype, "sort"];
+  const original = owner[method];
+  const seen = new WeakSet();
+  owner[method] = function (specs, ...rest) {
+    const runner = vitest ? this : this.ctx;
     const wanted = wantedFiles();
-    if (orders().keep_going) this.config.bail = 0;
-    end = end || startReport("vitest");
-    if (wanted.length) this.config.passWithNoTests = true;
+    if (orders().keep_going) runner.config.bail = 0;
+    if (wanted.length) runner.config.passWithNoTests = true;
+    if (!seen.has(runner)) reportVitest(runner);
+    seen.add(runner);
     const kept = specs.filter((spec) => !wanted.length || wanted.includes(spec.moduleId || spec[1]));
-    return runFiles.call(this, kept, ...rest);
+    return original.call(this, kept, ...rest);
   };
-  vitest.report = function (event, ...rest) {
-    if (end && (event === "onTestRunEnd" || event === "onFinished")) {
+}
+
+function reportVitest(runner) {
+  const end = startReport("vitest");
+  runner.report = function (event, ...rest) {
+    if (event === "onTestRunEnd" || event === "onFinished") {
       const rows = this.state.getFiles().flatMap((file) => vitestRows(file, file.filepath, []));
       for (const error of this.state.getUnhandledErrors()) {
         rows.push(["failed", error.VITEST_TEST_PATH || "", "an unhandled error", describe(error)]);
       }
       end(rows, !this.isCancelling);
-      end = undefined;
+      delete runner.report;
     }
-    return report.call(this, event, ...rest);
+    return Object.getPrototypeOf(runner).report.call(this, event, ...rest);
   };
 }
 
