@@ -31,6 +31,7 @@ NAMES = (
     "scaling",
     "guard",
     "commits",
+    "ship",
     "locks",
     "waves",
     "soak",

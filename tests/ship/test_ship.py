@@ -1,12 +1,15 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
+from epicgate.errors import Refused
 from support.project import Project
 from support.shared_tree import LOG
 from support.shipping import Crew
+from support.simulated_agent import SimulatedAgent
 
 
 @pytest.fixture
@@ -315,3 +318,80 @@ def test_the_report_says_when_head_is_not_what_was_sealed(crew, project):
     body = project.ask("ship")["body"]
     assert "not committed" not in body and "None." not in body
     assert body.index("Do a") < body.index("Left to CI") < body.index("<details>") < body.index("Ownership")
+
+
+def test_agents_with_automatic_cards_ship_their_own_lines(project):
+    crew = Crew(project, {"src/one": "first\nmiddle\nlast\n"})
+    for name, old in (("ann", "first"), ("bob", "last")):
+        agent = SimulatedAgent(project, name)
+        agent.prompt(f"Rename the {old} line")
+        agent.read("src/one")
+        assert not agent.edit("src/one", old, name)
+    project.run("boundary")
+    commits = project.ask("ship")["commits"]
+    assert [(each["subject"], crew.added_by(each["commit"])) for each in commits] == [
+        ("Rename the first line", ["ann"]),
+        ("Rename the last line", ["bob"]),
+    ]
+    assert project.ask("status")["sealed"]
+    assert "Rename the last line" in project.ask("ship")["body"]
+
+
+def test_a_done_card_can_be_committed_but_not_on_another_branch(crew, project):
+    crew.seal()
+    project.git("switch", "-qc", "other")
+    assert "on branch main" in project.run("commit", "--card", "a", "-m", "Work", code=4).text
+    project.git("switch", "-q", "main")
+    crew.commit("a")
+    assert crew.added_by("HEAD") == ["- by a", "a"]
+
+
+def test_a_worker_may_neither_pull_nor_ship(crew):
+    for line, said in (("git pull", "epicgate sync"), ("epicgate ship", "coordinator")):
+        with pytest.raises(Refused) as refusal:
+            crew.before("a", "Bash", command=line)
+        assert said in refusal.value.next_step
+
+
+PYTEST = """
+[checks.test]
+run = "python -m pytest -q"
+narrow = "python -m pytest -q {selected}"
+select = "pytest"
+[changes.python]
+paths = ["*.py", "tests/"]
+run = ["test"]
+[boundary]
+steps = ["test"]
+"""
+
+
+def ship_edits(project, files, edits):
+    """Each edit is a card's. Returns what ship answered, and the checks that it ran in private views."""
+    tests = {f"tests/test_{n}.py": f"def test_{n}():\n    import {n}\n" for n in "abc"}
+    project.configure(PYTEST, {"a.py": "", "b.py": "", "c.py": "", **tests, **files})
+    for card, text in edits.items():
+        project.claim(card, f"{card}.py")
+        project.write(f"{card}.py", text)
+    for card in edits:
+        project.run("card.done", card)
+    project.run("boundary")
+    before = len(project.ask("log")["events"])
+    answer = project.ask("ship")
+    return answer, [
+        each for each in project.ask("log")["events"][before:] if each["kind"] == "check.isolated"
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads are observed only on Linux")
+def test_a_workers_pass_stands_for_its_commit(project):
+    answer, runs = ship_edits(project, {}, {"a": "A = 1\n", "b": "B = 1\n"})
+    assert (cards_of(answer), runs) == ([["a"], ["b"]], [])
+    assert project.ask("boundary")["checks"][0]["source"] == "cached"
+    assert "| test | passed | 3 passed |" in project.run("report").out
+
+
+def test_an_import_that_a_later_card_removes_still_counts(project):
+    files = {"a.py": "OLD = 1\n", "b.py": "from a import OLD\n"}
+    answer, _ = ship_edits(project, files, {"a": "NEW = 1\n", "b": "OLD = 1\n"})
+    assert cards_of(answer) == [["b"], ["a"]]

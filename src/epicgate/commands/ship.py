@@ -13,7 +13,7 @@ from epicgate.output.text import Line, Spelling, Styled, capped, dim, heading, n
 from epicgate.ship import run
 from epicgate.ship import sync as syncing
 from epicgate.ship.merger import SyncConflict
-from epicgate.ship.messages import Convention, summary_of
+from epicgate.ship.messages import Convention, joined, summary_of
 from epicgate.ship.plan import PlannedCommit
 from epicgate.ship.pull_request import PullRequest, open_pull_request
 from epicgate.state.workspace import Workspace
@@ -100,8 +100,10 @@ def ship(
     summary, request = summarise(workspace), None
     body = masker()("\n".join(summary_markdown(summary)) + "\n")
     if pr:
-        worked = [each for each in summary.changes if each.files]
-        about = summary_of(worked[0].card) if len(worked) == 1 else summary.epic.name
+        titles = [summary_of(each.card) for each in summary.changes if each.files]
+        about = (
+            joined(titles) if len(titles) == 1 or (titles and summary.epic.automatic) else summary.epic.name
+        )
         title = Convention(workspace.repo).subject(about, [p for each in summary.changes for p in each.files])
         request = open_pull_request(workspace, shipped.branch, shipped.began_on, title, body)
     return ShipAnswer(

@@ -16,6 +16,7 @@ from epicgate.gate.commit_seal import seal_trailers
 from epicgate.gate.prune import prune
 from epicgate.gate.seals import SealStatus, standing
 from epicgate.gate.summary import boundary_of, steps_of
+from epicgate.history.operations import Kind, open_recorder
 from epicgate.history.work import History
 from epicgate.ship.commits import make_commits
 from epicgate.ship.plan import ShipPlan, plan_commits
@@ -137,3 +138,5 @@ def _land(workspace: Workspace, plan: ShipPlan, branch: str, sealed: Scan) -> No
             )
         workspace.events.record("ship", f"{tip[:10]} on {branch}", branch=branch, commit=tip)
         Draft.begin(repo).land(branch, plan.parent, tip, paths, "commit (ship)")
+    if recorder := open_recorder(workspace):  # so that the commit of no card is not taken for a pull
+        recorder.log.begin(Kind.PULL, ended=True, head=tip)

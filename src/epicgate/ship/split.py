@@ -29,6 +29,7 @@ class Split:
         self._authors: dict[str, frozenset[str]] = {}
         self._last: Changes = {}  # each file as the last commit holds it
         paths, drafts = changed_from(workspace.scanner, sealed, head), set(history.drafts())
+        history.recorder.record_pulls()
         unlogged = differing(overlay(history.start, history.log.newest()), sealed)
         history.recorder.record(path for path in unlogged if not sealed.get(path, "").startswith(SUBMODULE))
         for path in history.versions(paths):

@@ -99,7 +99,7 @@ class CommitTrials:
         now = self._sealed
         then = {p: now.content[p] if now.stamps.get(p) == stamp else "?" for p, stamp in seen.stamps.items()}
         then |= seen.inputs | reading.entries
-        # A test runner lists its tests' folders and an import lists its path, whatever they go on to load.
+        # A test runner and an import both look over the sources in a folder, whichever they go on to load.
         kinds = {os.path.splitext(path)[1] for path in job.spelled}
         loaded = {*reading.entries, *reading.from_cache, *job.files}
         different = [
@@ -108,7 +108,7 @@ class CommitTrials:
             if os.path.splitext(path)[1] not in kinds
             or path in loaded
             or path not in then
-            or (path in reading.stamps and not is_test_support(path))
+            or (path in reading.stamps and path not in content and not is_test_support(path))
         ]
         root = self._workspace.repo.root
         return not (
