@@ -13,7 +13,7 @@ from typing import Any
 
 from epicgate import __version__
 from epicgate.checks.jobs import Job
-from epicgate.checks.records import RecordStore
+from epicgate.checks.records import RecordStore, with_files
 from epicgate.checks.toolchain import Toolchain
 from epicgate.config.model import Check
 from epicgate.ecosystems import check_environment
@@ -47,7 +47,7 @@ class Inquirer:
             if record:
                 from epicgate.ecosystems.choosing import narrowed
 
-                head, failed = self._workspace.committed(), set(records.failed())
+                head, failed = self._workspace.committed(), with_files(records.failed())
                 found = narrowed(inquiry, found, record, head, failed, budgeted=budgeted)
             elif records.is_wanted():
                 found = found._replace(basis="by imports, since no record of what each test ran is current")

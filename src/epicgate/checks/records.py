@@ -48,7 +48,9 @@ class RecordStore:
         except (EOFError, ValueError, TypeError):  # a damaged record only means selecting by imports
             return None
 
-    def made_from(self, calls: Iterable[Mapping[str, Any]], scan: Scan) -> "TestRecord":
+    def made_from(
+        self, calls: Iterable[Mapping[str, Any]], scan: Scan, failed: Iterable[str] = ()
+    ) -> "TestRecord":
         """Returns the record of a run that began on `scan`. It leaves out the files edited since."""
         from epicgate.ecosystems.parts import parts_of
         from epicgate.ecosystems.records import make_record
@@ -67,7 +69,7 @@ class RecordStore:
                 return None
             return (entry, parts) if workspace.scanner.stamps([path]).get(path) == scan.stamps[path] else None
 
-        return make_record(calls, source_of)
+        return make_record(calls, source_of, with_files(failed))
 
     def note_run(self, job: Job, calls: list[Mapping[str, Any]], failed: list[str], scan: Scan) -> None:
         """Remembers a run's failures. `calls` come only from a run that got to its end."""
@@ -75,7 +77,7 @@ class RecordStore:
         if (
             calls
             and not (job.files or job.only or job.lenient)
-            and (record := self.made_from(calls, scan)).tests
+            and (record := self.made_from(calls, scan, failed)).tests
         ):
             state.cache(
                 _file("record", self._name), self._settings(self._name, scan) + b"\n" + record.dumps()
@@ -104,6 +106,11 @@ class RecordStore:
         files = {path: scan.content[path] for check in checks for path in check.config.select(scan.content)}
         lines = ascii([(check.run, check.cwd, check.env) for check in checks])
         return f"{__version__} {digest({**files, '': lines})}".encode()
+
+
+def with_files(tests: Iterable[str]) -> set[str]:
+    """Returns the tests and their files, since some runners' records know only files."""
+    return {each for test in tests for each in (test, test.partition("::")[0])}
 
 
 def _file(kind: str, name: str) -> str:

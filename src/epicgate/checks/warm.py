@@ -61,13 +61,15 @@ class WarmChecker:
                 return outcome._replace(source=Source.CACHED)
             if time.time() - notes.get("failed_at", 0) < _IDLE_SECONDS:
                 return None
+            served = notes.get("served", 0) if os.path.exists(self._path) else 0
             with permit_for(workspace, job), workspace.progress.running(job.label):
                 began = time.monotonic()
-                passed, megabytes = self._check(is_running=bool(notes) and os.path.exists(self._path))
-            notes = {"version": version, "megabytes": megabytes}
+                passed, megabytes = self._check(is_running=served > 0)
+            notes = {"version": version, "megabytes": megabytes, "served": served + 1}
             if megabytes > _MOST_MEGABYTES:
                 _end(self._path)
-                notes["failed_at"] = time.time()
+                if served < 2:  # as in a sandbox that ends it with each command: starting it only costs time
+                    notes["failed_at"] = time.time()
             if passed and scanner.entries(scanner.stamps(job.selected_by)) == only(content, job.selected_by):
                 notes["passed_on"] = files
             replace_file(f"{self._path}.json", FILE, json.dumps(notes).encode())

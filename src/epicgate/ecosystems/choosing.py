@@ -56,7 +56,8 @@ def narrowed(
     }
     ranks |= impact.loaders(ours, ranks)
     ranks = {test: _MAYBE for test in ours if file_of(test) in by_imports.unseen} | ranks
-    drifted = impact.through_other_changes(ours) - ranks.keys()
+    cut_short = {t for t in ours if record.tests[t].failed and file_of(t) in by_imports.arguments}
+    drifted = (impact.through_other_changes(ours) | cut_short) - ranks.keys()
     chosen = impact.within_budget(ranks, failed) if budgeted else {*ranks, *drifted}
     unknown = {path for path in by_imports.arguments if inquiry.files.get(path) != entries.get(path)}
     files = unknown.union(map(file_of, chosen)) & inquiry.files.keys()

@@ -10,7 +10,7 @@ Our hooks inside a test runner write what it is made from, as one JSON object fo
 """
 
 import marshal
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from epicgate.ecosystems.parts import Part
@@ -23,6 +23,7 @@ class RecordedTest(NamedTuple):
     seconds: float
     ran: frozenset[int]  # the numbers of the parts
     unseen: bool  # it started a process, which may have run anything
+    failed: bool = False  # so it may not have reached all that it runs
 
 
 class TestRecord(NamedTuple):
@@ -49,7 +50,9 @@ class TestRecord(NamedTuple):
         return cls(sources, numbers, shared, {test: RecordedTest(*t) for test, t in tests.items()}, seconds)
 
 
-def make_record(calls: Iterable[Mapping[str, Any]], source_of: Callable[[str], Source | None]) -> TestRecord:
+def make_record(
+    calls: Iterable[Mapping[str, Any]], source_of: Callable[[str], Source | None], failed: Container[str]
+) -> TestRecord:
     """Joins what the processes of one run wrote. `source_of` gives None for a file that is not a source."""
     record = TestRecord({}, {}, frozenset(), {}, 0.0)
     for each in calls:
@@ -60,7 +63,9 @@ def make_record(calls: Iterable[Mapping[str, Any]], source_of: Callable[[str], S
         for test, (seconds, ran, unseen) in each["tests"].items():
             old = record.tests.get(test, RecordedTest(0, frozenset(), False))
             parts = old.ran.union(*map(numbers.__getitem__, ran))
-            record.tests[test] = RecordedTest(old.seconds + seconds, parts, old.unseen or unseen)
+            record.tests[test] = RecordedTest(
+                old.seconds + seconds, parts, old.unseen or unseen, test in failed
+            )
         shared = record.shared.union(*map(numbers.__getitem__, each["shared"]))
         record = record._replace(shared=shared, seconds=record.seconds + each["seconds"])
     return record

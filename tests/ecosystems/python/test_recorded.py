@@ -101,11 +101,11 @@ def pytest_runtest_call(item):
 """
 
 
-def recorded(project, files, keys=""):
+def recorded(project, files, keys="", code=0):
     keys = f"env = {{RAN = '{project.outside}/ran'}}\nisolate = false\n{keys}"
     config = selecting("pytest", PYTEST, PYTEST + " {selected}", keys, paths=["**/*.py"])
     project.configure(config + "[boundary]\nsteps = ['test']", {"conftest.py": CONFTEST, **files})
-    project.run("boundary")
+    project.run("boundary", code=code)
     ran(project)
 
 
@@ -238,3 +238,14 @@ def test_a_selection_has_the_settings_of_the_suite(project):
     project.configure(selecting("pytest", PYTEST, PYTEST + " {selected}"), files)
     project.write("a.py", "import warnings\ndef f():\n    warnings.warn('old')\n")
     assert "-c pyproject.toml tests/test_a.py" in project.ask("narrow", code=1)["checks"][0]["command"]
+
+
+def test_a_test_that_failed_in_the_record_may_have_run_more_since(project):
+    tests = "import a, b\ndef test_both(): assert b.g() and a.f()\ndef test_a(): a.f()\ndef test_c(): pass\n"
+    files = {"a.py": "def f():\n    return 1\n", "b.py": "def g():\n    return 0\n", "test_all.py": tests}
+    recorded(project, files, code=1)
+    project.write("b.py", "def g():\n    return 1\n")
+    project.git("commit", "-qam", "Mend it")
+    project.claim("a", "a.py")
+    project.write("a.py", "def f():\n    return 0\n")
+    project.run("card.done", "a", code=1)
