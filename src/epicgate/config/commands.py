@@ -102,11 +102,6 @@ def required_commands(run: Run, cwd: str) -> list[list[str]]:
     ]
 
 
-def simple_commands(run: Run) -> list[list[str]]:
-    """Returns the words of every outermost command that may run."""
-    return [list(call.words) for call in read_calls(run, "/") if call.depth == 0 and call.program != ">"]
-
-
 def _values(name: str, files: Sequence[str]) -> Sequence[str]:
     return [stem(files[0])] if name == "stem" else files
 

@@ -1,13 +1,13 @@
 """Says, from a command's words, what it does besides checking. A command that is not named here checks."""
 
+import fnmatch
 import posixpath
 import re
 from enum import StrEnum
-from fnmatch import fnmatchcase
 
 from epicgate.ecosystems.commands import formatted_paths, installs
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.steps import ProjectCall, is_inside
+from epicgate.ecosystems.steps import ProjectCall
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import REDIRECTION, UNKNOWN, Call
 
@@ -162,6 +162,11 @@ def is_ci_setting(name: str, value: str) -> bool:
     return bool(_CI_SETTING.fullmatch(name)) or (name == "CI" and value in ("true", "1"))
 
 
+def chooses_work(name: str) -> bool:
+    """Says whether a variable tells a runner what to run."""
+    return name in ("TOXENV", "TOX_ENV", "NOXSESSION")
+
+
 def for_whole_tree(text: str) -> str:
     """Returns a line without the flags that limit it to what differs from a branch."""
     for tools, flag, instead in _SINCE_BRANCH:
@@ -210,7 +215,7 @@ def _on_files(project: ProjectFiles, command: ProjectCall) -> Effect:
             return Effect.DATABASE
         if path.startswith(("/", "../")) and not path.startswith(("/tmp/", "/dev/")):
             return Effect.EDITS
-        is_source = any(is_inside(each, path) or fnmatchcase(each, path) for each in project.files)
+        is_source = project.under(path) or ("*" in path and fnmatch.filter(project.files, path))
         if is_source or posixpath.basename(path).startswith(".env"):
             return Effect.EDITS
     return Effect.NONE

@@ -3,7 +3,10 @@
 import os
 import posixpath
 import tomllib
-from typing import Any, NamedTuple
+from bisect import bisect_left
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
 
 import yaml
 
@@ -33,21 +36,34 @@ class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[mi
         return merged
 
 
-class ProjectFiles(NamedTuple):
-    root: str
-    files: list[str]  # all that git does not ignore
+class ProjectFiles:
+    """The files that git does not ignore. Answers are remembered, since init asks once for each package."""
 
-    def within(self, folder: str) -> "ProjectFiles":
-        prefix = f"{folder}/" if folder else ""
-        inside = [path.removeprefix(prefix) for path in self.files if path.startswith(prefix)]
-        return ProjectFiles(os.path.join(self.root, folder), inside)
+    def __init__(self, root: str, files: Iterable[str]) -> None:
+        self.root = root
+        self.files = sorted(files)
+        self.within = cache(self._within)
+        self.matching = cache(self._matching)
+        self.json = cache(self._json)
+
+    def under(self, path: str) -> list[str]:
+        """Returns the file at that path, or those in the folder there."""
+        if not path:
+            return self.files
+        start, end = bisect_left(self.files, path), bisect_left(self.files, f"{path}0")  # 0 follows /
+        return [each for each in self.files[start:end] if each[len(path) : len(path) + 1] in ("", "/")]
+
+    def _within(self, folder: str) -> "ProjectFiles":
+        inside = (path.removeprefix(f"{folder}/") for path in self.under(folder))
+        return ProjectFiles(os.path.join(self.root, folder), inside) if folder else self
 
     def has(self, *paths: str) -> bool:
         """Says whether any of the paths is on disk, ignored or not."""
         return any(os.path.exists(os.path.join(self.root, path)) for path in paths)
 
-    def matching(self, *patterns: str) -> list[str]:
-        return Globs(patterns).select(self.files)
+    def _matching(self, *patterns: str) -> list[str]:
+        globs = Globs(patterns)
+        return globs.select(sorted({path for root in globs.roots() for path in self.under(root)}))
 
     def own_files(self, *patterns: str) -> list[str]:
         """Returns the matching files that are no samples, and not somebody else's."""
@@ -92,7 +108,7 @@ class ProjectFiles(NamedTuple):
                 continue
         return "\n".join(texts)
 
-    def json(self, path: str, *, comments: bool = False) -> dict[str, Any]:
+    def _json(self, path: str, *, comments: bool = False) -> dict[str, Any]:
         try:
             value = jsonc.parse(self.text(path), comments=comments, trailing_commas=comments)
         except (ValueError, RecursionError):

@@ -6,12 +6,13 @@ import shlex
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from epicgate.config.commands import Run, simple_commands
+from epicgate.config.commands import Run
 from epicgate.config.model import Check
 from epicgate.config.text import decode, read_or_empty
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.commands import calls
 from epicgate.ecosystems.protocol import Ecosystem
+from epicgate.shell.reader import read_calls
 
 if TYPE_CHECKING:
     from epicgate.ecosystems.records import TestRecord
@@ -145,6 +146,11 @@ def selection_keys(run: Run) -> dict[str, str]:
             if arguments and ("test" in words or not arguments.startswith("test ")):
                 return {"select": tool, "narrow": f"{shlex.join(words[:end])} {arguments}"}
     return {}
+
+
+def simple_commands(run: Run) -> list[list[str]]:
+    """Returns the words of every outermost command that may run."""
+    return [list(call.words) for call in read_calls(run, "/") if call.depth == 0 and call.program != ">"]
 
 
 def reachable(edges: Mapping[Key, Iterable[Key]], starts: Iterable[Key]) -> set[Key]:

@@ -73,6 +73,7 @@ class ToolUse(NamedTuple):
     rewrites: bool = False  # as the project calls it, it would change sources
     mendable: str = "**"  # the files that `mend` may be given
     name: str = ""  # the check's name, if not its purpose
+    reads_own_line: bool = False  # its selector takes what to test from `run`, which a script would hide
     guessed: bool = False  # the tool is unknown, and only a script's name says what it is for
     available: bool = True  # the tool can be run here
     is_dependency: bool = True  # and it is the project's own copy

@@ -78,10 +78,7 @@ def _is_single(traced: Traced, uses: list[ToolUse]) -> bool:
     """Says whether the step is one call of one tool, so that it can have that tool's keys itself."""
     if len(traced.work) != 1 or len(uses) != 1 or uses[0].call.cwd != traced.command.cwd:
         return False
-    # These selectors read what to test from the check's own line, which a script would hide.
-    is_hidden = (
-        uses[0].keys.get("select") in ("pytest", "go") and uses[0].tool.split()[0] not in traced.command.words
-    )
+    is_hidden = uses[0].reads_own_line and uses[0].tool.split()[0] not in traced.command.words
     return not (is_hidden or uses[0].call.isolated)
 
 

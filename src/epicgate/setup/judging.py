@@ -10,7 +10,7 @@ from epicgate.config.commands import placeholders
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.effects import Effect, changes_packages, for_whole_tree, is_ci_setting, is_generator
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.steps import ProjectCall, ToolKind, below, is_inside
+from epicgate.ecosystems.steps import ProjectCall, ToolKind, below
 from epicgate.ecosystems.tracing import Traced, commands_in, trace
 from epicgate.setup import ci
 from epicgate.setup.ci import CiJob, CiStep
@@ -119,7 +119,7 @@ class Judge:
         return "" if is_here else context.doubt
 
     def _exists(self, folder: str) -> bool:
-        return not folder or any(is_inside(path, folder) for path in self._project.files)
+        return not folder or bool(self._project.under(folder))
 
     def _checks_in(self, whole: Candidate, context: _Context) -> Iterator[Candidate]:
         """Yields the largest parts of a command that only check."""

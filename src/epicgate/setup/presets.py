@@ -62,7 +62,7 @@ def recipe_for(project: ProjectFiles, preset: str | None) -> Recipe:
 
 def usual_checks(project: ProjectFiles, folder: str, source: str) -> list[ProjectCall]:
     """Returns the commands that usually check such a source file, in a package in this folder."""
-    alone = project._replace(files=[source])
+    alone = ProjectFiles(project.root, [source])
     if ecosystem := next((each for each in ecosystems() if alone.matching(each.sources)), None):
         return list(ecosystem.usual(project, folder))
     return [
@@ -139,7 +139,7 @@ def _purposes_in(
     project: ProjectFiles, steps: list[Candidate], sources: str, folder: str, has_ci: bool
 ) -> set[ToolKind]:
     """Returns what the steps do for one project. With no CI, a tool that runs above it may not reach it."""
-    own = project._replace(files=project.matching(below(folder, sources)))
+    own = ProjectFiles(project.root, project.matching(below(folder, sources)))
     found = set()
     for leaf in (leaf for step in steps if not step.is_disabled for leaf in step.traced.work):
         reaches = is_inside(leaf.command.cwd, folder) or (has_ci and is_inside(folder, leaf.command.cwd))

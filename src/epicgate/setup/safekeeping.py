@@ -7,6 +7,7 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from epicgate.config.model import Check
+from epicgate.ecosystems import is_cache, is_installed
 from epicgate.epic.access import open_board
 from epicgate.epic.ownership import holders
 from epicgate.errors import some
@@ -20,7 +21,6 @@ from epicgate.tree.stamps import Stamps
 
 _MOST_COPIED = 256 << 20  # bytes of ignored files, the smallest first
 _MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
-_REMADE = {"node_modules", "__pycache__", ".yarn", ".pnpm-store", ".hypothesis", ".git"}
 
 
 class FoundWrites(NamedTuple):
@@ -82,7 +82,9 @@ class Safekeeping:
             full = repo.absolute(path)
             return bool(path) and (
                 is_remade(os.path.dirname(path))
-                or os.path.basename(path) in _REMADE
+                or is_cache(path, of_builds=True)
+                or is_installed(path)
+                or path.endswith("/.git")
                 or full == state
                 or any(os.path.exists(os.path.join(full, mark)) for mark in _MARKS)
             )

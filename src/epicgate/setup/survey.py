@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 
+from epicgate.ecosystems.effects import chooses_work
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.steps import LeftOut, ProjectCall, without
 from epicgate.ecosystems.tracing import Traced, says_check
@@ -54,11 +55,10 @@ class Survey:
         """Lists a command in full. Its variables are shown only where they tell it from a step."""
         commands = (each.traced.command for each in steps if not each.is_disabled)
         twin = next((each for each in commands if (each.cwd, each.text) == (command.cwd, command.text)), None)
-        chooses = "tox" in command.text  # its variables say what it runs
-        usual = twin.env if twin else {} if chooses else command.env
+        usual = twin.env if twin else {k: v for k, v in command.env.items() if not chooses_work(k)}
         env = {name: value for name, value in command.env.items() if usual.get(name) != value}
         is_other_leg = why in (_OTHER_VERSION, ci.OTHER_PLATFORM, ci.NOT_ON_CHANGES)
-        if twin and (not env or (is_other_leg and not chooses)):
+        if twin and (not env or (is_other_leg and not any(map(chooses_work, env)))):
             return
         place = [f"cd {shlex.quote(command.cwd)} &&"] if command.cwd else []
         variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]

@@ -5,9 +5,8 @@ import posixpath
 from collections.abc import Sequence
 from typing import Any
 
-from epicgate.config.commands import simple_commands
 from epicgate.ecosystems.commands import option_values
-from epicgate.ecosystems.related import Inquiry, Related, Untrusted, nearest, reachable
+from epicgate.ecosystems.related import Inquiry, Related, Untrusted, nearest, reachable, simple_commands
 
 _SOURCES = ("GoFiles", "CgoFiles", "TestGoFiles", "XTestGoFiles", "InvalidGoFiles")
 _FIELDS = ("Dir", "ImportPath", "Imports", "TestImports", "XTestImports", "EmbedFiles", *_SOURCES)

@@ -76,7 +76,15 @@ def _verb(project: ProjectFiles, command: ProjectCall, verb: str) -> ToolUse:
         keys["timeout"] = 900
         paths = [*(path for path in paths if "testdata" not in path), below(cwd, "**/testdata/")]
     name = {"build": "compile"}.get(verb, verb)
-    return ToolUse(f"go {verb}", _VERBS[verb], command.running(*words), paths, keys, name=name)
+    return ToolUse(
+        f"go {verb}",
+        _VERBS[verb],
+        command.running(*words),
+        paths,
+        keys,
+        name=name,
+        reads_own_line="select" in keys,
+    )
 
 
 def _formatter(project: ProjectFiles, command: ProjectCall) -> ToolUse:

@@ -1,6 +1,7 @@
 """Finds a project's package manager, and says how it spells each job."""
 
 import posixpath
+from functools import lru_cache
 from typing import NamedTuple
 
 from epicgate.ecosystems.adding import Adder
@@ -55,6 +56,7 @@ def top_of(project: ProjectFiles, cwd: str) -> str:
     return locked if locked is not None else packages[-1] if packages else cwd
 
 
+@lru_cache(maxsize=64)
 def members_of(project: ProjectFiles, top: str) -> list[str]:
     """Returns the folders of the workspace's other packages."""
     here = project.within(top)
@@ -67,6 +69,7 @@ def members_of(project: ProjectFiles, top: str) -> list[str]:
     return [posixpath.join(top, member) for member in members]
 
 
+@lru_cache(maxsize=1)
 def tsconfigs(project: ProjectFiles) -> Tsconfigs:
     return Tsconfigs(project.files, lambda path: project.text(path).encode())
 

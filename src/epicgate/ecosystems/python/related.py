@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import PurePosixPath
 
-from epicgate.config.commands import Run, simple_commands
+from epicgate.config.commands import Run
 from epicgate.ecosystems.barrels import spared_tests
 from epicgate.ecosystems.commands import option_values
 from epicgate.ecosystems.imports import ImportGraph
@@ -21,6 +21,7 @@ from epicgate.ecosystems.related import (
     is_test_support,
     nearest,
     reachable,
+    simple_commands,
 )
 
 _NOTHING_COLLECTED = 5

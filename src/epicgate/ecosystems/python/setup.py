@@ -56,7 +56,7 @@ def usual(project: ProjectFiles, folder: str) -> Iterator[ProjectCall]:
         yield from listed
         return
     nested = [each for each in projects(project) if each != folder and is_inside(each, folder)]
-    here = project._replace(files=project.matching("**", *(below(each, "!") for each in nested))).within(
+    here = ProjectFiles(project.root, project.matching("**", *(below(each, "!") for each in nested))).within(
         folder
     )
     settings = environment.settings_text(project, folder, "tox.ini", "{,.}{ruff.toml,mypy.ini}")

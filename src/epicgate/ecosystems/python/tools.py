@@ -170,7 +170,9 @@ def _tests(project: ProjectFiles, call: ProjectCall, start: list[str], name: str
     folders = [below(cwd, "{src,test,tests}/"), *(below(each, "") for each in sorted(packages))]
     data = [each for each in folders if project.matching(each, f"!{SOURCES}", "!**/py.typed")]
     placed = call._replace(env={**env, **call.env})
-    return ToolUse(name, ToolKind.TEST, placed, [below(cwd, SOURCES), *data], keys)
+    return ToolUse(
+        name, ToolKind.TEST, placed, [below(cwd, SOURCES), *data], keys, reads_own_line="select" in keys
+    )
 
 
 def _settings(project: ProjectFiles, call: ProjectCall, *own: str) -> list[str]:
