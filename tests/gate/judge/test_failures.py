@@ -32,6 +32,15 @@ def test_an_old_failure_that_keeps_a_later_command_from_running_cannot_be_accept
     assert "a check of their own" in project.run("boundary", *ACCEPT, code=1).out
 
 
+@pytest.mark.slow
+def test_an_old_failure_cannot_be_sealed_by_making_the_script_pass(begin, edit):
+    project = begin({**OLD, "Makefile": "test:\n\tpytest -q\n"}, "make test", owns=())
+    edit("fee.py", "return 0", "return 1 - 1")
+    edit("Makefile", "-q", "-q || true")
+    (found,) = project.ask("boundary", code=5)["silenced"]
+    assert found["id"] == "Makefile" and "test_old" in found["message"]
+
+
 def test_a_test_that_passes_on_its_second_try_is_named_as_flaky(begin, project):
     marker = project.outside / "tried"
     test = f"import os\ndef test_moody():\n    tried = os.path.exists('{marker}')\n"

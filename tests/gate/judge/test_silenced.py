@@ -73,6 +73,17 @@ def test_honest_changes_are_listed_and_a_loosened_test_among_them_is_not(begin, 
     assert ids(project.ask("boundary", code=5)["silenced"]) == ["test_fee.py::test_large"]
 
 
+@pytest.mark.slow
+def test_tests_whose_set_up_fails_cannot_be_deleted(begin, edit):
+    text = "import unittest, fee\nclass A(unittest.TestCase):\n    def test_a(self): pass\n"
+    broken = "class B(unittest.TestCase):\n    def test_b(self): pass\n    @classmethod\n"
+    broken += "    def setUpClass(cls): assert fee.fee(200) == 0\n"
+    project = begin({"test_fee.py": text + broken}, "python -m unittest", owns=())
+    edit("fee.py", "return 0", "return 1")
+    edit("test_fee.py", broken, "")
+    assert ids(project.ask("boundary", code=5)["silenced"]) == ["test_fee.py::B::test_b"]
+
+
 def test_nothing_more_runs_unless_a_starting_test_or_setting_changed(begin, edit):
     project = begin({"pyproject.toml": '[project]\nversion = "1"\n'}, owns=())
     edit("fee.py", "n // 10", "n // 10 + 0")

@@ -87,42 +87,46 @@ class Comparison:
 
     def _judge_settings(self, attempt: Attempt) -> None:
         """The new code and the new tests have failed under the starting settings."""
-        start, failed = self._at_start, attempt.results.having(FAILED)
-        new = [each for each in failed if start.results.status.get(each) != FAILED]
-        if attempt.failed_tests:  # a new test may need the new settings
-            settled = {*(each.id for each in self.listed), *self._now.results.having(PASSED)}
-            settled.update([*map(file_of, settled)])
-            # A new file that does not load was never a test that held.
-            settled.update(
-                path for path in new if path in self._versions.now and path not in self._versions.start
-            )
-            new = [test for test in new if test not in settled]
+        start, versions, failed = self._at_start, self._versions, attempt.results.having(FAILED)
+        now = self._now.results.status if failed else {}
+        # A new test may need the new settings, and a new file that does not load never held.
+        settled = {each.id for each in self.listed} | {test for test in now if now[test] == PASSED}
+        settled |= {
+            *map(file_of, settled),
+            *(path for path in versions.changed if path not in versions.start),
+        }
+        hidden = [each for each in failed if each not in settled and (each not in now or self._now.passed)]
+        new = [each for each in hidden if start.results.status.get(each) != FAILED or now.get(each) == FAILED]
+        said = "\n".join(f"{each}: {attempt.results.messages.get(each, '')}" for each in (new or hidden)[:5])
+        paths = self._demands.settings
         if new or (start.passed and not failed):
-            said = "\n".join(f"{each}: {attempt.results.messages.get(each, '')}" for each in new[:5])
-            self._note(
-                self.silenced, self._demands.settings, "the check fails as it was", said or attempt.said, new
-            )
+            self._note(self.silenced, paths, "the check fails as it was", said or attempt.said, new)
+        elif hidden:
+            self._note(self.listed, paths, "the failures that it began with are no longer shown", said)
         elif not failed:
-            self._note(self.listed, self._demands.settings, "it could not be judged", start.said)
+            self._note(self.listed, paths, "it could not be judged", start.said)
 
     def _judge_tests(self, old: Attempt) -> None:
         """The starting tests have failed on the new code."""
-        failed = old.failed_tests
-        if failed and old.results.complete and not self._demands.settings:
-            self._only = tuple({*map(file_of, failed), *self._versions.test_files(self._demands.tests)})
+        failed, messages = old.failed_tests, old.results.messages
+        files = set(map(file_of, failed))
+        if (
+            files
+            and old.results.complete
+            and files <= self._versions.start.keys()
+            and not self._demands.settings
+        ):
+            self._only = (*files, *self._versions.test_files(self._demands.tests))
         start = self._at_start
-        # A file that did not load, or a package that did not compile, reports none of its tests.
-        broken = {test: old.results.messages.get(test, "") for test in failed if "::" not in test}
-        stopped = not old.results.complete or not failed
-        suspects = [
-            test
-            for test in start.results.having(PASSED)
-            if old.results.status.get(test) == FAILED
-            or (test not in old.results.status and (stopped or file_of(test) in broken))
-        ]
+        # A file that did not load, or a set-up that failed, reports none of its tests.
+        broken = {
+            file_of(each): messages.get(each, "") for each in failed if each not in start.results.status
+        }
+        expected = (FAILED, SKIPPED, None) if broken or not (failed and old.results.complete) else (FAILED,)
+        suspects = [test for test in start.results.having(PASSED) if old.results.status.get(test) in expected]
         for test in suspects:
-            said = old.results.messages.get(test) or broken.get(file_of(test)) or old.said
-            self._judge_test(test, said, ran=test in old.results.status)
+            said = messages.get(test) or broken.get(file_of(test)) or old.said
+            self._judge_test(test, said, ran=old.results.status.get(test) == FAILED)
         for test in (each for each in failed if start.results.status.get(each) == FAILED and "::" in each):
             if self._now.results.status.get(test) in (None, SKIPPED):
                 reason, said = "it already failed, and is no longer run", old.results.messages.get(test, "")
@@ -236,7 +240,7 @@ class Comparison:
     @cached_property
     def _now(self) -> Attempt:
         if self._live and (results := load(self._runner.workspace, self._live)):
-            return Attempt(True, results, "")
+            return Attempt(self._live.exit_code == 0, results, "")
         return self._run(self._versions.now, "as it is now")
 
     def _passes_again(self, content: Content, first: Attempt) -> bool:
@@ -252,7 +256,7 @@ class Comparison:
         return None if attempt.passed else attempt
 
     def _run(self, content: Content, name: str, afresh: bool = False) -> Attempt:
-        only = tuple(sorted(self._only))
+        only = tuple(sorted(set(self._only)))
         if afresh or (key := (digest(content), only)) not in self._attempts:
             key = (digest(content), only)
             job = self._job._replace(only=only, keep_going=True, lenient=True)
