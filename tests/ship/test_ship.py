@@ -395,3 +395,17 @@ def test_an_import_that_a_later_card_removes_still_counts(project):
     files = {"a.py": "OLD = 1\n", "b.py": "from a import OLD\n"}
     answer, _ = ship_edits(project, files, {"a": "NEW = 1\n", "b": "OLD = 1\n"})
     assert cards_of(answer) == [["b"], ["a"]]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads are observed only on Linux")
+def test_data_that_no_change_type_maps_is_tried_with_the_tests_that_open_it(project):
+    test = "import unittest\nclass T(unittest.TestCase):\n"
+    test += "    def test(self):\n        exec(open('data').read())\n"
+    config = '[checks.t]\nrun = "python3 -m unittest"\n[boundary]\nsteps = ["t"]\n'
+    project.configure(config, {"test_it.py": test, "data": "import old\n", "old.py": ""})
+    for card, path, text in (("a", "data", "import new\n"), ("b", "new.py", "")):
+        project.claim(card, path)
+        project.write(path, text)
+        project.run("card.done", card)
+    project.run("boundary")
+    assert cards_of(project.ask("ship")) == [["b"], ["a"]]

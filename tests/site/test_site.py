@@ -37,6 +37,7 @@ def test_the_demo(project, node_bin, site_folder):
         assert sign in out
     assert "scrape almanac" not in out
     assert re.search(r"moon +done +2 attempts.*Sealed", out, re.DOTALL)
+    assert re.search(r"Epic-Seal: .*Epic-Card: year", out, re.DOTALL)
 
 
 def test_a_page_with_a_type_error_builds_and_is_not_sealed(site):

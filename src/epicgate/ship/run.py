@@ -1,5 +1,6 @@
 """Ships a sealed epic: plans its commits, makes them, and moves to their branch in one step."""
 
+import os
 import re
 from functools import partial
 from itertools import count
@@ -24,7 +25,7 @@ from epicgate.ship.trials import CommitTrials
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.system.secrets import masker
-from epicgate.tree.branches import branch_tip, current_branch, is_default_branch
+from epicgate.tree.branches import current_branch, is_default_branch
 from epicgate.tree.content import content_at, differing
 from epicgate.tree.private_index import Draft
 from epicgate.tree.scan import Scan
@@ -55,8 +56,7 @@ def _ship(workspace: Workspace, named: str | None, plan_only: bool, for_review: 
     seal = _require_seal(workspace, scan)
     if not plan_only:
         refuse_on_hold(workspace)
-    trials = CommitTrials(workspace, scan, [each.id for each in seal.review.accepted_failures])
-    plan = plan_commits(History(workspace, board, scan.content), trials)
+    plan = plan_commits(History(workspace, board, scan.content), CommitTrials(workspace, scan, seal))
     if not plan_only:
         if plan.commits:
             trailers = partial(seal_trailers, notes=_notes(workspace, seal))
@@ -79,38 +79,29 @@ def _require_seal(workspace: Workspace, scan: Scan) -> SealStatus:
 
 
 def _branch_for(workspace: Workspace, epic: Epic, named: str | None) -> str:
-    repo = workspace.repo
-    now, free = current_branch(repo), (None, repo.head())
-    if named is None and now and not is_default_branch(repo, now):
+    repo, again = workspace.repo, "Choose another: --branch NAME"
+    now, head = current_branch(repo), repo.head()
+    if now and (named == now or (named is None and not is_default_branch(repo, now))):
         return now
+    # A branch that is at HEAD and in no worktree may have been left by a ship that was killed.
+    listed = repo.git(
+        "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)%(worktreepath)", "refs/heads"
+    )
+    tips = {name: tip for name, _, tip in (line.partition(" ") for line in listed.splitlines())}
+
+    def is_free(name: str) -> bool:
+        nested = any(each.startswith(f"{name}/") or name.startswith(f"{each}/") for each in tips)
+        return tips.get(name, head) == head and not nested
+
     if named is None:
         name = "-".join(re.findall(r"\w+", masker()(epic.name).lower()))[:60].rstrip("-") or "epic"
         names = (name if number == 1 else f"{name}-{number}" for number in count(1))
-        folders = {
-            ref.split("/")[2]
-            for ref in repo.git("for-each-ref", "--format=%(refname)", "refs/heads/*/**").split()
-        }
-        return next(
-            each
-            for each in names
-            if branch_tip(repo, each) in free and each not in folders and not is_default_branch(repo, each)
-            if not _is_checked_out(workspace, each)
-        )
-    if (
-        named.startswith("-")
-        or named == "HEAD"
-        or repo.attempt("check-ref-format", f"refs/heads/{named}").returncode
-    ):
-        raise Invalid(f"'{named}' cannot be a branch's name.", "Choose another: --branch NAME")
-    if named != now and (branch_tip(repo, named) not in free or _is_checked_out(workspace, named)):
-        raise Refused(
-            f"Branch {named} exists, and ship would have to change it.", "Choose another: --branch NAME"
-        )
+        return next(each for each in names if is_free(each) and not is_default_branch(repo, each))
+    if repo.attempt("check-ref-format", "--branch", named).stdout != os.fsencode(f"{named}\n"):
+        raise Invalid(f"'{named}' cannot be a branch's name.", again)
+    if not is_free(named):
+        raise Refused(f"A branch named {named} is in the way, and ship changes no other branch.", again)
     return named
-
-
-def _is_checked_out(workspace: Workspace, branch: str) -> bool:
-    return f"branch refs/heads/{branch}" in workspace.repo.git("worktree", "list", "--porcelain").split("\n")
 
 
 def _notes(workspace: Workspace, seal: SealStatus) -> dict[str, list[str]]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import cache
 
 from epicgate.checks.jobs import Job, PreparedJob
@@ -18,7 +18,9 @@ from epicgate.gate.blame.clues import may_have_read
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.boundary import plan as boundary
 from epicgate.gate.narrow import plan as narrow
+from epicgate.gate.seals import SealStatus
 from epicgate.gate.selection import select
+from epicgate.gate.summary import boundary_of, steps_of
 from epicgate.history.store import Store
 from epicgate.history.texts import LARGEST_TEXT
 from epicgate.state.workspace import Workspace
@@ -31,12 +33,13 @@ _IMPORT = re.compile(rb'(?m)^.*\b(?:import|from|require|include|use|mod)\b.*$|^\
 class CommitTrials:
     """Each method says why some content fails, or returns None if it passes."""
 
-    def __init__(self, workspace: Workspace, sealed: Scan, accepted: Collection[str]) -> None:
-        """`accepted` names the tests whose failure the seal accepts."""
+    def __init__(self, workspace: Workspace, sealed: Scan, seal: SealStatus) -> None:
         self.untried: set[str] = set()  # the checks that were due, and may not run in a private view
         self._workspace = workspace
         self._sealed = sealed
-        self._accepted = set(accepted)
+        self._accepted = {each.id for each in seal.review.accepted_failures}
+        self._suites = {step.name for step in steps_of(boundary_of(workspace, seal)) if step.tests}
+        self._readings = ReadingStore(workspace.state)
         self._live = Runner(workspace, Purpose.BLAME)
         self._imports = cache(self._imports_in)
 
@@ -45,7 +48,10 @@ class CommitTrials:
         config, sealed = self._workspace.config, self._sealed.content
         # Tests are selected by the sealed tree's imports, so one that is gone from there hides a test.
         outdated = [p for p in differing(content, sealed) if self._has_lost_imports(p, content.get(p))]
-        whole = select(config, changed).files.keys() & select(config, outdated).files.keys()
+        selected = select(config, changed).files
+        whole = selected.keys() & select(config, outdated).files.keys()
+        unmapped = set(changed).difference(*selected.values())
+        whole.update(name for name in self._suites if unmapped and self._has_opened(name, unmapped))
         plan = narrow.plan_for(
             self._live.toolchain, self._sealed, changed, {}, sorted(whole), quick=False, recorded=False
         )
@@ -93,7 +99,7 @@ class CommitTrials:
             return False
         run = live.receipts.last(prepared)
         seen = live.receipts.manifest(run) if run and run.reusable else None
-        reading = ReadingStore(self._workspace.state).load(prepared.call, run.id) if run and seen else None
+        reading = self._readings.load(prepared.call, run.id) if run and seen else None
         if not (seen and reading) or reading.gap or reading.doubt or reading.consumed or job.check.needs:
             return False
         now = self._sealed
@@ -114,6 +120,12 @@ class CommitTrials:
         return not (
             reading.reopened(root) or may_have_read(FilesRead(root, reading), different, then, content)
         )
+
+    def _has_opened(self, step: str, paths: set[str]) -> bool:
+        """Says whether a step was seen to open any of these files, as a test opens its data."""
+        prepared = self._live.prepare(Job(step, self._workspace.config.checks[step]))
+        reading = self._readings.newest(prepared.call) if isinstance(prepared, PreparedJob) else None
+        return bool(reading and not paths.isdisjoint([*reading.entries, *reading.from_cache]))
 
     def _has_lost_imports(self, path: str, entry: Entry | None) -> bool:
         sealed = self._sealed.content.get(path)
