@@ -13,6 +13,7 @@ from epicgate.epic.access import open_board
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.judge.records import digest_of
 from epicgate.gate.judge.start import starting_content
+from epicgate.system.secrets import is_dotenv
 from epicgate.tree.content import digest
 
 
@@ -23,6 +24,7 @@ class OldFailures:
         self._runner, self._prepared, self._workspace = runner, prepared, runner.workspace
         board = open_board(self._workspace)
         self._start = starting_content(self._workspace, board) if board else {}
+        self._began = board.epic.started_at if board else 0
         self._key = digest_of((digest(self._start), prepared.context))
         self._cache = f"start-{digest_of((prepared.job.name, prepared.job.check.run))}"
         saved = json.loads(self._workspace.state.cached(self._cache) or "{}")
@@ -80,8 +82,13 @@ class OldFailures:
         if not tests or self._passed_at_start():
             return
         job = self._prepared.job._replace(only=tuple(tests) if by_name else (), keep_going=True)
+        experiments = Experiments(self._runner, job)
+        # A view has today's settings, which may be what fails the test.
+        for path, (ctime_ns, _) in experiments.ignored_files.items():
+            if is_dotenv(path) and ctime_ns / 1e9 > self._began:
+                return
         try:
-            outcome = Experiments(self._runner, job).run(self._start, "as the epic began")
+            outcome = experiments.run(self._start, "as the epic began")
         except Undecided:
             return
         results = load(self._workspace, outcome) or Results()
