@@ -181,3 +181,26 @@ def test_an_unobserved_step_runs_again_if_an_ignored_file_is_edited_under_it(pro
     project.write("local.json", "BAD")
     hold.unlink()
     running.finish(1)
+
+
+@observed
+def test_a_views_ninja_build_outside_the_tree_is_not_left_for_the_live_tree(project):
+    log = project.write("../build/.ninja_log")
+    project.configure(
+        f"[checks.c]\nrun = 'echo built >> {log}; ! grep BAD *.txt'\n"
+        "[changes.c]\npaths = ['*.txt']\nrun = ['c']"
+    )
+    project.claim("a", "a.txt")
+    project.claim("b", "b.txt")
+    project.write("a.txt", "fine")
+    project.write("b.txt", "BAD")
+    assert project.ask("narrow", "--card", "a")["checks"][0]["status"] == "passed-alone"
+    assert not log.exists()
+
+
+def test_a_failure_that_a_changed_dotenv_causes_is_not_taken_for_an_old_one(project):
+    configure(project, "pytest -q", {"test_it.py": "def test_it(): assert 'a' in open('.env').read()\n"})
+    project.write(".env", "a")
+    project.run("start", "e")
+    project.write(".env", "b")
+    assert project.ask("boundary", code=1)["checks"][0]["failures"][0]["since"] == "epic"

@@ -28,6 +28,7 @@ Execute = Callable[[Trace | None], CommandResult]  # fills the trace, if it is g
 
 # A signal that arrives while a call waits for the listener can end it, and Node is refused io_uring.
 _CAUSED_BY_FILTER = r"EINTR|[Ii]nterrupted system call|io_uring|no.new.privileges"
+_BUILD_LOG = os.fsencode(runners.BUILD_LOG)
 _SLOWED = 0.05  # of the time limit
 
 
@@ -119,6 +120,10 @@ class Observation:
             reading = Classifier(trace, places, after, check.writes, links).reading(self._inherited)
             left = tuple((path, state_of(path, mark_of(path))) for path in self._cache_files(trace))
             return reading._replace(gap=reading.gap or self._gap, caches=left, doubt=self._doubt(trace))
+        # A build outside the tree must not pass for the live tree's own.
+        for path in (os.path.realpath(os.fsdecode(raw)) for raw in trace.touches if raw.endswith(_BUILD_LOG)):
+            if not path.startswith(f"{self._root}/") and os.path.isfile(path):
+                os.unlink(path)
         # The view's own files are in the key of its receipt, and so is all that its builds are made from.
         own = {*after.content, *workspace.scanner.scan().content}
         written = workspace.config.written
