@@ -70,7 +70,7 @@ def measure(box: Sandbox, suite: str, trials: int, chance: random.Random) -> lis
             total.update(trials=1, right=held == [broken], wrong=len(set(held) - {broken}))
             total.update(cpu=_cpu() - before, edits=edits, open=sum(bool(each.stdout) for each in replies))
             print(
-                f"{total['trials']}: broke {broken} at {chosen[broken][:2]}, held {held}; {total['cpu']:.0f} s so far",
+                f"broke {broken} at {chosen[broken][:2]}, held {held}; {total['cpu']:.0f} s so far",
                 flush=True,
             )
             for agent, reply in enumerate(replies):

@@ -25,13 +25,27 @@ class BadGlob(ValueError):
 class Globs:
     """Matches a path if any of its patterns takes it and no `!` pattern does."""
 
-    def __init__(self, patterns: Iterable[str] = (), any_case: bool = False) -> None:
+    def __init__(
+        self, patterns: Iterable[str] = (), any_case: bool = False, *, checked: bool = False
+    ) -> None:
+        """Raises BadGlob. Patterns that are already `checked` are parsed only when they are needed."""
         self.patterns = tuple(patterns)
-        self.included = [s for p in self.patterns if not p.startswith("!") for s in parse(p)]
-        self.excluded = [s for p in self.patterns if p.startswith("!") for s in parse(p[1:])]
-        self.regex = f"(?!{_any_of(self.excluded)}){_any_of(self.included)}"
-        if any_case:
-            self.regex = f"(?i:{self.regex})"
+        self._any_case = any_case
+        if not checked:
+            self.regex  # noqa: B018
+
+    @cached_property
+    def included(self) -> list[Segments]:
+        return [s for p in self.patterns if not p.startswith("!") for s in parse(p)]
+
+    @cached_property
+    def excluded(self) -> list[Segments]:
+        return [s for p in self.patterns if p.startswith("!") for s in parse(p[1:])]
+
+    @cached_property
+    def regex(self) -> str:
+        regex = f"(?!{_any_of(self.excluded)}){_any_of(self.included)}"
+        return f"(?i:{regex})" if self._any_case else regex
 
     def __bool__(self) -> bool:
         return bool(self.included)

@@ -51,7 +51,7 @@ def _from_cache(
         if not isinstance(name := fields.pop(_CLASS, None), str):
             return fields
         if name == "Globs":
-            return Globs(fields["patterns"])
+            return Globs(fields["patterns"], checked=True)
         return table(name, {key: tuple(each) if type(each) is list else each for key, each in fields.items()})
 
     if cached and cached.startswith(_key(source)):

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from epicgate.ecosystems.adding import Adder
@@ -23,17 +23,10 @@ if TYPE_CHECKING:
     from epicgate.ecosystems.runtime import Formatter, Host, PackageProblem, Runtime
     from epicgate.ecosystems.steps import ProjectCall, ToolUse
     from epicgate.ecosystems.suites import Suite
+    from epicgate.shell.calls import Expansion
     from epicgate.state.workspace import Workspace
 
 RUN_SCRIPT = ("npm", "run")  # how a package script's command is spelled, whichever manager runs it
-
-
-class Expansion(NamedTuple):
-    """A command in its usual spelling, and the commands that it runs in turn."""
-
-    words: tuple[str, ...]  # empty if the command does nothing but run the others
-    cwd: str  # absolute; where all of them run
-    runs: Sequence[str | tuple[str, ...]] = ()  # each is a shell line, or a program and its arguments
 
 
 class Ecosystem:

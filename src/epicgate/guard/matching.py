@@ -1,7 +1,6 @@
 """Decides whether a call is one of the commands that epic.toml names, however each is spelled."""
 
 import os
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from epicgate.ecosystems.commands import RUN_SCRIPT, launch
@@ -41,13 +40,14 @@ class ConfiguredCommands:
         if config.epic.install:
             self._rows.append(("install", "", config.epic.install, ""))
         self._root = root
+        self._read: dict[str, list[tuple[str, Call]]] = {}
 
     def matching(self, kind: str, call: Call) -> list[str]:
         """Returns the names of the configured commands of this kind that the call would run."""
         if is_help_or_dry_run(call) and not (kind == "resource" and "--dry-run" in call.words):
             return []
         matched = [(name, known) for name, known in self._known(kind, call) if _covers(known, call)]
-        if kind == "boundary":
+        if kind == "boundary" and matched:
             # A narrow check may be the same program with more said, such as its dry run.
             narrow = [_weight(known) for _, known in self._known("narrow", call) if _covers(known, call)]
             matched = [
@@ -58,23 +58,21 @@ class ConfiguredCommands:
         return [name for name, _ in matched]
 
     def _known(self, kind: str, call: Call) -> list[tuple[str, Call]]:
-        return [
-            (name, known)
-            for each, name, known in self._calls
-            if each == kind and known.program == call.program
-        ]
+        """Returns the calls to the same program that the configured commands of this kind make."""
+        if call.words[0] in _PLUMBING.split() and kind not in ("deny", "resource"):
+            return []
+        if kind not in self._read:  # not cached on disk, since package.json may change
+            self._read[kind] = [
+                (row[1], each) for row in self._rows if row[0] == kind for each in self._calls(*row)
+            ]
+        return [(name, known) for name, known in self._read[kind] if known.program == call.program]
 
-    @cached_property
-    def _calls(self) -> list[tuple[str, str, Call]]:
-        """Lists each configured command's calls. They are not cached, since package.json may change."""
-        found = []
-        for kind, name, line, folder in self._rows:
-            calls = read_calls(line, os.path.normpath(os.path.join(self._root, folder)), launch, live=True)
-            telling = [call for call in calls if not call.wraps and call.words[0] not in _PLUMBING.split()]
-            if not telling and kind in ("deny", "resource"):  # such as `git push`, or `sudo`
-                telling = calls[-1:]
-            found += [(kind, name, call) for call in telling]
-        return found
+    def _calls(self, kind: str, _: str, run: str | tuple[str, ...], folder: str) -> list[Call]:
+        calls = read_calls(run, os.path.normpath(os.path.join(self._root, folder)), launch, live=True)
+        telling = [call for call in calls if not call.wraps and call.words[0] not in _PLUMBING.split()]
+        return telling or (
+            calls[-1:] if kind in ("deny", "resource") else []
+        )  # such as `git push`, or `sudo`
 
 
 def _covers(known: Call, call: Call) -> bool:

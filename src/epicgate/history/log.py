@@ -7,7 +7,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from epicgate.state.database import Database
-from epicgate.tree.content import Entry
+
+Entry = str  # as in tree/content.py, which would load hashlib for each of the hook's calls
 
 
 class Kind(StrEnum):

@@ -69,6 +69,14 @@ class Script(NamedTuple):
     caller: Call
 
 
+class Expansion(NamedTuple):
+    """A command in its usual spelling, and the commands that it runs in turn."""
+
+    words: tuple[str, ...]  # empty if the command does nothing but run the others
+    cwd: str  # absolute; where all of them run
+    runs: Sequence[str | tuple[str, ...]] = ()  # each is a shell line, or a program and its arguments
+
+
 # A call in its usual spelling, or None if it is only a wrapper, and what it runs in turn.
 Unwrapped = tuple[Call | None, list[Call | Script]]
 Launcher = Callable[[Call], Unwrapped | None]  # gives None for a call that it does not know

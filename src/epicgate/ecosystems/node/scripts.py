@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from epicgate.ecosystems.node.manifest import read_package, section
-from epicgate.ecosystems.protocol import RUN_SCRIPT, Expansion
+from epicgate.ecosystems.protocol import RUN_SCRIPT
 from epicgate.shell.arguments import Arguments
+from epicgate.shell.calls import Expansion
 
 PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 
