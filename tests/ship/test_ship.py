@@ -51,6 +51,33 @@ def test_each_card_gets_a_commit_with_its_own_lines(crew, project, finished):
     project.run("verify")
 
 
+def test_an_old_key_stays_out_when_a_card_moves_it_or_stops_ignoring_it(project):
+    crew = Crew(project, {".gitignore": "*.p12\n", "src/a/old/tracked": "x\n"})
+    project.write("src/a/old/key.pem", "moved\n")
+    project.shell("touch src/a/old/empty; echo ignored >key.p12; sleep 0.05")
+    crew.start("a")
+    project.shell("mv src/a/old src/a/new; : >.gitignore")
+    crew.seal()
+    answer = project.ask("ship")
+    assert project.git("ls-files", "src/a").split() == ["src/a/new/empty", "src/a/new/tracked"]
+    assert answer["left_out"] == ["key.p12", "src/a/new/key.pem"]
+
+
+def test_work_in_a_submodule_ships_only_once_it_is_committed_there(project):
+    project.shell(
+        "git init -q ../lib; cd ../lib; echo old >l; git add .; git commit -qm L; cd -;"
+        "git -c protocol.file.allow=always submodule -q add ../lib src/a/lib"
+    )
+    crew = Crew(project).start("a")
+    project.write("src/a/lib/l", "new\n")
+    crew.seal()
+    assert "submodule src/a/lib has uncommitted changes" in project.run("ship", code=4).text
+    project.git("-C", "src/a/lib", "commit", "-qam", "New")
+    crew.seal()
+    project.run("ship")
+    assert project.git("rev-parse", "HEAD:src/a/lib") == project.git("-C", "src/a/lib", "rev-parse", "HEAD")
+
+
 def test_plan_shows_the_commits_and_makes_none(crew, project):
     crew.seal()
     before = crew.git_state()

@@ -1,5 +1,6 @@
 """Decides which commits a sealed tree becomes, and proves each. It writes nothing to git."""
 
+import os
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from epicgate.ship.trials import CommitTrials
 from epicgate.system.secrets import remembered
 from epicgate.tree.content import SUBMODULE, Content, blob_of, differing, mode_of, only
 from epicgate.tree.history import commits_between, made_here
+from epicgate.tree.repo import Repo
 
 _MOST_EARLIER = 20  # commits to try, of those that the epic has made already
 
@@ -58,6 +60,11 @@ class _ShipPlanner:
             *split.warnings,
             *(f"{path} stays out, since it may hold secrets." for path in split.dotenvs),
         ]
+        if dirty := [path for path in differing(split.base, split.tip) if self._is_dirty_submodule(path)]:
+            raise Refused(
+                f"The submodule {some(dirty)} has uncommitted changes, which no commit here can hold.",
+                f"Commit them there, run {self._history.workspace.line('boundary')}, and ship again.",
+            )
         if split.tip == split.base and split.parent and read_seal(self._repo, split.parent).holds:
             return ShipPlan(split.parent, [], split.left_out, warnings)
         if secrets := self._secrets_in(split.tip):
@@ -142,6 +149,12 @@ class _ShipPlanner:
             ):
                 warnings.append(f"Commit {commit} was made earlier and stays, but there {why}.")
         return warnings
+
+    def _is_dirty_submodule(self, path: str) -> bool:
+        entry, folder = self._split.tip.get(path, ""), os.path.realpath(self._repo.absolute(path))
+        if not (entry.startswith(SUBMODULE) and os.path.exists(git_dir := os.path.join(folder, ".git"))):
+            return False
+        return Repo.at(folder, git_dir).head() != blob_of(entry)
 
     def _secrets_in(self, content: Content) -> list[str]:
         """Returns FILE:LINE for each secret value in the changed files, unless HEAD already has it."""

@@ -5,12 +5,13 @@ from functools import cache
 
 from epicgate.checks.views.ignored import folders_of
 from epicgate.errors import some
+from epicgate.history.authors import predates
 from epicgate.history.log import Kind, Version
 from epicgate.history.work import History, Rebuilt
 from epicgate.ship.trees import checked_out_at
 from epicgate.system.secrets import is_dotenv
 from epicgate.tree.changes import changed_from
-from epicgate.tree.content import SUBMODULE, Changes, Content, differing, overlay
+from epicgate.tree.content import SUBMODULE, Changes, Content, blob_of, differing, overlay
 
 NO_CARD = ""  # the author of the changes that no card made
 
@@ -32,9 +33,12 @@ class Split:
         history.recorder.record_pulls()
         unlogged = differing(overlay(history.start, history.log.newest()), sealed)
         history.recorder.record(path for path in unlogged if not sealed.get(path, "").startswith(SUBMODULE))
+        older = _from_before(history, [path for path in paths if path not in head], drafts)
         for path in history.versions(paths):
             if is_dotenv(path) and path not in head:
                 self.dotenvs.append(path)
+            elif path in older:
+                self.warnings.append(f"{path} stays out, since it is from before the epic: {older[path]}.")
             elif path in drafts and history.start.get(path) != self.base.get(path):
                 self._add_draft(path)
             else:
@@ -115,6 +119,20 @@ class Split:
         )
         unchanged = built.entry == history.recorder.committed.get(path)
         return built._replace(entry=self.base.get(path)) if unchanged else built
+
+
+def _from_before(history: History, untracked: list[str], drafts: set[str]) -> dict[str, str]:
+    """Returns the files that only look new, such as a key in a folder that a card moved, and says why."""
+    start, present, recorder = history.start, history.present, history.recorder
+    new = [path for path in untracked if path not in start]
+    gone = {blob_of(start[path]): path for path in drafts - present.keys() - recorder.base.keys()}
+    moved = {path: blob for path in new if (blob := blob_of(present[path])) in gone}
+    sizes = history.store.sizes(moved.values())  # all empty files are alike
+    found = {path: f"it was {gone[blob]}" for path, blob in moved.items() if sizes.get(blob) != 0}
+    # The files in a moved folder keep their times, so those that git listed are told by their bytes.
+    listed, began = set(map(blob_of, start.values())), history.board.epic.started_at
+    stamps = recorder.stamps(path for path in new if blob_of(present[path]) not in listed)
+    return found | {path: "git did not list it then" for path in stamps if predates(stamps[path], began)}
 
 
 def _is_work(version: Version) -> bool:
