@@ -14,7 +14,7 @@ from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.change import Scope
 from epicgate.system.filelock import FileLock, is_held
 
-_PATIENCE = 1.0  # seconds; a failure that the final report shows sooner is not shown twice
+_PATIENCE = 3.0  # seconds; a failure that the final report shows sooner is not shown twice
 
 
 def is_judged(config: Config, scope: Scope, name: str) -> bool:
