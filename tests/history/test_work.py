@@ -5,10 +5,12 @@ import pytest
 import epicgate
 from epicgate.epic.work import history_of
 from epicgate.history import store
-from epicgate.history.operations import Kind, operation
+from epicgate.history.log import Kind
+from epicgate.history.operations import operation
 from epicgate.state.workspace import Workspace
 from support.shared_tree import CONFIG, LOG, START, SharedTree
 
+NOTE = "notes/free.md"
 TEXT = "top\n1\n2\n3\nmiddle\n4\n5\n6\nbottom\n"
 
 
@@ -172,28 +174,28 @@ def test_storage_that_git_ignores_is_kept_from_a_step_and_missed_until_it_is_bac
     assert project.read("data/rows") == "costly\n"
 
 
-def test_any_choice_of_cards_gives_their_lines_in_a_file_that_nobody_owns(project):
-    tree = SharedTree(project, files={"free.txt": TEXT, "pulled.txt": TEXT})
+def test_any_choice_of_cards_gives_their_lines_of_a_shared_file(project):
+    tree = SharedTree(project, files={NOTE: TEXT, "pulled.txt": TEXT})
     project.write("draft.txt")
     tree.claim("a", "b")
-    tree.write("a", TEXT.replace("top", "a's"), "free.txt")
-    change(project, "free.txt", "middle", "a person's")
-    tree.write("b", tree.text("free.txt").replace("bottom", "b's"), "free.txt")
+    tree.write("a", TEXT.replace("top", "a's"), NOTE)
+    tree.write("b", tree.text(NOTE).replace("bottom", "b's"), NOTE)
+    change(project, NOTE, "middle", "a person's")
     workspace = Workspace(str(project.root))
     with operation(workspace, Kind.PULL, paths=["pulled.txt"]):
         project.write("pulled.txt")
     history, head = history_of(workspace), workspace.repo.head()
 
     def text(files):
-        assert list(files) == ["free.txt"]
-        return history.store.read(files["free.txt"][7:]).decode()
+        assert list(files) == [NOTE]
+        return history.store.read(files[NOTE][7:]).decode()
 
     assert (history.drafts(), history.pulled(), history.unclaimed()) == (
         ["draft.txt"],
         ["pulled.txt"],
-        ["free.txt"],
+        [NOTE],
     )
     assert text(history.only(["b"], head)) == TEXT.replace("bottom", "b's")
     assert text(history.only([None], head)) == TEXT.replace("middle", "a person's")
-    assert text(history.without(["a", "b"])) == TEXT.replace("middle", "a person's")
-    assert list(history.overwritten("free.txt", tree.text("free.txt").replace("a's", "x").encode())) == ["a"]
+    assert text(history.without(["a"])) == tree.text(NOTE).replace("a's", "top")
+    assert list(history.overwritten(NOTE, tree.text(NOTE).replace("a's", "x").encode())) == ["a"]

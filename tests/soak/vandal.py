@@ -1,7 +1,7 @@
 """Cards edit while a vandal wipes and overwrites their work. The seed fixes every step.
 
 The record of who wrote which line owes nothing to epicgate's own. The vandal strikes between commands, in
-the middle of them, and while an agent runs a program. With no hook, each edit is saved by a narrow that the
+the middle of them, and during an agent's tool call. With no hook, each edit is saved by a narrow that the
 vandal leaves alone, since work that was never saved cannot be missed.
 """
 
@@ -70,7 +70,7 @@ class VandalSoak:
             self._check: 2,
             self._commit: 2,
             self._vandalise: 3,
-            self._run_a_program: 1 if self.hooked else 0,
+            self._call_a_tool: 1 if self.hooked else 0,
             self._mend: 2,
             self._close: 0.5,
         }
@@ -159,11 +159,18 @@ class VandalSoak:
             self.tree.project.write(path, "".join(lines))
             self._do("narrow", card=card)
 
-    def _run_a_program(self):
+    def _call_a_tool(self):
         if self._active:
-            self.story.append(f"{(card := self.random.choice(self._active))} runs a program")
-            with self.tree.calling(card, "Bash", command="pytest tests/test_one.py"):
-                self.tally["strikes during a program"] += 1
+            self.story.append(f"{(card := self.random.choice(self._active))} calls a tool")
+            failing_edit = (
+                "Edit",
+                {"file_path": self.random.choice([LOG, f"src/{self._slots[card]}/{card}.txt"])},
+            )
+            tool, given = self.random.choice(
+                [("Bash", {"command": "pytest tests/test_one.py"}), failing_edit]
+            )
+            with self.tree.calling(card, tool, **given):
+                self.tally["strikes during a tool call"] += 1
                 self._wipe(self.random.choice(WIPES))
             self.tally["hook calls"] += 2
 

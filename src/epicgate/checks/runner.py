@@ -287,7 +287,8 @@ class Runner:
         """Logs what a check writes among the paths that it declares, so that it is no card's loss."""
         if self.view.private or not job.check.writes:
             return nullcontext()
-        from epicgate.history.operations import Kind, operation
+        from epicgate.history.log import Kind
+        from epicgate.history.operations import operation
 
         return operation(self.workspace, Kind.CHECK, paths=job.check.writes.matches)
 

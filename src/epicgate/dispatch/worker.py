@@ -23,6 +23,7 @@ from epicgate.gate.change import Scope, find_change
 from epicgate.gate.judge.consent import STUCK
 from epicgate.gate.narrow.card_done import finish_card
 from epicgate.history.log import Kind
+from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.system.process import ProcessResult, supervise
 from epicgate.tree.content import Content
@@ -131,7 +132,8 @@ def failure_lines(workspace: Workspace, outcome: Outcome) -> list[str]:
 
 def _edited_since(workspace: Workspace, board: Board, card: Card, present: Content) -> bool:
     """Says whether a done card's files were edited since. Lost work is left for card.recover."""
-    if work_of(workspace, card, present) == work_of(workspace, card):
+    history = History(workspace, board, present)
+    if work_of(history, card) == work_of(history, card, as_left=True):
         return False
     return not any(loss.card == card.id for loss in lost_work(workspace, board, present))
 

@@ -13,7 +13,8 @@ from epicgate.epic.installs import Installed, between_checks
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import Board, Card
 from epicgate.errors import Invalid, some
-from epicgate.history.operations import Kind, operation
+from epicgate.history.log import Kind
+from epicgate.history.operations import operation
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import differing
 

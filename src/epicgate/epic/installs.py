@@ -12,7 +12,8 @@ from epicgate.checks.slots import installing
 from epicgate.checks.toolchain import Toolchain
 from epicgate.ecosystems import ecosystems
 from epicgate.errors import Invalid
-from epicgate.history.operations import Kind, operation
+from epicgate.history.log import Kind
+from epicgate.history.operations import operation
 from epicgate.state.workspace import Workspace
 
 

@@ -1,6 +1,5 @@
 """Finds the cards' saved work that is gone from the tree, words it, and brings it back."""
 
-import os
 import shlex
 from collections.abc import Iterable
 from itertools import groupby, pairwise
@@ -13,16 +12,22 @@ from epicgate.epic.work import save_work
 from epicgate.errors import Invalid, Refused, some
 from epicgate.history import rewrite
 from epicgate.history.lines import LossKind
-from epicgate.history.log import Kind
-from epicgate.history.proofs import RestoreOrigin, release_recovered
+from epicgate.history.log import Kind, Version
+from epicgate.history.proofs import RestoreOrigin, at_or_below
 from epicgate.history.rewrite import RestoreResult
 from epicgate.history.texts import LARGEST_TEXT
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import Changes, Content, blob_of, content_at
+from epicgate.tree.content import Content, blob_of
 from epicgate.tree.listing import ignored
 
 _MOST_COMPARED = 200  # new files, in search of one that a missing file was moved to
+_SENTENCES = {
+    LossKind.LOST: "Card {card}'s work in {files} is lost. Bring it back: {recover}",
+    LossKind.UNSURE: "Card {card}'s saved edit of {files} is gone. Unless that was meant: {by_name}",
+    LossKind.ALTERED: "Someone else changed some of card {card}'s lines in {files}.",
+    None: "git now ignores card {card}'s work in {files}, so no commit would hold it. Keep it: {add}",
+}
 
 
 class Loss(NamedTuple):
@@ -41,18 +46,14 @@ class Recovery(NamedTuple):
     warnings: list[str]
 
 
-def find_losses(workspace: Workspace, board: Board, present: Content, past: bool = False) -> list[Loss]:
-    """Returns the losses of all but the dropped cards. `past` adds the unsure ones of done cards."""
-    return losses_in(History(workspace, board, present), board.cards(), past)
-
-
 def lost_work(workspace: Workspace, board: Board | None, present: Content) -> list[Loss]:
     """Returns the losses that stop the seal."""
-    found = find_losses(workspace, board, present) if board else []
+    found = losses_in(History(workspace, board, present), board.cards()) if board else []
     return [loss for loss in found if loss.kind == LossKind.LOST]
 
 
 def losses_in(history: History, cards: Iterable[Card], past: bool = False) -> list[Loss]:
+    """Returns the losses of those cards that are not dropped. `past` adds the unsure ones of done cards."""
     asked = {card.id: card for card in cards if card.began and card.status != CardStatus.DROPPED}
     paths = history.log.paths(next(iter(asked)) if len(asked) == 1 else None) if asked else []
     found = [
@@ -81,23 +82,14 @@ def describe(workspace: Workspace, losses: Iterable[Loss]) -> list[str]:
     ordered = sorted(losses, key=lambda loss: (list(LossKind).index(loss.kind), loss.card, loss.hidden))
     for (card, kind, hidden), group in groupby(ordered, lambda loss: (loss.card, loss.kind, loss.hidden)):
         paths = [loss.path for loss in group]
-        named = some(paths, 10)
-        if hidden:
-            add = shlex.join(["git", "add", "--force", *map(workspace.typed, paths[:10])])
-            text = (
-                f"git now ignores card {card}'s work in {named}, so no commit would hold it. Keep it: {add}"
-            )
-        elif kind == LossKind.LOST:
-            back = workspace.line("card.recover", card)
-            text = f"Card {card}'s work in {named} is lost. Bring it back: {back}"
-        elif kind == LossKind.UNSURE:
-            these = workspace.line("card.recover", card, *workspace.path_flags(paths[:10]))
-            text = (
-                f"Card {card}'s saved edit of {named} is gone from the tree. Unless that was meant: {these}"
-            )
-        else:
-            text = f"Someone else changed some of card {card}'s lines in {named}."
-        sentences.append(text)
+        ways_on = {
+            "add": shlex.join(["git", "add", "--force", *map(workspace.typed, paths[:10])]),
+            "recover": workspace.line("card.recover", card),
+            "by_name": workspace.line("card.recover", card, *workspace.path_flags(paths[:10])),
+        }
+        sentences.append(
+            _SENTENCES[None if hidden else kind].format(card=card, files=some(paths, 10), **ways_on)
+        )
     return sentences
 
 
@@ -129,7 +121,7 @@ def work_warnings(workspace: Workspace, board: Board, card: Card, present: Conte
 def closing_warnings(workspace: Workspace, card: Card, narrowed: bool) -> list[str]:
     """Returns what card.done says, besides what its narrow has said if it ran one."""
     board, found = require_board(workspace), []
-    history = History(workspace, board, workspace.scanner.scan().content)
+    history = History(workspace, board)
     if not narrowed:
         found += describe(workspace, losses_in(history, [card], past=True))
         found += ignored_source_warnings(workspace, board, card, history.present)
@@ -140,7 +132,7 @@ def closing_warnings(workspace: Workspace, card: Card, narrowed: bool) -> list[s
 
 def recover(workspace: Workspace, board: Board, card_id: str, paths: list[str]) -> Recovery:
     """Brings back the card's lost lines, after saving what they replace. Later edits are kept."""
-    card, history = board.card(card_id), History(workspace, board, workspace.scanner.scan().content)
+    card, history = board.card(card_id), History(workspace, board)
     refuse_if_blocked(workspace, board, card)
     losses = [loss for loss in _chosen(history, card, paths) if not loss.hidden]
     if not paths:
@@ -153,11 +145,11 @@ def recover(workspace: Workspace, board: Board, card_id: str, paths: list[str]) 
         loss.path: history.prepare(loss.path, history.hunks(loss.path).recovered(card.id)) for loss in losses
     }
     if unsaved := history.unsaved(wanted):  # a large file is copied only by its own card's commands
-        latest = content_at(workspace.repo, card.latest)
+        latest = history.committed_in(card.latest)
         wanted |= {path: latest.get(path) for path in unsaved}
     versions = history.versions(wanted)
     originals = rewrite.originals_of(workspace, wanted, f"{card.id}'s saved work", RestoreOrigin.RECOVER)
-    restored = rewrite.restore(workspace, originals, Kind.RECOVER, card.id, history.newest(wanted))
+    restored = rewrite.restore(workspace, originals, Kind.RECOVER, card.id, expected=history.newest(wanted))
     workspace.events.record("card.recover", some(wanted), card.id, files=list(wanted), saved=restored.saved)
     present = workspace.scanner.scan().content
     if card.working:
@@ -176,11 +168,10 @@ def forget(
     """Accepts the card's losses in these files, or in all, and returns the files."""
     if not (reason and reason.strip()):
         raise Invalid("--forget needs a reason.", "Add: --reason 'why the work is no longer wanted'")
-    history = History(workspace, board, workspace.scanner.scan().content)
+    history = History(workspace, board)
     if files := list(dict.fromkeys(loss.path for loss in _chosen(history, board.card(card_id), paths))):
         with workspace.db.transaction():
             history.log.forget(card_id, files)
-            release_recovered(workspace, files, reason)
             workspace.events.record(
                 "card.forget", f"{some(files)}: {reason}", card_id, files=files, reason=reason
             )
@@ -198,16 +189,12 @@ def _chosen(history: History, card: Card, paths: list[str]) -> list[Loss]:
             else f"Its last snapshot is named in: {line('log', '--card', card.id)}",
         )
     losses = losses_in(history, [card], past=True)
-    below = {
-        path: [each for each in losses if not path or f"{each.path}/".startswith(f"{path}/")]
-        for path in paths
-    }
-    if unknown := [path or "." for path, found in below.items() if not found]:
-        known = some(loss.path for loss in losses)
-        raise Invalid(
-            f"Card {card.id} has lost no work in {some(unknown)}.", f"It has lost: {known or 'nothing'}"
-        )
-    return sorted({loss for found in below.values() for loss in found}) if paths else losses
+    known = [loss.path for loss in losses]
+    named, unknown = at_or_below(paths or [""], known)
+    if paths and unknown:
+        had = f"It has lost: {some(known) or 'nothing'}"
+        raise Invalid(f"Card {card.id} has lost no work in {some(unknown)}.", had)
+    return [loss for loss in losses if loss.path in named]
 
 
 def _unless_ignored(history: History, cards: dict[str, Card], losses: list[Loss]) -> list[Loss]:
@@ -226,48 +213,43 @@ def _unless_ignored(history: History, cards: dict[str, Card], losses: list[Loss]
 def _hidden(history: History, cards: dict[str, Card], paths: list[str]) -> list[Loss]:
     """Returns the done cards' files that git listed when they were saved, and has ignored since."""
     unlisted = [
-        path for path in paths if path not in history.present and history.versions([path])[path][-1].entry
+        path for path, entry in history.newest(paths).items() if entry and path not in history.present
     ]
     return [
         Loss(card.id, path, LossKind.LOST, hidden=True)
         for card in (cards.values() if unlisted else ())
         for path in (card.globs.select(unlisted) if card.status == CardStatus.DONE else ())
         if path in history.committed_in(card.latest) and path in history.files_of(card.id, unlisted=True)
-        if not any(
-            each.kind == Kind.FORGET and card.id in each.authors for each in history.versions([path])[path]
-        )
+        if (Kind.FORGET, (card.id,)) not in ((v.kind, v.authors) for v in history.versions([path])[path])
     ]
 
 
 def _unless_moved(history: History, losses: list[Loss]) -> list[Loss]:
-    """A file that was only moved is no loss if a card moved it, and is altered if someone else did."""
+    """A file that was only moved is no loss if its card moved it, and is altered if someone else did."""
     found = []
     for loss in losses:
-        *_, before, last = (history.versions([loss.path])[loss.path][1], *history.changes(loss.path))
-        if last.entry or not before.entry or not _was_moved(history, loss.path, before.entry, last.operation):
+        last = history.changes(loss.path)[-1]
+        if last.entry or not _was_moved(history, loss.path, last):
             found.append(loss)
         elif not last.holder:
             found.append(loss._replace(kind=LossKind.ALTERED))
     return found
 
 
-def _was_moved(history: History, path: str, entry: str, operation: int) -> bool:
-    """Says whether a file that appeared as this one went has its bytes, or at least half of its lines."""
-    logged, new = history.versions(history.log.paths()), Changes()
-    for other in history.present.keys() - history.start.keys() - logged.keys():
-        new[other] = history.present[other]
-    for other, versions in logged.items():
-        for before, version in pairwise(versions[1:]):
-            if version.operation == operation and not before.entry:
-                new[other] = version.entry
-    if entry in new.values():
+def _was_moved(history: History, path: str, deletion: Version) -> bool:
+    """Says whether a file that appeared in the same hands as this one went has half of its lines or more."""
+    entry, logged = history.before(path, deletion) or "", history.versions(history.log.paths())
+    unlogged = history.present.keys() - history.start.keys() - logged.keys()
+    if not deletion.holder and entry in map(history.present.get, unlogged):
         return True
-    alike = [
-        each
-        for other, each in new.items()
-        if each and os.path.splitext(other)[1] == os.path.splitext(path)[1]
+    new = [
+        blob_of(version.entry)
+        for versions in logged.values()
+        for before, version in pairwise(versions[1:])
+        if version.entry and not before.entry
+        if (version.operation, version.holder) == (deletion.operation, deletion.holder)
     ]
-    texts = history.store.read_small(map(blob_of, [entry, *alike[:_MOST_COMPARED]]), LARGEST_TEXT)
+    texts = history.store.read_small([blob_of(entry), *new[:_MOST_COMPARED]], LARGEST_TEXT)
     lines = {line.strip() for line in texts.pop(blob_of(entry), b"").splitlines()} - {b""}
     kept = (lines.intersection(map(bytes.strip, text.splitlines())) for text in texts.values())
-    return bool(lines) and any(2 * len(each) >= len(lines) for each in kept)
+    return blob_of(entry) in new or (bool(lines) and any(2 * len(each) >= len(lines) for each in kept))

@@ -1,6 +1,7 @@
 """Takes one card's lines out of the tree, and puts them back. It touches nobody else's."""
 
 from collections.abc import Callable
+from typing import Any
 
 from epicgate.epic.access import refuse_if_blocked
 from epicgate.epic.ownership import holders
@@ -36,24 +37,21 @@ def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
     if not wanted and not unfinished:
         return card, RestoreResult([], None, [])
     # One that was cut short is run again, or redone, as a whole.
-    data = unfinished.data if unfinished else {"was": card.status, "since": _newest_id(history)}
+    since = max((each[-1].id for each in history.versions(history.log.paths()).values()), default=0)
+    chain = unfinished.data if unfinished else {"was": card.status, "since": since}
 
     def announce() -> None:
         now = board.card(card_id)
         # With its work gone, it is not done, and the cards that come after it must not start.
         status = CardStatus.DROPPED if now.status == CardStatus.DONE else now.status
         undone = (unfinished and now.undone) or card.latest or card.began
-        workspace.events.record(
-            "card.undo", some(wanted), card.id, files=list(wanted), was=data["was"], snapshot=undone
-        )
+        files, was = list(wanted), chain["was"]
+        workspace.events.record("card.undo", some(files), card.id, files=files, was=was, snapshot=undone)
         board.save(now._replace(status=status, undone=undone))
 
-    missed = [
-        path for path, kinds in history.removed_work(history.log.paths(card.id)).items() if card.id in kinds
-    ]
-    restored = _write(history, card, Kind.UNDO, wanted, f"where {card.id} began", announce, data)
-    if missed:
-        history.log.forget(card.id, missed)
+    harms = history.removed_work(history.log.paths(card.id))
+    restored = _write(history, card, Kind.UNDO, wanted, chain, announce)
+    history.log.forget(card.id, [path for path in harms if card.id in harms[path]])
     return board.card(card_id), restored
 
 
@@ -65,16 +63,11 @@ def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
             f"Card {card.id} has no undo to take back.", f"See: {workspace.line('log', '--card', card.id)}"
         )
     refuse_if_blocked(workspace, board, card)
-    history, wanted = History(workspace, board, workspace.scanner.scan().content), Changes()
+    history, wanted = History(workspace, board), Changes()
     for path in history.versions(history.log.paths(card.id)):
-        changes = history.changes(path)
-        own = [each for each in changes if each.kind in (Kind.UNDO, Kind.REDO) and each.authors == (card.id,)]
-        if (
-            own
-            and own[-1].kind == Kind.UNDO
-            and own[-1].id > last.data["since"]
-            and not history.has_given_up(card, path)
-        ):
+        own = [each for each in history.changes_by(card.id, path) if each.kind in (Kind.UNDO, Kind.REDO)]
+        own = [each for each in own if each.id > last.data["since"] and not history.has_given_up(card, path)]
+        if own and own[-1].kind == Kind.UNDO:
             wanted[path] = _reversed(history, card, path, own[-1])
     if not wanted and last.ended:
         raise Invalid(
@@ -82,7 +75,7 @@ def redo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, Restor
             f"Their snapshot is named in: {workspace.line('log', '--card', card.id, '--json')}",
         )
     _refuse_if_built_on(history, card, card.globs.select(wanted))
-    restored = _write(history, card, Kind.REDO, wanted, f"{card.id}'s work", lambda: None, last.data)
+    restored = _write(history, card, Kind.REDO, wanted, last.data)
     with workspace.db.transaction():
         card = board.card(card_id)
         was_done = (card.status, last.data["was"]) == (CardStatus.DROPPED, CardStatus.DONE)
@@ -110,11 +103,10 @@ def _without_card(history: History, card: Card, paths: list[str]) -> Changes:
         entry, entangled = history.less(path, is_own)
         changes = history.changes(path)
         if card.globs.matches(path):
-            if entangled or (
-                card.id in damaged.get(path, ()) and not is_own(changes[-1]) and entry != changes[-1].entry
-            ):
+            overwritten = card.id in damaged.get(path, ()) and not is_own(changes[-1])
+            if entangled or (overwritten and entry != changes[-1].entry):
                 first = next(each for each in changes if is_own(each))
-                raise _edited(history, card, path, _before(history, path, first))
+                raise _edited(history, card, path, history.before(path, first))
         elif entangled:
             builders = sorted({other for version in entangled for other in version.authors} - {card.id})
             who = f"card {some(builders)}" if builders else "someone"
@@ -130,7 +122,7 @@ def _without_card(history: History, card: Card, paths: list[str]) -> Changes:
 
 def _reversed(history: History, card: Card, path: str, undone: Version) -> str | None:
     """Returns the file with an undo taken back. Others may go on with a file that the card does not own."""
-    before, now = _before(history, path, undone), history.changes(path)[-1].entry
+    before, now = history.before(path, undone), history.changes(path)[-1].entry
     if now in (undone.entry, before):
         return before
     if card.globs.matches(path):
@@ -139,38 +131,21 @@ def _reversed(history: History, card: Card, path: str, undone: Version) -> str |
     return history.prepare(path, hunks.reversing(hunks.versions.index(undone)))
 
 
-def _before(history: History, path: str, version: Version) -> str | None:
-    versions = history.versions([path])[path]
-    return versions[versions.index(version) - 1].entry
-
-
-def _newest_id(history: History) -> int:
-    return max((each[-1].id for each in history.versions(history.log.paths()).values()), default=0)
-
-
 def _write(
     history: History,
     card: Card,
     kind: Kind,
     wanted: Changes,
-    source: str,
-    announce: Callable[[], None],
-    data: dict[str, object],
+    chain: dict[str, Any],
+    announce: Callable[[], None] = lambda: None,
 ) -> RestoreResult:
     # What a command that was cut short did not get to still has that command's proof.
-    unfinished = unfinished_undo(history.board, card)
+    workspace, unfinished = history.workspace, unfinished_undo(history.board, card)
     wanted = history.newest(unfinished.data["files"] if unfinished else ()) | wanted
-    originals = rewrite.originals_of(history.workspace, wanted, source, RestoreOrigin.UNDO)
-    return rewrite.restore(
-        history.workspace,
-        originals,
-        kind,
-        card.id,
-        history.newest(wanted),
-        announce,
-        was=data["was"],
-        since=data["since"],
-    )
+    source = f"where {card.id} began" if kind == Kind.UNDO else f"{card.id}'s work"
+    originals = rewrite.originals_of(workspace, wanted, source, RestoreOrigin.UNDO)
+    options = {"expected": history.newest(wanted), "was": chain["was"], "since": chain["since"]}
+    return rewrite.restore(workspace, originals, kind, card.id, announce, **options)
 
 
 def _refuse_if_built_on(history: History, card: Card, paths: list[str]) -> None:
@@ -182,9 +157,8 @@ def _refuse_if_built_on(history: History, card: Card, paths: list[str]) -> None:
         if other.id == card.id or other.began is None or gone or other.claimed < card.claimed:
             continue
         theirs = history.files_of(other.id)
-        if set(paths).intersection(theirs) or (
-            card.id in other.after and (other.status in HOLDING or theirs)
-        ):
+        follows = card.id in other.after and (other.status in HOLDING or theirs)
+        if follows or set(paths).intersection(theirs):
             builders[other.id] = other
     if builders:
         last = max(builders.values(), key=lambda other: other.claimed)

@@ -12,9 +12,7 @@ def history_of(workspace: Workspace, present: Content | None = None) -> History:
     """Returns the history of the open epic, brought up to date."""
     epic = open_epic(workspace.db, workspace.repo.worktree)
     assert epic, "a card belongs to an open epic"
-    return History(
-        workspace, Board(workspace.db, epic), workspace.scanner.scan().content if present is None else present
-    )
+    return History(workspace, Board(workspace.db, epic), present)
 
 
 def log_of(board: Board) -> Log:
@@ -33,30 +31,19 @@ def card_digest(workspace: Workspace, card: Card, present: Content) -> str:
     """
     history, edits = history_of(workspace, present), {}
     for path in history.versions(p for p in history.log.paths(card.id) if not card.globs.matches(p)):
-        changes = history.changes(path)
         # The log may have gone further than the scan.
-        scanned = max(
-            (at + 1 for at, each in enumerate(changes) if each.entry == present.get(path)), default=0
-        )
-        if any(card.id in each.cards for each in changes):
-            edits[path] = [each.entry for each in changes[:scanned] if card.id in each.cards] or present.get(
+        scanned = [each.id for each in history.changes(path) if each.entry == present.get(path)]
+        if own := history.changes_by(card.id, path):
+            edits[path] = [each.entry for each in own if scanned and each.id <= scanned[-1]] or present.get(
                 path
             )
     return digest({**owned(card, present), **edits, "": (card.claimed, card.owns, workspace.config_source)})
 
 
-def work_of(workspace: Workspace, card: Card, present: Content | None = None) -> Changes:
-    """Returns the card's own files that it changed, as they are in `present` or else as it left them."""
-    return owned_work(history_of(workspace, present), card, as_left=present is None)
-
-
-def owned_work(history: History, card: Card, as_left: bool) -> Changes:
-    paths = card.globs.select(history.files_of(card.id)) if card.began else []
-    if not as_left:
-        return {path: history.present.get(path) for path in paths}
-    return {
-        path: [each for each in history.changes(path) if card.id in each.cards][-1].entry for path in paths
-    }
+def work_of(history: History, card: Card, as_left: bool = False) -> Changes:
+    """Returns the card's own files that it changed, as they are now or else as it left them."""
+    paths = card.globs.select(history.files_of(card.id))
+    return {p: history.changes_by(card.id, p)[-1].entry if as_left else history.present.get(p) for p in paths}
 
 
 def save_work(workspace: Workspace, board: Board, card: Card, present: Content, occasion: str) -> str:
@@ -64,19 +51,15 @@ def save_work(workspace: Workspace, board: Board, card: Card, present: Content, 
     history = History(workspace, board, present)
     files, saved = owned(card, present), card.latest
     if saved is None or content_at(workspace.repo, saved) != files:
-        saved = snapshots.take(
-            workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: {occasion}"
-        ).commit
-    own = (
-        (path, [each for each in history.changes(path) if card.id in each.authors])
-        for path in history.files_of(card.id, unlisted=True)
-    )
-    unsaved = {path: versions[-1] for path, versions in own if versions and not versions[-1].saved_by}
+        saved = _snapshot(workspace, board, card, files, occasion)
+    paths = history.files_of(card.id, unlisted=True)
+    own = ([each for each in history.changes(path) if card.id in each.authors] for path in paths)
+    unsaved = [versions[-1].id for versions in own if versions and not versions[-1].saved_by]
     if unsaved or saved != card.latest:
         with workspace.db.transaction():
             # Once a card has stopped, its files may hold a later card's work.
             if (card := board.card(card.id)).working:
-                history.log.mark_saved(card.id, (version.id for version in unsaved.values()))
+                history.log.mark_saved(card.id, unsaved)
                 if saved != card.latest:
                     board.save(card._replace(latest=saved))
                     workspace.events.record("card.snapshot", f"{occasion}: {saved}", card.id, commit=saved)
@@ -99,19 +82,20 @@ def with_gained_files(workspace: Workspace, board: Board, before: Card, card: Ca
     # Left out, they would look deleted. This also copies the big ones, which the claim did not.
     last = content_at(workspace.repo, card.latest) if card.latest else owned(card, began)
     files = overlay(last, only(present if card.working else began, gained))
-    return card._replace(
-        latest=snapshots.take(
-            workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: widened"
-        ).commit
-    )
+    return card._replace(latest=_snapshot(workspace, board, card, files, "widened"))
+
+
+def _snapshot(workspace: Workspace, board: Board, card: Card, files: Content, occasion: str) -> str:
+    return snapshots.take(
+        workspace.repo, files, board.epic.refs("cards"), f"Card {card.id}: {occasion}"
+    ).commit
 
 
 def _adopt(history: History, card: Card, paths: list[str], began: Content) -> None:
     log, working = history.log, {other.id for other in history.recorder.working}
-    claims = [
-        each for each in log.operations(Kind.CLAIM, card=card.id) if each.data.get("event") == card.claimed
-    ]
-    since, logged = claims[-1].since if claims else 0, log.versions(paths)
+    claims = log.operations(Kind.CLAIM, card=card.id)
+    since = min((each.since for each in claims if each.data.get("event") == card.claimed), default=0)
+    logged = log.versions(paths)
     found = log.begin(Kind.OUTSIDE, ended=True)
     own = Version(None, (card.id,), (card.id,), card.id, operation=found.id)
     for path in paths:
@@ -133,9 +117,4 @@ def changed_before_claim(history: History, card: Card) -> list[str]:
         return version.kind != Kind.PULL and accounted.isdisjoint(version.cards)
 
     paths = history.versions(card.globs.select(differing(history.start, history.present)))
-    return [
-        path
-        for path in paths
-        if any(map(is_unchecked, history.changes(path)))
-        and history.less(path, is_unchecked).entry != history.present.get(path)
-    ]
+    return [path for path in paths if history.less(path, is_unchecked).entry != history.newest([path])[path]]

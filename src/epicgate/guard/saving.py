@@ -36,7 +36,7 @@ def save_edits(
     """Saves the files of a call by the agent that holds a card. `named` are from the root, "" being all.
 
     by_program: the call runs a program, which may also write any of the card's files, and any shared one.
-    exposed: edited files that anyone may wipe while that program runs.
+    exposed: edited files that, if they are left as HEAD has them, someone else may have wiped meanwhile.
     deliberate: whatever lines the call removes are meant to go, whoever wrote them.
     """
     card = context.card if named or by_program else None
@@ -59,9 +59,15 @@ def save_edits(
     replaced = [path for path in files & {*logged, *dirty} if os.path.isdir(context.repo.absolute(path))]
     edited = sorted({*_fitting(context, files, HOOK_SAVES), *replaced})
     contested = [path for path in edited if not card.globs.matches(path)]
-    if after:  # one that is left as HEAD has it may have been wiped meanwhile
-        wiped = (card.globs + context.board.shared).select(exposed - dirty)
-        edited = [path for path in edited if path not in wiped]
+    running = log.operations(*EDITS, card=card.id, ended=False, most=50) if after and named else []
+    edit = next((each for each in running if each.data.get("named") == named), None)
+    wiped = (card.globs + context.board.shared).select(exposed - dirty) if after and by_program else []
+    if edit and not by_program:
+        # An editing tool deletes no file, and never runs git.
+        ran_git, stamps = edit.data.get("index") != _index_time(context), recorder.stamps(exposed)
+        as_in_head = (p for p in stamps if ran_git and recorder.store.save(p) == recorder.committed.get(p))
+        recorder.record(wiped := [*(exposed - stamps.keys()) & {*logged}, *as_in_head])
+    edited = [path for path in edited if path not in wiped]
     others = []
     if by_program:
         reach = {*log.paths(card.id), *context.board.shared.select(logged), *new, *(files if after else ())}
@@ -76,15 +82,12 @@ def save_edits(
         recorder.record([*edited, *others], old=[path for path in stamps if predates(stamps[path], claimed)])
         with context.db.transaction():
             if named:
-                log.begin(kind, card.id, named=named)
+                log.begin(kind, card.id, named=named, index=_index_time(context))
             if by_program:
                 log.begin(Kind.PROGRAM, card.id)
         return
     if named:
-        running = log.operations(*EDITS, card=card.id, ended=False, most=50)
-        edit = next((each for each in running if each.data.get("named") == named), None) or log.begin(
-            kind, card.id
-        )
+        edit = edit or log.begin(kind, card.id)
         recorder.record(edited, edit)
         log.end(edit._replace(data={}))
     for path in contested:
@@ -93,6 +96,11 @@ def save_edits(
         recorder.record(others)
         if program := log.last(Kind.PROGRAM, card=card.id, ended=False):
             log.end(program)
+
+
+def _index_time(context: GuardContext) -> int:
+    index = os.path.join(context.repo.git_dir, "index")
+    return os.stat(index).st_mtime_ns if os.path.exists(index) else 0
 
 
 def _dirty(context: GuardContext, card: Card) -> set[str]:

@@ -129,7 +129,8 @@ def _save(context: GuardContext, acts: list[Act], here: set[str], after: bool) -
     # In `sed -i ... FILE && pytest`, anyone may wipe the file before the line ends.
     lingers = any(call and may_write(call) and not effects for call, effects in acts)
     lingers = lingers and not any(call and "commit" in call.words for call, _ in acts)
-    exposed = {path for write, path in written if lingers and write.how == EDIT}
+    has_calls = any(call for call, _ in acts)
+    exposed = {path for write, path in written if write.how == EDIT and (lingers or not has_calls)}
     # What an automatic card was allowed to remove, it has seen: so that is no loss.
     deliberate = bool((named or _moves_tree(acts, here)) and context.card and context.card.agent)
     if deliberate and _moves_tree(acts, here):

@@ -19,7 +19,7 @@ _ATTEMPTS = 3  # at a file that keeps changing; the next command will find it
 
 
 class VersionRecorder:
-    """Adds files to one epic's log. It asks who is at work once, so make a new one after a wait."""
+    """Adds files to one epic's log. It asks for HEAD once, so make a new one after a wait."""
 
     def __init__(self, board: Board) -> None:
         self.board = board
@@ -47,11 +47,7 @@ class VersionRecorder:
     @cached_property
     def committed(self) -> Content:
         """Returns what HEAD holds."""
-        return (
-            self.base
-            if self.head == self.board.origin.base
-            else _content(self.board.db.folder, "head", self.head)
-        )
+        return _content(self.board.db.folder, "head", self.head)
 
     @cached_property
     def working(self) -> list[Card]:
@@ -75,7 +71,9 @@ class VersionRecorder:
                 return
             stamps = self.stamps(left)
             entries = {path: (read or self.store.save)(path) for path in stamps}
-            if operation is None and self._may_be_pulled(left, entries, stamps):
+            last = {path: versions[-1].entry for path, versions in self.log.versions(left).items()}
+            fresh = (path for path in stamps if not predates(stamps[path], self.board.epic.started_at))
+            if not operation and any(last.get(path) != entries.get(path) for path in (*last, *fresh)):
                 self.record_pulls()
             with self.board.db.transaction():
                 # Under the lock, so that an older reading never lands after a newer one.
@@ -92,8 +90,9 @@ class VersionRecorder:
         old: Collection[str] = (),
     ) -> None:
         """Logs those of the entries that are new. Call it in a transaction."""
-        known = self.log.versions(entries)
-        found = None
+        for asked in ("working", "_running", "_unfinished"):  # a card may have been claimed since
+            self.__dict__.pop(asked, None)
+        known, found = self.log.versions(entries), None
         for path, entry in entries.items():
             versions = known.get(path, [])
             if operation and operation.kind in (*EDITS, *TOOLS, Kind.PULL):
@@ -112,9 +111,8 @@ class VersionRecorder:
 
     def end(self, operation: LoggedOperation) -> None:
         """Ends an operation. After a pull, the commits up to HEAD count as recorded."""
-        self.log.end(
-            operation._replace(data={"head": self.repo.head()}) if operation.kind == Kind.PULL else operation
-        )
+        data = {"head": self.repo.head()} if operation.kind == Kind.PULL else operation.data
+        self.log.end(operation._replace(data=data))
 
     def record_pulls(self) -> None:
         """Logs what commits from elsewhere have changed since this was last done."""
@@ -157,15 +155,8 @@ class VersionRecorder:
             unhooked = cards
         authors = tuple(dict.fromkeys([*running, *unhooked]))
         program = self._running[running[0]].id if running and len(running) == len(authors) else 0
-        return Version(
-            entry,
-            authors,
-            tuple(cards),
-            owner and owner.id,
-            self._in_head(path, entry, versions),
-            None,
-            program,
-        )
+        committed = self._in_head(path, entry, versions)
+        return Version(entry, authors, tuple(cards), owner and owner.id, committed, operation=program)
 
     def _made_by(
         self, operation: LoggedOperation, path: str, entry: Entry | None, versions: list[Version]
@@ -217,18 +208,6 @@ class VersionRecorder:
         if held == entry and path in self._newly_committed and all(each.entry != entry for each in versions):
             return versions[-1].entry
         return held
-
-    def _may_be_pulled(
-        self, paths: list[str], entries: Mapping[str, Entry | None], stamps: Mapping[str, Stamp]
-    ) -> bool:
-        """Says whether any file has changed in the epic since it was last logged."""
-        known = self.log.versions(paths)
-        return any(
-            known[path][-1].entry != entries.get(path)
-            if path in known
-            else path in stamps and not predates(stamps[path], self.board.epic.started_at)
-            for path in paths
-        )
 
     def _is_hooked(self, card: str, or_programs: bool = False) -> bool:
         """Says whether an edit by the card's worker would have been seen, or it has no worker to make one."""

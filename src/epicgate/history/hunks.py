@@ -113,7 +113,7 @@ class Hunks:
         back = {line for line, kind in kinds.items() if kind == worst}
         losing = {line.woven.flips[-1] for line in back}
         later = (number for number in self._changes if number >= min(losing, default=len(self.versions)))
-        wipes = {number for number in losing if not self._changes[number].new}
+        wipes = {number for number in losing if self._changes[number].is_step_back}
         wipes.update(number for number in {*self._harmful, *later} if self._is_overwrite(number))
         choice = self._present()
         for line in self._lines:
@@ -147,7 +147,7 @@ class Hunks:
         if loses:
             self._harmful.add(change.number)
         for hunk in set(change.hunks.values()):
-            if loses and not change.new:  # a wipe is no work of a card that happened to be at work
+            if loses and change.is_step_back:  # a wipe is no work of a card that happened to be at work
                 hunk.version = version._replace(authors=(), cards=(), holder=None, saved_by=None)
             elif not version.authors and change.keeps_words(hunk.lines):
                 hunk.version = _formatted(hunk) or version

@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from epicgate.history.log import Version
+from epicgate.history.log import EDITS, Version
 from epicgate.history.weave import WovenLine, words_of
 
 Cards = frozenset[str]
@@ -108,6 +108,13 @@ class LineChanges:
         for line in lines:
             (words.update if self.adds(line) else words.subtract)(line.words)
         return not any(words.values())
+
+    @property
+    def is_step_back(self) -> bool:
+        """Says whether it brought no new line, and was no agent's edit of some lines only."""
+        return not self.new and (
+            self.version.kind not in EDITS or self.version.entry == self.version.committed
+        )
 
     @cached_property
     def replaces_everything(self) -> bool:

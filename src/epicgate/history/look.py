@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from epicgate.config.globs import Globs, escape
 from epicgate.epic.records import Card
 from epicgate.history.authors import VersionRecorder, predates
-from epicgate.history.log import Kind, Version
 from epicgate.history.store import Store
 from epicgate.history.texts import LARGEST_TEXT
 from epicgate.state.turns import await_turn
@@ -36,18 +35,14 @@ def look(
     changed = differing(overlay(recorder.start, newest), present)
     wanted = {*newest.keys() & changed, *(path for globs in reach for path in globs.select(changed))}
     modules = [path for path, entry in special.items() if entry.startswith(SUBMODULE)]
-    for module in modules:
-        roots = (root for globs in reach for root in globs.roots())
-        in_reach = any(
-            f"{module}/".startswith(f"{root}/" if root else "") or root.startswith(f"{module}/")
-            for root in roots
-        )
-        if in_reach and (taking or module in changed):
+    roots = [f"{root}/".lstrip("/") for globs in reach for root in globs.roots()] if modules else []
+    for module in modules if taking else set(modules).intersection(changed):
+        if any(f"{module}/".startswith(root) or root.startswith(f"{module}/") for root in roots):
             wanted.update(_changed_inside(recorder, module, reach, newest))
     # The scan has no word on an ignored file, nor on one in a submodule.
-    unscanned = recorder.stamps(wanted - present.keys())
-    wanted -= {path for path, entry in scanner.entries(unscanned).items() if entry == newest.get(path)}
-    wanted -= {path for path in wanted - present.keys() - unscanned.keys() if newest.get(path, "") is None}
+    unscanned = wanted - present.keys()
+    on_disk = scanner.entries(recorder.stamps(unscanned))
+    wanted -= {path for path in unscanned & newest.keys() if on_disk.get(path) == newest[path]}
     if not wanted:
         return
     stamps = recorder.stamps(wanted)
@@ -93,23 +88,18 @@ def _changed_inside(
     paths = [path for globs in reach for path in globs.select(inside)]
     first = only(committed, (inside[path] for path in set(paths).difference(known)))
     files = Store(nested).read_files({path: entry for path, entry in first.items() if entry[:6] != SUBMODULE})
-    entries = {
-        f"{module}/{path}": recorder.store.put(f"{module}/{path}", data, mode=mode)
-        for path, mode, data in files
-    }
-    if entries:
+    entries = {path: recorder.store.put(f"{module}/{path}", data, mode=mode) for path, mode, data in files}
+    began_so = {f"{module}/{path}": entry for path, entry in entries.items()}
+    if began_so:
         with recorder.board.db.transaction():
-            operation = recorder.log.begin(Kind.OUTSIDE, ended=True)
-            for path in entries.keys() - recorder.log.versions(entries):
-                recorder.log.save(path, Version(entries[path], operation=operation.id))
+            unlogged = began_so.keys() - recorder.log.versions(began_so)
+            recorder.add(only(began_so, unlogged), old=unlogged)
     return paths
 
 
 def _newly_unignored(recorder: VersionRecorder, changed: list[str], new: set[str]) -> set[str]:
     """Returns the files that are older than their card, and look new only because a .gitignore changed."""
-    if not new or not any(
-        os.path.basename(path) == ".gitignore" for path in (*changed, *recorder.log.paths())
-    ):
+    if not new or ".gitignore" not in map(os.path.basename, (*changed, *recorder.log.paths())):
         return set()
     claims = {card.id: recorder.claimed_at(card) for card in recorder.working}
     held = ((path, stamp, recorder.holder(path)) for path, stamp in recorder.stamps(new).items())

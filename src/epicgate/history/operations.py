@@ -9,12 +9,11 @@ from epicgate.epic.records import Board, open_epic
 from epicgate.history import snapshots
 from epicgate.history.authors import VersionRecorder
 from epicgate.history.log import Kind, Log
+from epicgate.history.look import look
 from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import SUBMODULE, Content, blob_of
+from epicgate.tree.content import Content, blob_of
 from epicgate.tree.stamps import Stamps, unpack
-
-__all__ = ["Backup", "Kind", "back_up", "guarded_by", "interrupted", "open_recorder", "operation"]
 
 
 def open_recorder(workspace: Workspace) -> VersionRecorder | None:
@@ -34,17 +33,11 @@ def operation(
     if (recorder := open_recorder(workspace)) is None:
         yield
         return
-    scanner, newest = workspace.scanner, recorder.log.newest()
-    watched = list(filter(paths, newest) if callable(paths) else paths)
+    scanner = workspace.scanner
+    look(workspace, recorder, scanner.scan().content)
+    watched = list(filter(paths, recorder.log.paths()) if callable(paths) else paths)
+    recorder.record(() if callable(paths) else watched)
     before = scanner.stamps(watched)
-    now = scanner.entries(before)
-    recorder.record(
-        path
-        for path in watched
-        if now.get(path) != newest.get(path, "") and not _is_submodule(newest.get(path))
-    )
-    if kind == Kind.PULL:
-        recorder.record_pulls()
     running = recorder.log.begin(kind, card)
     try:
         yield
@@ -52,10 +45,6 @@ def operation(
         after, recorder = scanner.stamps(watched), VersionRecorder(recorder.board)
         recorder.record((path for path in watched if before.get(path) != after.get(path)), running)
         recorder.end(running)
-
-
-def _is_submodule(entry: str | None) -> bool:
-    return (entry or "").startswith(SUBMODULE)
 
 
 class Backup(NamedTuple):

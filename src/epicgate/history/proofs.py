@@ -55,6 +55,17 @@ class Proof(NamedTuple):
     origin: RestoreOrigin
 
 
+def originals_in(snapshot: str, files: Changes, source: str, origin: RestoreOrigin) -> list[Original]:
+    blobs = {path: blob_of(entry) for path, entry in files.items() if entry and entry != NO_COPY}
+    return [Original(path, source, snapshot, blobs.get(path), files[path], origin=origin) for path in files]
+
+
+def at_or_below(paths: list[str], known: list[str]) -> tuple[list[str], list[str]]:
+    """Returns the `known` files that the paths name, and the paths that name none."""
+    below = {path: [p for p in known if not path or f"{p}/".startswith(f"{path}/")] for path in paths}
+    return sorted({p for found in below.values() for p in found}), [p or "." for p in paths if not below[p]]
+
+
 def prove(workspace: Workspace, originals: list[Original]) -> list[Proof]:
     """Compares each original with the file on disk, by type, mode and raw bytes."""
     scanner = workspace.scanner
@@ -108,7 +119,7 @@ def _worked_on_since(workspace: Workspace, path: str) -> bool:
     for version in reversed(recorder.log.versions([path]).get(path, ())):
         if version.kind in REWRITES:
             break
-        if version.cards or version.kind in (*TOOLS, Kind.PULL):
+        if version.cards or version.kind in (*TOOLS, Kind.PULL, Kind.FORGET):
             return True
     return recorder.board.shared.matches(path)
 
@@ -134,18 +145,8 @@ def require_restore(workspace: Workspace, snapshot: str, files: Changes) -> None
     """Makes the boundary fail until these files, which a step overwrote, are as in the snapshot again."""
     # A file that an earlier step overwrote is not an original.
     unrestored = {proof.path for proof in current_proofs(workspace) if not proof.ok}
-    originals = [
-        Original(
-            path,
-            snapshot[:12],
-            snapshot,
-            blob_of(entry) if entry and entry != NO_COPY else None,
-            entry,
-            origin=RestoreOrigin.STEP,
-        )
-        for path, entry in files.items()
-        if path not in unrestored
-    ]
+    files = {path: entry for path, entry in files.items() if path not in unrestored}
+    originals = originals_in(snapshot, files, snapshot[:12], RestoreOrigin.STEP)
     if originals := [each for each in originals if _still_matters(workspace, each)]:
         paths = [each.path for each in originals]
         with workspace.db.transaction():
@@ -158,21 +159,11 @@ def forget(workspace: Workspace, paths: list[str], reason: str | None) -> list[s
     if not (reason and reason.strip()):
         raise Invalid("--forget needs a reason.", "Add: --reason 'why the file may differ now'")
     known = [each.path for each in watched(workspace)]
-    below = {
-        path: [each for each in known if not path or f"{each}/".startswith(f"{path}/")] for path in paths
-    }
-    if unknown := [path or "." for path, found in below.items() if not found]:
+    forgotten, unknown = at_or_below(paths, known)
+    if unknown:
         raise Invalid(f"No restore of {some(unknown)} is on record.", f"On record: {some(known) or 'none'}")
-    forgotten = sorted({path for found in below.values() for path in found})
     _release(workspace, forgotten, reason)
     return forgotten
-
-
-def release_recovered(workspace: Workspace, paths: list[str], reason: str) -> None:
-    """Stops watching those of the files that card.recover put back."""
-    recovered = {each.path for each in watched(workspace) if each.origin == RestoreOrigin.RECOVER}
-    if released := sorted(recovered.intersection(paths)):
-        _release(workspace, released, reason)
 
 
 def release_all(workspace: Workspace) -> None:

@@ -4,16 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from epicgate.errors import Incomplete, Invalid, some
 from epicgate.history import snapshots
 from epicgate.history.log import REWRITES, Kind
 from epicgate.history.operations import open_recorder
-from epicgate.history.proofs import Original, Proof, RestoreOrigin, prove, watch
+from epicgate.history.proofs import Original, Proof, RestoreOrigin, originals_in, prove, watch
 from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import Changes, blob_of, only, overlay
+from epicgate.tree.content import Changes, only, overlay
 from epicgate.tree.files import is_spelled_so, remove_file
 from epicgate.tree.stamps import Stamps
 
@@ -49,19 +49,14 @@ def write(
     present = workspace.scanner.entries(stamps)
     # Where letter case is ignored, another spelling of a name finds the same file.
     spellings = Counter(map(str.casefold, wanted))
-    present = only(
-        present, (p for p in present if spellings[p.casefold()] == 1 or is_spelled_so(repo.root, p))
-    )
+    spelled = (path for path in present if spellings[path.casefold()] == 1 or is_spelled_so(repo.root, path))
+    present = only(present, spelled)
     changing = {path: entry for path, entry in wanted.items() if entry != present.get(path)}
     saved = (
-        snapshots.take(repo, only(present, changing), "replaced", "What a restore replaced")
-        if changing
-        else None
+        snapshots.take(repo, only(present, changing), "replaced", "What was replaced") if changing else None
     )
     if recorder := open_recorder(workspace):
-        recorder.record(
-            changing, read=lambda path: workspace.scanner.entries(workspace.scanner.stamps([path])).get(path)
-        )
+        recorder.record(changing)
     if expected is not None:
         _refuse_changed(path for path in changing if present.get(path) != expected.get(path))
     _refuse_changed(path for path in changing if saved and saved.content.get(path) != present.get(path))
@@ -94,9 +89,8 @@ def restore(
     originals: list[Original],
     kind: Kind = Kind.RESTORE,
     card: str | None = None,
-    expected: Changes | None = None,
     announce: Callable[[], object] = lambda: None,
-    **data: object,
+    **options: Any,
 ) -> RestoreResult:
     """Writes the files, proves that each matches its original, and has every later boundary check that."""
     for commit in {each.commit for each in originals}:
@@ -109,19 +103,17 @@ def restore(
         message = f"{some(each.path for each in originals)} from {originals[0].source}{where}"
         workspace.events.record("restore", message, card, originals=originals, saved=saved)
 
-    saved = write(workspace, {each.path: each.raw for each in originals}, kind, card, expected, begin, **data)
-    return RestoreResult(
-        prove(workspace, originals), saved and saved.commit, list(saved.content) if saved else []
+    saved = write(
+        workspace, {each.path: each.raw for each in originals}, kind, card, announce=begin, **options
     )
+    replaced = list(saved.content) if saved else []
+    return RestoreResult(prove(workspace, originals), saved and saved.commit, replaced)
 
 
 def originals_of(workspace: Workspace, files: Changes, source: str, origin: RestoreOrigin) -> list[Original]:
     """Snapshots versions that are in the store, so that each proof has a commit to refer to."""
     commit = snapshots.take(workspace.repo, overlay({}, files), "restored", source).commit
-    return [
-        Original(path, source, commit, entry and blob_of(entry), entry, origin=origin)
-        for path, entry in files.items()
-    ]
+    return originals_in(commit, files, source, origin)
 
 
 def obstacle(workspace: Workspace, path: str, removed: Collection[str] = ()) -> str | None:

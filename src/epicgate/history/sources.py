@@ -5,7 +5,7 @@ import shlex
 
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.history import snapshots
-from epicgate.history.proofs import Original, RestoreOrigin
+from epicgate.history.proofs import Original, RestoreOrigin, originals_in
 from epicgate.history.rewrite import originals_of
 from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
@@ -33,7 +33,7 @@ def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list
             )
         chosen |= only(content, below)
     if snapshots.is_snapshot(repo, commit):
-        return [Original(path, revision, commit, blob_of(entry), entry) for path, entry in chosen.items()]
+        return originals_in(commit, {**chosen}, revision, RestoreOrigin.RESTORE)
     return [
         Original(
             path, revision, commit, blob_of(chosen[path]), store.put(path, data, mode=mode), filtered=True

@@ -51,22 +51,18 @@ class History:
     """Knows whose each line of each changed file is. Making one records what has changed in the tree."""
 
     def __init__(
-        self, workspace: Workspace, board: Board, present: Content, taking: Card | None = None
+        self, workspace: Workspace, board: Board, present: Content | None = None, taking: Card | None = None
     ) -> None:
         self.workspace = workspace
         self.board = board
-        self.present = present
+        self.present = workspace.scanner.scan().content if present is None else present
         self.recorder = VersionRecorder(board)
         self.log, self.store = self.recorder.log, self.recorder.store
+        self.start = self.recorder.start  # the tree as the epic began
         self._versions: dict[str, list[Version]] = {}
         self._traced = _traced_by.setdefault(workspace, {})
         self._content = cache(lambda commit: content_at(workspace.repo, commit))
-        look(workspace, self.recorder, present, taking)
-
-    @property
-    def start(self) -> Content:
-        """Returns the tree as the epic began."""
-        return self.recorder.start
+        look(workspace, self.recorder, self.present, taking)
 
     def versions(self, paths: Iterable[str]) -> dict[str, list[Version]]:
         """Returns each file in the base commit, then as the epic began, then after each change."""
@@ -86,6 +82,14 @@ class History:
     def changes(self, path: str) -> list[Version]:
         """Returns the file's changes in the epic, oldest first."""
         return [version for version in self.versions([path])[path][2:] if version.kind != Kind.FORGET]
+
+    def changes_by(self, card: str, path: str) -> list[Version]:
+        return [version for version in self.changes(path) if card in version.cards]
+
+    def before(self, path: str, version: Version) -> Entry | None:
+        """Returns what the file held before one of its changes."""
+        versions = self.versions([path])[path]
+        return versions[versions.index(version) - 1].entry
 
     def newest(self, paths: Iterable[str]) -> Changes:
         return {path: versions[-1].entry for path, versions in self.versions(paths).items()}
@@ -107,29 +111,25 @@ class History:
     def changed_by(self, card_id: str) -> list[str]:
         """Returns every file in which the card has lines, or may have."""
         found = []
-        for path in self.versions(self.log.paths(card_id)):
-            changes = self.changes(path)
-            own = [at for at, version in enumerate(changes) if card_id in version.cards]
-            if own and len(own) <= own[-1] - own[0]:  # others came between its changes
-                changed = any(card_id in version.cards for version in self.hunks(path).standing())
-            else:
-                entries = [self.start.get(path), *(version.entry for version in changes)]
-                changed = bool(own) and entries[own[0]] != entries[own[-1] + 1]
-            if changed:
+        for path in sorted(self.versions(self.log.paths(card_id))):
+            own = self.changes_by(card_id, path)
+            if own and any(
+                own[0].id < each.id < own[-1].id and card_id not in each.cards for each in self.changes(path)
+            ):
+                own = [version for version in self.hunks(path).standing() if card_id in version.cards]
+            elif own and self.before(path, own[0]) == own[-1].entry:
+                own = []
+            if own:
                 found.append(path)
-        return sorted(found)
+        return found
 
     def contested(self) -> list[str]:
         """Returns the changed files that are shared, or that a card changed without owning them."""
-        return [
-            path
-            for path in self.versions(self.log.paths())
-            if any(
-                self.board.shared.matches(path) or (each.cards and not each.holder)
-                for each in self.changes(path)
-            )
-            if self.is_listed(path)
+        changed = [
+            path for path in self.versions(self.log.paths()) if self.changes(path) and self.is_listed(path)
         ]
+        unowned = [p for p in changed if any(each.cards and not each.holder for each in self.changes(p))]
+        return sorted({*unowned, *self.board.shared.select(changed)})
 
     def has_given_up(self, card: Card, path: str) -> bool:
         """Says whether an amendment or a ruling has taken the file from the card."""
@@ -175,15 +175,9 @@ class History:
         """Returns the files with a change that no card made, and that no pull brought."""
         changed = set(differing(self.start, self.present) if among is None else among)
         changed.difference_update(self.pulled())
-        return sorted(
-            path
-            for path, versions in self.versions(changed).items()
-            if versions[-1].entry != self.present.get(path)
-            or (
-                any(map(_is_nobodys, self.changes(path)))
-                and any(map(_is_nobodys, self.hunks(path).standing()))
-            )
-        )
+        unlogged = {path for path, entry in self.newest(changed).items() if entry != self.present.get(path)}
+        touched = (path for path in changed - unlogged if any(map(_is_nobodys, self.changes(path))))
+        return sorted([*unlogged, *(p for p in touched if any(map(_is_nobodys, self.hunks(p).standing())))])
 
     def without(self, cards: Collection[str]) -> Changes:
         """Returns these cards' files less their lines. A line stays if another card may have written it."""
@@ -203,21 +197,17 @@ class History:
         def is_wanted(version: Version) -> bool:
             return version.likeliest in cards and bool(version.likeliest or _is_nobodys(version))
 
-        files = {
-            path: self.on_top(path, onto, is_wanted).entry
-            for path in self.log.paths()
-            if self.is_listed(path)
-        }
+        listed = filter(self.is_listed, self.versions(self.log.paths()))
+        files = {path: self.on_top(path, onto, is_wanted).entry for path in listed}
         return {path: entry for path, entry in sorted(files.items()) if entry != held.get(path)}
 
     def overwritten(self, path: str, data: bytes) -> dict[str, int]:
         """Returns the cards whose lines these bytes would undo, each with its newest version's id."""
         texts, hunks = self._trace(path)
         number = len(hunks.versions)
-        weave = [
-            line for line in texts.with_commit(None, self.store.put(path, data)) if line.flips[0] < number
-        ]
-        return hunks.owners_of({place for place, line in enumerate(weave) if line.flips[-1] == number})
+        weave = texts.with_commit(None, self.store.put(path, data))
+        old = (line for line in weave if line.flips[0] < number)
+        return hunks.owners_of({place for place, line in enumerate(old) if line.flips[-1] == number})
 
     def less(self, path: str, unwanted: Chooser) -> Rebuilt:
         """Returns the file less some changes."""
@@ -257,7 +247,9 @@ class History:
             known = dict(marshal.loads(state.cached("history/losses") or b""))
         found, fresh = {}, {}
         for path, versions in self.versions(paths).items():
-            if may_hold_losses(versions) and not any(map(_is_submodule, versions)):
+            if may_hold_losses(versions) and not any(
+                (each.entry or "").startswith(SUBMODULE) for each in versions
+            ):
                 key = digest({path: versions})
                 if known.get(path, ("",))[0] != key:
                     harms = self.hunks(path).removed_work() if may_hold_losses(self._compared(path)) else {}
@@ -320,10 +312,6 @@ def _pops_stash(earlier: list[Version], version: Version) -> bool:
 
 def _is_nobodys(version: Version) -> bool:
     return bool(version.id) and version.likeliest is None and version.kind != Kind.PULL
-
-
-def _is_submodule(version: Version) -> bool:
-    return (version.entry or "").startswith(SUBMODULE)
 
 
 def _stripped_lines(store: Store, entry: Entry) -> set[bytes]:

@@ -12,7 +12,8 @@ from epicgate.epic.access import open_board
 from epicgate.epic.ownership import holders
 from epicgate.errors import some
 from epicgate.history import snapshots
-from epicgate.history.operations import Backup, Kind, back_up
+from epicgate.history.log import Kind
+from epicgate.history.operations import Backup, back_up
 from epicgate.history.rewrite import obstacle, write
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, differing, mode_of, only

@@ -122,3 +122,15 @@ def test_a_recovery_does_not_revive_a_line_that_the_card_has_removed_since(tree)
     tree.write("a", "first\n", OWN)
     tree.gate.card_recover("a")
     assert (tree.text(OWN), tree.losses()) == ("first\nabove\nbelow\n", set())
+
+
+def test_a_wipe_during_an_edit_is_lost_and_the_agents_own_step_back_is_not(tree):
+    new = "src/a/new.txt"
+    tree.append("a", "draft\n", OWN)
+    tree.write("a", "first\n", OWN)
+    assert tree.losses() == set()
+    for path in (OWN, new):
+        tree.append("a", "- a\n", path)
+        with tree.calling("a", "Edit", file_path=path):
+            tree.project.shell(WIPE)
+    assert tree.losses() == {("a", OWN, "lost"), ("a", new, "lost")}

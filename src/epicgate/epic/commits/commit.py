@@ -21,7 +21,8 @@ from epicgate.epic.ownership import holders
 from epicgate.epic.work import save_work
 from epicgate.errors import Failed, GateError, Invalid, Refused, Unavailable, some
 from epicgate.history import snapshots
-from epicgate.history.operations import Kind, operation
+from epicgate.history.log import Kind
+from epicgate.history.operations import operation
 from epicgate.history.store import Store
 from epicgate.state.events import GIT_CONCURRENCY
 from epicgate.state.workspace import Workspace

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from epicgate.epic.installs import install_marks
-from epicgate.epic.losses import describe, find_losses
+from epicgate.epic.losses import describe, losses_in
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import HOLDING
 from epicgate.epic.renames import half_applied, half_applied_in, split_across
@@ -12,6 +12,7 @@ from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.gate.change import uncommitted
 from epicgate.history.lines import LossKind
 from epicgate.history.proofs import RestoreOrigin
+from epicgate.history.work import History
 from epicgate.locks.overview import BEGINS, ENDS, overlaps, revealed, shared_events
 from epicgate.tree.content import differing
 
@@ -103,7 +104,7 @@ def no_work_lost(evidence: Evidence) -> AuditFindings:
     if not evidence.cards:
         return AuditFindings(doubts=["No card was claimed, so no work was saved."])
     workspace = evidence.workspace
-    losses = find_losses(workspace, evidence.board, evidence.scan.content, past=True)
+    losses = losses_in(History(workspace, evidence.board, evidence.scan.content), evidence.cards, past=True)
     problems, doubts, altered = (
         describe(workspace, [loss for loss in losses if loss.kind == kind])
         for kind in (LossKind.LOST, LossKind.UNSURE, LossKind.ALTERED)

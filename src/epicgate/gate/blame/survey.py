@@ -8,7 +8,7 @@ from typing import NamedTuple
 from epicgate.checks.views.ignored import folders_of
 from epicgate.epic.access import open_board
 from epicgate.epic.records import HOLDING, Card, CardStatus
-from epicgate.epic.work import owned_work
+from epicgate.epic.work import work_of
 from epicgate.errors import some
 from epicgate.history import snapshots
 from epicgate.history.log import Kind, Version
@@ -228,7 +228,7 @@ class Surveyor:
         return sorted(cards, key=lambda card: (card.working, card.closed))
 
     def _work_of(self, card: Card, live: Content) -> Changes:
-        return owned_work(self._history_at(live), card, as_left=not card.working)
+        return work_of(self._history_at(live), card, as_left=not card.working)
 
 
 def combined(base: Content, groups: list[Group]) -> Content:

@@ -6,7 +6,7 @@ from epicgate.checks.outcomes import Blame, Outcome, Source, Status, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.epic.ownership import escalate_line
 from epicgate.epic.records import Card
-from epicgate.epic.work import work_of
+from epicgate.epic.work import history_of, work_of
 from epicgate.errors import some
 from epicgate.gate.blame.clues import Suspects, doubt_about_baseline, likeliest_first, new_failures
 from epicgate.gate.blame.experiments import Experiments, Undecided
@@ -174,9 +174,9 @@ class WorkerBlame:
     def _baseline(self, survey: TreeSurvey, failure: Outcome) -> Blame:
         experiments, board, base = self._search.experiments, self._surveyor.board, survey.content([])
         if self._card:  # the baseline has what the card has committed
-            work = Group(self._card, work_of(self._workspace, self._card, base))
+            work = Group(self._card, work_of(history_of(self._workspace, survey.live), self._card))
             before = overlay(base, self._surveyor.before(work, work.changes))
-            committed = not set(work.changes).isdisjoint(work_of(self._workspace, self._card, survey.live))
+            committed = before != base
             if committed and experiments.run(before, "before your commits").status != Status.FAILED:
                 return Blame(Verdict.YOURS, (self._card.id,), "it passes without the work that you committed")
         began, log = board.epic.started_at if board else None, self._search.trials.logs.get(frozenset())
