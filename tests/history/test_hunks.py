@@ -130,3 +130,46 @@ def test_a_hunk_stays_while_another_card_may_have_written_it_or_has_built_on_it(
 def test_neighbouring_lines_that_two_cards_rewrote_stay_apart(history):
     made = history("a = 0\nb = 0\n").edit("a", "a = 1\nb = 1\n").edit("b", "a = 1\nb = 2\n")
     assert made.on_top("a = 0\nb = 0\n", "b") == "a = 0\nb = 2\n"
+
+
+def test_taking_back_a_wipe_does_not_lose_again_what_it_brought_back(history):
+    made = (
+        history("top\n").edit("a", "top\nfirst\n").commit().edit("b", "top\nsecond\n").found("top\nfirst\n")
+    )
+    assert (made.recover("b").text, made.harms) == ("top\nfirst\nsecond\n", {})
+
+
+def test_recovering_from_a_stale_write_leaves_out_what_its_writer_took_back(history):
+    made = (
+        history("top\n")
+        .edit("a", "top\nfirst\n")
+        .edit("b", "top\nfirst\ndraft\nkept\n")
+        .edit("b", "top\nkept\n")
+    )
+    assert made.recover("a").text == "top\nfirst\nkept\n"
+
+
+@pytest.mark.parametrize("seed", [*range(30), 143])
+def test_after_any_wipes_and_stale_writes_the_losses_are_exact_and_come_back(history, seed):
+    random, made, owners = Random(seed), history("top\n"), {}
+
+    def missing():
+        return {card for line, (card, present) in owners.items() if (line in made.text) != present}
+
+    for _ in range(25):
+        card, luck, lines = random.choice(CARDS), random.random(), made.text.splitlines(keepends=True)
+        if luck < 0.5:
+            lines.insert(random.randint(0, len(lines)), line := f"{random.getrandbits(64):x}\n")
+            owners[line] = card, True
+            if (known := [each for each in lines if each in owners and each != line]) and luck < 0.15:
+                lines.remove(gone := random.choice(known))
+                owners[gone] = (card, False) if owners[gone][0] == card else owners[gone]
+            made.edit(card, "".join(lines))
+        elif luck < 0.6 and not missing() and "rubbish" not in made.text:
+            made.commit()
+        elif luck < 0.8:
+            made.found(random.choice([made.head, made.head, "rubbish\n"]))
+        elif card in missing():
+            made.recover(card)
+            assert card not in missing()
+        assert {card for card, harm in made.harms.items() if harm == "lost"} == missing()

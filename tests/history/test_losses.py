@@ -150,3 +150,8 @@ def test_with_the_hook_a_loss_is_reported_exactly_while_a_line_is_missing(histor
                 now = [*now, line]
             made.edit("a", "".join(last := now), owns=True)
         assert (made.harms.get("a") == "lost") == bool(meant - set(now))
+
+
+def test_taking_back_a_line_of_its_own_is_work_once_that_line_is_committed(history):
+    assert history(BASE).edit("a", WORK).commit().edit("a", BASE).found(WORK).harms == {"a": "lost"}
+    assert history(BASE).edit("a", WORK).edit("a", BASE).edit("b", WORK).harms == {}

@@ -45,7 +45,8 @@ class Hunks:
 
     def standing(self) -> list[Version]:
         """Returns the changes of which something is left in the file, oldest first."""
-        hunks = {step.hunk for line in self._lines if not line.lost for step in line.steps}
+        changed = (line for line in self._lines if not line.lost and (line.owners or len(line.steps) % 2))
+        hunks = {step.hunk for line in changed for step in line.steps}
         return _versions_of(hunks)
 
     def removed_work(self) -> dict[str, RemovedWork]:
@@ -117,9 +118,12 @@ class Hunks:
         wipes.update(number for number in {*self._harmful, *later} if self._is_overwrite(number))
         choice = self._present()
         for line in self._lines:
+            # A wipe may have brought back a card's committed line that was lost before.
+            last = line.steps[-1] if line.steps and not line.removed else None
+            stands = last and (last.owners or last.retracted_by) and last.hunk.number not in wipes
             if line in back:
                 choice[line.place] = not choice[line.place]
-            elif not line.given_up:
+            elif not (line.given_up or stands):
                 choice[line.place] = line.woven.is_in(max(set(line.woven.flips) - wipes, default=-1))
         return choice
 
@@ -188,17 +192,20 @@ def _take_step(line: Line, step: LineStep, version: Version) -> None:
         if again and set(version.authors) <= {*line.undone[-1].hunk.version.cards}:
             line.steps.append(line.undone.pop())
             return
-    if line.steps and (
-        version.kind in REWRITES or _same_hands(line.steps[-1].hunk.version, step.hunk.version)
-    ):
-        line.undone.append(line.steps.pop())
-    else:
-        line.steps.append(step)
-        line.undone.clear()
-
-
-def _same_hands(one: Version, other: Version) -> bool:
-    return one.authors == other.authors and (bool(one.authors) or one.holder == other.holder)
+        if line.steps:
+            line.undone.append(line.steps.pop())
+            return
+    last, new = line.steps[-1] if line.steps else None, step.hunk.version
+    old = last.hunk.version if last and not last.retracted_by else None
+    if old and (old.authors, old.holder, _owners(old)) == (new.authors, new.holder, _owners(new)):
+        if not new.authors:
+            line.undone.append(line.steps.pop())
+            return
+        step = step._replace(
+            owners=line.steps[-2].owners if line.steps[1:] else Owners(), retracted_by=step.owners
+        )
+    line.steps.append(step)
+    line.undone.clear()
 
 
 def _owners(version: Version) -> Owners:

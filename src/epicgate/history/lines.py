@@ -48,6 +48,7 @@ class LineStep(NamedTuple):
     hunk: Hunk
     present: bool
     owners: Owners
+    retracted_by: Owners = frozenset()  # it took back their own step, which matters if that is committed
 
 
 class Line:

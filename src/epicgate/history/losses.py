@@ -46,7 +46,8 @@ class LossFinder:
         self.inherited: dict[Line, Owners] = defaultdict(frozenset)
         by_owner: dict[Cards, list[Line]] = defaultdict(list)
         for line in change.lines:
-            for cards in () if line.lost else line.owners:
+            retracted = line.steps[-1].retracted_by if line.steps and self._is_wipe else frozenset()
+            for cards in () if line.lost else line.owners | retracted:
                 by_owner[cards].append(line)
         for cards, theirs in by_owner.items():
             if self._version.kind not in EDITS or cards.isdisjoint(self._version.authors):

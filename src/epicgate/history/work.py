@@ -282,8 +282,8 @@ class History:
     def _compared(self, path: str) -> list[Version]:
         """Returns the versions to compare line by line. For a large file, only those that matter."""
         versions = self.versions([path])[path]
-        blobs = {blob_of(version.entry) for version in versions[2:] if version.entry}
-        if len(blobs) < 2 or max(self.store.sizes(blobs).values(), default=0) <= _LARGE:
+        blobs = [blob_of(version.entry) for version in versions[2:] if version.entry]
+        if len(blobs) < 2 or max(self.store.sizes({blobs[0], *blobs[-4:]}).values(), default=0) <= _LARGE:
             return versions
         kept, seen, replaceable = versions[:2], {version.entry for version in versions[:2]}, False
         for version in versions[2:]:

@@ -17,7 +17,8 @@ from epicgate.gate.commit_seal import seal_trailers
 from epicgate.gate.prune import prune
 from epicgate.gate.seals import SealStatus, standing
 from epicgate.gate.summary import boundary_of, steps_of
-from epicgate.history.operations import Kind, open_recorder
+from epicgate.history.log import Kind
+from epicgate.history.operations import open_recorder
 from epicgate.history.work import History
 from epicgate.ship.commits import make_commits
 from epicgate.ship.plan import ShipPlan, plan_commits
