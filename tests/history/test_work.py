@@ -199,3 +199,13 @@ def test_any_choice_of_cards_gives_their_lines_of_a_shared_file(project):
     assert text(history.only([None], head)) == TEXT.replace("middle", "a person's")
     assert text(history.without(["a"])) == tree.text(NOTE).replace("a's", "top")
     assert list(history.overwritten(NOTE, tree.text(NOTE).replace("a's", "x").encode())) == ["a"]
+
+
+def test_a_slip_that_only_a_siblings_command_saw_is_no_loss(project, gate):
+    claim(gate, "a", "src/")
+    change(project, "src/a.txt", "top", "mine")
+    gate.commit(card="a", message="Work")
+    change(project, "src/a.txt", "bottom", "botom")
+    gate.status()
+    change(project, "src/a.txt", "botom", "bottom")
+    assert losses(gate) == set()

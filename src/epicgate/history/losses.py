@@ -99,6 +99,9 @@ class LossFinder:
         """The hook did not see who made the change, and it may be the worker's second thoughts."""
         version = self._version
         hooked, alone = version.kind == Kind.PROGRAM, len(version.authors) == 1 or version.saved_by in cards
+        saved = [each.entry for each in self._earlier if each.saved_by in cards]
+        if not hooked and saved[-1:] == [version.entry]:  # only a sibling's command saw what went
+            return {}
         if self._is_before(cards) or self._is_wipe:
             return _all(lines, LossKind.LOST)
         if not alone:  # another worker may have written the file from a stale read
