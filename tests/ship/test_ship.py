@@ -65,11 +65,11 @@ def test_an_old_key_stays_out_when_a_card_moves_it_or_stops_ignoring_it(project)
 
 def test_work_in_a_submodule_ships_only_once_it_is_committed_there(project):
     project.shell(
-        "git init -q ../lib; cd ../lib; echo old >l; git add .; git commit -qm L; cd -;"
+        "git init -q ../lib; cd ../lib; echo old >l.py; git add .; git commit -qm L; cd -;"
         "git -c protocol.file.allow=always submodule -q add ../lib src/a/lib"
     )
     crew = Crew(project).start("a")
-    project.write("src/a/lib/l", "new\n")
+    project.write("src/a/lib/l.py", "new\n")
     crew.seal()
     assert "submodule src/a/lib has uncommitted changes" in project.run("ship", code=4).text
     project.git("-C", "src/a/lib", "commit", "-qam", "New")

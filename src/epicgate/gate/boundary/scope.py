@@ -19,7 +19,7 @@ from epicgate.gate.seals import SealScope, last_scope
 from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import ABSENT, hash_of, is_file, mark_of, times_of
-from epicgate.tree.content import blob_of, content_at, only
+from epicgate.tree.content import SUBMODULE, blob_of, content_at, only
 from epicgate.tree.scan import Scan
 
 Passes = Sequence[tuple[Job, Reading]]  # the steps that passed and checked something
@@ -41,7 +41,9 @@ def scope_of(workspace: Workspace, plan: BoundaryPlan, scan: Scan, passes: Passe
     suspects = {path for _, reading in passes for path in ignored.keys() & reading.paths()}
     if any(reading.gap for _, reading in passes):
         suspects.update(_imported_ignored_files(workspace, plan, scan))
-    _require_not_made_by_a_card(workspace, suspects, began)
+    # The scan has one entry for a submodule, so its files only look ignored.
+    modules = tuple(f"{path}/" for path, entry in scan.content.items() if entry.startswith(SUBMODULE))
+    _require_not_made_by_a_card(workspace, {path for path in suspects if not path.startswith(modules)}, began)
     # A file stays unchecked from one seal to the next, until a step reads it.
     candidates = {*plan.touched, *last_scope(workspace).unchecked}
     changed = sorted(filter(is_source, candidates & scan.content.keys()))
