@@ -39,7 +39,7 @@ def main() -> int:
     given = parser.parse_args()
     with sandbox() as box:
         box.run("git", "pull", "-q", str(given.checkout.resolve()), "HEAD")
-        rows = measure(box, f"{given.python} -m pytest -q", given.trials, random.Random(given.seed))
+        rows = measure(box, f"{given.python} -m pytest -q --tb=line", given.trials, random.Random(given.seed))
     print(markdown(rows))
     return 1 if any(row.missed for row in rows) else 0
 
