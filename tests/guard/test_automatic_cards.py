@@ -186,8 +186,9 @@ def test_bare_commands_mean_the_callers_own_card(project, agents):
     one, two = SimulatedAgent(project, "ann/1"), SimulatedAgent(project, "ann/2")
     one.edit("a.txt", "line 1", "BROKEN")
     two.edit("a.txt", "line 9", "by two")
-    two.shell("epicgate narrow --json 2>/dev/null && epicgate commit -m Two")
-    assert json.loads(two.output.splitlines()[0])["card"] == "claude-2"
+    two.shell("epicgate narrow --json 2>/dev/null")
+    assert json.loads(two.output)["card"] == "claude-2"
+    assert two.stop() == two.shell("epicgate commit -m Two") == ""
     assert project.git("show", "HEAD:a.txt") + "\n" == LINES.replace("line 9", "by two"), two.output
 
 
