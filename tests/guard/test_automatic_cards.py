@@ -218,6 +218,17 @@ def test_the_epic_closes_itself_once_its_work_is_committed(project, agents):
     assert "closed itself" in project.run("report").out
 
 
+def test_work_that_a_person_commits_on_a_branch_and_leaves_is_over(project, agents):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    ann.stop()
+    project.git("switch", "-qc", "feature")
+    project.commit()
+    project.git("switch", "-q", "-")
+    status = project.ask("status")
+    assert (status["epic"], status["losses"]) == (None, [])
+
+
 def test_automatic_cards_mix_with_planned_ones(project, agents):
     ann, bob = agents
     ann.edit("a.txt", "line 1", "by ann")

@@ -1,5 +1,6 @@
 """Opens a card for an agent that edits without one, and ends cards and epics whose work is committed."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,14 +12,14 @@ from epicgate.history.log import EDITS, Kind
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
+from epicgate.tree.history import made_here
 
 
 def open_card(workspace: Workspace, agent: str, program: str, title: str) -> None:
     """Makes the agent's card, or opens it again, and starts an epic if none is open."""
     with _turn(workspace):
         board = open_board(workspace)
-        # Without a new commit, no card can have come to be over since its agent stopped.
-        over = _retire(workspace, board) if board and workspace.repo.head() != board.epic.base else set()
+        over = _retire(workspace, board) if board and _head_has_moved(workspace, board) else set()
         board, _ = lifecycle.ensure_board(workspace, automatic=True)
         with workspace.db.transaction():
             card = next((each for each in board.cards() if each.agent == agent), None)
@@ -56,6 +57,13 @@ def retire_committed(workspace: Workspace) -> None:
                 _retire(workspace, board)
 
 
+def _head_has_moved(workspace: Workspace, board: Board) -> bool:
+    """Until it has, no card can have come to be over since its agent stopped."""
+    reflog = os.path.join(workspace.repo.git_dir, "logs", "HEAD")
+    touched = os.path.exists(reflog) and os.path.getmtime(reflog) > board.epic.started_at
+    return touched or workspace.repo.head() != board.epic.base
+
+
 def _retire(workspace: Workspace, board: Board) -> set[str]:
     """Returns the ids of the cards that are over."""
     from epicgate.epic.losses import losses_in
@@ -66,9 +74,12 @@ def _retire(workspace: Workspace, board: Board) -> set[str]:
     newest = _last_steps(board, cards)
     history = history_of(workspace)
     # Work that was wiped leaves nothing to commit either, but it must be recovered or forgotten.
-    unfinished = {card.id for card in uncommitted_work(history)} | {
-        loss.card for loss in losses_in(history, cards)
+    lost = {
+        loss.card
+        for loss in losses_in(history, cards)
+        if not _left_on_a_branch(history, loss.card, loss.path)
     }
+    unfinished = lost | {card.id for card in uncommitted_work(history)}
     with workspace.db.transaction():
         cards = board.cards()
         steady = {card for card, step in _last_steps(board, cards).items() if step == newest.get(card)}
@@ -88,6 +99,24 @@ def _retire(workspace: Workspace, board: Board) -> set[str]:
 
         prune(workspace)
     return {card.id for card in over}
+
+
+def _left_on_a_branch(history: History, card_id: str, path: str) -> bool:
+    """Forgets an automatic card's loss if its lines were committed here before HEAD moved elsewhere."""
+    card, repo = history.board.card(card_id), history.workspace.repo
+    commits = made_here(repo) if card.agent else set()
+    own = [each.entry for each in history.changes(path) if card_id in each.authors]
+    if not commits or not own:
+        return False
+    closing = history.board.db.row("SELECT at FROM events WHERE id = ?", card.closed)
+    since = f"--since=@{int(history.board.epic.started_at) - 1}"
+    query = ("--literal-pathspecs", "log", "--no-walk", "--stdin", since, "--format=%H %ct", "--", path)
+    for commit, at in map(str.split, repo.git(*query, stdin="\n".join(commits).encode()).splitlines()):
+        later = card.status == CardStatus.DONE and closing and int(at) > closing["at"]
+        if later or history.committed_in(commit).get(path) == own[-1]:
+            history.log.forget(card_id, [path])
+            return True
+    return False
 
 
 def _last_steps(board: Board, cards: list[Card]) -> dict[str, int]:

@@ -19,13 +19,15 @@ def calling_card(workspace: Workspace, command: str) -> str | None:
     ids = {os.environ.get(profile.session_variable) for profile in PROFILES.values()} - {None, ""}
     if not ids and os.isatty(0):  # a person, at a terminal
         return None
+    own = [card.id for card in cards if ids.intersection(str(card.agent).split("/"))]
     with workspace.db.transaction():
         notes = pending_calls(board, command)
-        notes = [note for note in notes if ids.intersection(note["agent"].split("/"))] if ids else notes
+        # A variable that names no agent of ours was only inherited, as from an agent that started another.
+        if own or any(ids.intersection(note["agent"].split("/")) for note in notes):
+            notes = [note for note in notes if ids.intersection(note["agent"].split("/"))]
         if len({note["agent"] for note in notes}) == 1:
             workspace.db.write("DELETE FROM sightings WHERE rowid = ?", notes[0]["rowid"])
             return str(notes[0]["card"]) if notes[0]["card"] else None
-    own = [card.id for card in cards if ids.intersection(str(card.agent).split("/"))]
     if notes or own[1:]:
         raise Invalid(
             f"It is not clear which agent runs {command}.",

@@ -8,7 +8,7 @@ from epicgate.agents.events import HookEvent
 from epicgate.config.globs import escape
 from epicgate.config.source import FILE_NAME
 from epicgate.epic.records import Board, Card, CardStatus, named_card
-from epicgate.errors import Refused, some
+from epicgate.errors import GateError, Refused, Unavailable, some
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import REVERT, STAGE, Harm, Write
 from epicgate.guard.sessions import has_ended, last_read, title_for
@@ -26,7 +26,10 @@ def take_card(context: GuardContext, event: HookEvent, paths: list[str], reopen:
     if (reopen and context.has_epic and context.automatic_card) or _not_ignored(context, paths):
         from epicgate.gate.automatic import open_card
 
-        open_card(context.workspace, context.agent, event.program, title_for(context, event))
+        try:
+            open_card(context.workspace, context.agent, event.program, title_for(context, event))
+        except Unavailable as error:  # unlike damaged state, this is no reason to refuse the edit
+            raise GateError(f"No card was made for this edit. {error.message}", error.next_step) from error
         context.reload()
 
 
