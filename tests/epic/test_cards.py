@@ -47,10 +47,10 @@ def test_overlap_in_files_that_do_not_exist_yet_is_refused_with_a_line_that_runs
     assert states(project) == {"a": "blocked", "b": "blocked"}
 
 
-def test_disjoint_files_in_one_folder_get_a_warning(project):
+def test_disjoint_files_in_one_folder_get_no_warning(project):
     project.claim("a", "src/a.ts")
     project.run("card.add", "b", "--owns", "src/*.md")
-    assert "src/" in project.ask("card.claim", "b")["warnings"][0]
+    assert project.ask("card.claim", "b")["warnings"] == []
 
 
 def test_after_is_respected_and_is_no_dead_end(project):
