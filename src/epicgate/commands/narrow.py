@@ -8,12 +8,14 @@ from epicgate.checks.logs import read_excerpts
 from epicgate.checks.outcomes import Outcome, Status, Verdict
 from epicgate.commands.answer import Answer
 from epicgate.commands.spec import CardId, CardOption, Force, Help, Paths, Plan, Worker
+from epicgate.epic.access import require_board
 from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import Exit, count, some
 from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.judge.records import Objection
 from epicgate.gate.narrow import run
+from epicgate.gate.narrow.news import unowned_notices
 from epicgate.gate.narrow.plan import FileAccount, FileStatus
 from epicgate.output.checks import BAD, Excerpts, check_lines
 from epicgate.output.text import (
@@ -166,6 +168,7 @@ def card_done(
     card, result = finish_card(workspace, id, worker, list(defer), reason, accept_rules)
     closing = closing_warnings(workspace, card, narrowed=result is not None)
     if result is None:
+        closing += unowned_notices(workspace, require_board(workspace), card, workspace.scanner.scan())
         return DoneAnswer(
             card=card,
             files=[],

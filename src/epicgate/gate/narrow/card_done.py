@@ -10,7 +10,7 @@ from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.change import Scope
 from epicgate.gate.judge.consent import require_coordinator
 from epicgate.gate.judge.silenced import require_nothing_silenced
-from epicgate.gate.narrow.news import import_notices, owed_checks, owed_notices, unowned_notices
+from epicgate.gate.narrow.news import import_notices, owed_checks, owed_notices
 from epicgate.gate.narrow.run import NarrowResult, narrow
 from epicgate.gate.selection import known_checks
 from epicgate.state.workspace import Workspace
@@ -36,9 +36,7 @@ def finish_card(
     result = None
     scan, owed = workspace.scanner.scan(), owed_checks(workspace, card)
     checked: str | None = card_digest(workspace, card, scan.content)
-    news = import_notices(workspace, board, card, scan.content) or unowned_notices(
-        workspace, board, card, scan
-    )
+    news = import_notices(workspace, board, card, scan.content)
     if checked != card.passed_digest or defer or owed or news:
         deferrals = dict.fromkeys(defer, f"card {card.id}: {reason}")
         result = narrow(workspace, Scope(card), defer=deferrals, also=owed, closing_card=True)

@@ -45,7 +45,7 @@ def owed_notices(card: Card, owed: Iterable[str]) -> list[str]:
 
 def unowned_notices(workspace: Workspace, board: Board, card: Card, scan: Scan) -> list[str]:
     """Returns a warning if files that no card owns were edited since this card began."""
-    if not card.working:
+    if card.began is None:
         return []
     config = workspace.config
     paths = set(differing(content_at(workspace.repo, card.began), scan.content)) - {FILE_NAME}
