@@ -87,8 +87,10 @@ def test_a_killed_boundary_seals_only_with_its_record(epic, run):
 
 def test_a_state_that_was_killed_as_it_was_made_is_made_again(project, run):
     for workspace in each_kill(project, run, "start", "one"):
-        assert not workspace.events.read()
-        run("start", "one")
+        if not workspace.events.read():  # else the kill came after the epic was stored
+            run("start", "one")
+        assert [event.kind for event in workspace.events.read()] == ["epic.start"]
+        run("card.add", "a", "--owns", "README.md")
 
 
 def test_a_killed_restore_leaves_the_old_file_or_the_new_and_no_other(epic, run):

@@ -126,7 +126,7 @@ def test_the_copy_for_a_commits_hooks_goes_unless_it_is_in_use(project, run, wor
     project.write("README.md", "theirs\n")
     project.write("new")
     run("commit", "-m", "Work", "new")
-    (copy,) = own_home.glob("tmp/**/commit-0/tree")
+    copy = next(own_home.glob("tmp/**/commit0/*/new")).parent
     with FileLock(f"{copy.parent}.lock") as in_use:
         assert in_use.take()
         prune(workspace)
