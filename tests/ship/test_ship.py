@@ -436,3 +436,18 @@ def test_data_that_no_change_type_maps_is_tried_with_the_tests_that_open_it(proj
         project.run("card.done", card)
     project.run("boundary")
     assert cards_of(project.ask("ship")) == [["b"], ["a"]]
+
+
+def test_a_failure_that_the_seal_accepts_keeps_no_cards_together(project):
+    test = "import unittest\nclass T(unittest.TestCase):\n    def test_old(self):\n        self.fail()\n"
+    config = '[checks.t]\nrun = "python3 -m unittest"\n[changes.py]\npaths = ["*.py"]\nrun = ["t"]\n'
+    project.configure(config + '[boundary]\nsteps = ["t"]\n', {"test_it.py": test})
+    for card in "ab":
+        project.claim(card, f"{card}.py")
+        project.write(f"{card}.py", "")
+        project.run("card.done", card)
+    project.run("boundary", code=1)
+    project.run("boundary", "--accept-failures", "--reason", "known")
+    assert cards_of(project.ask("ship")) == [["a"], ["b"]]
+    (accepted,) = project.ask("verify", "--commit", "HEAD")["accepted_failures"]
+    assert "test_old" in accepted["id"]
