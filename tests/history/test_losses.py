@@ -155,3 +155,14 @@ def test_with_the_hook_a_loss_is_reported_exactly_while_a_line_is_missing(histor
 def test_taking_back_a_line_of_its_own_is_work_once_that_line_is_committed(history):
     assert history(BASE).edit("a", WORK).commit().edit("a", BASE).found(WORK).harms == {"a": "lost"}
     assert history(BASE).edit("a", WORK).edit("a", BASE).edit("b", WORK).harms == {}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (GUARDED.format(""), GUARDED.format("@staff_only\n")),
+        (GUARDED.format("@staff_only\n"), GUARDED.format("")),
+    ],
+)
+def test_a_later_owners_stale_write_is_seen_though_head_has_the_same_line_elsewhere(history, before, after):
+    assert history(before).save("a", after).save("b", before + "PAGE = 20\n").harms == {"a": "lost"}

@@ -1,5 +1,6 @@
 """Builds one file's history from texts alone. A version's entry is its own text."""
 
+from collections import Counter
 from functools import partial
 from itertools import compress
 
@@ -48,7 +49,9 @@ class Versions:
 
     @property
     def hunks(self):
-        return Hunks(self._weave, self._versions, lambda text: set(map(bytes.strip, lines_of(text.encode()))))
+        return Hunks(
+            self._weave, self._versions, lambda text: Counter(map(bytes.strip, lines_of(text.encode())))
+        )
 
     @property
     def harms(self):

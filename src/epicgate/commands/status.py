@@ -11,7 +11,7 @@ from epicgate.checks.receipts import Receipts, Run
 from epicgate.commands.answer import Answer
 from epicgate.commands.locks import held_until
 from epicgate.epic.access import boundary_is_running, chosen_card, open_board, settle_hint
-from epicgate.epic.losses import Loss, describe, losses_in
+from epicgate.epic.losses import Loss, describe, draft_warnings, losses_in
 from epicgate.epic.records import (
     DISPATCH_LOCK,
     DISPATCH_WORKER,
@@ -179,6 +179,7 @@ def status(workspace: Workspace) -> StatusAnswer:
         warnings=[
             *(import_notices(workspace, board, mine, scan.content) if board and mine else []),
             *(stuck_notices(workspace, board) if board else []),
+            *(draft_warnings(history) if history else []),
         ],
         _seal=seal,
         _loss_warnings=describe(workspace, losses),

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable
 from itertools import groupby, pairwise
+from os.path import basename
 from typing import NamedTuple
 
 from epicgate.epic.access import refuse_if_blocked, require_board
@@ -18,7 +19,8 @@ from epicgate.history.rewrite import RestoreResult
 from epicgate.history.texts import LARGEST_TEXT
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import Content, blob_of
+from epicgate.tree.changes import changed_from
+from epicgate.tree.content import Content, blob_of, differing, only
 from epicgate.tree.listing import ignored
 
 _MOST_COMPARED = 200  # new files, in search of one that a missing file was moved to
@@ -68,10 +70,10 @@ def losses_in(history: History, cards: Iterable[Card], past: bool = False) -> li
 
 def refuse_if_lost(workspace: Workspace, losses: list[Loss]) -> None:
     if lost := [loss for loss in losses if loss.kind == LossKind.LOST]:
-        forget = workspace.line("card.recover", lost[0].card, "--forget", "--reason", "TEXT")
+        recover = workspace.line("card.recover", lost[0].card)
         raise Refused(
             "\n".join(describe(workspace, lost)),
-            f"Recover it, or accept the loss: {forget}",
+            f"Run {recover}, or accept the loss by adding: --forget --reason TEXT",
             fields={"sealed": False, "losses": lost},
         )
 
@@ -93,6 +95,22 @@ def describe(workspace: Workspace, losses: Iterable[Loss]) -> list[str]:
     return sentences
 
 
+def draft_warnings(history: History) -> list[str]:
+    """Names the files whose uncommitted changes from before the epic have been wiped."""
+    workspace, recorder = history.workspace, history.recorder
+    drafts = only(history.start, differing(recorder.base, history.start))
+    committed = set(differing(only(recorder.base, drafts), only(recorder.committed, drafts)))
+    changed = set(differing(drafts, only(history.present, drafts))) - committed
+    changed -= recorder.stamps(changed - history.present.keys()).keys()  # git has only come to ignore these
+    kept = changed_from(workspace.scanner, only(history.present, changed), only(recorder.committed, changed))
+    if not (gone := sorted(changed.difference(kept))):
+        return []
+    source = history.board.origin.snapshot[:12]
+    restore = workspace.line("restore", "--source", source, *workspace.path_flags(gone[:10]))
+    what = f"What was uncommitted in {some(gone, 10)} before the epic is gone"
+    return [f"{what}. Unless that was meant: {restore}"]
+
+
 def lost_prerequisites(history: History, card: Card) -> list[Loss]:
     """Returns the lost work of the cards that this one comes after, however far back."""
     earlier, waiting = {}, list(card.after)
@@ -109,7 +127,8 @@ def loss_warnings(history: History, card: Card) -> list[str]:
         describe(history.workspace, each)
         for each in (losses_in(history, [card]), lost_prerequisites(history, card))
     )
-    return own + [f"Card {card.id} builds on work that is missing. {text}" for text in needed]
+    missing = [f"Card {card.id} builds on work that is missing. {text}" for text in needed]
+    return [*own, *missing, *_reverted_pulls(history, card)]
 
 
 def work_warnings(workspace: Workspace, board: Board, card: Card, present: Content) -> list[str]:
@@ -154,7 +173,8 @@ def recover(workspace: Workspace, board: Board, card_id: str, paths: list[str]) 
     present = workspace.scanner.scan().content
     if card.working:
         save_work(workspace, board, card, present, "recovered")
-    warnings = loss_warnings(History(workspace, board, present), card)
+    history = History(workspace, board, present)
+    warnings = [*loss_warnings(history, card), *draft_warnings(history)]
     if merged := [path for path in wanted if all(each.entry != wanted[path] for each in versions[path])]:
         warnings.insert(
             0, f"{some(merged)} was edited after the loss, and now has the lines of both: look at it."
@@ -176,6 +196,17 @@ def forget(
                 "card.forget", f"{some(files)}: {reason}", card_id, files=files, reason=reason
             )
     return files
+
+
+def _reverted_pulls(history: History, card: Card) -> list[str]:
+    """Warns if the card has reverted what upstream did to a file, as a write from an earlier read does."""
+    versions = history.versions(history.log.paths(card.id))
+    pulled = (path for path in versions if any(each.kind == Kind.PULL for each in versions[path]))
+    if not (paths := sorted(path for path in pulled if history.hunks(path).reverts_pull(card.id))):
+        return []
+    diff = shlex.join(["git", "diff", "HEAD", "--", *map(history.workspace.typed, paths[:10])])
+    what = f"Card {card.id} has reverted what upstream changed in {some(paths, 10)}"
+    return [f"{what}. Unless that was meant, put those lines back: {diff}"]
 
 
 def _chosen(history: History, card: Card, paths: list[str]) -> list[Loss]:
@@ -240,13 +271,17 @@ def _was_moved(history: History, path: str, deletion: Version) -> bool:
     """Says whether a file that appeared in the same hands as this one went has half of its lines or more."""
     entry, logged = history.before(path, deletion) or "", history.versions(history.log.paths())
     unlogged = history.present.keys() - history.start.keys() - logged.keys()
-    if not deletion.holder and entry in map(history.present.get, unlogged):
-        return True
+    copies = {basename(other) for other in unlogged if history.present[other] == entry}
+    # All empty files are alike, so one must also have kept its name.
+    if copies and not deletion.holder:
+        return basename(path) in copies or 0 not in history.store.sizes([blob_of(entry)]).values()
     new = [
         blob_of(version.entry)
         for versions in logged.values()
         for before, version in pairwise(versions[1:])
         if version.entry and not before.entry
+        # A wipe of a rename also looks like a move: back to the old name.
+        if version.entry not in (versions[0].entry, versions[1].entry, version.committed)
         if (version.operation, version.holder) == (deletion.operation, deletion.holder)
     ]
     texts = history.store.read_small([blob_of(entry), *new[:_MOST_COMPARED]], LARGEST_TEXT)

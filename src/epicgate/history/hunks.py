@@ -127,6 +127,18 @@ class Hunks:
                 choice[line.place] = line.woven.is_in(max(set(line.woven.flips) - wipes, default=-1))
         return choice
 
+    def reverts_pull(self, card: str) -> bool:
+        """Says whether the card has taken back all that some pull changed, and kept none of its words."""
+
+        def is_reverted(line: Line, pull: LineChanges) -> bool:
+            last = self._changes[line.woven.flips[-1]]
+            return (
+                last.adds(line) != pull.adds(line) and card in last.version.authors and not last.heirs(line)
+            )
+
+        pulls = (change for change in self._changes.values() if change.version.kind == Kind.PULL)
+        return any({is_reverted(line, pull) for line in pull.lines if line.words} == {True} for pull in pulls)
+
     def owners_of(self, places: Collection[int]) -> dict[str, int]:
         """Returns the cards whose work these lines are, each with the id of its newest version there."""
         found: dict[str, int] = {}
@@ -155,9 +167,14 @@ class Hunks:
                 hunk.version = version._replace(authors=(), cards=(), holder=None, saved_by=None)
             elif not version.authors and change.keeps_words(hunk.lines):
                 hunk.version = _formatted(hunk) or version
+        puts_back = change.is_step_back or any(line.lost for line in change.lines)
         for line in change.lines:
             was_lost, line.removed, line.given_up = line.lost, found.removed.get(line), False
-            if not (was_lost or line.lost):
+            if was_lost or line.lost:
+                continue
+            if puts_back and line.undone and not (line.steps or line.undone[-1].owners):
+                line.steps.append(line.undone.pop())  # a wiped draft is no work of whoever brings it back
+            else:
                 hunk = change.hunks[line]
                 owners = _owners(hunk.version) | found.inherited.get(line, frozenset())
                 _take_step(line, LineStep(hunk, change.adds(line), owners), version)

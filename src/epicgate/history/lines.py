@@ -124,6 +124,11 @@ class LineChanges:
         kept = (line.is_in(self.number) for line in earlier if words_of(line.text))
         return next(kept, True) is False and not any(kept)
 
+    @cached_property
+    def copies_before(self) -> Counter[bytes]:
+        """Counts the lines, stripped, of the version before."""
+        return Counter(line.text.strip() for line in self._weave if line.is_in(self.number - 1))
+
     def heirs(self, line: Line) -> list[Line]:
         """Returns the new lines that still say what a removed line did: it was extended, moved or wrapped."""
         if self.adds(line) or not line.words:

@@ -1,6 +1,6 @@
 """Decides whether a change lost a card's work. docs/history.md gives these rules in words."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -10,7 +10,7 @@ from epicgate.history.lines import Cards, Hunk, Line, LineChanges, LossKind, Own
 from epicgate.history.log import EDITS, REWRITES, TOOLS, Kind, Version
 from epicgate.tree.content import Entry
 
-ReadLines = Callable[[Entry], Collection[bytes]]  # gives a committed file's lines
+ReadLines = Callable[[Entry], Counter[bytes]]  # counts a committed file's lines, stripped
 
 _MEANT = (*REWRITES, Kind.PULL, Kind.DISCARD)
 _ALIKE = 0.8  # a line that is this much like another is a fix of it
@@ -160,8 +160,10 @@ class LossFinder:
         )
 
     def _is_uncommitted(self, line: Line) -> bool:
-        head = self._read(self._version.committed) if self._version.committed else ()
-        return (line.woven.text.strip() in head) != line.steps[-1].present
+        """Counts the line's copies, since HEAD may have the same text in another place."""
+        text, committed = line.woven.text.strip(), self._version.committed
+        more = self._change.copies_before[text] - (self._read(committed)[text] if committed else 0)
+        return more > 0 if line.steps[-1].present else more < 0
 
     def _is_before(self, cards: Cards) -> bool:
         """Says whether the whole file is back as it was before these cards' work."""

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache, partial
@@ -224,9 +225,10 @@ class History:
         if not any(map(wanted, versions[1:])):
             return Rebuilt(held)
         same = [at for at, version in enumerate(versions) if version.entry == held]
-        since = [each for each in versions[same[-1] + 1 :] if each.kind != Kind.FORGET] if same else None
-        # A recovery may have brought back other cards' lines too, and a stale write may have dropped them.
-        plain = since is not None and all(wanted(each) and each.kind not in REWRITES for each in since)
+        later = versions[same[0] :] if same else []
+        since = (each for each in later if each.entry != held and each.kind != Kind.FORGET)
+        # A recovery or a popped stash may have brought back others' lines, and a stale write dropped them.
+        plain = same and all(wanted(each) and each.kind not in REWRITES for each in since)
         if plain and LossKind.LOST not in self.removed_work([path]).get(path, {}).values():
             return Rebuilt(versions[-1].entry)
         texts, hunks = self._trace(path)
@@ -314,6 +316,6 @@ def _is_nobodys(version: Version) -> bool:
     return bool(version.id) and version.likeliest is None and version.kind != Kind.PULL
 
 
-def _stripped_lines(store: Store, entry: Entry) -> set[bytes]:
+def _stripped_lines(store: Store, entry: Entry) -> Counter[bytes]:
     data = store.read_small([blob_of(entry)], LARGEST_TEXT).get(blob_of(entry), b"")
-    return {line.strip() for line in data.splitlines()} | {f"\0{entry}".encode()}
+    return Counter([*map(bytes.strip, data.splitlines()), f"\0{entry}".encode()])

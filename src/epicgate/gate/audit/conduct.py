@@ -118,6 +118,6 @@ def no_work_lost(evidence: Evidence) -> AuditFindings:
         [
             *altered,
             *accepted,
-            "No other saved line is gone, but those that a card or a tool replaced or took back.",
+            "No other line that a card saved is gone, but those that a card or a tool replaced or took back.",
         ],
     )
