@@ -36,9 +36,12 @@ def works_at_once(project, files, path, broken, caught_by):
     assert caught_by in [check["name"] for check in checks if check["status"] == "failed"]
 
 
-def test_a_project_with_no_toolchain(project):
-    works_at_once(project, {"a.txt": "Title\n=======\n"}, "a.txt", "<" * 7 + " HEAD\n", "conflicts")
-    project.inv("boundary", code=1)
+def test_a_project_with_no_toolchain_gets_a_check_but_no_seal(project):
+    project.write("a.txt", "Title\n=======\n")
+    assert "nothing can be sealed" in project.ask("init")["warnings"][0]
+    assert "conflict markers" in project.ask("boundary", code=5)["unsealed_because"]
+    project.write("a.txt", "<" * 7 + " HEAD\n")
+    project.run("narrow", "a.txt", code=1)
 
 
 def test_a_python_package(project):

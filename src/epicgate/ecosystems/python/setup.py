@@ -17,7 +17,9 @@ from epicgate.ecosystems.steps import (
 )
 
 # py_compile would write __pycache__ into the tree.
-_COMPILE = "import sys; [compile(open(name, 'rb').read(), name, 'exec') for name in sys.argv[1:]]"
+_COMPILE = (
+    "import sys; sys.tracebacklimit = 0; [compile(open(n, 'rb').read(), n, 'exec') for n in sys.argv[1:]]"
+)
 
 
 def projects(project: ProjectFiles) -> list[str]:
