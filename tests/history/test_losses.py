@@ -166,3 +166,7 @@ def test_taking_back_a_line_of_its_own_is_work_once_that_line_is_committed(histo
 )
 def test_a_later_owners_stale_write_is_seen_though_head_has_the_same_line_elsewhere(history, before, after):
     assert history(before).save("a", after).save("b", before + "PAGE = 20\n").harms == {"a": "lost"}
+
+
+def test_saving_a_wiped_file_does_not_excuse_the_next_wipe(history):
+    assert history(BASE).save("a", WORK).save("a", BASE).found(WORK).save("a", BASE).harms == {"a": "lost"}

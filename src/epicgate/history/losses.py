@@ -99,8 +99,9 @@ class LossFinder:
         """The hook did not see who made the change, and it may be the worker's second thoughts."""
         version = self._version
         hooked, alone = version.kind == Kind.PROGRAM, len(version.authors) == 1 or version.saved_by in cards
-        saved = [each.entry for each in self._earlier if each.saved_by in cards]
-        if not hooked and saved[-1:] == [version.entry]:  # only a sibling's command saw what went
+        saved = max((at for at, each in enumerate(self._earlier) if each.saved_by in cards), default=0)
+        unsaved = saved and all(line.steps[-1].hunk.number > saved for line in lines)
+        if unsaved and not hooked and self._earlier[saved].entry == version.entry:  # a sibling saw a slip
             return {}
         if self._is_before(cards) or self._is_wipe:
             return _all(lines, LossKind.LOST)
