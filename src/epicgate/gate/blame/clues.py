@@ -60,6 +60,9 @@ class Suspects:
             paths = [path for path in paths if path not in self._record.sources]
         return may_have_read(self._read, paths, before, self._live) if paths and self._read else bool(paths)
 
+    def may_have_read(self, paths: Collection[str]) -> bool:
+        return self._read.any_of(paths, ()) if self._read else bool(paths)
+
     def _touched(self, tests: list[str], before: Content, paths: Collection[str]) -> dict[str, bool]:
         from epicgate.ecosystems.choosing import touched_by
 

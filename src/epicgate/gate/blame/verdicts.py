@@ -58,6 +58,13 @@ class WorkerBlame:
             return None
         if any(self._suspects.may_explain(base, group.changes) for group in others):
             return None
+        # An ignored file that changed during the epic, such as built output, may hold anyone's edit.
+        began = self._surveyor.board.epic.started_at if self._surveyor.board else 0
+        ignored = self._search.experiments.ignored_files
+        if self._suspects.may_have_read(
+            [path for path, (ctime, _) in ignored.items() if ctime / 1e9 > began]
+        ):
+            return None
         reason = "nobody else has changed anything that this run used"
         return failure._replace(blame=Blame(Verdict.YOURS, (self._card.id,) if self._card else (), reason))
 
