@@ -323,7 +323,8 @@ def on_git(project, git_command, action):
 def test_an_edit_as_the_seal_is_saved_is_touched_in_the_next_pass(project):
     project.configure(step("! grep -q BAD {files}"))
     project.write("page", "new")
-    project.run("boundary", env=on_git(project, "cat-file", "echo BAD > page"))
+    project.run("boundary", env=on_git(project, "*cat-file", f"echo BAD > {project / 'page'}"))
+    assert project.read("page") == "BAD\n"
     project.run("boundary", code=1)
 
 

@@ -169,5 +169,6 @@ def test_a_failure_from_before_the_card_offers_a_way_to_close_it(project):
     project.claim("a", "a.py")
     project.write("a.py", "N = 22  # as it was\n")
     project.write("b.py", "N = 1  # a sibling's\n")
-    failed = project.run("narrow", "--card", "a", code=1)
-    assert "is done" in project.shell(printed(failed, "epicgate card.done")).out
+    said = project.run("narrow", "--card", "a")
+    assert "it failed before the epic began" in said.out
+    assert "is done" in project.shell(printed(said, "epicgate card.done")).out

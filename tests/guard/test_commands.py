@@ -372,9 +372,9 @@ REFUSED = {
         git checkout docs/fix-typo
         gh pr checkout 12
     """),
+    "hide or refuse": ["git pull --rebase"],
     "move HEAD": table("""
         git reset --soft HEAD~1
-        git pull --rebase
         git rebase main
         git merge feature
         git revert HEAD
