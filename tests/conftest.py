@@ -41,7 +41,8 @@ def own_home(tmp_path_factory, monkeypatch):
     inherited += ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
     inherited += ("CLAUDE", "CODEX_", "GEMINI_", "CURSOR_", "COPILOT_", "OPENCODE", "HERMES_")
     for name in [name for name in os.environ if name.startswith(inherited)]:
-        monkeypatch.delenv(name)
+        if name != "EPICGATE_PORTABLE":  # so that the whole suite can run as on macOS
+            monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("TMPDIR", str(home / "tmp"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from epicgate.cli.gate import Gate
     from epicgate.errors import Failed, GateError, Incomplete, Invalid, Refused, TimedOut, Unavailable
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 # `open` is public too. It is left out so that `import *` does not hide the built-in.
 __all__ = [
     "Failed",
