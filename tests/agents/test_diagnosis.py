@@ -69,6 +69,7 @@ def test_a_sub_folder_is_a_warning_for_the_agents_that_then_run_no_hook(project)
     assert "claude runs no hook" in warnings(project, "sub") and "opencode" not in warnings(project, "sub")
 
 
+@pytest.mark.slow
 def test_a_session_whose_guard_saw_nothing_is_told_so(tree):
     project, inside = tree.project, {"CLAUDECODE": "1"}
     install(project, "claude")

@@ -36,6 +36,7 @@ def test_methods_are_the_commands():
     assert methods == {name.replace(".", "_") for name in COMMANDS}
 
 
+@pytest.mark.slow
 def test_the_manuals_examples(project, gate):
     script = "".join(blocks(section("api"), "python"))
     assert "no-such-card" in project.run("-c", script, program=sys.executable).out

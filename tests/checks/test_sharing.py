@@ -116,6 +116,7 @@ def test_a_shared_lock_or_a_full_machine_keeps_checks_apart(project, keys, jobs)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.slow
 def test_no_pass_is_ever_reported_for_bytes_that_no_run_saw(project, seed):
     """Edits, reverts, requests and kills, interleaved while runs are held and released."""
     probe, dice = Probe(project), random.Random(seed)

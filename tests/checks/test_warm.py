@@ -52,6 +52,7 @@ def narrow(project, code=0):
 
 
 @pytest.mark.parametrize("checked", ["tsc", pytest.param("mypy", marks=pytest.mark.slow)], indirect=True)
+@pytest.mark.slow
 def test_a_warm_pass_serves_only_narrow_and_misses_no_edit(project, checked, own_home):
     file, good, bad = checked
     assert narrow(project)["reason"] == "by a warm checker"
@@ -77,6 +78,7 @@ def test_a_warm_pass_serves_only_narrow_and_misses_no_edit(project, checked, own
     assert not psutil.wait_procs([server], 10)[1] or server.status() == psutil.STATUS_ZOMBIE
 
 
+@pytest.mark.slow
 def test_new_settings_restart_it_and_its_death_leaves_the_cold_command(project, checked):
     file, good, _ = checked
     narrow(project)
@@ -90,6 +92,7 @@ def test_new_settings_restart_it_and_its_death_leaves_the_cold_command(project, 
     assert (check["status"], check["reason"]) == ("passed", "")
 
 
+@pytest.mark.slow
 def test_a_server_over_the_cap_is_ended_and_not_started_again(project, checked, monkeypatch, own_home):
     file, good, _ = checked
     monkeypatch.setattr(warm, "_MOST_MEGABYTES", 1)

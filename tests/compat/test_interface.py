@@ -201,6 +201,7 @@ def test_keys_of_epic_toml(project):
     assert {"line", "key", "message"} <= set(problem)
 
 
+@pytest.mark.slow
 def test_json_fields(project):
     """Each command gives its documented fields, with the keys and types that it gives for a mistake."""
     seen = set()

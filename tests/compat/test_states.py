@@ -44,6 +44,7 @@ def stored(tmp_path, version):
     return Project(tmp_path / "project")
 
 
+@pytest.mark.slow
 def test_a_migration_that_is_killed_at_any_point_changes_nothing(tmp_path):
     project = stored(tmp_path, 1)
 

@@ -136,6 +136,7 @@ def test_blame_sends_a_card_back_with_the_failing_output(fleet, env):
     assert "sent back" in fleet.prompt("bad", 2) and "src/bad:subtle" in fleet.prompt("bad", 2)
 
 
+@pytest.mark.slow
 def test_two_cards_that_break_one_step_are_each_sent_back_once(fleet):
     for name in "ab":
         fleet.card(name, "if test $n = 1; then echo subtle; else echo fine; fi > $f; epicgate commit -m $n")

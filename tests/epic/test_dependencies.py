@@ -50,6 +50,7 @@ def test_doubt_and_bad_input_are_errors_that_say_what_to_do(project):
     assert project.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_each_card_commits_the_dependency_that_it_added(project, node_bin, monkeypatch):
     monkeypatch.setenv("PATH", str(node_bin), prepend=os.pathsep)
     for name, value in {"offline": "true", "audit": "false", "package_lock": "false"}.items():

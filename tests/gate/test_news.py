@@ -93,6 +93,7 @@ def test_status_shows_which_card_has_stalled(project, gate):
     assert unclaimed == "other todo - src/other.py added 3 h ago"
 
 
+@pytest.mark.slow
 def test_a_card_does_not_owe_the_part_of_a_check_that_failed_before_the_epic(project):
     config = '[checks.text]\nrun = "! grep broken {files}"\nisolate = true\n'
     config += '[checks.all]\nrun = "! grep -r broken src"\n'

@@ -35,6 +35,7 @@ def test_a_selection_that_passed_leaves_the_suite_to_the_boundary(project):
     assert statuses(project.ask("boundary", code=1)) == [("test", "failed")]
 
 
+@pytest.mark.slow
 def test_a_failure_gives_the_error_the_log_and_a_command_that_repeats_it(project):
     with_pytest(project)
     project.run("start", "e")
@@ -163,6 +164,7 @@ def test_a_selection_that_cannot_work_is_refused(project, keys, problem):
     assert problem in project.run("narrow", code=2).err
 
 
+@pytest.mark.slow
 def test_a_failure_from_before_the_card_offers_a_way_to_close_it(project):
     with_pytest(project, "isolate = true", {"a.py": "N = 22\n"})
     project.run("start", "e")

@@ -522,6 +522,7 @@ STEADY = settings(max_examples=250, deadline=None, database=None, suppress_healt
 @seed(1)
 @STEADY
 @given(st.sampled_from([*HARMLESS, *REASONS]).filter(lambda line: line[0] != "#"), st.data())
+@pytest.mark.slow
 def test_wrapping_never_changes_a_verdict(template, line, data):
     wrapped = line
     for wrap in data.draw(st.lists(st.sampled_from(WRAPPERS), min_size=1, max_size=3)):
@@ -532,6 +533,7 @@ def test_wrapping_never_changes_a_verdict(template, line, data):
 @seed(2)
 @STEADY
 @given(st.sampled_from(SIMPLE), st.sampled_from(PREFIXES), st.data())
+@pytest.mark.slow
 def test_prefixes_and_quoting_never_change_a_verdict(template, line, prefix, data):
     quotings = st.sampled_from([shlex.quote, double_quoted, lambda w: f"'{w[:1]}'{double_quoted(w[1:])}"])
     words = [data.draw(quotings)(word) for word in shlex.split(line)]
@@ -547,6 +549,7 @@ NOISE = st.sampled_from([*"\n\0\\'\"`$(){}<>|&;*", "<<", "${", "$'", "''", "\ud8
 @seed(3)
 @settings(STEADY, max_examples=500)
 @given(st.lists(st.sampled_from(PIECES) | NOISE, max_size=10), st.sampled_from([" ", " ", ""]))
+@pytest.mark.slow
 def test_no_line_crashes_the_guard(template, pieces, gap):
     assert isinstance(template.shell(gap.join(pieces)), str)
 

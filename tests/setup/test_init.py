@@ -44,6 +44,7 @@ def test_a_project_with_no_toolchain_gets_a_check_but_no_seal(project):
     project.run("narrow", "a.txt", code=1)
 
 
+@pytest.mark.slow
 def test_a_python_package(project):
     files = {
         "pyproject.toml": "[project]\nname = 'shop'\n[tool.ruff.format]\n[tool.pytest.ini_options]\n",
@@ -54,6 +55,7 @@ def test_a_python_package(project):
     works_at_once(project, files, "src/shop/__init__.py", "PRICE = missing\n", "lint")
 
 
+@pytest.mark.slow
 def test_python_with_only_the_standard_library(project):
     test = "import unittest, shop\nclass T(unittest.TestCase):\n def test(self): assert shop.PRICE\n"
     works_at_once(
@@ -61,6 +63,7 @@ def test_python_with_only_the_standard_library(project):
     )
 
 
+@pytest.mark.slow
 def test_an_npm_workspace(project, lend):
     lend("typescript")
     lend("prettier3")
@@ -79,6 +82,7 @@ def test_an_npm_workspace(project, lend):
 
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+@pytest.mark.slow
 def test_cargo(project, monkeypatch):
     monkeypatch.setenv(
         "RUSTUP_HOME", REAL_ENVIRONMENT.get("RUSTUP_HOME", f"{REAL_ENVIRONMENT['HOME']}/.rustup")
@@ -92,6 +96,7 @@ def test_cargo(project, monkeypatch):
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
+@pytest.mark.slow
 def test_go(project):
     files = {"go.mod": "module shop\n\ngo 1.19\n", "main.go": "package main\n\nfunc main() {}\n"}
     works_at_once(project, files, "main.go", "package main\nfunc main( ) {}\n", "format")

@@ -96,6 +96,7 @@ def test_an_unsealed_tree_is_not_shipped(crew, project):
     assert "src/a/x changed" in project.run("ship", code=5).text
 
 
+@pytest.mark.slow
 def test_cards_are_ordered_by_trial_and_share_a_commit_only_if_they_must(project):
     crew = Crew(project).start(*"abcde")
     texts = {"a": "needs e", "b": "has b\nneeds c", "c": "has c\nneeds b", "d": "needs b", "e": "has e"}

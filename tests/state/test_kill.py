@@ -78,6 +78,7 @@ def test_a_killed_change_and_its_event_are_both_there_or_neither(epic, run, comm
         assert epic.read("src/a.txt") == "a, edited\n"
 
 
+@pytest.mark.slow
 def test_a_killed_boundary_seals_only_with_its_record(epic, run):
     run("finish", "--abandon")
     for workspace in each_kill(epic, run, "boundary"):

@@ -260,6 +260,7 @@ def test_bare_and_inside_dot_git(project):
     project.run("status", cwd=".git/refs")
 
 
+@pytest.mark.slow
 def test_20000_changed_files(project):
     project.configure(
         CONFIG.replace("[changes", "[checks.each]\nrun = 'ls {files}'\n[changes").replace(

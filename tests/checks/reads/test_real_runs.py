@@ -53,6 +53,7 @@ def test_make_is_warm_for_narrow_and_cold_for_a_seal_and_keeps_settings(project,
     assert project.read(".env") == "mine"
 
 
+@pytest.mark.slow
 def test_pytest_runs_every_test_under_last_failed(project):
     tests = "def test_a(): assert 'A' not in open('a.txt').read()\n"
     files = {"test_it.py": tests + tests.replace("_a", "_b").replace("'A'", "'B'")}

@@ -71,6 +71,7 @@ def test_an_edit_with_an_old_time_is_read(project, tools, tool):
     assert (project / path).stat().st_ctime_ns == before.st_ctime_ns
 
 
+@pytest.mark.slow
 def test_mypy_reads_an_edit_with_an_old_time_after_a_run_by_hand(project):
     configure(project, "mypy app.py", {"app.py": "a: int = 111\n"})
     subprocess.run(["mypy", "app.py"], cwd=project.root, check=True)
@@ -83,6 +84,7 @@ def test_mypy_reads_an_edit_with_an_old_time_after_a_run_by_hand(project):
     [(COMPOSITE, {}), (COMPOSITE, PORTABLE), ('"outDir": "out", "rootDir": "src"', PORTABLE)],
     ids=["observed", "portable", "portable and not incremental"],
 )
+@pytest.mark.slow
 def test_a_warm_tsc_build_sees_its_dependencies_types(project, tools, options, env):
     source = 'import { a } from "dep";\nexport const b: 1 = a;\n'
     configure(project, "tsc --build", {"tsconfig.json": TSCONFIG % options, "src/a.ts": source})
@@ -97,6 +99,7 @@ def test_a_warm_tsc_build_sees_its_dependencies_types(project, tools, options, e
     project.run("boundary", env=env, code=1)
 
 
+@pytest.mark.slow
 def test_a_file_that_is_moved_into_a_warm_tsc_build_is_read(project, tools):
     configure(project, "tsc --build", {"tsconfig.json": TSCONFIG % COMPOSITE, "src/a.ts": "export {};"})
     draft = project.write("drafts/b.ts", "export let b: 1 = 2;")
@@ -123,6 +126,7 @@ def test_an_ignored_module_that_is_edited_during_a_run_is_compiled_again(project
     assert running.finish().code == 1
 
 
+@pytest.mark.slow
 def test_what_a_build_by_hand_read_counts_too(project, tools):
     configure(project, "tsc --build", {"tsconfig.json": TSCONFIG % COMPOSITE, "src/a.ts": "export {};"})
     project.write("node_modules/dep/index.d.ts", "export const a: 1;")

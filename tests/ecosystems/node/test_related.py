@@ -44,6 +44,7 @@ def suite(tool):
 
 
 @pytest.mark.parametrize("tool", RUNNERS)
+@pytest.mark.slow
 def test_runs_the_tests_that_import_the_change(project, with_runners, tool):
     project.configure(selecting(tool, *LINES[tool]), suite(tool))
     for name in ("a", "lonely"):
@@ -75,6 +76,7 @@ def test_tests_behind_another_packages_build_are_selected(project, with_runners)
     ("tool", "flags"),
     [("vitest", ""), pytest.param("vitest", "--pool threads", marks=pytest.mark.slow), ("jest", "-i")],
 )
+@pytest.mark.slow
 def test_a_record_selects_the_test_files_that_ran_the_changed_function(project, with_runners, tool, flags):
     use, give = (
         ("import * as lib from", "export")

@@ -15,6 +15,7 @@ def shared(project, request, monkeypatch):
     return tree
 
 
+@pytest.mark.slow
 def test_a_siblings_hunk_in_the_same_file_is_the_siblings_fault(shared):
     assert shared.project.run("alone", "--card", "a", "--", "cat", LOG).out == START + "- a\n"
     innocent, guilty = (shared.gate.narrow(card=card).checks[0] for card in "ab")

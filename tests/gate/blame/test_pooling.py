@@ -40,6 +40,7 @@ def blame_of(team, card, code=0):
     return team.ask("narrow", "--card", card, code=code)["checks"][0]["blame"]
 
 
+@pytest.mark.slow
 def test_one_search_serves_all_and_the_card_at_fault_is_told(team):
     for name in CARDS:
         team.write(f"src/{name}", "BAD" if name == "e" else "ok")
@@ -79,6 +80,7 @@ def test_a_known_culprit_does_not_hide_the_askers_own_fault(team):
     assert blame_of(team, "b", code=1)["cards"] == ["b"]
 
 
+@pytest.mark.slow
 def test_a_second_culprit_is_found_without_giving_up_the_search(team):
     team.write("src/a", "ok")
     team.write("src/e", "BAD")
@@ -98,6 +100,7 @@ def test_the_path_in_an_error_never_decides(team):
     assert blame_of(team, "a")["cards"] == ["c"]
 
 
+@pytest.mark.slow
 def test_a_commit_is_part_of_the_baseline(team):
     team.configure(
         CONFIG.format(runs="/dev/null").replace(

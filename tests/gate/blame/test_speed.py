@@ -125,6 +125,7 @@ def experiments(project):
 
 
 @pytest.mark.parametrize("portable", ["", "1"])
+@pytest.mark.slow
 def test_a_sibling_whose_functions_the_failed_tests_never_ran_is_no_suspect(project, monkeypatch, portable):
     monkeypatch.setenv("EPICGATE_PORTABLE", portable)
     suite_team(project, a="return 2", b="return 1")
@@ -132,6 +133,7 @@ def test_a_sibling_whose_functions_the_failed_tests_never_ran_is_no_suspect(proj
     assert experiments(project) == []
 
 
+@pytest.mark.slow
 def test_blame_runs_the_failed_tests_and_the_whole_job_only_for_the_pass(project):
     suite_team(project, a="return 0 + 1", b="return 2")
     check = project.ask("narrow", "--card", "a")["checks"][0]

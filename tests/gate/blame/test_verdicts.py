@@ -60,6 +60,7 @@ def test_a_failure_that_no_copy_shows_is_unknown(team):
     assert judge(team, {"a": "ok", "b": "ok"}, 1) == ("failed", ("unknown", []))
 
 
+@pytest.mark.slow
 def test_an_interaction_prints_a_line_that_runs(team):
     judge(team, {"a": "LEFT", "b": "RIGHT"}, 1)
     line = printed(team.inv("narrow", "--card", "a", code=1, cwd="src"), "inv escalate")
@@ -90,6 +91,7 @@ def test_with_no_cards_it_is_head_and_the_given_paths(team):
         (["LEFT", "1", "2", "RIGHT"], "interaction", "d"),
     ],
 )
+@pytest.mark.slow
 def test_blame_bisects_to_the_first_card_that_breaks_it(team, texts, verdict, card):
     for name, text in zip("abcd", texts, strict=True):
         team.claim(name, f"src/{name}")

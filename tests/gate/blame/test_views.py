@@ -139,6 +139,7 @@ def test_a_views_build_never_passes_for_the_live_trees(project, monkeypatch, tol
     project.shell("cargo check", code=101)
 
 
+@pytest.mark.slow
 def test_what_a_check_needs_is_built_in_the_view_by_a_tool_that_trusts_times(tree):
     build = "mkdir -p dist; for f in a b; do [ dist/$f -nt src/$f.py ] || cp src/$f.py dist/$f; done"
     needed = f"[checks.build]\nrun = '{build}; ! grep HALF dist/*'\nwrites = ['dist/']\n"
