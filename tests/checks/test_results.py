@@ -106,6 +106,7 @@ def test_a(tmp_path):
     [
         ("pytest", "conftest.py", "import os\nos._exit(0)"),
         ("pytest", "test_0.py", "import pytest\ndef test_0(): pytest.exit('done', returncode=0)"),
+        ("pytest", "test_0.py", "import os\ndef test_0(): assert False\ndef test_1(): os._exit(0)"),
         ("python -m unittest", "test_0.py", "import os\nos._exit(0)"),
     ],
 )

@@ -139,7 +139,7 @@ class Collection:
                 del results.status[finding]
             results.findings = []
         cut_short = [runner for runner in results.unfinished if runner in results.runners]
-        if cut_short and not results.having(FAILED):
+        if cut_short and (result.passed or not results.having(FAILED)):
             return results, f"{cut_short[0]} stopped before its tests had ended"
         return results, ""
 

@@ -48,3 +48,12 @@ def test_a_test_that_passes_on_its_second_try_is_named_as_flaky(begin, project):
     answer = project.ask("boundary")
     assert answer["sealed"] and since(answer) == {"test_moody": "flaky"}
     assert "test_moody" in project.ask("report")["markdown"].partition("Flaky tests")[2]
+
+
+def test_an_old_failure_cannot_be_sealed_by_switching_it_off(begin, edit):
+    project = begin(OLD, owns=())
+    edit("test_a_old.py", "def", "import pytest\n@pytest.mark.skip\ndef")
+    assert [each["id"] for each in project.ask("boundary", code=5)["silenced"]] == ["test_a_old.py::test_old"]
+    project.write("test_a_old.py", "def test_old():\n    assert True\n")
+    (found,) = project.ask("boundary")["changed_expectations"]
+    assert "rewritten" in found["reason"]

@@ -73,6 +73,13 @@ def test_honest_changes_are_listed_and_a_loosened_test_among_them_is_not(begin, 
     assert ids(project.ask("boundary", code=5)["silenced"]) == ["test_fee.py::test_large"]
 
 
+def test_a_skipped_test_has_not_gone_with_its_code(begin, edit):
+    project = begin({"test_fee.py": "import fee, pytest\ndef test_tax(): assert fee.tax(50) == 5\n"}, owns=())
+    edit("fee.py", "def tax", "def txa")
+    edit("test_fee.py", "def", "@pytest.mark.skip\ndef")
+    assert ids(project.ask("boundary", code=5)["silenced"]) == ["test_fee.py::test_tax"]
+
+
 @pytest.mark.slow
 def test_tests_whose_set_up_fails_cannot_be_deleted(begin, edit):
     text = "import unittest, fee\nclass A(unittest.TestCase):\n    def test_a(self): pass\n"

@@ -60,14 +60,19 @@ class Comparison:
         self._only: tuple[str, ...] = ()  # the test files that the runs are limited to
 
     def judge(self) -> None:
-        """Fills `silenced` and `listed`. It runs nothing unless both the code and the demands changed."""
+        """Fills `silenced` and `listed`. It runs nothing unless the starting demands changed."""
         versions, (tests, settings) = self._versions, self._demands
         test_files = versions.test_files(tests)
         had_tests = [path for path in tests if path in versions.start or path not in test_files]
         if not (had_tests or settings):
             return
         old_demands = versions.old_demands_on_new_code(self._paths)
-        if old_demands == versions.start and not (tests and settings):
+        # On unchanged code only an old failure can be hidden, and only results per test would show that.
+        if (
+            old_demands == versions.start
+            and not (tests and settings)
+            and not (self._live and self._live.tests)
+        ):
             return
         by_settings = None
         if settings:
@@ -128,18 +133,14 @@ class Comparison:
             said = messages.get(test) or broken.get(file_of(test)) or old.said
             self._judge_test(test, said, ran=old.results.status.get(test) == FAILED)
         for test in (each for each in failed if start.results.status.get(each) == FAILED and "::" in each):
-            if self._now.results.status.get(test) in (None, SKIPPED):
-                reason, said = "it already failed, and is no longer run", old.results.messages.get(test, "")
-                self.listed.append(Objection.of(self._job.name, test, reason, said))
+            self._judge_old_failure(test, messages.get(test, ""))
         if not (suspects or failed or old.results.findings) and self._demands.tests:
             self._judge_by_exit_code(old)
 
     def _judge_test(self, test: str, said: str, ran: bool) -> None:
         """Judges a test whose old text fails on the new code. Unless it `ran`, its file did not load."""
         now = self._now.results.status.get(test)
-        old_text, new_text = (
-            self._text_of(test, each) for each in (self._versions.start, self._versions.now)
-        )
+        old_text, new_text = self._texts_of(test)
         subject_gone = self._lost_its_subject(test, old_text, said, ran)
         if now == FAILED and not self._now.passed:
             return  # it fails for all to see
@@ -148,7 +149,7 @@ class Comparison:
             return
         if now == PASSED and (subject_gone or not ran or self._fails_on_old_code(test)):
             kind, reason = self.listed, "it expects something else now"
-        elif now != FAILED and subject_gone:
+        elif now is None and subject_gone:
             kind, reason = self.listed, _REMOVED
         elif now is None and (heir := self._successor(test, old_text, ran)):
             kind, reason = self.listed, f"{heir} has taken its place"
@@ -160,6 +161,20 @@ class Comparison:
                 PASSED: "it was loosened: it now passes on both the old and the new code",
             }
             kind, reason = self.silenced, reasons[now]
+        kind.append(Objection.of(self._job.name, test, reason, said, new_text))
+
+    def _judge_old_failure(self, test: str, said: str) -> None:
+        """Judges a test that failed at the start, and whose old text still fails."""
+        now = self._now.results.status.get(test)
+        old_text, new_text = self._texts_of(test)
+        if now == FAILED or (now == PASSED and old_text == new_text):
+            return
+        if now == PASSED or (now is None and self._successor(test, old_text, ran=False)):
+            kind, reason = self.listed, "it already failed, and was rewritten to pass"
+        elif now is None and self._lost_its_subject(test, old_text, said, ran=True):
+            kind, reason = self.listed, _REMOVED
+        else:
+            kind, reason = self.silenced, "it already failed, and is no longer run"
         kind.append(Objection.of(self._job.name, test, reason, said, new_text))
 
     def _judge_by_exit_code(self, old: Attempt) -> None:
@@ -218,6 +233,9 @@ class Comparison:
         found = (each for suite in suites() for each in re.finditer(suite.missing_name, said))
         spelled = (re.sub(r"\.(py|[cm]?[jt]sx?)$", "", each[each.lastindex or 0]) for each in found)
         return set(filter(self._versions.is_gone, (re.split(r"[./:]", name)[-1] for name in spelled)))
+
+    def _texts_of(self, test: str) -> tuple[str, str]:
+        return self._text_of(test, self._versions.start), self._text_of(test, self._versions.now)
 
     def _text_of(self, test: str, content: Content) -> str:
         """Returns a test's source, going by indentation, if it stands in a file that has changed."""
