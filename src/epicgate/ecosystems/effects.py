@@ -44,7 +44,8 @@ _IN_NAME = {
     ),
     Effect.DATABASE: _word(
         r"migrate|migrations?|seeds?|alembic|flyway|liquibase|loaddata|db(?=[:_ -])|"
-        "psql|mysql|createdb|dropdb|mongosh|redis-cli|pg_restore|goose|dbmate"
+        "(reset|drop|init|create|clear)[_-]?(db|database)|database[: ](reset|drop|create|setup)|flush|"
+        r"psql|mysql|^sqlite3|mongosh|redis-cli|pg_restore|goose|dbmate|ecto(?=\.)|doctrine(?=:)"
     ),
     Effect.NETWORK: _word("audit|outdated|link-?check|lychee|safety|snyk|nx-cloud"),
     Effect.MEASURES: _word("bench|benchmarks?|perf|asv|codspeed|fuzz"),
@@ -80,9 +81,12 @@ _INSTALLING = re.compile(
 # With these, `uv run` makes the project's environment or its lockfile anew.
 _RESYNCING = re.compile(r"uv run .*(--(resolution|upgrade|exact)\b|(--python|-p)[= ]\W?(pypy|\d))")
 _REWRITING_VERBS = re.compile(r"(go mod tidy|cargo clean|(uv|poetry|pdm) lock)\b")
-_FIXING = re.compile(r"--(fix|write|in-place|auto-?correct(-all)?|update-?[sS]napshots?)")
+_FIXING = re.compile(
+    r" --(fix|write|in-place|auto-?correct(-all)?|update-?[sS]napshots?|snapshot-update)(?!\S)|"
+    r"\b(rubocop\b.* -[aA]|(autoflake|autopep8|yapf)\b.* -r?ir?)(?!\S)"
+)
 _FORMATTING = _word("format|fmt|fix|autofix|prettify|pint|phpcbf|spotlessApply")
-_GENERATING = _word("(re)?generate|(code|re)?gen|bump|update|upgrade")
+_GENERATING = _word("(re)?generate|(code|re)?gen|bump|update|upgrade|makemigrations")
 _ONLY_CHECKING = re.compile(r"check|verify|diff|dry-run|list-different|exit-if-changed|--test| -[ld]\b")
 _CI_SETTING = re.compile(
     r"OS|PATH|GOPATH|HUSKY|PYTHON(UNBUFFERED)?|LANG|(UV|PIP|GIT|DEBIAN|DOCKER|COVERAGE|COMPOSER)_.*|"
@@ -143,7 +147,8 @@ def effect_of(project: ProjectFiles, command: ProjectCall, *, is_leaf: bool) -> 
     formats = _FORMATTING.search(f"{names} {command.name}") or _REWRITING_VERBS.match(command.text)
     if formats and not _ONLY_CHECKING.search(f"{command.text} {command.name}"):
         return Effect.REWRITES
-    return Effect.REWRITES if any(map(_FIXING.fullmatch, arguments)) or any(formatted_paths(call)) else None
+    fixes = _FIXING.search(" ".join(command.words))
+    return Effect.REWRITES if fixes or any(formatted_paths(call)) else None
 
 
 def is_generator(command: ProjectCall) -> bool:
@@ -182,7 +187,7 @@ def _names(command: ProjectCall) -> str:
     verbs = [
         word
         for word in verbs
-        if not re.search("[/.]", word) or re.search(r"\.(sh|py|rb|php|[cm]?[jt]s)$", word)
+        if not re.search("[/.]", word) or re.search(r"^ecto\.|\.(sh|py|rb|php|[cm]?[jt]s)$", word)
     ]
     names = [posixpath.basename(word) for word in (program, *verbs)]
     tests = (at for at, name in enumerate(names) if re.match(r"(py)?test|r?spec|check|lint", name))

@@ -31,3 +31,8 @@ def test_gofmt_is_a_step_only_if_ci_runs_it(tmp_path):
 def test_the_selection_stands_before_the_flags_of_the_tests_themselves(tmp_path):
     config = drafted(tmp_path, MODULE | workflow("go test -race ./... -golden"))
     assert in_narrow(config, "a.go") == ["go test -race {selected} -golden"]
+
+
+def test_a_flags_value_is_not_taken_for_a_package(tmp_path):
+    config = drafted(tmp_path, MODULE | workflow("go test -bench . -benchmem -run . ./..."))
+    assert in_narrow(config, "a.go") == ["go test -run . {selected}"]

@@ -219,3 +219,9 @@ def test_the_main_branchs_tests_count_beside_a_workflow_for_pull_requests(tmp_pa
 def test_narrow_runs_an_unknown_step_only_for_the_languages_that_it_may_check(tmp_path):
     config = drafted(tmp_path, {"a.rb": "", "a.kt": ""} | workflow("shellcheck a.sh", "bundle exec rspec"))
     assert (in_narrow(config, "a.rb"), in_narrow(config, "a.kt")) == (["bundle exec rspec"], [])
+
+
+def test_a_free_threaded_python_is_no_step_beside_an_ordinary_one(tmp_path):
+    matrix = {"strategy": {"matrix": {"v": ["3.15t", "3.15"]}}}
+    taken, _ = outcome(tmp_path, workflow("t test --on ${{ matrix.v }}", **matrix))
+    assert taken == ["t test --on 3.15"]

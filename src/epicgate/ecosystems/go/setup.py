@@ -23,6 +23,7 @@ _VERBS = {"test": ToolKind.TEST, "vet": ToolKind.LINT, "build": ToolKind.TYPES}
 _LINTERS = ("golangci-lint", "staticcheck", "revive", "errcheck", "ineffassign")
 _FORMATTERS = ("gofmt", "gofumpt", "goimports")
 _PACKAGES = re.compile(r"\.|\./.*|.*/\.\.\.")
+_VALUED = re.compile(r"--?(run|skip|list|C|exec|toolexec|vettool|modfile|overlay|outputdir|\w+profile|trace)")
 
 
 def adder(project: ProjectFiles, folder: str, dev: bool) -> Adder | None:
@@ -64,11 +65,16 @@ def _verb(project: ProjectFiles, command: ProjectCall, verb: str) -> ToolUse:
         "config": project.settings(cwd, "go.{mod,sum,work}"),
         "writes": [below(cwd, output)] if re.fullmatch(r"\w[\w/-]*(\.\w+)?", output) else [],
     }
-    options = without(words, r"-v|-cover|-json", r"-o|-cover(profile|mode|pkg)")
+    options = without(words, r"-v|-cover|-json|-benchmem", r"-o|-cover(profile|mode|pkg)|-bench(time)?")
     # What follows the packages goes to the test's own binary, so the selection must stand where they stood.
-    at = next((at for at, word in enumerate(options) if _PACKAGES.fullmatch(word)), None)
-    if verb != "build" and at is not None:
-        later = [word for word in options[at:] if not _PACKAGES.fullmatch(word)]
+    packages = [
+        at
+        for at, word in enumerate(options)
+        if _PACKAGES.fullmatch(word) and not _VALUED.fullmatch(options[at - 1])
+    ]
+    if verb != "build" and packages:
+        at = packages[0]
+        later = [word for place, word in enumerate(options) if place > at and place not in packages]
         keys |= {"narrow": f"{joined(options[:at])} {{selected}} {joined(later)}".strip(), "select": "go"}
     if verb == "build" and not output and "./..." not in words:  # one main package leaves its binary
         keys["narrow"] = joined([*words[:2], "-o", "/dev/null", *words[2:]])

@@ -17,7 +17,9 @@ from epicgate.setup.ci.expressions import filled, may_hold
 
 # These tokens only speed a job up, or let it report.
 _SECRET = re.compile(r"secrets(\.|\[)(?!GITHUB_TOKEN|TURBO_|NX_CLOUD|CODECOV|COVERALLS|DEVELOCITY|GRADLE_)")
-_UNSTABLE = re.compile(r"(?i)nightly|beta|miri|canary|experimental|head\b|-dev\b|pypy|jruby|truffle|lowest")
+_UNSTABLE = re.compile(
+    r"(?i)nightly|beta|miri|canary|experimental|head\b|-dev\b|pypy|jruby|truffle|lowest|\b3\.\d+t\b"
+)
 _ACTION_EFFECTS = {
     Effect.PUBLISHES: f"{ci.PUBLISHING.pattern}|commit(?!lint)|autofix|changesets/action|push",
     Effect.SERVICE: "postgres|mysql|mariadb|mongo|redis|couchdb|elasticsearch|rabbit|localstack|compose-",
