@@ -205,3 +205,11 @@ def test_a_workflow_saved_with_a_mark_and_crlf_gives_the_same_file(tmp_path):
 )
 def test_a_broken_workflow_leaves_init_to_what_the_project_uses(tmp_path, text):
     assert "npm run test" in steps(drafted(tmp_path, NODE | {".github/workflows/ci.yml": text}))
+
+
+def test_a_job_that_checks_out_another_branch_first_is_left_to_ci(tmp_path):
+    base = {"uses": "actions/checkout@v4", "with": {"ref": "main"}}
+    lines = (base, "apidiff -w base.txt .", {"uses": "actions/checkout@v4"}, "apidiff base.txt .")
+    text = draft_text(tmp_path, NODE | workflow(*lines))
+    assert not any("apidiff" in step for step in steps(validate(text)))
+    assert "another branch" in left_out(text)

@@ -173,6 +173,9 @@ def _why_not(job: dict[str, Any], values: Values) -> str:
     toolchains = [step for step in steps if "toolchain" in str(step.get("uses"))]
     if any("github." not in str(each.get("repository", "github.")) for each in checkouts):
         return "it works on another repository"
+    refs = [str(each.get("ref", "")) for each in checkouts if "path" not in each]
+    if len(refs) > 1 and any(re.search(r"^[\w./-]+$|\bbase[._]", ref) for ref in refs):
+        return "its job compares the change with another branch"
     if re.search("autofix|auto-commit|add-and-commit", str([step.get("uses") for step in steps])):
         return "its job commits fixes, and fails no change"
     if filled(str(job.get("continue-on-error")), values) == "true":
