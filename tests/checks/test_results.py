@@ -115,6 +115,16 @@ def test_a_runner_that_ends_early_with_exit_0_has_not_passed(project, run, path,
     assert "stopped before its tests had ended" in narrow(project, 1)["reason"]
 
 
+def test_results_come_through_a_tox_that_drops_the_variables(project):
+    api = "import os\nclass ToxEnv:\n"
+    api += "    environment_variables = property(lambda _: {'PATH': os.environ['PATH']})\n"
+    main = "import subprocess\nfrom tox.tox_env.api import ToxEnv\n"
+    main += "subprocess.run(['pytest'], env=ToxEnv().environment_variables, check=True)\n"
+    files = {"tox/__init__.py": "", "tox/__main__.py": main, "tox/tox_env/api.py": api}
+    configure(project, "python -m tox", {"test_a.py": "def test_a(): pass\n", **files})
+    assert counts(narrow(project, 0)) == (1, 0, 0, 1)
+
+
 def test_a_check_whose_tests_are_all_skipped_covers_no_file(project):
     configure(project, "pytest -k skipped", {"test_a.py": PYTEST})
     answer = project.ask("narrow")

@@ -14,6 +14,9 @@ from typing import Any
 _FOLDER = os.path.dirname(__file__)
 with open(os.path.join(_FOLDER, "orders.json")) as _file:
     ORDERS = json.load(_file)
+_IN_TOX = "EPICGATE_IN_TOX"
+if _IN_TOX in os.environ:  # its tests run an installed copy, so a record would name none of the sources
+    ORDERS["record"] = False
 _running: list[object] = []
 
 
@@ -156,6 +159,23 @@ def hook_pytest(module: Any, load: Callable[[str], object]) -> None:
         return config
 
     module.get_config = with_plugins
+
+
+def hook_tox(module: Any, load: Callable[[str], object]) -> None:
+    """Hands this folder on to tox's commands. tox drops PYTHONPATH, and still drops the rest of it."""
+    original = getattr(getattr(module, "ToxEnv", None), "environment_variables", None)
+    if not isinstance(original, property):
+        return
+
+    def with_folder(self: object) -> dict[str, str]:
+        variables: dict[str, str] = original.__get__(self)
+        paths = variables.get("PYTHONPATH", "")
+        if not _running and _FOLDER not in paths.split(os.pathsep):
+            variables["PYTHONPATH"] = os.pathsep.join(filter(None, [_FOLDER, paths]))
+            variables[_IN_TOX] = "1"
+        return variables
+
+    module.ToxEnv.environment_variables = original.getter(with_folder)
 
 
 def hook_unittest(module: Any, load: Callable[[str], object]) -> None:

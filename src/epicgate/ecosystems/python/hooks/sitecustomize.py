@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FOLDER = os.path.dirname(__file__)
-_HOOKS = {"_pytest.config": "hook_pytest", "unittest.main": "hook_unittest"}
+_HOOKS = {"_pytest.config": "hook_pytest", "unittest.main": "hook_unittest", "tox.tox_env.api": "hook_tox"}
 
 
 def _load(name: str) -> Any:
