@@ -57,13 +57,11 @@ def test_a_commit_with_anothers_file_is_seen(world):
 
 
 def test_a_pass_or_a_seal_on_unchecked_bytes_is_seen(world):
-    """A step whose `when` leaves out what it reads makes epicgate give real false greens."""
-    config = world.root / "epic.toml"
-    config.write_text(
-        config.read_text().replace("whole src'", "whole src'\ninputs = ['epic.toml']\nwhen = ['epic.toml']")
-    )
+    """A step whose `when` leaves out what it reads is skipped, so the seal covers bytes that it never saw."""
     assert world.run("boundary").code == 0
     assert not breaches(promises.no_green_covers_unchecked_bytes, world)
+    config = world.root / "epic.toml"
+    config.write_text(config.read_text().replace("whole src'", "whole src'\nwhen = ['docs/']"))
     world.append("src/first.txt", "unseen")
     assert world.run("boundary").code == 0
     world.greens.append(Green("a narrow", "whole", [world.written("src/")]))

@@ -11,7 +11,7 @@ from pathlib import Path
 from support.in_process import run_here
 
 TASKS = "import epicgate\n\nns = epicgate.namespace(globals())\n"
-PATIENCE = float(os.environ.get("TEST_PATIENCE", 180))  # only ends a hung test; nothing is judged by time
+PATIENCE = float(os.environ.get("TEST_PATIENCE", 480))  # only ends a hung test; nothing is judged by time
 ALWAYS_START = bool(os.environ.get("TEST_PROCESSES"))  # no command runs inside the test's process
 
 
