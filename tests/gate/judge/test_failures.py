@@ -57,3 +57,11 @@ def test_an_old_failure_cannot_be_sealed_by_switching_it_off(begin, edit):
     project.write("test_a_old.py", "def test_old():\n    assert True\n")
     (found,) = project.ask("boundary")["changed_expectations"]
     assert "rewritten" in found["reason"]
+
+
+@pytest.mark.parametrize(("pins", "verdict"), [("six==2\n", "epic"), ("new==1\nsix==1\n", "before")])
+def test_a_failure_is_not_called_old_once_a_package_was_replaced(begin, edit, pins, verdict):
+    project = begin({**OLD, "requirements.txt": "six==1\n"})
+    project.write("requirements.txt", pins)
+    edit("fee.py", "return 0", "return 1")
+    assert since(project.ask("narrow", "--card", "a", code=1))["test_old"] == verdict

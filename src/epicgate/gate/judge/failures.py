@@ -1,20 +1,26 @@
 """Tells the failures that the epic began with from those that it added."""
 
 import json
+import os
 import re
+from collections import Counter
+from pathlib import Path
 
 from epicgate.checks.freshness import Subject
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import MOST_FAILURES, Failure, Outcome, Since, Status
 from epicgate.checks.results import load
 from epicgate.checks.runner import Runner
+from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.results import FAILED, Results, file_of
+from epicgate.ecosystems.runtime import OTHER_LOCKFILES
 from epicgate.epic.access import open_board
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.judge.records import digest_of
 from epicgate.gate.judge.start import starting_content
+from epicgate.history.store import Store
 from epicgate.system.secrets import is_dotenv
-from epicgate.tree.content import digest
+from epicgate.tree.content import Content, blob_of, differing, digest
 
 
 class OldFailures:
@@ -25,7 +31,7 @@ class OldFailures:
         board = open_board(self._workspace)
         self._start = starting_content(self._workspace, board) if board else {}
         self._began = board.epic.started_at if board else 0
-        self._key = digest_of((digest(self._start), prepared.context))
+        self._key = digest_of((digest(self._start), self._began))
         self._cache = f"start-{digest_of((prepared.job.name, prepared.job.check.run))}"
         saved = json.loads(self._workspace.state.cached(self._cache) or "{}")
         # By test: the kind of error with which it failed at the start, or None if it did not.
@@ -76,10 +82,23 @@ class OldFailures:
         )
         return bool(self._workspace.db.row(sql, digest(self._start), self._prepared.job.name))
 
+    def _packages_were_replaced(self, live: Content) -> bool:
+        """A view has today's packages. Those are the ones of the start only if the pins have just grown."""
+        names = {*OTHER_LOCKFILES, *(name for each in ecosystems() for name in each.lockfiles)}
+        repo = self._workspace.repo
+        for path in differing(self._start, live):
+            name = os.path.basename(path)
+            if path in self._start and (name in names or re.fullmatch(r"requirements.*\.txt", name)):
+                then = Store(repo).read(blob_of(self._start[path])).replace(b",", b"").split()
+                now = Path(repo.absolute(path)).read_bytes() if path in live else b""
+                if Counter(then) - Counter(now.replace(b",", b"").split()):
+                    return True
+        return False
+
     def _learn(self, tests: list[str], by_name: bool) -> None:
         live = self._runner.view.scan(recent=True).content
         tests = [test for test in tests if file_of(test) in self._start or file_of(test) not in live]
-        if not tests or self._passed_at_start():
+        if not tests or self._passed_at_start() or self._packages_were_replaced(live):
             return
         job = self._prepared.job._replace(only=tuple(tests) if by_name else (), keep_going=True)
         experiments = Experiments(self._runner, job)
