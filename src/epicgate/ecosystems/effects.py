@@ -45,6 +45,7 @@ _IN_NAME = {
     Effect.DATABASE: _word(
         r"migrate|migrations?|seeds?|alembic|flyway|liquibase|loaddata|db(?=[:_ -])|"
         "(reset|drop|init|create|clear)[_-]?(db|database)|database[: ](reset|drop|create|setup)|flush|"
+        "init(ial)?[_-]?data|populate|"
         r"psql|mysql|^sqlite3|mongosh|redis-cli|pg_restore|goose|dbmate|ecto(?=\.)|doctrine(?=:)"
     ),
     Effect.NETWORK: _word("audit|outdated|link-?check|lychee|safety|snyk|nx-cloud"),
@@ -80,10 +81,15 @@ _INSTALLING = re.compile(
 )
 # With these, `uv run` makes the project's environment or its lockfile anew.
 _RESYNCING = re.compile(r"uv run .*(--(resolution|upgrade|exact)\b|(--python|-p)[= ]\W?(pypy|\d))")
-_REWRITING_VERBS = re.compile(r"(go mod tidy|cargo clean|(uv|poetry|pdm) lock)\b")
+_REWRITING_VERBS = re.compile(
+    r"(go mod tidy|cargo clean|(uv|poetry|pdm) lock|(p?npm|yarn) version [a-z\d]+)\b"
+)
 _FIXING = re.compile(
-    r" --(fix|write|in-place|auto-?correct(-all)?|update-?[sS]napshots?|snapshot-update)(?!\S)|"
+    r" --(fix|write|in-place|auto-?correct(-all)?)(?!\S)|"
     r"\b(rubocop\b.* -[aA]|(autoflake|autopep8|yapf)\b.* -r?ir?)(?!\S)"
+)
+_UPDATING_SNAPSHOTS = re.compile(
+    r"( --update-?[sS]napshots?| --snapshot-update|\b(jest|vitest|ava|bun test)\b.* (-u|--update))(?!\S)"
 )
 _FORMATTING = _word("format|fmt|fix|autofix|prettify|pint|phpcbf|spotlessApply")
 _GENERATING = _word("(re)?generate|(code|re)?gen|bump|update|upgrade|makemigrations")
@@ -147,8 +153,13 @@ def effect_of(project: ProjectFiles, command: ProjectCall, *, is_leaf: bool) -> 
     formats = _FORMATTING.search(f"{names} {command.name}") or _REWRITING_VERBS.match(command.text)
     if formats and not _ONLY_CHECKING.search(f"{command.text} {command.name}"):
         return Effect.REWRITES
-    fixes = _FIXING.search(" ".join(command.words))
+    fixes = _FIXING.search(" ".join(command.words)) or updates_snapshots(command)
     return Effect.REWRITES if fixes or any(formatted_paths(call)) else None
+
+
+def updates_snapshots(command: ProjectCall) -> bool:
+    """Says whether a test runner is told to rewrite its expected values, and so cannot fail by them."""
+    return bool(_UPDATING_SNAPSHOTS.search(" ".join(command.words)))
 
 
 def is_generator(command: ProjectCall) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from epicgate.ecosystems import ecosystems, tasks
 from epicgate.ecosystems.commands import launch
-from epicgate.ecosystems.effects import SETTING_UP, Effect, effect_of, for_whole_tree
+from epicgate.ecosystems.effects import SETTING_UP, Effect, effect_of, for_whole_tree, updates_snapshots
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.steps import ProjectCall, ToolKind, ToolUse, purpose_of
 from epicgate.shell.calls import UNKNOWN, Call, Pattern, Script, has_wildcard
@@ -162,6 +162,7 @@ class _Tracer:
         is_open = key not in callers and len(callers) < _DEEPEST and self._count < _MOST_COMMANDS
         is_ours = not command.cwd.startswith("..")
         uses = next(filter(None, (each.tool_uses(project, command) for each in ecosystems() if is_ours)), ())
+        uses = () if updates_snapshots(command) else uses
         is_known = bool(uses) and not uses[0].guessed
         scripts = self._opened(command) if is_open and not is_known else None
         inner = [each for script in scripts or () for each in self.script(script, (*callers, key), certain)]
