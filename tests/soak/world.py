@@ -132,9 +132,9 @@ class World:
             return {path: lines for path, lines in self.files.items() if path.startswith(folder)}
 
     def stored(self, commit, folder) -> Files:
-        history = "--git-dir=.git/epicgate-history"
-        self.git(history, "cat-file", "-e", commit)  # or no file would be found, and nothing compared
-        found = self.git(history, "grep", "", commit, "--", folder, check=False)
+        where = "--git-dir=.git" if commit == "HEAD" else "--git-dir=.git/epicgate-history"
+        self.git(where, "cat-file", "-e", commit)  # or no file would be found, and nothing compared
+        found = self.git(where, "grep", "", commit, "--", folder, check=False)
         return files_in(found.replace(f"{commit}:", ""))
 
     def git(self, *args, check=True):
