@@ -117,16 +117,22 @@ class Impact:
             self._unbounded.add(path)
         if not changes:  # it was named, or only its comments or its order changed
             changes = [(part, not part.runs) for part in parts]
+        functions = [(path, part) for part, _ in changes if part.runs]  # those whose results may differ
         for part, beyond_body in dict.fromkeys(changes):
             self._changed.append((path, part))
             self._affect((path, part.key), _RAN, path)
-            if beyond_body and not self._follow_names(path, part, all(p.key != part.key for p in committed)):
+            if not beyond_body or (part.runs and part.name.startswith("test") and _TEST_FILE.search(path)):
+                continue
+            is_new = all((old.key, old.decorated) != (part.key, part.decorated) for old in committed)
+            users = self._follow_names(path, part, is_new)
+            if not self._is_bounded(path, part, is_new, [user for _, user in users]):
                 self._unbounded.add(path)
-        changed = {record.numbers.get((path, part.key)) for part, _ in changes if part.runs}
-        if not changed.isdisjoint(record.shared):
+            if not part.runs and part.name != "__doc__":
+                functions += [(file, user) for file, user in users if user.runs]
+        if any(record.numbers.get((file, part.key)) in record.shared for file, part in functions):
             self._unbounded.add(path)
         if path not in self._unbounded:
-            self._follow_caches(path, [part for part, _ in changes if part.runs])
+            self._follow_caches(functions)
 
     def ranked(self, tests: Collection[str]) -> dict[str, int]:
         """Returns the affected ones among these tests, each with its rank."""
@@ -194,16 +200,16 @@ class Impact:
         numbers = set(map(self._record.numbers.get, theirs & callers))
         return {test for test in tests if not numbers.isdisjoint(self._record.tests[test].ran)}
 
-    def _follow_caches(self, path: str, functions: list[Part]) -> None:
+    def _follow_caches(self, functions: list[Placed]) -> None:
         """Marks the users of each cache that the functions may fill. Only its first user ran them."""
         numbers = self._record.numbers
-        changed = {numbers.get((path, part.key)) for part in functions}
+        changed = {numbers.get((path, part.key)) for path, part in functions}
         beside = set[int]().union(
             *(t.ran for t in self._record.tests.values() if not changed.isdisjoint(t.ran))
         )
         names = set()
         ran = [(file, part) for file, part in self._parts if numbers.get((file, part.key)) in beside]
-        for file, caller in _callers(ran, [(path, part) for part in functions]):
+        for file, caller in _callers(ran, functions):
             if caller.kind == STATEFUL:
                 kept = (
                     part.name for part in self._sources[file] if part.kind == STATEMENT and not part.owner
@@ -217,15 +223,16 @@ class Impact:
         if key[0] == changed_file and _TEST_FILE.search(changed_file):
             self._edited_tests.add(key)
 
-    def _follow_names(self, path: str, changed: Part, is_new: bool) -> bool:
-        """Marks the code that names what this part defines. False: its effect cannot be followed by name."""
-        if changed.runs and changed.name.startswith("test") and _TEST_FILE.search(path):
-            return True
+    def _follow_names(self, path: str, changed: Part, is_new: bool) -> list[Placed]:
+        """Marks and returns the code that names what this part defines."""
         names = {changed.name}
         if is_new or not changed.runs or _is_special(changed):  # it may be looked up by a computed name
             names.update(changed.owner.split("."))
         private = changed.kind == IMPORT and (is_new or bool(_TEST_FILE.search(path)))
-        users = self._mark_users(names, path, near_only=private)
+        return self._mark_users(names, path, near_only=private)
+
+    def _is_bounded(self, path: str, changed: Part, is_new: bool, users: list[Part]) -> bool:
+        """Says whether a changed part can affect only the `users` of its name."""
         is_gone = all(part.name != changed.name for part in self._sources[path])
         if any(not (user.name or user.owner) or (is_gone and user.kind == IMPORT) for user in users):
             return False  # a call that registers it, or an import that now fails
@@ -233,16 +240,18 @@ class Impact:
             return True
         if not changed.name or (changed.decorated and is_new and not _TEST_FILE.search(path)):
             return False  # a decorator may register it
+        if changed.decorated and "autouse" in changed.words:
+            return False  # tests get this fixture without naming it
         named = any(user.kind != IMPORT and user.key != changed.key for user in users)
         return named or (changed.runs and not (changed.decorated or changed.name.startswith(_IMPLICIT)))
 
-    def _mark_users(self, names: set[str], path: str, *, near_only: bool = False) -> list[Part]:
+    def _mark_users(self, names: set[str], path: str, *, near_only: bool = False) -> list[Placed]:
         """Marks and returns the parts that hold these names, or names that are computed from them."""
         among = [(file, part) for file, part in self._parts if file == path or not near_only]
         found = _users(among, names, lambda part: () if part.runs else (part.name, *part.owner.split(".")))
         for file, user in found:
             self._affect((file, user.key), _NEAR if file == path else _FAR, path)
-        return [user for _, user in found]
+        return found
 
     def _likeliest_first(self, ranks: Mapping[str, int]) -> list[str]:
         """Orders by rank, then one case of each test function, then the files named like a changed one."""

@@ -115,15 +115,19 @@ def ran(project):
     return names
 
 
-def planned(project):
-    """The tests that narrow would run, found without running them."""
+def selection(project, path):
+    """What card.done would run for a change to this file, found without running it."""
     from epicgate.checks.inquiries import Inquirer
     from epicgate.checks.toolchain import Toolchain
     from epicgate.state.workspace import Workspace
 
     workspace = Workspace(str(project.root))
     inquirer = Inquirer(Toolchain(workspace), workspace.scanner.scan())
-    related = inquirer.related("test", workspace.config.checks["test"], ["lib.py"], budgeted=False)
+    return inquirer.related("test", workspace.config.checks["test"], [path], budgeted=False)
+
+
+def planned(project):
+    related = selection(project, "lib.py")
     every = {line[4:].partition("(")[0] for line in TESTS.split("\n") if line.startswith("def test_")}
     return {name[5:] for name in every if f"test_lib.py::{name}" not in related.skip}
 
@@ -156,6 +160,77 @@ def test_each_kind_of_change_selects_the_tests_that_can_notice_it(project):
             assert len(found) <= 2
         else:
             assert found == {"child", *expected.split()}, new
+
+
+INDIRECT = """\
+import functools
+
+LIMIT = 1
+START = 2
+STEPS = []
+STEPS.append("a")
+STEPS.append("b")
+
+
+@functools.lru_cache()
+def limit():
+    return LIMIT
+
+
+def _start():
+    return START
+
+
+def step(function):
+    STEPS.append(function.__name__)
+    return function
+
+
+def plain():
+    return 0
+
+
+FIRST = _start()
+"""
+EARLY_TESTS = """\
+import lib
+def test_fills_cache(): lib.limit()
+def test_plain(): lib.plain()
+"""
+LATE_TESTS = """\
+import os, pytest, lib
+
+@pytest.fixture
+def quiet(monkeypatch):
+    monkeypatch.setenv("QUIET", "1")
+
+def test_quiet(quiet): pass
+def test_loud(): assert "QUIET" not in os.environ
+def test_limit(): assert lib.limit() == 1
+def test_first(): assert lib.FIRST == 2
+def test_steps(): assert lib.STEPS == ["a", "b"]
+"""
+
+
+def test_a_change_that_reaches_a_test_indirectly_selects_it(project):
+    files = {"lib.py": INDIRECT, "test_early.py": EARLY_TESTS, "test_late.py": LATE_TESTS}
+    recorded(project, files)
+    swapped = INDIRECT.replace('"a")\nSTEPS.append("b"', '"b")\nSTEPS.append("a"')
+    edits = {
+        "test_limit": ("lib.py", INDIRECT.replace("LIMIT = 1", "LIMIT = 0")),
+        "test_first": ("lib.py", INDIRECT.replace("START = 2", "START = 0")),
+        "test_steps, by a decorator": ("lib.py", INDIRECT.replace("def plain", "@step\ndef plain")),
+        "test_steps, by their order": ("lib.py", swapped.replace("return 0", "return 1")),
+        "test_loud": ("test_late.py", LATE_TESTS.replace("fixture", "fixture(autouse=True)")),
+    }
+    missed = []
+    for case, (path, text) in edits.items():
+        project.write(path, text)
+        related = selection(project, path)
+        if "test_late.py" not in related.arguments or f"test_late.py::{case.split(',')[0]}" in related.skip:
+            missed.append(case)
+        project.write(path, files[path])
+    assert missed == []
 
 
 def test_new_and_changed_tests_run_and_the_rest_of_their_file_does_not(project):
