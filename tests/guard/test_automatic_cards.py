@@ -1,6 +1,7 @@
 """Agents that write no card and run no epicgate command."""
 
 import json
+import sys
 
 import pytest
 
@@ -253,3 +254,35 @@ def test_nothing_is_made_without_epic_toml_or_when_it_is_turned_off(project, con
     ann.prompt("A task")
     assert ann.write("a.txt", "x\n") == ann.shell("git stash") == ann.stop() == ""
     assert not (project / (".git/epicgate/state.db" if config else ".git/epicgate")).exists()
+
+
+def test_an_agent_is_held_for_its_failure_in_a_file_that_a_finished_sibling_shares(project):
+    suite = "import lib\ndef test_one(): assert lib.one() == 1\ndef test_two(): assert lib.two() == 2\n"
+    config = CONFIG.replace(CHECK, f"{sys.executable} -B -m pytest -q -p no:cacheprovider")
+    library = "def one():\n    return 1\n\n\ndef two():\n    return 2\n"
+    project.configure(config.replace("*.txt", "*.py"), {"lib.py": library, "test_lib.py": suite})
+    ann, bob = SimulatedAgent(project, "ann"), SimulatedAgent(project, "bob")
+    ann.edit("lib.py", "return 1", "return 0 + 1")
+    assert ann.stop() == ""
+    bob.edit("lib.py", "return 2", "return 3")
+    assert "Your change fails a check" in bob.stop()
+
+
+def test_a_finished_agent_is_told_to_commit_its_own_card(project, agents):
+    ann, bob = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    bob.edit("a.txt", "line 9", "by bob")
+    ann.stop()
+    assert "epicgate commit --card claude-1 -m" in ann.shell("git commit -am mine")
+    project.run("commit", "--card", "claude-1", "-m", "Mine")
+    assert "by bob" not in project.git("show", "HEAD:a.txt")
+
+
+def test_the_boundary_takes_work_left_on_a_branch_for_no_loss(project, agents):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    ann.stop()
+    project.git("switch", "-qc", "feature")
+    project.commit()
+    project.git("switch", "-q", "-")
+    assert project.ask("boundary")["sealed"]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, open_board
@@ -13,6 +14,9 @@ from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree.history import made_here
+
+if TYPE_CHECKING:
+    from epicgate.epic.losses import Loss
 
 
 def open_card(workspace: Workspace, agent: str, program: str, title: str) -> None:
@@ -57,6 +61,15 @@ def retire_committed(workspace: Workspace) -> None:
                 _retire(workspace, board)
 
 
+def true_losses(history: History, cards: list[Card]) -> "list[Loss]":
+    """Returns the cards' losses, less the automatic cards' work that was committed on another branch."""
+    from epicgate.epic.losses import losses_in
+
+    return [
+        each for each in losses_in(history, cards) if not _left_on_a_branch(history, each.card, each.path)
+    ]
+
+
 def _head_has_moved(workspace: Workspace, board: Board) -> bool:
     """Until it has, no card can have come to be over since its agent stopped."""
     reflog = os.path.join(workspace.repo.git_dir, "logs", "HEAD")
@@ -66,19 +79,13 @@ def _head_has_moved(workspace: Workspace, board: Board) -> bool:
 
 def _retire(workspace: Workspace, board: Board) -> set[str]:
     """Returns the ids of the cards that are over."""
-    from epicgate.epic.losses import losses_in
-
     cards = board.cards()
     if boundary_is_running(workspace) or not any(card.agent for card in cards):
         return set()
     newest = _last_steps(board, cards)
     history = history_of(workspace)
     # Work that was wiped leaves nothing to commit either, but it must be recovered or forgotten.
-    lost = {
-        loss.card
-        for loss in losses_in(history, cards)
-        if not _left_on_a_branch(history, loss.card, loss.path)
-    }
+    lost = {loss.card for loss in true_losses(history, cards)}
     unfinished = lost | {card.id for card in uncommitted_work(history)}
     with workspace.db.transaction():
         cards = board.cards()

@@ -46,11 +46,13 @@ def boundary_only(context: GuardContext, call: Call, check: str) -> Refused:
 def _lines(context: GuardContext) -> dict[str, str]:
     card = context.card
     named = ["--card", card.id] if card else []
+    own = card or context.automatic_card  # a card that closed at its agent's stop can still be committed
+    committed = ["--card", own.id] if own else ["--path", "FILE"]
     worker = ["--worker", card.worker] if card and card.worker else []
     return {
         "add": context.line("install", "--add", "PACKAGE", "--reason", "TEXT", *named),
         "blame": context.line("blame", "CHECK"),
-        "commit": context.line("commit", *(named or ["--path", "FILE"]), *worker, "-m", "MESSAGE"),
+        "commit": context.line("commit", *committed, *worker, "-m", "MESSAGE"),
         "finish": context.line("finish"),
         "install": context.line("install", "--reason", "TEXT"),
         "narrow": context.line("narrow", *named),

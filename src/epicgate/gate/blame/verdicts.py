@@ -41,14 +41,13 @@ class WorkerBlame:
     def without_search(self, failure: Outcome) -> Outcome | None:
         """Returns the failure as the worker's own, if nobody else's change can have caused it."""
         survey = self._survey()
-        mine = survey.mine.changes if survey.mine else {}
-        base = survey.content([])
+        base, is_automatic = survey.content([]), bool(self._card and self._card.agent)
+        # An automatic card owns no file, so a done card may have lines in any that it changed.
+        mine = survey.mine.changes if survey.mine and not is_automatic else {}
         moved = differing(self._surveyor.start, base) if self._surveyor.board else []
         others = [group for group in survey.groups if group is not survey.mine]
         # An automatic card's agent is held only for its own failures, so one that may be older is tried.
-        may_be_older = (
-            self._card and self._card.agent and all(each.since != "epic" for each in failure.failures)
-        )
+        may_be_older = is_automatic and all(each.since != "epic" for each in failure.failures)
         if not may_be_older and not others and all(path in mine for path in moved):
             return failure
         self._suspects = Suspects(self._runner, self._prepared, failure, survey, self._change.scan)

@@ -2,8 +2,10 @@
 
 from epicgate.checks.packages import behind_lockfiles
 from epicgate.epic.access import open_board
-from epicgate.epic.losses import lost_work, refuse_if_lost
+from epicgate.epic.losses import refuse_if_lost
 from epicgate.errors import Refused, Unavailable, some
+from epicgate.gate.automatic import true_losses
+from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.tree.private_index import unfinished_operation
 from epicgate.tree.scan import Scan
@@ -12,7 +14,8 @@ from epicgate.tree.scan import Scan
 def require_sealable(workspace: Workspace, scan: Scan) -> None:
     """Raises Refused during a merge or a rebase, or while a card's work is lost."""
     refuse_unfinished_merge(workspace, scan)
-    refuse_if_lost(workspace, lost_work(workspace, open_board(workspace), scan.content))
+    if board := open_board(workspace):
+        refuse_if_lost(workspace, true_losses(History(workspace, board, scan.content), board.cards()))
 
 
 def require_installed(workspace: Workspace, scan: Scan) -> None:
