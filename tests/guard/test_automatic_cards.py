@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import pytest
 
@@ -286,3 +287,24 @@ def test_the_boundary_takes_work_left_on_a_branch_for_no_loss(project, agents):
     project.commit()
     project.git("switch", "-q", "-")
     assert project.ask("boundary")["sealed"]
+
+
+def test_wiped_work_is_still_lost_after_a_later_commit_to_its_file(project, agents, monkeypatch):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    ann.stop()
+    project.git("checkout", ".")
+    project.write("a.txt", LINES.replace("line 9", "by hand"))
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
+    project.commit()
+    assert [loss["card"] for loss in project.ask("status")["losses"]] == ["claude-1"]
+
+
+def test_work_that_a_person_trims_and_commits_is_over(project, agents, monkeypatch):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1\n", "line 1\nby ann\nneedless\n")
+    ann.stop()
+    project.write("a.txt", project.read("a.txt").replace("needless\n", ""))
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
+    project.commit()
+    assert project.ask("status")["epic"] is None

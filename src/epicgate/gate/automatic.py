@@ -10,9 +10,11 @@ from epicgate.epic.access import boundary_is_running, open_board
 from epicgate.epic.records import Board, Card, CardStatus, EpicOutcome
 from epicgate.epic.work import history_of, log_of
 from epicgate.history.log import EDITS, Kind
+from epicgate.history.texts import LARGEST_TEXT
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
+from epicgate.tree.content import Entry, blob_of
 from epicgate.tree.history import made_here
 
 if TYPE_CHECKING:
@@ -120,8 +122,24 @@ def _left_on_a_branch(history: History, card_id: str, path: str) -> bool:
     query = ("--literal-pathspecs", "log", "--no-walk", "--stdin", since, "--format=%H %ct", "--", path)
     for commit, at in map(str.split, repo.git(*query, stdin="\n".join(commits).encode()).splitlines()):
         later = card.status == CardStatus.DONE and closing and int(at) > closing["at"]
-        if later or history.committed_in(commit).get(path) == own[-1]:
+        entry = history.committed_in(commit).get(path)
+        if entry == own[-1] or (later and _keeps_some_work(history, card_id, path, entry)):
             history.log.forget(card_id, [path])
+            return True
+    return False
+
+
+def _keeps_some_work(history: History, card_id: str, path: str, entry: Entry | None) -> bool:
+    """Says whether this version of the file has a line that the card added, or lacks one that it removed."""
+
+    def lines(version: Entry | None) -> set[bytes]:
+        held = history.store.read_small([blob_of(version)] if version else [], LARGEST_TEXT)
+        return {line.strip() for data in held.values() for line in data.splitlines()}
+
+    kept = lines(entry)
+    for change in (each for each in history.changes(path) if card_id in each.authors):
+        before, after = lines(history.before(path, change)), lines(change.entry)
+        if any((after - before) & kept) or (not after - before and any(before - after - kept)):
             return True
     return False
 
