@@ -14,10 +14,11 @@ from epicgate.agents.settings import Problem, guard_variables, switched_off
 from epicgate.config import jsonc
 from epicgate.config.source import FILE_NAME
 from epicgate.config.text import decode, read_bytes
-from epicgate.errors import Invalid, some
+from epicgate.errors import Invalid
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE
 from epicgate.tree.files import replace_file
+from epicgate.wording import some
 
 _STATE_IN_TREE = ".epicgate"
 _CODEX_CONFIG = ".codex/config.toml"

@@ -13,11 +13,11 @@ from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.receipts import Manifest
 from epicgate.checks.views.protocol import View
 from epicgate.config.globs import Globs
-from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, differing
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamp, Stamps, unpack
+from epicgate.wording import some
 
 _CONCLUSIVE = (Status.PASSED, Status.PASSED_ALONE, Status.FAILED)
 

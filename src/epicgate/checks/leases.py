@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from epicgate.checks.command import ConfiguredCommand, Permit
 from epicgate.checks.toolchain import Toolchain
 from epicgate.config.commands import Run
-from epicgate.errors import GateError, Invalid, Refused, Unavailable, some
+from epicgate.errors import GateError, Invalid, Refused, Unavailable
 from epicgate.locks import nesting
 from epicgate.locks.client import Client
 from epicgate.locks.local import liveness_lock
@@ -18,6 +18,7 @@ from epicgate.locks.model import STOPS_WITHIN, Lease, LockRefused, RefusalReason
 from epicgate.locks.renewal import SHORTEST_SHARED_TTL, Renewal, released_on_death
 from epicgate.locks.requests import Acquire, Recovered, Release, new_operation
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 RUN_TTL = 30.0
 

@@ -11,13 +11,13 @@ from epicgate.checks.inputs import Inputs
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Outcome, Purpose, Source, Status
 from epicgate.config.text import read_or_empty
-from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
 from epicgate.system.secrets import masker
 from epicgate.tree.content import FILE, Content, differing
 from epicgate.tree.files import replace_file
 from epicgate.tree.stamps import Stamps
+from epicgate.wording import some
 
 _MANIFESTS_KEPT = 8  # for each check
 

@@ -24,11 +24,11 @@ from epicgate.ecosystems.results import (
     read_hook_report,
     read_junit,
 )
-from epicgate.errors import count
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import Trace
 from epicgate.system.secrets import masker
 from epicgate.tree.files import remove_tree
+from epicgate.wording import count
 
 _STOP_AFTER = 10  # failed tests, in a selection
 # It runs inside the view, since only there can a mounted view's files be seen.

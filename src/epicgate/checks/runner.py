@@ -25,11 +25,12 @@ from epicgate.checks.toolchain import Toolchain
 from epicgate.checks.views.live import LiveView
 from epicgate.checks.views.protocol import View
 from epicgate.ecosystems.related import warm_keeper
-from epicgate.errors import Unavailable, some
+from epicgate.errors import Unavailable
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing
 from epicgate.tree.scan import Scan
+from epicgate.wording import some
 
 
 class Runner:

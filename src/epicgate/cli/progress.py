@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from epicgate.errors import some
 from epicgate.output.terminal import print_lines
 from epicgate.state.workspace import LONGEST_SILENCE, Progress
+from epicgate.wording import some
 
 
 class PlainProgress(Progress):

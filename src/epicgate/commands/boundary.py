@@ -9,7 +9,7 @@ from epicgate.commands.answer import Answer
 from epicgate.commands.spec import Force, Help, Plan
 from epicgate.epic.access import open_board
 from epicgate.epic.losses import Loss
-from epicgate.errors import Exit, GateError, count
+from epicgate.errors import Exit, GateError
 from epicgate.gate import seals
 from epicgate.gate.boundary import run
 from epicgate.gate.boundary.plan import BoundaryOptions
@@ -31,6 +31,7 @@ from epicgate.output.seals import (
 )
 from epicgate.output.text import Line, Spelling, Styled, heading, next_line
 from epicgate.state.workspace import Workspace
+from epicgate.wording import count
 
 
 class Reviewed(Answer):

@@ -12,11 +12,12 @@ from epicgate.epic.access import open_board, require_board
 from epicgate.epic.lifecycle import ensure_board
 from epicgate.epic.ownership import owned_pattern
 from epicgate.epic.records import Card
-from epicgate.errors import Invalid, some
+from epicgate.errors import Invalid
 from epicgate.gate.automatic import retire_committed
 from epicgate.gate.narrow.news import card_news
 from epicgate.output.text import Cell, Line, Spelling, next_line, status, table, warnings
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 Title = Annotated[str | None, Help("One line. Default: the id.", "T", "Parse feed dates")]
 Body = Annotated[str | None, Help("The task and its decision; escalate quotes it.", "TEXT", "Dates are UTC.")]

@@ -10,12 +10,13 @@ from epicgate.epic.commits.commit import commit_paths
 from epicgate.epic.commits.plan import CommitRequest
 from epicgate.epic.commits.repair import repair_index, set_state_aside
 from epicgate.epic.lifecycle import lift_hold, place_hold
-from epicgate.errors import Invalid, count, some
+from epicgate.errors import Invalid
 from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.caller import calling_card
 from epicgate.gate.narrow.news import import_notices
 from epicgate.output.text import Line, Spelling, Styled, capped, dim, next_line, warnings
 from epicgate.state.workspace import Workspace
+from epicgate.wording import count, some
 
 _HOOK_LINES = 20
 

@@ -10,10 +10,11 @@ from epicgate.epic.conflicts import escalations, rulings
 from epicgate.epic.conflicts.escalations import EscalationFacts, Party, Side
 from epicgate.epic.conflicts.quotes import Decision
 from epicgate.epic.conflicts.versions import CardVersion, versions_to_restore
-from epicgate.errors import Invalid, some
+from epicgate.errors import Invalid
 from epicgate.output.markdown import facts_markdown
 from epicgate.output.text import Line, Spelling, Verbatim, next_line
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 
 class EscalateAnswer(Answer):

@@ -12,7 +12,7 @@ from epicgate.dispatch import run
 from epicgate.dispatch.attempts import DispatchedCard
 from epicgate.dispatch.launcher import DispatchOptions
 from epicgate.epic.conflicts.escalations import EscalationFacts
-from epicgate.errors import Exit, count
+from epicgate.errors import Exit
 from epicgate.output.brief import worker_prompt
 from epicgate.output.markdown import facts_markdown
 from epicgate.output.text import (
@@ -29,6 +29,7 @@ from epicgate.output.text import (
     warnings,
 )
 from epicgate.state.workspace import Workspace
+from epicgate.wording import count
 
 
 class DispatchAnswer(Answer):

@@ -10,7 +10,7 @@ from epicgate.commands.answer import Answer
 from epicgate.commands.spec import CardId, CardOption, Force, Help, Paths, Plan, Worker
 from epicgate.epic.access import require_board
 from epicgate.epic.records import Card, CardStatus
-from epicgate.errors import Exit, count, some
+from epicgate.errors import Exit
 from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.judge.records import Objection
@@ -31,6 +31,7 @@ from epicgate.output.text import (
     warnings,
 )
 from epicgate.state.workspace import Workspace
+from epicgate.wording import count, some
 
 
 class _CheckedChange(Answer):

@@ -9,7 +9,6 @@ from epicgate.commands.answer import Answer
 from epicgate.commands.spec import Help
 from epicgate.ecosystems.recipe import Recipe
 from epicgate.ecosystems.steps import LeftOut
-from epicgate.errors import count
 from epicgate.output.text import (
     Cell,
     Line,
@@ -26,6 +25,7 @@ from epicgate.output.text import (
 from epicgate.setup.findings import Finding, FindingStatus, exit_for
 from epicgate.setup.init import Written
 from epicgate.state.workspace import Workspace
+from epicgate.wording import count
 
 _MARGIN = " " * 21
 

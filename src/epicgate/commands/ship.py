@@ -6,7 +6,7 @@ from typing import Annotated
 from epicgate.commands.answer import Answer
 from epicgate.commands.spec import Help
 from epicgate.epic.installs import Installed
-from epicgate.errors import Invalid, count, some
+from epicgate.errors import Invalid
 from epicgate.gate.summary import summarise
 from epicgate.output.summary import summary_markdown
 from epicgate.output.text import Line, Spelling, Styled, capped, dim, heading, next_line, warnings
@@ -18,6 +18,7 @@ from epicgate.ship.plan import PlannedCommit
 from epicgate.ship.pull_request import PullRequest, open_pull_request
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
+from epicgate.wording import count, some
 
 
 class ShipAnswer(Answer):

@@ -23,7 +23,6 @@ from epicgate.epic.records import (
     Escalation,
     hold_reason,
 )
-from epicgate.errors import count, some
 from epicgate.gate.automatic import retire_committed
 from epicgate.gate.blame.faults import Fault, FaultStore, notice_of
 from epicgate.gate.change import uncommitted
@@ -54,6 +53,7 @@ from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
 from epicgate.tree.content import differing
+from epicgate.wording import count, some
 
 _MOST_URGENT_FIRST = (
     CardStatus.BLOCKED,

@@ -11,7 +11,6 @@ from epicgate.epic.access import require_board
 from epicgate.epic.records import Card, CardStatus
 from epicgate.epic.waves.plan import DUMP, WavePlan, plan
 from epicgate.epic.waves.resources import dump_line
-from epicgate.errors import count
 from epicgate.output.brief import brief_markdown
 from epicgate.output.text import (
     Cell,
@@ -30,6 +29,7 @@ from epicgate.output.text import (
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 from epicgate.tree.content import blob_of
+from epicgate.wording import count
 
 
 class PlannedResource(NamedTuple):

@@ -18,7 +18,8 @@ from epicgate import __version__
 from epicgate.config.commands import placeholders, selected_as_files
 from epicgate.config.model import Config
 from epicgate.config.text import advice_for, line_at_fault
-from epicgate.errors import Invalid, Unavailable, count, did_you_mean
+from epicgate.errors import Invalid, Unavailable, did_you_mean
+from epicgate.wording import count
 
 Key = tuple[str, ...]
 Problem = tuple[Key, str]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from epicgate.config.commands import display
 from epicgate.epic.records import OPEN, Board, Card, CardStatus
 from epicgate.epic.waves.resources import dump_line, needed, sharing
-from epicgate.errors import some
 from epicgate.gate.judge.consent import stuck_line
 from epicgate.gate.narrow.news import card_news
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 _MOST_OTHERS = 20
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from epicgate.epic.records import DISPATCH_WORKER, HOLDING, OPEN, Card, CardStatus
 from epicgate.epic.waves.resources import Sharing, needed
-from epicgate.errors import some
+from epicgate.wording import some
 
 
 class Situation(NamedTuple):

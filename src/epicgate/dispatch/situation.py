@@ -9,8 +9,8 @@ from epicgate.epic.ownership import overlap
 from epicgate.epic.records import OPEN, Board, Card, CardStatus, hold_reason
 from epicgate.epic.waves.plan import plan, watched_patterns
 from epicgate.epic.waves.resources import needed, sharing
-from epicgate.errors import count
 from epicgate.state.workspace import Workspace
+from epicgate.wording import count
 
 
 class Scheduler:

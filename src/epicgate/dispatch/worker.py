@@ -18,7 +18,7 @@ from epicgate.epic.access import require_board
 from epicgate.epic.losses import closing_warnings, lost_work
 from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus, Escalation, hold_reason
 from epicgate.epic.work import log_of, save_work, work_of
-from epicgate.errors import Exit, GateError, Invalid, Unavailable, some
+from epicgate.errors import Exit, GateError, Invalid, Unavailable
 from epicgate.gate.change import Scope, find_change
 from epicgate.gate.judge.consent import STUCK
 from epicgate.gate.narrow.card_done import finish_card
@@ -27,6 +27,7 @@ from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.system.process import ProcessResult, supervise
 from epicgate.tree.content import Content
+from epicgate.wording import some
 
 
 class Shift(NamedTuple):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.errors import Invalid, some
+from epicgate.errors import Invalid
+from epicgate.wording import some
 
 
 class Adder(NamedTuple):

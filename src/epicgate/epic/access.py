@@ -14,9 +14,10 @@ from epicgate.epic.records import (
     named_card,
     open_epic,
 )
-from epicgate.errors import GateError, Invalid, Refused, some
+from epicgate.errors import GateError, Invalid, Refused
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
+from epicgate.wording import some
 
 
 def open_board(workspace: Workspace) -> Board | None:

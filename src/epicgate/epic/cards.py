@@ -9,9 +9,10 @@ from epicgate.epic.conflicts import rulings
 from epicgate.epic.ownership import refuse_overlap
 from epicgate.epic.records import HOLDING, Board, Card, CardStatus
 from epicgate.epic.work import history_of, save_work, with_gained_files
-from epicgate.errors import Invalid, Refused, some
+from epicgate.errors import Invalid, Refused
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignores_case
+from epicgate.wording import some
 
 LONGEST_BODY = 1 << 20
 LONGEST_TITLE = 1_000

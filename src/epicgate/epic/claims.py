@@ -7,12 +7,13 @@ from epicgate.epic.ownership import refuse_overlap
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.undo import unfinished_undo
 from epicgate.epic.work import card_digest, changed_before_claim, log_of, save_work
-from epicgate.errors import Incomplete, Invalid, Refused, some
+from epicgate.errors import Incomplete, Invalid, Refused
 from epicgate.history import snapshots
 from epicgate.history.log import Kind
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignores_case
+from epicgate.wording import some
 
 
 def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, take_over: bool) -> Card:

@@ -7,11 +7,11 @@ import shlex
 from collections.abc import Iterator
 
 from epicgate.epic.records import Board, Card
-from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content
 from epicgate.tree.listing import ignored_on_disk, ignoring_file
 from epicgate.tree.stamps import unpack
+from epicgate.wording import some
 
 _SOURCE = re.compile(
     r"\.(pyi?|[cm]?[jt]sx?|astro|vue|svelte|s?css|go|rs|rb|php|java|kt|swift|c|cc|cpp|h|hpp|cs|sh|sql)\Z"

@@ -10,7 +10,7 @@ from epicgate.epic.access import refuse_if_blocked, require_board
 from epicgate.epic.ignored_sources import ignored_source_warnings
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.work import save_work
-from epicgate.errors import Invalid, Refused, some
+from epicgate.errors import Invalid, Refused
 from epicgate.history import rewrite
 from epicgate.history.lines import LossKind
 from epicgate.history.log import Kind, Version
@@ -22,6 +22,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Content, blob_of, differing, only
 from epicgate.tree.listing import ignored
+from epicgate.wording import some
 
 _MOST_COMPARED = 200  # new files, in search of one that a missing file was moved to
 _SENTENCES = {

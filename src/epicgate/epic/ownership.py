@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from epicgate.config.globs import escape
 from epicgate.config.overlap import shared_path
 from epicgate.epic.records import HOLDING, Board, Card, escalate_flags
-from epicgate.errors import Refused, some
+from epicgate.errors import Refused
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 
 def holders(board: Board, paths: Iterable[str], besides: str | None = None) -> dict[str, Card]:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, Content, blob_of, content_at, differing, mode_of, read_raw
 from epicgate.tree.history import deletes_files
 from epicgate.tree.repo import Repo
+from epicgate.wording import some
 
 _ALIKE = 0.5  # git's own threshold
 _LARGEST = 1 << 20  # a larger file is paired only with its exact bytes

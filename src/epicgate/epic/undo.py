@@ -7,7 +7,7 @@ from epicgate.epic.access import refuse_if_blocked
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import HOLDING, Board, Card, CardStatus
 from epicgate.epic.work import log_of, save_work
-from epicgate.errors import Invalid, Refused, some
+from epicgate.errors import Invalid, Refused
 from epicgate.history import rewrite
 from epicgate.history.log import REWRITES, TOOLS, Kind, LoggedOperation, Version
 from epicgate.history.proofs import RestoreOrigin
@@ -15,6 +15,7 @@ from epicgate.history.rewrite import RestoreResult
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, Changes
+from epicgate.wording import some
 
 
 def undo(workspace: Workspace, board: Board, card_id: str) -> tuple[Card, RestoreResult]:

@@ -4,8 +4,9 @@ import os
 
 from epicgate.epic.access import open_board
 from epicgate.epic.records import pending_calls
-from epicgate.errors import Invalid, some
+from epicgate.errors import Invalid
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 
 def calling_card(workspace: Workspace, command: str) -> str | None:

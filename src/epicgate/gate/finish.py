@@ -7,7 +7,7 @@ from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, require_board
 from epicgate.epic.records import HOLDING, Epic, EpicOutcome
 from epicgate.epic.work import history_of, save_work
-from epicgate.errors import Incomplete, Invalid, Refused, some
+from epicgate.errors import Incomplete, Invalid, Refused
 from epicgate.gate.audit.run import examine, record_audit
 from epicgate.gate.boundary.blockers import require_sealable
 from epicgate.gate.boundary.run import refuse_open_cards
@@ -18,6 +18,7 @@ from epicgate.history.proofs import release_all
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import blob_of
+from epicgate.wording import some
 
 
 class FinishedEpic(NamedTuple):

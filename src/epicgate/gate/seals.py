@@ -14,7 +14,6 @@ from epicgate.checks.packages import installed_digest
 from epicgate.config.source import FILE_NAME
 from epicgate.epic.access import open_board
 from epicgate.epic.losses import lost_work
-from epicgate.errors import some
 from epicgate.gate.change import uncommitted
 from epicgate.gate.deferred import Deferred, DeferredStore
 from epicgate.gate.judge.records import Review
@@ -22,6 +21,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import hash_of
 from epicgate.tree.content import content_at, differing, digest
 from epicgate.tree.scan import Scan
+from epicgate.wording import some
 
 
 class TreeVerdict(StrEnum):

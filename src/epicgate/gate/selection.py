@@ -8,10 +8,11 @@ from epicgate.checks.jobs import Job
 from epicgate.config import commands
 from epicgate.config.globs import Globs
 from epicgate.config.model import Check, Config
-from epicgate.errors import Invalid, did_you_mean, some
+from epicgate.errors import Invalid, did_you_mean
 from epicgate.state.workspace import Workspace
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import unpack
+from epicgate.wording import some
 
 
 class Selection(NamedTuple):

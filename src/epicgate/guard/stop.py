@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from epicgate.agents.events import HookEvent, Reply, notice, repo_at
 from epicgate.epic.records import BOUNDARY_LOCK, DISPATCH_LOCK, OPEN, Card, CardStatus, named_card
-from epicgate.errors import GateError, Refused, Terminated, some
+from epicgate.errors import GateError, Refused, Terminated
 from epicgate.guard.card_holders import CLAIM, COORDINATE, REMINDED
 from epicgate.guard.context import GuardContext
 from epicgate.guard.team import named
 from epicgate.system.filelock import is_held
+from epicgate.wording import some
 
 if TYPE_CHECKING:
     from epicgate.checks.outcomes import Outcome

@@ -8,10 +8,11 @@ from epicgate.agents.events import HookEvent
 from epicgate.config.globs import escape
 from epicgate.config.source import FILE_NAME
 from epicgate.epic.records import Board, Card, CardStatus, named_card
-from epicgate.errors import GateError, Refused, Unavailable, some
+from epicgate.errors import GateError, Refused, Unavailable
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import REVERT, STAGE, Harm, Write
 from epicgate.guard.sessions import has_ended, last_read, title_for
+from epicgate.wording import some
 
 
 def take_card(context: GuardContext, event: HookEvent, paths: list[str], reopen: bool) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from epicgate.errors import Invalid, some
+from epicgate.errors import Invalid
 from epicgate.history.log import REWRITES, TOOLS, Kind
 from epicgate.history.operations import open_recorder
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import hash_objects
 from epicgate.tree.content import EXECUTABLE, FILE, LINK, Changes, blob_of, mode_of
 from epicgate.tree.files import is_spelled_so
+from epicgate.wording import some
 
 NO_COPY = f"{FILE} {40 * '0'}"  # stands for bytes that were too large to save, which no file can match
 _KINDS = {FILE: "a file", EXECUTABLE: "an executable file", LINK: "a link"}

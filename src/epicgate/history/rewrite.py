@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
-from epicgate.errors import Incomplete, Invalid, some
+from epicgate.errors import Incomplete, Invalid
 from epicgate.history import snapshots
 from epicgate.history.log import REWRITES, Kind
 from epicgate.history.operations import open_recorder
@@ -16,6 +16,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Changes, only, overlay
 from epicgate.tree.files import is_spelled_so, remove_file
 from epicgate.tree.stamps import Stamps
+from epicgate.wording import some
 
 
 class RestoreResult(NamedTuple):

@@ -1,6 +1,5 @@
 """Decides whether an Acquire is granted, queued or refused."""
 
-from epicgate.errors import some
 from epicgate.locks import model, queue
 from epicgate.locks.model import (
     Lease,
@@ -15,6 +14,7 @@ from epicgate.locks.model import (
 )
 from epicgate.locks.requests import Acquire
 from epicgate.locks.transaction import LockTransaction
+from epicgate.wording import some
 
 # A waiter that has not asked for this long holds nobody up. It has its place again if it comes back.
 QUIET_AFTER = 3

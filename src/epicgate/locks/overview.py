@@ -4,12 +4,13 @@ import heapq
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from epicgate.errors import GateError, some
+from epicgate.errors import GateError
 from epicgate.locks.cipher import find_cipher
 from epicgate.locks.model import LockEntry, Overview
 from epicgate.locks.stores import URL, open_locks, shared_url
 from epicgate.state.events import Event
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 BEGINS = ("lock.granted", "lock.accepted")
 ENDS = ("lock.released", "lock.expired", "lock.broken")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from epicgate.errors import some
 from epicgate.gate.judge.records import Objection, Review
 from epicgate.output.markdown import text
 from epicgate.output.text import Line, dim, heading
+from epicgate.wording import some
 
 _MOST_ROWS = 30
 _MOST_MESSAGES = 10

@@ -3,12 +3,12 @@
 import shlex
 from collections.abc import Sequence
 
-from epicgate.errors import some
 from epicgate.gate.commit_seal import CommitSeal
 from epicgate.gate.seals import SealStatus, TreeVerdict
 from epicgate.history.proofs import Proof, RestoreOrigin
 from epicgate.output.checks import deferred_lines
 from epicgate.output.text import Line, Spelling, Styled, clock, dim, heading, status, table
+from epicgate.wording import some
 
 _MOST_PROOFS = 20
 _LINK = "120000"  # git's mode for a symbolic link

@@ -13,12 +13,13 @@ from epicgate.config.versions import find_version, parse_range
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.commands import missing_scripts
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.errors import GateError, count, some
+from epicgate.errors import GateError
 from epicgate.setup import gaps
 from epicgate.setup.findings import Finding, FindingStatus, error_on
 from epicgate.setup.tasks_file import tasks_file, tasks_problem
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignoring_file, listed_files, tracked_files
+from epicgate.wording import count, some
 
 _OLDEST_GIT = "2.31"
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from epicgate.config.globs import Globs
 from epicgate.config.model import Config
-from epicgate.errors import count, did_you_mean, some
+from epicgate.errors import did_you_mean
 from epicgate.setup.findings import Finding, FindingStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignoring_file
+from epicgate.wording import count, some
 
 
 def idle_patterns(workspace: Workspace, files: list[str]) -> Iterator[Finding]:

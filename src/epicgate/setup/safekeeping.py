@@ -10,7 +10,6 @@ from epicgate.config.model import Check
 from epicgate.ecosystems import is_cache, is_installed
 from epicgate.epic.access import open_board
 from epicgate.epic.ownership import holders
-from epicgate.errors import some
 from epicgate.history import snapshots
 from epicgate.history.log import Kind
 from epicgate.history.operations import Backup, back_up
@@ -19,6 +18,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, differing, mode_of, only
 from epicgate.tree.listing import ignored_on_disk
 from epicgate.tree.stamps import Stamps
+from epicgate.wording import some
 
 _MOST_COPIED = 256 << 20  # bytes of ignored files, the smallest first
 _MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")

@@ -15,13 +15,14 @@ from epicgate.config import commands
 from epicgate.config.globs import escape
 from epicgate.config.model import Config
 from epicgate.ecosystems.related import selection_keys
-from epicgate.errors import Unavailable, some
+from epicgate.errors import Unavailable
 from epicgate.gate.needs import unmet_need
 from epicgate.gate.selection import existing, jobs_for, passed_over
 from epicgate.setup.findings import Finding, FindingStatus
 from epicgate.setup.proof import prove
 from epicgate.setup.safekeeping import FoundWrites, Safekeeping
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 _NOTICEABLE = 0.5  # seconds; below that, times are mostly noise
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from epicgate.checks.views.copies import make_private_git
 from epicgate.epic.commits.hook_copy import HookCopy
-from epicgate.errors import Failed, Unavailable, some
+from epicgate.errors import Failed, Unavailable
 from epicgate.gate.commit_seal import read_seal
 from epicgate.history.store import Store
 from epicgate.ship.plan import PlannedCommit, ShipPlan
@@ -17,6 +17,7 @@ from epicgate.tree.files import remove_tree
 from epicgate.tree.hooks import has_commit_hooks, hooks_folder
 from epicgate.tree.private_index import CommitAttempt, CommitLocation, Draft, drafts_folder
 from epicgate.tree.repo import Repo
+from epicgate.wording import some
 
 _UNCHANGED = "Nothing was committed."
 

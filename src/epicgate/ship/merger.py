@@ -4,7 +4,7 @@ import os
 from itertools import pairwise
 from typing import NamedTuple
 
-from epicgate.errors import Refused, Unavailable, some
+from epicgate.errors import Refused, Unavailable
 from epicgate.history.merge import common_lines, lines_of, merged_entry
 from epicgate.history.rewrite import obstacle
 from epicgate.history.store import Store
@@ -17,6 +17,7 @@ from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Changes, Entry, blob_of, content_at, differing, nul_joined, only
 from epicgate.tree.repo import Repo
 from epicgate.tree.scan import Scan
+from epicgate.wording import some
 
 _MOST_SHOWN = 20
 

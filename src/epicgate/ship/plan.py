@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from epicgate.epic.records import Card, CardStatus
-from epicgate.errors import Failed, Refused, some
+from epicgate.errors import Failed, Refused
 from epicgate.gate.commit_seal import read_seal
 from epicgate.history.work import History
 from epicgate.ship.messages import Convention, body_of, joined, summary_of, wrapped
@@ -18,6 +18,7 @@ from epicgate.system.secrets import remembered
 from epicgate.tree.content import SUBMODULE, Content, blob_of, differing, mode_of, only
 from epicgate.tree.history import commits_between, made_here
 from epicgate.tree.repo import Repo
+from epicgate.wording import some
 
 _MOST_EARLIER = 20  # commits to try, of those that the epic has made already
 

@@ -10,7 +10,7 @@ from epicgate.checks.outcomes import Status
 from epicgate.epic.access import branch_of, refuse_on_hold, require_board
 from epicgate.epic.commits.index_turn import IndexTurn
 from epicgate.epic.records import Board, Epic, latest_epic
-from epicgate.errors import Incomplete, Invalid, Refused, some
+from epicgate.errors import Incomplete, Invalid, Refused
 from epicgate.gate.boundary.blockers import require_sealable
 from epicgate.gate.boundary.run import refuse_open_cards
 from epicgate.gate.commit_seal import seal_trailers
@@ -30,6 +30,7 @@ from epicgate.tree.branches import current_branch, is_default_branch
 from epicgate.tree.content import content_at, differing
 from epicgate.tree.private_index import Draft
 from epicgate.tree.scan import Scan
+from epicgate.wording import some
 
 
 class Shipment(NamedTuple):

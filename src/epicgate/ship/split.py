@@ -4,7 +4,6 @@ from collections.abc import Collection
 from functools import cache
 
 from epicgate.checks.views.ignored import folders_of
-from epicgate.errors import some
 from epicgate.history.authors import predates
 from epicgate.history.log import Kind, Version
 from epicgate.history.work import History, Rebuilt
@@ -12,6 +11,7 @@ from epicgate.ship.trees import checked_out_at
 from epicgate.system.secrets import is_dotenv
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import SUBMODULE, Changes, Content, blob_of, differing, overlay
+from epicgate.wording import some
 
 NO_CARD = ""  # the author of the changes that no card made
 

@@ -8,7 +8,7 @@ from epicgate.ecosystems import ecosystems
 from epicgate.epic.access import boundary_is_running, branch_of, open_board
 from epicgate.epic.commits.index_turn import IndexTurn
 from epicgate.epic.installs import Installed, install
-from epicgate.errors import Invalid, count, some
+from epicgate.errors import Invalid
 from epicgate.gate.boundary.blockers import refuse_unfinished_merge
 from epicgate.history import rewrite
 from epicgate.history.log import Kind
@@ -21,6 +21,7 @@ from epicgate.tree.branches import current_branch, reach_remote, remote_head, re
 from epicgate.tree.content import SUBMODULE, content_at, differing
 from epicgate.tree.history import descends_from
 from epicgate.tree.private_index import Draft
+from epicgate.wording import count, some
 
 
 class Synced(NamedTuple):

@@ -13,7 +13,6 @@ from epicgate.checks.results import load
 from epicgate.checks.runner import Runner
 from epicgate.ecosystems.related import is_test_support
 from epicgate.ecosystems.results import FAILED
-from epicgate.errors import some
 from epicgate.gate.blame.clues import may_have_read
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.boundary import plan as boundary
@@ -26,6 +25,7 @@ from epicgate.history.texts import LARGEST_TEXT
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, Entry, blob_of, differing
 from epicgate.tree.scan import Scan
+from epicgate.wording import some
 
 _IMPORT = re.compile(rb'(?m)^.*\b(?:import|from|require|include|use|mod)\b.*$|^\t[\w. ]*"[\w./-]+"\r?$')
 

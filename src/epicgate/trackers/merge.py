@@ -14,13 +14,14 @@ from epicgate.epic.cards import MOST_CARDS, Fields, with_fields
 from epicgate.epic.lifecycle import ensure_board
 from epicgate.epic.ownership import owned_pattern
 from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
-from epicgate.errors import Invalid, Refused, some
+from epicgate.errors import Invalid, Refused
 from epicgate.state.workspace import Workspace
 from epicgate.trackers import directives, documents
 from epicgate.trackers.directives import Lookalikes
 from epicgate.trackers.documents import plain_id
 from epicgate.trackers.formats import ALIASES, READERS, detect
 from epicgate.trackers.rows import MEND, TrackerCard
+from epicgate.wording import some
 
 _SHORT_UUID = 8
 

@@ -10,8 +10,8 @@ from epicgate.checks.reads.reading import Reading
 from epicgate.config import commands
 from epicgate.config.model import Check
 from epicgate.ecosystems import ecosystems
-from epicgate.errors import some
 from epicgate.tree.content import differing
+from epicgate.wording import some
 
 _CHANGES_USER = r"(?<![\w.-])(sudo|doas|su|pkexec)\s"
 # A worker's receipt depends on these, which change what the usual tools check. The others may differ, so

@@ -10,7 +10,7 @@ from epicgate.ecosystems.node.managers import manager_of, members_of
 from epicgate.ecosystems.node.manifest import section
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.runtime import PackageProblem
-from epicgate.errors import some
+from epicgate.wording import some
 
 _KINDS = ("dependencies", "devDependencies")
 _LOCKFILES = ("pnpm-lock.yaml", "npm-shrinkwrap.json", "package-lock.json", "yarn.lock", "bun.lock")

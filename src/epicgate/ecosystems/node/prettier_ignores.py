@@ -10,10 +10,10 @@ from epicgate.config.model import Check
 from epicgate.ecosystems.node.manifest import installed_packages
 from epicgate.ecosystems.node.prettier import Invocation, Question, ask, ignore_text, invocations, left_out
 from epicgate.ecosystems.runtime import Host, IgnoreProblem
-from epicgate.errors import count, some
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignored_on_disk
 from epicgate.tree.scan import Scan
+from epicgate.wording import count, some
 
 # An entry that matches a plain name at any depth: `Target`, `Target/`, `**/Target/**`, `**/Model/Generated`.
 _UNANCHORED = re.compile(r"(?:\*\*/([^*?]+?)(?:/|/\*\*?|/\*\*/\*)?|([^!#/*?][^/*?]*)/?)")

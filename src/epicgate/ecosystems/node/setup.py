@@ -16,7 +16,7 @@ from epicgate.ecosystems.steps import (
     below,
     is_inside,
 )
-from epicgate.errors import some
+from epicgate.wording import some
 
 _UNTYPED = "**/*.{js,mjs,cjs}"
 _TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "check:types", "types:check", "test:types")

@@ -19,7 +19,7 @@ from epicgate.epic.commits.repair import rebuild_if_damaged
 from epicgate.epic.losses import work_warnings
 from epicgate.epic.ownership import holders
 from epicgate.epic.work import save_work
-from epicgate.errors import Failed, GateError, Invalid, Refused, Unavailable, some
+from epicgate.errors import Failed, GateError, Invalid, Refused, Unavailable
 from epicgate.history import snapshots
 from epicgate.history.log import Kind
 from epicgate.history.operations import operation
@@ -31,6 +31,7 @@ from epicgate.tree.content import SUBMODULE, Content, content_at, differing, mod
 from epicgate.tree.hooks import has_commit_hooks, hides_unstaged_edits, hooks_folder
 from epicgate.tree.listing import submodule_paths
 from epicgate.tree.private_index import CommitAttempt, CommitLocation, Draft, take_back, with_trailer
+from epicgate.wording import some
 
 _ATTEMPTS = 3
 _SNAPSHOTS_WITHOUT_EPIC = 100

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from epicgate.epic.commits.recovery import recover
-from epicgate.errors import Refused, Unavailable, some
+from epicgate.errors import Refused, Unavailable
 from epicgate.state.events import GIT_CONCURRENCY
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
@@ -20,6 +20,7 @@ from epicgate.tree import index
 from epicgate.tree.index_lock import UNSEEN, Holder, IndexLock, LockStat
 from epicgate.tree.private_index import Draft, drafts_folder
 from epicgate.tree.repo import Repo
+from epicgate.wording import some
 
 DEFAULT_WAIT = 100.0  # under the two minutes after which agents cut a command off
 STALE_SECONDS = 30

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable
 from functools import partial
 
 from epicgate.epic.records import Card
-from epicgate.errors import some
 from epicgate.history.log import EDITS, Version
 from epicgate.history.work import History
 from epicgate.tree.content import Content
+from epicgate.wording import some
 
 
 class OwnLines:

@@ -9,7 +9,7 @@ from epicgate.epic.commits.own_lines import OwnLines
 from epicgate.epic.ownership import refuse_others_files
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.renames import half_applied
-from epicgate.errors import Invalid, Refused, did_you_mean, some
+from epicgate.errors import Invalid, Refused, did_you_mean
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.tree.branches import branch_tip, current_branch
@@ -17,6 +17,7 @@ from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Content, content_at, only
 from epicgate.tree.listing import ignored
 from epicgate.tree.private_index import unfinished_operation
+from epicgate.wording import some
 
 
 class CommitRequest(NamedTuple):

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from epicgate.epic.access import open_board
-from epicgate.errors import Unavailable, some
+from epicgate.errors import Unavailable
 from epicgate.history import snapshots
 from epicgate.state.workspace import Workspace
 from epicgate.tree.history import commits_between
 from epicgate.tree.index import damage, remove_partials
 from epicgate.tree.index_lock import IndexLock, ref_locks
 from epicgate.tree.private_index import Draft, take_back
+from epicgate.wording import some
 
 _LOOKS = 6
 _HELD_SECONDS = 0.5  # a live git holds a ref's lock for milliseconds

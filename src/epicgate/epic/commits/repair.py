@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from epicgate.epic.commits.index_turn import IndexTurn
 from epicgate.epic.damage import check_state
-from epicgate.errors import Refused, some
+from epicgate.errors import Refused
 from epicgate.state.database import StateDamaged
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
@@ -15,6 +15,7 @@ from epicgate.system.names import unique_name
 from epicgate.tree import index
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import algorithm_of, content_at, read_raw
+from epicgate.wording import some
 
 
 class IndexRebuild(NamedTuple):

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from epicgate.config.text import read_text
 from epicgate.epic.cards import LONGEST_BODY
 from epicgate.epic.records import Card
-from epicgate.errors import Invalid, some
+from epicgate.errors import Invalid
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _DECISION = re.compile(r"[\d.\s*_]{0,12}decisions?(?: outcome)?[\s:*_#]{0,12}", re.IGNORECASE)

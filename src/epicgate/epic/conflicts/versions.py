@@ -6,13 +6,14 @@ from functools import cache
 from typing import NamedTuple
 
 from epicgate.epic.records import Board, Card, Escalation
-from epicgate.errors import Invalid, some
+from epicgate.errors import Invalid
 from epicgate.history import snapshots
 from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import object_type
 from epicgate.tree.content import FILE, Content, blob_of, content_at, read_raw
 from epicgate.tree.repo import HISTORY_GIT
+from epicgate.wording import some
 
 _COMMIT, _SNAPSHOT = "its last commit", "its last snapshot"
 _NOTHING = "it has written nothing; the epic's base"

@@ -29,13 +29,14 @@ from epicgate.epic.waves.artifacts import (
     save_dump,
 )
 from epicgate.epic.waves.resources import dump_line, readers_and_writers
-from epicgate.errors import Incomplete, Invalid, Refused, count, did_you_mean, some
+from epicgate.errors import Incomplete, Invalid, Refused, did_you_mean
 from epicgate.state.workspace import Workspace
 from epicgate.system.names import unique_name
 from epicgate.tree.content import Content
 from epicgate.tree.listing import ignored
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import Stamps
+from epicgate.wording import count, some
 
 # Ghidra, Taskwarrior, SQLite, Liquibase, Flyway, DuckDB and their like.
 _LOCK_ERROR = re.compile(

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.epic.waves.artifacts import DumpState, DumpStatus, dump_status
-from epicgate.errors import Refused, count
+from epicgate.errors import Refused
 from epicgate.state.workspace import Workspace
+from epicgate.wording import count
 
 SLOW_SECONDS = 10
 _WRITE = ":write"

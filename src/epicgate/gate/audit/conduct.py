@@ -7,7 +7,7 @@ from epicgate.epic.losses import describe, losses_in
 from epicgate.epic.ownership import holders
 from epicgate.epic.records import HOLDING
 from epicgate.epic.renames import half_applied, half_applied_in, split_across
-from epicgate.errors import GateError, count, some
+from epicgate.errors import GateError
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.gate.change import uncommitted
 from epicgate.history.lines import LossKind
@@ -15,6 +15,7 @@ from epicgate.history.proofs import RestoreOrigin
 from epicgate.history.work import History
 from epicgate.locks.overview import BEGINS, ENDS, overlaps, revealed, shared_events
 from epicgate.tree.content import differing
+from epicgate.wording import count, some
 
 
 def restores_original(evidence: Evidence) -> AuditFindings:

@@ -8,7 +8,6 @@ from epicgate.checks.formatters import formatters_in_use, ignore_problems
 from epicgate.checks.outcomes import Purpose
 from epicgate.config.globs import Globs, literal_prefix
 from epicgate.epic.records import Card
-from epicgate.errors import count, some
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.gate.audit.undeclared_writes import (
     OutsideWrite,
@@ -21,6 +20,7 @@ from epicgate.history.proofs import RestoreOrigin
 from epicgate.tree.content import content_at
 from epicgate.tree.history import descends_from
 from epicgate.tree.listing import ignored
+from epicgate.wording import count, some
 
 _UNSURE = {
     WriteKind.WRITTEN: "perhaps by a run that has not ended",

@@ -2,10 +2,10 @@
 
 from epicgate.epic.ownership import overlap
 from epicgate.epic.records import Card, CardStatus
-from epicgate.errors import count, some
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.state.events import Event
 from epicgate.tree.history import Commit
+from epicgate.wording import count, some
 
 _SETS_PATHS = ("card.claim", "card.amend", "card.unblock")
 

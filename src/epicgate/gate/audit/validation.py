@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from epicgate.checks.history import flaky_checks
 from epicgate.checks.outcomes import Source
-from epicgate.errors import count, some
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.state.events import Event
 from epicgate.tree.content import content_at, differing
+from epicgate.wording import count, some
 
 
 @dataclass

@@ -16,7 +16,6 @@ from epicgate.checks.runner import Runner
 from epicgate.checks.views.ignored import IgnoredKind, folders_of
 from epicgate.ecosystems.results import file_of
 from epicgate.epic.work import card_digest, owned
-from epicgate.errors import some
 from epicgate.gate.blame.experiments import Experiments
 from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.blame.survey import Group, TreeSurvey
@@ -25,6 +24,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree.content import EXECUTABLE, FILE, Content, blob_of, content_at
 from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import unpack
+from epicgate.wording import some
 
 _MOST_READ = 1_000_000
 _SHARE_OF_SAME_LINES = 0.8

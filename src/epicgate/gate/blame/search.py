@@ -7,13 +7,13 @@ from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.runner import Runner
 from epicgate.epic.work import card_digest
-from epicgate.errors import some
 from epicgate.gate.blame.experiments import Experiments, TrialKey, TrialStore, Undecided
 from epicgate.gate.blame.faults import Fault, FaultStore
 from epicgate.gate.blame.planner import Attribution, BlameQuestion, Experiment, Members, Trial
 from epicgate.gate.blame.survey import Group, TreeSurvey
 from epicgate.gate.judge.failures import OldFailures
 from epicgate.tree.content import Content, digest
+from epicgate.wording import some
 
 Planner = Callable[[BlameQuestion, Sequence[Trial]], Experiment | Attribution | None]
 

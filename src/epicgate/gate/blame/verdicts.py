@@ -7,7 +7,6 @@ from epicgate.checks.runner import Runner
 from epicgate.epic.ownership import escalate_line
 from epicgate.epic.records import Card
 from epicgate.epic.work import history_of, work_of
-from epicgate.errors import some
 from epicgate.gate.blame.clues import Suspects, doubt_about_baseline, likeliest_first, new_failures
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.blame.planner import Attribution, Experiment, Members, next_step, pooled_step
@@ -16,6 +15,7 @@ from epicgate.gate.blame.survey import Group, Surveyor, TreeSurvey, card_ids
 from epicgate.gate.selection import jobs_for, select
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing, overlay
+from epicgate.wording import some
 
 
 class WorkerBlame:

@@ -3,12 +3,13 @@
 from epicgate.checks.packages import behind_lockfiles
 from epicgate.epic.access import open_board
 from epicgate.epic.losses import refuse_if_lost
-from epicgate.errors import Refused, Unavailable, some
+from epicgate.errors import Refused, Unavailable
 from epicgate.gate.automatic import true_losses
 from epicgate.history.work import History
 from epicgate.state.workspace import Workspace
 from epicgate.tree.private_index import unfinished_operation
 from epicgate.tree.scan import Scan
+from epicgate.wording import some
 
 
 def require_sealable(workspace: Workspace, scan: Scan) -> None:

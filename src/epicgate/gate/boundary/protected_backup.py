@@ -7,7 +7,6 @@ are saved first, and the boundary fails until they are back.
 from contextlib import AbstractContextManager, nullcontext
 
 from epicgate.checks.outcomes import UndeclaredWrite
-from epicgate.errors import some
 from epicgate.history.operations import Backup, back_up, guarded_by, interrupted
 from epicgate.history.proofs import NO_COPY, require_restore
 from epicgate.history.store import Store
@@ -24,6 +23,7 @@ from epicgate.tree.content import (
     mode_of,
     only,
 )
+from epicgate.wording import some
 
 _MOST_COPIED = 2 << 30  # bytes of the storage that git ignores
 

@@ -12,10 +12,10 @@ from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.reads.places import Footprints
 from epicgate.checks.reads.reading import Reading, listing_digest
 from epicgate.ecosystems.relocation import BYPRODUCT
-from epicgate.errors import some
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import names_in
 from epicgate.tree.content import differing
+from epicgate.wording import some
 
 
 class Rerun(NamedTuple):

@@ -9,7 +9,7 @@ from epicgate.checks.outcomes import Outcome, Purpose, Status, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board, require_board, settle_hint
 from epicgate.epic.records import BOUNDARY_LOCK, OPEN
-from epicgate.errors import Exit, Refused, Unavailable, some
+from epicgate.errors import Exit, Refused, Unavailable
 from epicgate.gate import seals
 from epicgate.gate.audit.evidence import Evidence
 from epicgate.gate.audit.undeclared_writes import undeclared_writes_to_record
@@ -32,6 +32,7 @@ from epicgate.history.proofs import Proof, current_proofs
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing, digest, only
+from epicgate.wording import some
 
 ONLY_MARKERS = "only the search for conflict markers ran, and that proves nothing of the code"
 

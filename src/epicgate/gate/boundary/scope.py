@@ -13,7 +13,7 @@ from epicgate.ecosystems.caches import text_of
 from epicgate.ecosystems.commands import calls
 from epicgate.ecosystems.languages import is_source, may_check
 from epicgate.epic.access import open_board
-from epicgate.errors import Refused, Unavailable, some
+from epicgate.errors import Refused, Unavailable
 from epicgate.gate.boundary.plan import BoundaryPlan
 from epicgate.gate.seals import SealScope, last_scope
 from epicgate.history.store import Store
@@ -21,6 +21,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import ABSENT, hash_of, is_file, mark_of, times_of
 from epicgate.tree.content import SUBMODULE, blob_of, content_at, only
 from epicgate.tree.scan import Scan
+from epicgate.wording import some
 
 Passes = Sequence[tuple[Job, Reading]]  # the steps that passed and checked something
 

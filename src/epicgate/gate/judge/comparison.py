@@ -17,12 +17,12 @@ from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.results import load
 from epicgate.checks.runner import Runner
 from epicgate.ecosystems.results import EXPECTS_FAILURE, FAILED, PASSED, SKIPPED, Results, file_of
-from epicgate.errors import some
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.judge.commands import suites
 from epicgate.gate.judge.records import Objection
 from epicgate.gate.judge.versions import Versions
 from epicgate.tree.content import Content, digest
+from epicgate.wording import some
 
 _ALIKE = 0.7  # the share of words that a renamed test keeps
 _REMOVED = "it went with the code that it tested"

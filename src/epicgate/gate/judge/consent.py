@@ -6,8 +6,9 @@ from typing import NoReturn
 
 from epicgate.epic.access import chosen_card, require_active, require_board
 from epicgate.epic.records import Board
-from epicgate.errors import Incomplete, Invalid, Refused, some
+from epicgate.errors import Incomplete, Invalid, Refused
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 STUCK = "card.stuck"  # the event in which a worker says that it cannot make a test pass
 

@@ -5,7 +5,7 @@ from epicgate.epic import claims
 from epicgate.epic.access import require_active, require_board
 from epicgate.epic.records import Card
 from epicgate.epic.work import card_digest
-from epicgate.errors import Exit, Invalid, some
+from epicgate.errors import Exit, Invalid
 from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.change import Scope
 from epicgate.gate.judge.consent import require_coordinator
@@ -14,6 +14,7 @@ from epicgate.gate.narrow.news import import_notices, owed_checks, owed_notices
 from epicgate.gate.narrow.run import NarrowResult, narrow
 from epicgate.gate.selection import known_checks
 from epicgate.state.workspace import Workspace
+from epicgate.wording import some
 
 
 def finish_card(

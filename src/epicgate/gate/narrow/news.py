@@ -6,12 +6,12 @@ from epicgate.config.globs import escape
 from epicgate.config.source import FILE_NAME
 from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.work import history_of, owned
-from epicgate.errors import some
 from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.change import uncommitted
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, content_at, differing
 from epicgate.tree.scan import Scan
+from epicgate.wording import some
 
 _CLOSED_SINCE_LAST_PASS = """
 SELECT DISTINCT card FROM events WHERE epic = ?1 AND kind = 'card.done' AND card != ?2 AND id > (

@@ -14,7 +14,6 @@ from epicgate.config import commands
 from epicgate.config.model import Check
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.related import Untrusted
-from epicgate.errors import some
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.needs import with_needs
 from epicgate.gate.selection import (
@@ -28,6 +27,7 @@ from epicgate.gate.selection import (
 )
 from epicgate.state.workspace import Workspace
 from epicgate.tree.scan import Scan
+from epicgate.wording import some
 
 
 class FileStatus(StrEnum):

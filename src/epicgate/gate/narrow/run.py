@@ -13,7 +13,7 @@ from epicgate.checks.runner import Runner
 from epicgate.config import commands
 from epicgate.epic.access import chosen_card, open_board, require_board
 from epicgate.epic.work import card_digest, save_work
-from epicgate.errors import Exit, Refused, Unavailable, some
+from epicgate.errors import Exit, Refused, Unavailable
 from epicgate.gate.blame.entry import BlamingRunner, is_judged
 from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.caller import calling_card
@@ -33,6 +33,7 @@ from epicgate.gate.selection import known_checks
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content
 from epicgate.tree.scan import Scan
+from epicgate.wording import some
 
 _STALE_ATTEMPTS = 2  # while the worker's own files keep moving
 _SHARED_ATTEMPTS = 6  # the same, if siblings may be the ones who move them
