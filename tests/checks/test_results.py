@@ -83,6 +83,7 @@ def test_a_line_that_sets_its_own_pythonpath_still_gives_results(project):
     assert counts(narrow(project, 1)) == (1, 1, 2, 4)
 
 
+@pytest.mark.slow
 def test_the_tests_see_nothing_of_the_collecting(project):
     test = """
 import os, subprocess, sys
@@ -140,6 +141,7 @@ def test_unittest(project):
     assert "No module named 'gone'" in check["failures"][0]["message"]
 
 
+@pytest.mark.slow
 def test_xdist_reports_each_test_once(project):
     configure(project, "pytest -p xdist -n 2", {"test_a.py": PYTEST})
     assert counts(narrow(project, 1)) == (1, 1, 2, 4)

@@ -308,3 +308,14 @@ def test_work_that_a_person_trims_and_commits_is_over(project, agents, monkeypat
     monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
     project.commit()
     assert project.ask("status")["epic"] is None
+
+
+def test_an_agents_own_file_is_not_called_unowned(project, agents):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    assert project.ask("narrow", "--card", "claude-1")["warnings"] == []
+    project.claim("planned", "b.txt")
+    ann.edit("a.txt", "line 2", "by ann too")
+    project.write("notes.md")
+    (warning,) = project.ask("narrow", "--card", "planned")["warnings"]
+    assert warning.startswith("No card owns notes.md,")

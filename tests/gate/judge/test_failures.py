@@ -27,6 +27,7 @@ def test_an_old_failure_is_nobodys_and_hides_no_new_one(begin, edit, run):
     assert project.ask("boundary", *ACCEPT, code=1)["accepted_failures"] == []
 
 
+@pytest.mark.slow
 def test_an_old_failure_that_keeps_a_later_command_from_running_cannot_be_accepted(begin):
     project = begin(OLD, "pytest -q && grep -q absent fee.py", owns=())
     assert "a check of their own" in project.run("boundary", *ACCEPT, code=1).out

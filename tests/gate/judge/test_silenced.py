@@ -56,6 +56,7 @@ def test_consent_is_the_coordinators_and_covers_only_what_was_shown(begin, edit)
         assert [each["accepted"] for each in project.ask(command)["silenced"]] == ["fees changed"] * 2
 
 
+@pytest.mark.slow
 def test_honest_changes_are_listed_and_a_loosened_test_among_them_is_not(begin, edit):
     project = begin(owns=())
     project.write("fee.py", "def fee(n):\n    return 0 if n > 100 else 6\n\n\ndef rebate():\n    return 1\n")

@@ -45,12 +45,14 @@ def owed_notices(card: Card, owed: Iterable[str]) -> list[str]:
 
 def unowned_notices(workspace: Workspace, board: Board, card: Card, scan: Scan) -> list[str]:
     """Returns a warning if files that no card owns were edited since this card began."""
-    if card.began is None:
+    if card.began is None or card.agent:  # the hook sees an automatic card's edits, so these are not its own
         return []
     config = workspace.config
     paths = set(differing(content_at(workspace.repo, card.began), scan.content)) - {FILE_NAME}
     for globs in (board.shared, config.written, config.protected, *(each.globs for each in board.cards())):
         paths.difference_update(globs.select(paths))
+    if paths and (automatic := [each.id for each in board.cards() if each.agent]):
+        paths.difference_update(*map(history_of(workspace, scan.content).files_of, automatic))
     if not (edited := paths and sorted(paths.intersection(uncommitted(workspace, scan)))):
         return []
     flags = [word for path in edited[:10] for word in ("--add-owns", escape(path))]
