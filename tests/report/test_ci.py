@@ -77,7 +77,7 @@ def test_annotations_are_for_actions_alone_and_never_change_the_verdict(site):
 
 
 def test_a_report_never_takes_the_place_of_someones_work(project):
-    config = '[checks.site]\nrun = "rm -r out"\nwrites = ["out/"]\n[boundary]\nsteps = ["site"]\n'
+    config = '[checks.site]\nrun = "rm -rf out"\nwrites = ["out/"]\n[boundary]\nsteps = ["site"]\n'
     project.configure(config + '[storage]\npaths = ["data/"]\n', {".gitignore": "/out/\n/data/\n"})
     for path in ("new.txt", "data/rows.txt"):
         project.write(path, "work\n")

@@ -33,7 +33,7 @@ def prepare(workspace: Workspace, flag: str, typed: str) -> str:
     if path and seen:
         exclude_locally(repo, rule_for(path))
         workspace.progress.note(f"Added {path} to .git/info/exclude, so that it is no change to the tree.")
-    if path and config.written.matches(path):  # or the audit would take it for a build by hand
+    if path:  # so that it is taken neither for a build by hand nor for a step's input
         with suppress(GateError):
             workspace.events.record("report.write", path, path=path)
     return full

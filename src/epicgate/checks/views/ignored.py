@@ -81,6 +81,8 @@ def small_ignored_files(workspace: Workspace) -> list[str]:
             found.append(IgnoredEntry(top, IgnoredKind.OTHER, _listing(root, top, _MOST_SETTINGS)))
     files = ignored_file_stamps(found, workspace.config.written)
     state = f"{workspace.state.path}/"
+    for report in workspace.events.read(kind="report.write") if files else ():
+        files.pop(report.data["path"], None)
     return [
         p
         for p, (_, size) in files.items()
