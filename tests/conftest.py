@@ -6,6 +6,7 @@ import pytest
 from support.project import Project
 from support.site_fixtures import node_bin, old_node_bin, site_folder  # noqa: F401
 
+OBSERVING = sys.platform == "linux" and "EPICGATE_PORTABLE" not in os.environ
 SLOW_FIXTURES = {"postgres", "site_folder"}
 SLOW_FOLDERS = {"site", "soak"}
 
@@ -21,6 +22,8 @@ def pytest_collection_modifyitems(config, items):
         on_postgres = "postgres" in item.name.partition("[")[2]  # these ask for the fixture as they run
         if on_postgres or SLOW_FIXTURES & set(item.fixturenames) or item.path.parent.name in SLOW_FOLDERS:
             item.add_marker(pytest.mark.slow)
+        if item.get_closest_marker("observed") and not OBSERVING:
+            item.add_marker(pytest.mark.skip(reason="reads are not observed here"))
     if config.option.slow or config.option.markexpr:
         return
     named = {(config.invocation_params.dir / word.partition("::")[0]).resolve() for word in config.args}

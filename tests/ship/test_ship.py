@@ -1,7 +1,6 @@
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -411,7 +410,7 @@ def ship_edits(project, files, edits):
     ]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads are observed only on Linux")
+@pytest.mark.observed
 def test_a_workers_pass_stands_for_its_commit(project):
     answer, runs = ship_edits(project, {}, {"a": "A = 1\n", "b": "B = 1\n"})
     assert (cards_of(answer), runs) == ([["a"], ["b"]], [])
@@ -425,7 +424,7 @@ def test_an_import_that_a_later_card_removes_still_counts(project):
     assert cards_of(answer) == [["b"], ["a"]]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads are observed only on Linux")
+@pytest.mark.observed
 def test_data_that_no_change_type_maps_is_tried_with_the_tests_that_open_it(project):
     test = "import unittest\nclass T(unittest.TestCase):\n"
     test += "    def test(self):\n        exec(open('data').read())\n"

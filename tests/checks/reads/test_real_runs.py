@@ -1,6 +1,5 @@
 """A seal rests on runs that really happened, on the tree as it is."""
 
-import os
 import shutil
 import socket
 import sys
@@ -12,7 +11,6 @@ from support.project import wait_for
 
 PORTABLE = {"EPICGATE_PORTABLE": "1"}
 needs_make = pytest.mark.skipif(not shutil.which("make"), reason="needs make")
-observed = pytest.mark.skipif(sys.platform != "linux" or "EPICGATE_PORTABLE" in os.environ, reason="observes")
 
 
 def configure(project, run, files=()):
@@ -88,7 +86,7 @@ def test_wireit_and_gradle_forget_their_results_only_for_a_cold_run(project):
     assert saved_results(str(project.root), files, cold=False) == []
 
 
-@observed
+@pytest.mark.observed
 def test_a_step_that_called_a_service_runs_again(project):
     with socket.create_server(("127.0.0.1", 0)) as service:
         python(project, f"import socket; socket.create_connection({service.getsockname()})")
@@ -96,7 +94,7 @@ def test_a_step_that_called_a_service_runs_again(project):
         assert "already running, at 127.0.0.1" in project.ask("boundary", "--plan")["checks"][0]["reason"]
 
 
-@observed
+@pytest.mark.observed
 def test_a_server_of_its_own_and_a_udp_probe_are_no_service(project):
     python(
         project,
@@ -106,14 +104,14 @@ def test_a_server_of_its_own_and_a_udp_probe_are_no_service(project):
     assert [sources(project), sources(project)] == [["ran"], ["cached"]]
 
 
-@observed
+@pytest.mark.observed
 def test_a_link_into_proc_is_no_input(project):
     (project.outside / "mtab").symlink_to("/proc/self/mounts")
     configure(project, "cat ../mtab")
     assert [sources(project), sources(project)] == [["ran"], ["cached"]]
 
 
-@observed
+@pytest.mark.observed
 @pytest.mark.parametrize("folder", ["~", ".."])
 def test_a_database_that_a_step_keeps_outside_the_tree_is_an_input(project, folder):
     configure(project, f"touch {folder}/db; n=$(wc -l < {folder}/db); seq 0 $n > {folder}/db; [ $n -lt 2 ]")
@@ -124,7 +122,7 @@ def test_a_database_that_a_step_keeps_outside_the_tree_is_an_input(project, fold
     project.run("boundary", code=1)
 
 
-@observed
+@pytest.mark.observed
 @pytest.mark.parametrize("call", ["statvfs", "listxattr", "utime"])
 def test_any_call_that_needs_a_file_counts(project, call):
     python(project, f"import os; os.{call}('a.out')")
@@ -134,7 +132,7 @@ def test_any_call_that_needs_a_file_counts(project, call):
     project.run("boundary", code=1)
 
 
-@observed
+@pytest.mark.observed
 def test_a_step_that_only_touches_a_file_passes_once(project):
     configure(project, "cat a.txt; touch a.txt")
     project.write("a.txt", "edited")
@@ -184,7 +182,7 @@ def test_an_unobserved_step_runs_again_if_an_ignored_file_is_edited_under_it(pro
     running.finish(1)
 
 
-@observed
+@pytest.mark.observed
 def test_a_views_ninja_build_outside_the_tree_is_not_left_for_the_live_tree(project):
     log = project.write("../build/.ninja_log")
     project.configure(

@@ -1,7 +1,5 @@
 """Workers share one search, and the baseline follows the repository."""
 
-import sys
-
 import pytest
 
 from support.cues import statuses
@@ -142,7 +140,7 @@ def test_a_remembered_pass_ends_when_an_ignored_file_changes(project):
     assert blame["verdict"] == "unknown" and ".env" in blame["reason"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads are observed only on Linux")
+@pytest.mark.observed
 def test_a_remembered_pass_ends_when_an_installed_file_that_it_read_changes(project):
     config = CONFIG.format(runs="/dev/null").replace("-rn BAD src", "-rnf node_modules/rules src")
     project.configure(config, {".gitignore": "node_modules/\n", "src/a": ""})

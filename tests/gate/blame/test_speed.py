@@ -9,8 +9,6 @@ import pytest
 from epicgate.checks.logs import failing_lines
 from support.selections import selecting
 
-observed = pytest.mark.skipif(sys.platform != "linux", reason="reads are observed only on Linux")
-
 
 def team(project, run, more=""):
     config = f"[checks.c]\nrun = 'echo >> {project.outside}/runs; {run}'\n"
@@ -40,7 +38,7 @@ def test_a_failure_is_shown_while_another_check_runs(project):
     assert "c failed on the shared tree" in said and "timeout " not in said.replace("timeout -k", "")
 
 
-@observed
+@pytest.mark.observed
 @pytest.mark.parametrize(
     ("path", "searched"),
     [("docs/guide.md", False), ("docs/new.md", False), ("src/b", True), ("src/new", True)],
@@ -61,7 +59,7 @@ def test_a_sibling_that_was_read_through_a_link_is_a_suspect(project):
     assert project.ask("narrow", "--card", "a")["checks"][0]["blame"]["cards"] == ["b"]
 
 
-@observed
+@pytest.mark.observed
 def test_a_siblings_edit_costs_a_run_only_if_it_was_read(project):
     team(project, "cat src/a src/b", "[boundary]\nsteps = ['c']")
     project.write("src/a", "fine")
