@@ -65,8 +65,9 @@ def main():
         project = Project.create(Path(folder, "project"))
         project.configure(CONFIG, {"src/kept": "kept\n"})
         project.shell(f"set -e{SCRIPT}")
-        # Caches and logs hold this machine's paths, and are no part of the format.
+        # Caches, logs and the note of an open epic hold this machine's paths, and are no part of the format.
         shutil.rmtree(project / ".git/epicgate/worktrees")
+        (project / ".git/epicgate-open").unlink()
         with tarfile.open(archive, "w:gz") as tar:
             tar.add(project.root, "project")
 
