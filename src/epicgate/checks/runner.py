@@ -214,7 +214,10 @@ class Runner:
     def _saw_hidden_files(self, prepared: PreparedJob, run: Run) -> bool:
         """Says whether a sibling's run read the files that no scan shows, such as .env, as they are now."""
         reading = self._stored.load(prepared.call, run.id)
-        if reading is None or reading.opened.keys() & reading.moved:
+        if reading is None:
+            return False
+        hidden = {*reading.opened, *(path for path in reading.unsteady if not path.endswith("/"))}
+        if hidden.intersection(reading.moved):
             return False
         root = self.workspace.repo.root
         return reading.outputs.issuperset(reading.reopened(root) + reading.ignored_changes(root))

@@ -31,6 +31,7 @@ def planned(project, **options):
 
 
 @pytest.mark.parametrize("path", ["b.txt", ".env", "node_modules/dep/index.js", "../settings", "jest_kit/a"])
+@pytest.mark.observed
 def test_a_file_that_was_read_counts_wherever_it_is(project, path):
     configure(project, f"! grep -q BAD {path}", "isolate = false")
     file = project.write(path, "yes")
@@ -52,6 +53,7 @@ def test_a_file_that_was_read_counts_wherever_it_is(project, path):
         ("! cat extra/new", "extra/new"),
     ],
 )
+@pytest.mark.observed
 def test_a_failed_look_up_and_a_listing_count(project, run, named):
     configure(project, run)
     project.write("extra/old")
@@ -69,6 +71,7 @@ def test_a_failed_look_up_and_a_listing_count(project, run, named):
         ("git update-index --force-write-index && ! git ls-files | grep new", "git add new"),
     ],
 )
+@pytest.mark.observed
 def test_a_write_that_is_no_cache_hides_no_input(project, run, change):
     configure(project, run)
     project.shell("mkdir -p ../kit/old && touch ../kit/a new")
@@ -77,6 +80,7 @@ def test_a_write_that_is_no_cache_hides_no_input(project, run, change):
     project.run("boundary", code=1)
 
 
+@pytest.mark.observed
 def test_a_link_that_is_moved_and_a_scripts_interpreter_count(project):
     interpreter = shutil.copy("/bin/sh", project.outside / "shell")
     for name in ("one", "two"):
@@ -108,6 +112,7 @@ def test_a_link_that_is_moved_and_a_scripts_interpreter_count(project):
         ("ln -s loop $F/loop; ! ls $F/loop/; ln -s $UP $F/link", "link/node_modules/dep.js"),
     ],
 )
+@pytest.mark.observed
 def test_a_read_through_a_link_that_the_check_makes_and_removes_counts_once(project, folder, link, read):
     up = os.path.relpath(project.root, project / folder)
     use = f"mkdir $F; {link}; grep -q yes $F/{read}; end=$?; rm -r $F"
@@ -142,6 +147,7 @@ def test_a_link_that_the_check_made_and_someone_moves_counts(project, link, targ
         ("$PWD/node_modules/dep", "mv $F/old $F/own", "own/a", "mv $F/own $F/old"),
     ],
 )
+@pytest.mark.observed
 def test_a_read_counts_through_a_link_that_was_there_and_one_of_the_checks(
     project, folder, target, make, read, undo
 ):
@@ -160,6 +166,7 @@ def test_a_read_counts_through_a_link_that_was_there_and_one_of_the_checks(
         "ln -s .. extra/own; cat extra/old && rm extra/own",
     ],
 )
+@pytest.mark.observed
 def test_a_path_that_the_check_leaves_leading_nowhere_seals_only_unobserved(project, run):
     configure(project, run)
     project.shell("touch .env && mkdir extra && ln -s own/.env extra/old")
@@ -179,6 +186,7 @@ def test_a_read_in_a_folder_that_the_check_moves_aside_and_back_earns_no_receipt
     project.run("boundary", code=1)
 
 
+@pytest.mark.observed
 def test_a_build_that_moves_its_old_folder_aside_to_remove_it_keeps_its_receipt(project):
     configure(project, "mv ../out ../old; mkdir ../new; echo >../new/a; mv ../new ../out; rm -r ../old")
     project.write("../out/a")
@@ -199,6 +207,7 @@ def test_what_a_check_writes_through_its_link_is_its_own(project):
     assert sources(project) == ["ran"]
 
 
+@pytest.mark.observed
 def test_a_linked_folder_that_is_read_through_a_dot_is_no_change(project):
     project.write("extra/one/a")
     (project / "extra/current").symlink_to("one")
@@ -209,6 +218,7 @@ def test_a_linked_folder_that_is_read_through_a_dot_is_no_change(project):
 
 
 @pytest.mark.parametrize("program", ["cat", "test -e"])
+@pytest.mark.observed
 def test_another_projects_hard_link_to_a_package_is_no_change(project, program):
     configure(project, f"{program} node_modules/dep.js")
     file = project.write("node_modules/dep.js", "yes")
@@ -221,6 +231,7 @@ def test_another_projects_hard_link_to_a_package_is_no_change(project, program):
     assert planned(project).endswith("node_modules/dep.js")
 
 
+@pytest.mark.observed
 def test_what_was_not_read_costs_no_run(project):
     configure(project, "cat b.txt; echo ran >> extra/log; echo ran >> ../cache; cat ../cache")
     project.write("extra/log")
@@ -231,6 +242,7 @@ def test_what_was_not_read_costs_no_run(project):
     assert sources(project) == ["cached"]
 
 
+@pytest.mark.observed
 def test_a_file_that_it_read_and_then_changed_forces_a_run(project):
     configure(project, "! grep -q used test.db && echo used >> test.db")
     project.write("test.db")
@@ -239,6 +251,7 @@ def test_a_file_that_it_read_and_then_changed_forces_a_run(project):
     project.run("boundary", code=1)
 
 
+@pytest.mark.observed
 def test_every_variable_counts_for_a_seal_and_few_for_a_worker(project):
     configure(project, "true")
     sources(project, env={"MODE": "first-value", "OLDPWD": "/a"})
@@ -259,6 +272,7 @@ def test_an_unobserved_pass_serves_a_worker_and_never_a_seal(project, keys, env)
     assert "its reads are not known" in planned(project)
 
 
+@pytest.mark.observed
 def test_a_step_with_a_when_runs_again_for_a_file_that_it_read(project):
     configure(project, "cat .env", "when = ['a.txt']")
     base = project.git("rev-parse", "HEAD")
@@ -288,7 +302,10 @@ def test_a_hidden_input_that_is_edited_during_the_run_is_read_again(project):
     running.finish(1)
 
 
-def test_a_worker_does_not_join_a_run_that_read_an_older_ignored_file(project):
+@pytest.mark.parametrize("portable", [False, True])
+def test_a_worker_does_not_join_a_run_that_read_an_older_ignored_file(project, monkeypatch, portable):
+    if portable:
+        monkeypatch.setenv("EPICGATE_PORTABLE", "1")
     configure(project, "! grep -q BAD .env && touch ../read && until [ -e ../go ]; do sleep 0.02; done")
     project.write(".env")
     first = project.start("narrow", "a.txt")
@@ -301,6 +318,7 @@ def test_a_worker_does_not_join_a_run_that_read_an_older_ignored_file(project):
     second.finish(1)
 
 
+@pytest.mark.observed
 def test_a_program_that_was_already_running_reads_out_of_sight(project):
     connect = "import socket; socket.socket(socket.AF_UNIX).connect('../daemon')"
     configure(project, f'{sys.executable} -IS -c "{connect}"')
@@ -312,6 +330,7 @@ def test_a_program_that_was_already_running_reads_out_of_sight(project):
     assert "already running" in planned(project)
 
 
+@pytest.mark.observed
 def test_a_failure_that_observing_caused_is_run_again_unobserved(project):
     configure(project, "echo >> ../runs; grep -q 'Seccomp_filters:.'$FILTERS /proc/self/status")
     with open("/proc/self/status") as status:

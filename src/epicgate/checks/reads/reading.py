@@ -41,9 +41,7 @@ class Reading(NamedTuple):
     from_cache: frozenset[str] = frozenset()  # those of `stamps` whose content it took from a tool's cache
     # An unobserved run has only these.
     ignored: dict[str, bytes] = {}  # noqa: RUF012 (the hashes of the small ignored files; never changed)
-    unsteady: tuple[
-        str, ...
-    ] = ()  # the ignored files written meanwhile, and the folders where one came and went
+    unsteady: tuple[str, ...] = ()  # the ignored files written meanwhile, and folders where one came and went
 
     @classmethod
     def blank(cls, gap: str) -> "Reading":
