@@ -54,6 +54,7 @@ def step(run, keys=""):
     return f"[checks.step]\nrun = '{run}'\n{keys}\n[boundary]\nsteps = ['step']\n"
 
 
+@pytest.mark.observed
 def test_steps_run_in_order_with_narrow_checks_before_the_scrape(project, order):
     project.write("page.astro", "new")
     project.write("parsers/feed.ts", "new")
@@ -63,11 +64,13 @@ def test_steps_run_in_order_with_narrow_checks_before_the_scrape(project, order)
     assert answer["uncommitted"] == ["page.astro", "parsers/feed.ts", "storage/items"]
 
 
+@pytest.mark.observed
 def test_no_touched_parser_means_no_scrape(project, order):
     assert statuses(project.ask("boundary"))[-1] == ("scrape", "skipped")
     assert order() == ["types", "site"]
 
 
+@pytest.mark.observed
 def test_it_stops_at_the_first_failure_and_then_repeats_only_what_changed(project, order):
     project.write("page.astro", "BAD")
     project.write("parsers/feed.ts", "new")
@@ -150,6 +153,7 @@ def test_touched_is_measured_from_the_right_base(project, order):
     project.run("boundary", "--base", "nope", code=2)
 
 
+@pytest.mark.observed
 def test_what_narrow_recorded_is_owed_after_it_is_committed(project, order):
     project.write("parsers/html.ts", "new")
     project.run("narrow")
@@ -290,6 +294,7 @@ def test_leaving_a_step_out_keeps_a_seal_unless_the_pass_is_wider(project, order
     assert owed(project.ask("verify", code=5)) == ["scrape"]
 
 
+@pytest.mark.observed
 def test_a_step_runs_again_if_an_earlier_one_rebuilt_its_program(project):
     project.configure(
         """

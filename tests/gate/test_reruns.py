@@ -67,6 +67,7 @@ def test_a_folder_above_the_tree_that_keeps_changing_costs_no_run(project):
             neighbour.kill()
 
 
+@pytest.mark.observed
 def test_only_the_steps_that_read_it_run_again_and_then_none(project):
     configure(project, lint="cat page", types="cat dist/page", build="cat page > dist/page")
     assert ran(project.ask("boundary")) == ["lint", "types", "build", "types"]
@@ -78,6 +79,7 @@ def test_unobserved_steps_that_never_write_the_same_run_only_once_more(project):
     assert ran(project.ask("boundary", env={"EPICGATE_PORTABLE": "1"})) == ["one", "two", "one", "two"]
 
 
+@pytest.mark.observed
 def test_steps_that_keep_changing_what_the_other_reads_do_not_seal(project):
     configure(project, one="cat dist/page; echo $$ > dist/one", two="cat dist/one; echo $$ > dist/page")
     assert "changed again each time" in project.run("boundary", code=5).text
@@ -103,6 +105,7 @@ def test_an_unobserved_chain_of_builds_in_the_wrong_order_is_followed_to_its_end
     project.run("boundary", env={"EPICGATE_PORTABLE": "1"}, code=1)
 
 
+@pytest.mark.observed
 def test_a_later_steps_new_output_folder_reruns_no_step_that_only_listed_its_parent(project):
     steps = "[checks.lint]\nrun = 'ls'\n[checks.build]\nrun = 'mkdir out; : > out/a; : > .coverage'\n"
     project.configure(

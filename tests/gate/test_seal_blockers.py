@@ -93,6 +93,7 @@ def test_the_newest_run_on_the_same_bytes_decides(epic):
     assert "tests is flaky" in epic.run("report").out
 
 
+@pytest.mark.observed
 def test_a_failure_of_a_part_of_a_step_takes_the_seal_back(epic):
     part = '[checks.part]\nrun = "! printenv FLAKE"\npart_of = "tests"\n'
     epic.write("epic.toml", CONFIG.replace('run = ["tests"]', 'run = ["part"]') + part)

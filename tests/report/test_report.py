@@ -61,6 +61,7 @@ def story(project):
     return project
 
 
+@pytest.mark.observed
 def test_markdown_tells_the_story_and_keeps_text_as_text(story):
     markdown = story.run("report").out
     rendered = Elements(MarkdownIt("commonmark").enable("table").render(markdown))

@@ -112,6 +112,7 @@ def test_a_commit_that_was_made_says_so_even_if_it_cannot_be_recorded(epic, run,
     chmod("u+w", database.parent)
 
 
+@pytest.mark.observed
 def test_a_seal_stands_even_if_old_logs_cannot_be_pruned(epic, run, database):
     run("finish", "--abandon")
     run("boundary")

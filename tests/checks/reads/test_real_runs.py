@@ -35,6 +35,7 @@ def test_a_line_of_a_script_counts(project):
 
 
 @needs_make
+@pytest.mark.observed
 def test_make_is_warm_for_narrow_and_cold_for_a_seal_and_keeps_settings(project, monkeypatch):
     monkeypatch.delenv("MAKEFLAGS", raising=False)  # these tests may themselves be run for a seal
     makefile = (

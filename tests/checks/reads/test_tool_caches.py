@@ -115,6 +115,7 @@ def test_ruff_looks_again_when_a_module_has_gone(project):
     project.run("boundary", code=1)
 
 
+@pytest.mark.observed
 def test_an_ignored_module_that_is_edited_during_a_run_is_compiled_again(project):
     edit = 'echo "raise SystemExit(1)" > ../draft; touch -r out/a.py ../draft; cp -p ../draft out/a.py'
     wait = "touch ../reached; until test -e ../edited; do sleep 0.02; done"
@@ -140,6 +141,7 @@ def test_what_a_build_by_hand_read_counts_too(project, tools):
     project.run("boundary", code=1)
 
 
+@pytest.mark.observed
 def test_a_build_script_runs_again_for_a_file_that_it_did_not_name(project, tools):
     needs("cargo")
     script = (

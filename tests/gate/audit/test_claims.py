@@ -174,6 +174,7 @@ def test_a_forced_repeat_is_broken_but_a_rerun_after_a_failure_is_not(epic):
     expect(epic, "validation-ran-once", "broken", "lint, site again on unchanged inputs")
 
 
+@pytest.mark.observed
 def test_a_second_boundary_on_a_sealed_tree_repeats_a_step_that_is_never_cached(project):
     epic = begin(project, config=CONFIG.replace('writes = ["out/"]', 'writes = ["out/"]\ncache = false'))
     epic.run("boundary")
