@@ -46,7 +46,7 @@ def test_poetry_is_led_to_the_projects_environment(project, monkeypatch):
 def test_its_path_leaves_room_for_a_socket_under_a_macs_tmpdir(project):
     project.configure("")
     added = len(alone(project, "pwd").strip()) - len(os.path.realpath(os.environ["TMPDIR"]))
-    assert 56 + added + len("/tmp/db.sock") < 104
+    assert added > 0 and 56 + added + len("/tmp/db.sock") < 104
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")

@@ -57,7 +57,7 @@ def test_help_is_help_in_any_position(project, program, line):
 
 
 def test_the_guard_has_help_like_any_command(project):
-    assert project.run("help", "guard").out == project.run("guard", "--help").out
+    assert project.run("help", "guard").out == project.run("guard", "--help").out != ""
 
 
 def test_help_that_is_for_someone_else_is_left_to_them(project):
@@ -105,6 +105,7 @@ def test_the_binary_also_completes_cards_and_checks(project):
 
 @both
 def test_help_into_a_closed_pipe_is_no_traceback(project, program):
+    assert "--card" in project.run("narrow", "--help", program=program).out
     running = project.start("narrow", "--help", program=program)
     running.process.stdout.close()
     assert (running.process.wait(), running.process.stderr.read()) == (0, "")

@@ -85,7 +85,8 @@ def test_the_readmes_way_by_hand(tutorial_project):
 
 
 def test_the_checks_page(tutorial_project):
-    assert "Sealed" in run_examples(tutorial_project, section("checks"))[-1]
+    said = run_examples(tutorial_project, section("checks"))
+    assert "1 checked" in said[3] and "Sealed" in said[-1]
 
 
 @pytest.mark.slow

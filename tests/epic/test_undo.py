@@ -32,6 +32,7 @@ def test_work_made_after_an_undo_can_be_undone(undone, closing):
 
 
 def test_redo_leaves_the_files_that_the_card_gained_since(undone):
+    assert undone.read("src/a.txt") != "BAD\n"
     undone.run("card.amend", "a", "--owns", "src/")
     undone.run("card.undo", "a", "--redo")
     assert (undone.read("src/a.txt"), undone.read("src/b.txt")) == ("BAD\n", "b\n")
@@ -47,7 +48,7 @@ def test_a_file_that_a_done_card_wins_is_not_taken_for_one_that_it_deleted(proje
     project.run("resolve", "E1", "--keep", "a", "--reason", "It came first.")
     project.run("card.drop", "b")
     project.run("card.amend", "late", "--owns", "src/")
-    project.run("card.undo", "late")
+    assert project.ask("card.undo", "late")["restores"] == []
     assert project.read("src/b.txt") == "b\n"
 
 

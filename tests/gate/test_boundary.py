@@ -261,8 +261,8 @@ def test_an_undeclared_write_to_an_ignored_generated_file_fails_until_declared(p
 )
 def test_storage_may_only_grow(project, run, code):
     project.configure(step(run, "writes = ['s/']") + "[storage]\npaths = ['s/']", {"s/log": "a\n"})
-    project.run("boundary", code=code)
-    project.run("boundary", code=code)
+    for _ in range(2):
+        assert project.ask("boundary", code=code)["sealed"] == (code == 0)
 
 
 def test_nothing_to_run_is_no_seal(project):

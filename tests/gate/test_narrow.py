@@ -275,7 +275,7 @@ def test_it_leaves_the_index_alone_even_while_locked(project):
     index = (project / ".git/index").stat()
     project.run("narrow", "--card", "mine")
     project.write(".git/index.lock", "held")
-    project.run("narrow", "--force")
+    assert project.ask("narrow", "--force")["checks"][0]["source"] == "ran"
     assert (project / ".git/index").stat().st_ctime_ns == index.st_ctime_ns
     assert project.read(".git/index.lock") == "held"
 

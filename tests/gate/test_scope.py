@@ -111,7 +111,7 @@ def test_no_seal_rests_on_a_python_package_that_was_removed(project, path, form,
     install(project, "big", requires="Requires-Dist: brought>=1\n")
     install(project, "plugin", entry_points="[pytest11]\np = plugin_module\n")
     project.write(path, form([name for name in names if name != removed]))
-    assert (f"no longer have {removed}," in project.run("boundary", code=code).text) == bool(code)
+    assert (f"no longer have {removed}," if code else "Sealed") in project.run("boundary", code=code).text
 
 
 @pytest.mark.parametrize(("source", "code"), [("import a from 'left-pad/x'", 3), ("// left-pad is gone", 0)])
@@ -120,7 +120,7 @@ def test_no_seal_rests_on_a_node_package_that_was_removed(project, source, code)
     configure(project, "true", files={"web/package.json": manifest, "web/a.js": source})
     project.write("web/node_modules/left-pad/package.json", '{"version": "1.0.0"}')
     project.write("web/package.json", "{}")
-    project.run("boundary", code=code)
+    assert project.ask("boundary", code=code)["sealed"] == (code == 0)
 
 
 @pytest.mark.parametrize(("line", "code"), [("used==2 \\\n  --hash=sha256:0", 3), ("used>=0.5  # wider", 0)])
@@ -128,4 +128,4 @@ def test_no_seal_rests_on_a_version_that_the_requirements_now_rule_out(project, 
     configure(project, "true", files={"requirements.txt": "used==1\n"})
     install(project, "used")
     project.write("requirements.txt", line)
-    project.run("boundary", code=code)
+    assert project.ask("boundary", code=code)["sealed"] == (code == 0)

@@ -276,7 +276,8 @@ def test_a_finished_agent_is_told_to_commit_its_own_card(project, agents):
     ann.stop()
     assert "epicgate commit --card claude-1 -m" in ann.shell("git commit -am mine")
     project.run("commit", "--card", "claude-1", "-m", "Mine")
-    assert "by bob" not in project.git("show", "HEAD:a.txt")
+    committed = project.git("show", "HEAD:a.txt")
+    assert "by ann" in committed and "by bob" not in committed
 
 
 def test_the_boundary_takes_work_left_on_a_branch_for_no_loss(project, agents):

@@ -17,7 +17,7 @@ def test_sub_agents_of_one_session_are_told_apart(tree, monkeypatch):
 def test_a_claim_is_seen_however_it_is_typed(tree):
     assert not tree.shell('C=later; cd src && uv run inv gate.card.claim --worker "Ada L" "$C" | tail', "ada")
     tree.project.run("card.claim", "later", "--worker", "Ada L")
-    assert tree.edit(LATER, "ada") == ""
+    assert tree.edit(LATER, "ada") == "" and "later (active)" in tree.edit(LATER, "me")
 
 
 def test_a_claim_on_a_held_card_gives_nothing(tree):

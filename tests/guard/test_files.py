@@ -88,9 +88,12 @@ def test_with_no_state_it_says_nothing_and_makes_nothing(project, template):
     for event in (fresh.event("Bash", {"command": "ls; git stash"}), {"hook_event_name": "Stop"}):
         assert fresh.hook("claude", event).expect(0).text == ""
     assert sorted(project.root.rglob("*")) == before
+    project.claim("a", "README.md")
+    fresh.hook("claude", fresh.event("Bash", {"command": "ls"})).expect(2)
 
 
 def test_after_the_epic_it_says_nothing(tree):
+    assert tree.shell("git stash")
     tree.project.run("finish", "--abandon", "--reason", "Enough.")
     assert tree.shell("pnpm install; git stash; rm -r storage; spacetime publish") == ""
 

@@ -110,7 +110,7 @@ def test_an_epic_writes_nothing_to_the_users_objects_or_refs(project):
     project.write("src/a.txt", "work\n")
     for line in ("card.done a", "card.undo a", "card.undo a --redo", "boundary", "finish"):
         project.run(*line.split())
-    assert theirs() == before
+    assert theirs() == before and project.ask("verify")["sealed"]
 
 
 def test_a_commit_holds_its_own_copy_of_what_the_history_has(project):

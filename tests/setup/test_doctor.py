@@ -90,7 +90,7 @@ def test_patterns_that_match_nothing(project, trouble):
         "changes.code.paths: 'source/**/*.ts' matches no file. Did you mean 'Source'?",
         "changes.code.paths: '*.ts' matches no file. Did you mean '**/*.ts'?",
     ]
-    project.run("doctor", code=0)
+    assert "Nothing runs idle." in project.run("doctor", code=0).out
 
 
 def test_a_state_folder_in_the_tree_must_be_in_the_root_gitignore(project, trouble, workspace):

@@ -321,7 +321,8 @@ def test_a_secret_that_was_taken_out_later_is_in_no_commit(crew, project):
     project.write(LOG, crew.text().replace(secret, "from .env"))
     crew.seal()
     project.run("ship")
-    assert secret not in project.git("log", "-p")
+    shipped = project.git("log", "-p")
+    assert "from .env" in shipped and secret not in shipped
 
 
 def test_the_first_commit_of_a_repository(tmp_path):

@@ -19,7 +19,8 @@ def test_each_card_commits_its_own_lines_though_they_touch(shared):
     shared.commit("b")
     assert shared.committed() == "# Changes\n\n- older\n- a1\n- a2\n"
     assert shared.project.git("status", "--porcelain") == ""
-    assert shared.project.run("audit", code=None).text.count("holds files of card") == 0
+    audit = shared.project.run("audit", code=None).text
+    assert "Ownership was disjoint" in audit and "holds files of card" not in audit
 
 
 def test_a_new_file_and_a_shell_command_are_attributed(shared):

@@ -134,7 +134,7 @@ def test_a_views_build_never_passes_for_the_live_trees(project, monkeypatch, tol
         files[".cargo/config.toml"] = f"[build]\ntarget-dir = '{project.outside}/target'"
     project.configure("", files | {"src/lib.rs": ""})
     project.write("src/lib.rs", "half written")
-    project.run("alone", "--without", "src", "--", "cargo", "check")
+    assert "Finished" in project.run("alone", "--without", "src", "--", "cargo", "check").err
     assert not (project.outside / "target").exists()
     project.shell("cargo check", code=101)
 
