@@ -372,3 +372,8 @@ def test_a_command_that_changes_nothing_has_not_done_its_card(fleet):
     fleet.card("a", "true")
     answer = fleet.dispatch("--attempts", 1, code=1)
     assert not answer["sealed"] and "changed none of the card's files" in answer["cards"][0]["reason"]
+
+
+def test_a_seal_of_uncommitted_work_leads_to_ship(fleet, project):
+    fleet.card("a")
+    assert project.run("dispatch", *fleet.flags).out.endswith("Next: epicgate ship, then epicgate finish\n")

@@ -68,7 +68,7 @@ class DispatchAnswer(Answer):
             lines += last.render(spell)
         if self.sealed and last is not None:
             finish = spell.line("finish")
-            lines.append(next_line(f"commit what is sealed, then: {finish}" if last.uncommitted else finish))
+            lines.append(next_line(f"{spell.line('ship')}, then {finish}" if last.uncommitted else finish))
         return lines
 
     def _plan_lines(self) -> list[Line]:
