@@ -103,7 +103,9 @@ class _ShipPlanner:
     def _needs(self) -> dict[str, set[str]]:
         """Returns each author with those that must come first, in the order in which the cards closed."""
         pending = self._split.pending()
-        cards = sorted((self._cards[each] for each in pending if each), key=lambda card: card.closed)
+        # An automatic card may still be open at the seal.
+        cards = [card for card in self._cards.values() if card.id in pending]
+        cards.sort(key=lambda card: (not card.closed, card.closed))
         needs = {card.id: pending[card.id] | self._comes_after(card) for card in cards}
         return needs | {NO_CARD: pending[NO_CARD]} if NO_CARD in pending else needs
 
