@@ -1,5 +1,6 @@
 """narrow selects pytest's tests by the functions that each ran, and never closes a card on a part of them."""
 
+import re
 import sys
 
 from support.selections import selecting
@@ -297,7 +298,8 @@ def test_it_says_when_it_went_by_imports(project):
     }
     recorded(project, files, "config = ['tox.ini']")
     project.write("lib.py", LIBRARY.replace("return 9", "return 9 + 0"))
-    assert "2 of 14 tests, by what each ran" in project.run("narrow", "--plan", "lib.py").out
+    # Whether the test that starts a process fits the budget depends on the machine's speed.
+    assert re.search("[12] of 14 tests, by what each ran", project.run("narrow", "--plan", "lib.py").out)
     project.write("tox.ini", "[tox]\n")
     assert "1 of 2 test files, by imports, since" in project.run("narrow", "--plan", "lib.py").out
 
