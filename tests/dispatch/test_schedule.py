@@ -4,10 +4,10 @@ import random
 
 from epicgate.dispatch.attempts import Ending, histories
 from epicgate.dispatch.schedule import Situation, next_moves
-from epicgate.epic.records import DISPATCH_WORKER, Card, CardStatus
 from epicgate.epic.waves.artifacts import DumpState, DumpStatus
 from epicgate.epic.waves.resources import Sharing, Strategy
 from epicgate.state.events import Event
+from epicgate.state.records import DISPATCH_WORKER, Card, CardStatus
 
 
 def same_path(ours, theirs):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from epicgate.epic.records import BOUNDARY_LOCK
+from epicgate.state.records import BOUNDARY_LOCK
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 

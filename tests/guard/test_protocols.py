@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from epicgate.epic.records import BOUNDARY_LOCK, DISPATCH_LOCK
+from epicgate.state.records import BOUNDARY_LOCK, DISPATCH_LOCK
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 

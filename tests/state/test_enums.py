@@ -4,10 +4,10 @@ import pytest
 
 from epicgate.epic.access import require_board
 from epicgate.epic.damage import check_state
-from epicgate.epic.records import CardStatus, EpicOutcome, EscalationStatus, latest_epic
 from epicgate.gate.audit.run import AssertionStatus, audit
 from epicgate.history.proofs import RestoreOrigin, watched
 from epicgate.state.database import StateDamaged
+from epicgate.state.records import CardStatus, EpicOutcome, EscalationStatus, latest_epic
 
 
 def test_records_are_read_back_with_enums(project, workspace):

@@ -11,8 +11,8 @@ from epicgate.agents.profiles import CODEX_RULES, PROFILES, Profile
 from epicgate.agents.settings import Problem, parsed, settings_text, user_file
 from epicgate.agents.trust import missing_trust
 from epicgate.epic.access import open_board
-from epicgate.epic.records import DISPATCH_LOCK
 from epicgate.errors import GateError
+from epicgate.state.records import DISPATCH_LOCK
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
 

@@ -15,9 +15,9 @@ from rich.text import Text
 
 from epicgate.cli.progress import PlainProgress
 from epicgate.dispatch.attempts import BoardProgress, DispatchedCard
-from epicgate.epic.records import CardStatus
 from epicgate.output.terminal import print_lines, rich_text
 from epicgate.output.text import Cell, Line, capped, dim, duration, heading, status, table
+from epicgate.state.records import CardStatus
 
 _ROWS_BESIDE_THE_CARDS = 8  # the heading, and the boundary's running steps
 

@@ -8,13 +8,13 @@ from epicgate.checks.outcomes import Blame, Verdict
 from epicgate.commands.answer import Answer
 from epicgate.commands.spec import CardOption, Help
 from epicgate.epic.access import require_board
-from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import Exit
 from epicgate.gate.blame.alone import run_alone
 from epicgate.gate.blame.bisect import blame_check
 from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.narrow.run import scope_of
 from epicgate.output.text import Line, Spelling, heading, next_line
+from epicgate.state.records import Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.wording import some
 

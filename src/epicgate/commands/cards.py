@@ -11,11 +11,11 @@ from epicgate.epic import cards, claims
 from epicgate.epic.access import open_board, require_board
 from epicgate.epic.lifecycle import ensure_board
 from epicgate.epic.ownership import owned_pattern
-from epicgate.epic.records import Card
 from epicgate.errors import Invalid
 from epicgate.gate.automatic import retire_committed
 from epicgate.gate.narrow.news import card_news
 from epicgate.output.text import Cell, Line, Spelling, next_line, status, table, warnings
+from epicgate.state.records import Card
 from epicgate.state.workspace import Workspace
 from epicgate.wording import some
 

@@ -8,11 +8,11 @@ from epicgate.commands.spec import Help
 from epicgate.epic import installs, lifecycle
 from epicgate.epic.access import chosen_card, open_board
 from epicgate.epic.installs import Installed
-from epicgate.epic.records import Epic, EpicOutcome
 from epicgate.errors import Invalid
 from epicgate.gate.automatic import retire_committed
 from epicgate.gate.deferred import Deferred
 from epicgate.output.text import Line, Spelling, dim, next_line, warnings
+from epicgate.state.records import Epic, EpicOutcome
 from epicgate.state.workspace import Workspace
 from epicgate.wording import some
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from epicgate.commands.answer import Answer
 from epicgate.commands.spec import Help
-from epicgate.epic.records import Card
 from epicgate.output.text import Cell, Line, Spelling, capped, heading, next_line, status, table, warnings
+from epicgate.state.records import Card
 from epicgate.state.workspace import Workspace
 from epicgate.trackers.merge import import_cards
 from epicgate.wording import count

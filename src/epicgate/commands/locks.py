@@ -242,7 +242,7 @@ def _operation_id(given: str | None) -> str:
 
 def _default_owner(workspace: Workspace) -> str:
     """Returns an owner for one call, so that it waits for every other process and thread."""
-    from epicgate.epic.records import named_card
+    from epicgate.state.records import named_card
 
     try:
         card_env = workspace.config.epic.card_env

@@ -9,7 +9,6 @@ from epicgate.checks.outcomes import Outcome, Status, Verdict
 from epicgate.commands.answer import Answer
 from epicgate.commands.spec import CardId, CardOption, Force, Help, Paths, Plan, Worker
 from epicgate.epic.access import require_board
-from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import Exit
 from epicgate.gate.blame.faults import fault_notices
 from epicgate.gate.deferred import Deferred, DeferredStore
@@ -30,6 +29,7 @@ from epicgate.output.text import (
     table,
     warnings,
 )
+from epicgate.state.records import Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.wording import count, some
 

@@ -6,7 +6,6 @@ from epicgate.commands import destination
 from epicgate.commands.answer import Answer
 from epicgate.commands.boundary import Reviewed
 from epicgate.commands.spec import Help
-from epicgate.epic.records import Card, Epic
 from epicgate.errors import Exit
 from epicgate.gate.audit import run
 from epicgate.gate.audit.run import Assertion, AssertionStatus
@@ -16,6 +15,7 @@ from epicgate.gate.timeline import Span
 from epicgate.history.proofs import Proof
 from epicgate.output.summary import summary_markdown, tally
 from epicgate.output.text import Line, Spelling, Verbatim, capped, clock, dim, heading, status
+from epicgate.state.records import Card, Epic
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 

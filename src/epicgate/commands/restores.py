@@ -7,12 +7,12 @@ from epicgate.commands.answer import Answer
 from epicgate.commands.spec import CardId, Help, Paths
 from epicgate.epic import losses, undo
 from epicgate.epic.access import require_board
-from epicgate.epic.records import Card
 from epicgate.errors import Exit, Invalid
 from epicgate.history import proofs, rewrite, sources
 from epicgate.history.proofs import Proof
 from epicgate.output.seals import proof_lines
 from epicgate.output.text import Line, Spelling, warnings
+from epicgate.state.records import Card
 from epicgate.state.workspace import Workspace
 from epicgate.wording import count, some
 

@@ -12,17 +12,6 @@ from epicgate.commands.answer import Answer
 from epicgate.commands.locks import held_until
 from epicgate.epic.access import boundary_is_running, chosen_card, open_board, settle_hint
 from epicgate.epic.losses import Loss, describe, draft_warnings, losses_in
-from epicgate.epic.records import (
-    DISPATCH_LOCK,
-    DISPATCH_WORKER,
-    OPEN,
-    Board,
-    Card,
-    CardStatus,
-    Epic,
-    Escalation,
-    hold_reason,
-)
 from epicgate.gate.automatic import retire_committed
 from epicgate.gate.blame.faults import Fault, FaultStore, notice_of
 from epicgate.gate.change import uncommitted
@@ -50,6 +39,17 @@ from epicgate.output.text import (
 )
 from epicgate.output.text import status as coloured
 from epicgate.state.events import Event
+from epicgate.state.records import (
+    DISPATCH_LOCK,
+    DISPATCH_WORKER,
+    OPEN,
+    Board,
+    Card,
+    CardStatus,
+    Epic,
+    Escalation,
+    hold_reason,
+)
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
 from epicgate.tree.content import differing

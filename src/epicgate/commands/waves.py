@@ -8,7 +8,6 @@ from epicgate.commands.answer import Answer
 from epicgate.commands.spec import Force, Help
 from epicgate.dispatch import brief as briefs
 from epicgate.epic.access import require_board
-from epicgate.epic.records import Card, CardStatus
 from epicgate.epic.waves.plan import DUMP, WavePlan, plan
 from epicgate.epic.waves.resources import dump_line
 from epicgate.output.brief import brief_markdown
@@ -26,6 +25,7 @@ from epicgate.output.text import (
     table,
     warnings,
 )
+from epicgate.state.records import Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 from epicgate.tree.content import blob_of

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.state.events import Event
+from epicgate.state.records import Board, Card, CardStatus
 from epicgate.state.workspace import Progress, Workspace
 
 _BEGAN, _ENDED, _DISPATCH_ENDED = "dispatch.attempt", "dispatch.ending", "dispatch.end"

@@ -4,10 +4,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.config.commands import display
-from epicgate.epic.records import OPEN, Board, Card, CardStatus
 from epicgate.epic.waves.resources import dump_line, needed, sharing
 from epicgate.gate.judge.consent import stuck_line
 from epicgate.gate.narrow.news import card_news
+from epicgate.state.records import OPEN, Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.wording import some
 

@@ -18,9 +18,9 @@ from epicgate.dispatch.schedule import Moves, next_moves
 from epicgate.dispatch.situation import Scheduler
 from epicgate.epic import claims
 from epicgate.epic.access import require_board
-from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus
 from epicgate.epic.waves.dump import dump
 from epicgate.errors import GateError, Refused
+from epicgate.state.records import DISPATCH_WORKER, Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 
 _LOOK_SECONDS = 1.0  # how soon a card that the coordinator adds or unblocks is seen

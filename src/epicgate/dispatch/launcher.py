@@ -9,8 +9,8 @@ from typing import NamedTuple
 from epicgate.agents.launch import LAUNCHABLE, Launch, headless, path_with_epicgate
 from epicgate.dispatch.attempts import AttemptReport
 from epicgate.dispatch.brief import Brief
-from epicgate.epic.records import Escalation
 from epicgate.errors import Invalid, Unavailable
+from epicgate.state.records import Escalation
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE
 from epicgate.tree.files import replace_file

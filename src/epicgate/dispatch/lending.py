@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 
 from epicgate.agents.launch import may_lend
-from epicgate.epic.records import DISPATCH_LOCK
+from epicgate.state.records import DISPATCH_LOCK
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.system.process import DeathWatcher

@@ -23,12 +23,12 @@ from epicgate.dispatch.situation import Scheduler
 from epicgate.dispatch.worker import failure_lines
 from epicgate.epic.access import refuse_on_hold, require_board, settle_hint
 from epicgate.epic.conflicts.escalations import EscalationFacts
-from epicgate.epic.records import DISPATCH_LOCK, DISPATCH_WORKER, OPEN, Board, CardStatus, hold_reason
 from epicgate.errors import Exit, GateError, Invalid, Refused
 from epicgate.gate.blame.bisect import PASSES_NOW, blame_check
 from epicgate.gate.boundary.plan import BoundaryOptions
 from epicgate.gate.boundary.run import BoundaryResult, boundary
 from epicgate.gate.summary import escalation_facts
+from epicgate.state.records import DISPATCH_LOCK, DISPATCH_WORKER, OPEN, Board, CardStatus, hold_reason
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.system.secrets import remember, secrets_in_line

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from epicgate.epic.records import DISPATCH_WORKER, HOLDING, OPEN, Card, CardStatus
 from epicgate.epic.waves.resources import Sharing, needed
+from epicgate.state.records import DISPATCH_WORKER, HOLDING, OPEN, Card, CardStatus
 from epicgate.wording import some
 
 

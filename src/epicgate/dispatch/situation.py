@@ -6,9 +6,9 @@ from functools import cache
 from epicgate.dispatch.attempts import AttemptHistory
 from epicgate.dispatch.schedule import Situation
 from epicgate.epic.ownership import overlap
-from epicgate.epic.records import OPEN, Board, Card, CardStatus, hold_reason
 from epicgate.epic.waves.plan import plan, watched_patterns
 from epicgate.epic.waves.resources import needed, sharing
+from epicgate.state.records import OPEN, Board, Card, CardStatus, hold_reason
 from epicgate.state.workspace import Workspace
 from epicgate.wording import count
 

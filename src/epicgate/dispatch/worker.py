@@ -16,7 +16,6 @@ from epicgate.dispatch.launcher import DispatchOptions
 from epicgate.epic import claims
 from epicgate.epic.access import require_board
 from epicgate.epic.losses import closing_warnings, lost_work
-from epicgate.epic.records import DISPATCH_WORKER, Board, Card, CardStatus, Escalation, hold_reason
 from epicgate.epic.work import log_of, save_work, work_of
 from epicgate.errors import Exit, GateError, Invalid, Unavailable
 from epicgate.gate.change import Scope, find_change
@@ -24,6 +23,7 @@ from epicgate.gate.judge.consent import STUCK
 from epicgate.gate.narrow.card_done import finish_card
 from epicgate.history.log import Kind
 from epicgate.history.work import History
+from epicgate.state.records import DISPATCH_WORKER, Board, Card, CardStatus, Escalation, hold_reason
 from epicgate.state.workspace import Workspace
 from epicgate.system.process import ProcessResult, supervise
 from epicgate.tree.content import Content

@@ -3,7 +3,8 @@
 import shlex
 from contextlib import suppress
 
-from epicgate.epic.records import (
+from epicgate.errors import GateError, Invalid, Refused
+from epicgate.state.records import (
     BOUNDARY_LOCK,
     SHARING,
     Board,
@@ -14,7 +15,6 @@ from epicgate.epic.records import (
     named_card,
     open_epic,
 )
-from epicgate.errors import GateError, Invalid, Refused
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import is_held
 from epicgate.wording import some

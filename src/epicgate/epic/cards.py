@@ -7,9 +7,9 @@ from typing import NamedTuple
 from epicgate.config.globs import BadGlob, Globs, escape
 from epicgate.epic.conflicts import rulings
 from epicgate.epic.ownership import refuse_overlap
-from epicgate.epic.records import HOLDING, Board, Card, CardStatus
 from epicgate.epic.work import history_of, save_work, with_gained_files
 from epicgate.errors import Invalid, Refused
+from epicgate.state.records import HOLDING, Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignores_case
 from epicgate.wording import some

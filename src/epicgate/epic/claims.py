@@ -4,13 +4,13 @@ from epicgate.epic.access import boundary_is_running, refuse_if_blocked, refuse_
 from epicgate.epic.conflicts import rulings
 from epicgate.epic.losses import loss_warnings, losses_in, lost_prerequisites, refuse_if_lost
 from epicgate.epic.ownership import refuse_overlap
-from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.undo import unfinished_undo
 from epicgate.epic.work import card_digest, changed_before_claim, log_of, save_work
 from epicgate.errors import Incomplete, Invalid, Refused
 from epicgate.history import snapshots
 from epicgate.history.log import Kind
 from epicgate.history.work import History
+from epicgate.state.records import Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.listing import ignores_case
 from epicgate.wording import some

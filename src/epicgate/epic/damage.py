@@ -1,8 +1,8 @@
 """Tells a damaged state from a bug. SQLite checks its pages, but not what a row holds."""
 
-from epicgate.epic.records import Board, all_epics
 from epicgate.errors import GateError
 from epicgate.state.database import Database, StateDamaged
+from epicgate.state.records import Board, all_epics
 
 
 def check_state(db: Database) -> None:

@@ -11,10 +11,10 @@ from epicgate.ecosystems.project import ProjectFiles
 from epicgate.epic.access import open_board, require_board
 from epicgate.epic.installs import Installed, between_checks
 from epicgate.epic.ownership import holders
-from epicgate.epic.records import Board, Card
 from epicgate.errors import Invalid
 from epicgate.history.log import Kind
 from epicgate.history.operations import operation
+from epicgate.state.records import Board, Card
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import differing
 from epicgate.wording import some

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from epicgate.epic.records import Board, Card
+from epicgate.state.records import Board, Card
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content
 from epicgate.tree.listing import ignored_on_disk, ignoring_file

@@ -4,10 +4,10 @@ import time
 
 from epicgate.epic.access import open_board, require_board
 from epicgate.epic.installs import install_marks
-from epicgate.epic.records import Board, Epic, EpicOutcome, hold_reason
 from epicgate.errors import Invalid, Refused
 from epicgate.history import snapshots
 from epicgate.state.events import GIT_CONCURRENCY
+from epicgate.state.records import Board, Epic, EpicOutcome, hold_reason
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 from epicgate.tree.branches import current_branch

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from epicgate.epic.access import refuse_if_blocked, require_board
 from epicgate.epic.ignored_sources import ignored_source_warnings
-from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.work import save_work
 from epicgate.errors import Invalid, Refused
 from epicgate.history import rewrite
@@ -18,6 +17,7 @@ from epicgate.history.proofs import RestoreOrigin, at_or_below
 from epicgate.history.rewrite import RestoreResult
 from epicgate.history.texts import LARGEST_TEXT
 from epicgate.history.work import History
+from epicgate.state.records import Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Content, blob_of, differing, only

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 from epicgate.config.globs import escape
 from epicgate.config.overlap import shared_path
-from epicgate.epic.records import HOLDING, Board, Card, escalate_flags
 from epicgate.errors import Refused
+from epicgate.state.records import HOLDING, Board, Card, escalate_flags
 from epicgate.state.workspace import Workspace
 from epicgate.wording import some
 

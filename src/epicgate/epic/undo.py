@@ -5,7 +5,6 @@ from typing import Any
 
 from epicgate.epic.access import refuse_if_blocked
 from epicgate.epic.ownership import holders
-from epicgate.epic.records import HOLDING, Board, Card, CardStatus
 from epicgate.epic.work import log_of, save_work
 from epicgate.errors import Invalid, Refused
 from epicgate.history import rewrite
@@ -13,6 +12,7 @@ from epicgate.history.log import REWRITES, TOOLS, Kind, LoggedOperation, Version
 from epicgate.history.proofs import RestoreOrigin
 from epicgate.history.rewrite import RestoreResult
 from epicgate.history.work import History
+from epicgate.state.records import HOLDING, Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import SUBMODULE, Changes
 from epicgate.wording import some

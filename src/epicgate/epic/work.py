@@ -1,9 +1,9 @@
 """Finds a card's work in the history, and saves it."""
 
-from epicgate.epic.records import Board, Card, CardStatus, open_epic
 from epicgate.history import snapshots
 from epicgate.history.log import EDITS, Kind, Log, Version
 from epicgate.history.work import History
+from epicgate.state.records import Board, Card, CardStatus, open_epic
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, open_board
-from epicgate.epic.records import Board, Card, CardStatus, EpicOutcome
 from epicgate.epic.work import history_of, log_of
 from epicgate.history.log import EDITS, Kind
 from epicgate.history.texts import LARGEST_TEXT
 from epicgate.history.work import History
+from epicgate.state.records import Board, Card, CardStatus, EpicOutcome
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import Entry, blob_of

@@ -3,8 +3,8 @@
 import os
 
 from epicgate.epic.access import open_board
-from epicgate.epic.records import pending_calls
 from epicgate.errors import Invalid
+from epicgate.state.records import pending_calls
 from epicgate.state.workspace import Workspace
 from epicgate.wording import some
 

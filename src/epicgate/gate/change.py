@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from epicgate.epic.records import Card, Epic
 from epicgate.epic.work import history_of
 from epicgate.errors import Invalid, Unavailable, did_you_mean
+from epicgate.state.records import Card, Epic
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from, default_branch_base
 from epicgate.tree.content import Content, content_at, differing

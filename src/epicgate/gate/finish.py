@@ -5,7 +5,6 @@ from typing import NamedTuple
 from epicgate.checks.warm import end_warm_checkers
 from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, require_board
-from epicgate.epic.records import HOLDING, Epic, EpicOutcome
 from epicgate.epic.work import history_of, save_work
 from epicgate.errors import Incomplete, Invalid, Refused
 from epicgate.gate.audit.run import examine, record_audit
@@ -16,6 +15,7 @@ from epicgate.gate.seals import SealStatus, TreeVerdict, standing
 from epicgate.gate.selection import known_checks
 from epicgate.history.proofs import release_all
 from epicgate.history.work import History
+from epicgate.state.records import HOLDING, Epic, EpicOutcome
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import blob_of
 from epicgate.wording import some

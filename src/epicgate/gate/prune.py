@@ -10,11 +10,11 @@ import time
 from contextlib import suppress
 
 from epicgate.checks.views.pool import remove_copies
-from epicgate.epic.records import Epic, EpicOutcome, all_epics
 from epicgate.errors import Unavailable
 from epicgate.history import snapshots
 from epicgate.history.proofs import watched
 from epicgate.history.pruning import older, sweep
+from epicgate.state.records import Epic, EpicOutcome, all_epics
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import blob_of
 

@@ -8,7 +8,6 @@ from epicgate.checks.outcomes import Source, Status, TestCounts
 from epicgate.epic.conflicts.escalations import EscalationFacts, Party
 from epicgate.epic.conflicts.quotes import Decision
 from epicgate.epic.conflicts.versions import CardVersion
-from epicgate.epic.records import Board, Card, CardStatus, Epic, EpicOutcome, Escalation
 from epicgate.epic.work import log_of
 from epicgate.gate.audit.run import Assertion, audit
 from epicgate.gate.deferred import Deferred
@@ -17,6 +16,7 @@ from epicgate.gate.seals import SealStatus, standing
 from epicgate.gate.timeline import Span, timeline
 from epicgate.history.proofs import Proof
 from epicgate.state.events import Event
+from epicgate.state.records import Board, Card, CardStatus, Epic, EpicOutcome, Escalation
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import content_at

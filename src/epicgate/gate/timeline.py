@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from epicgate.checks.outcomes import Status
 from epicgate.checks.receipts import Receipts
-from epicgate.epic.records import CardStatus, Epic
 from epicgate.errors import GateError
 from epicgate.locks.overview import BEGINS, ENDS, revealed, shared_events
 from epicgate.state.events import Event
+from epicgate.state.records import CardStatus, Epic
 from epicgate.state.workspace import Workspace
 
 

@@ -6,10 +6,10 @@ reads the outcome from the event log: a claim that was refused, or overtaken sin
 
 import time
 
-from epicgate.epic.records import HOLDING, Board, Card, named_card, pending_calls
 from epicgate.errors import Refused
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import UNKNOWN, Call
+from epicgate.state.records import HOLDING, Board, Card, named_card, pending_calls
 
 CLAIM, COORDINATE, REMINDED, DOCTOR = "claim", "coordinate", "reminded", "doctor"
 _COORDINATING = ("card.add", "card.import", "waves", "resolve", "boundary", "dispatch")

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from epicgate.config.load import load, peek
 from epicgate.config.source import FILE_NAME, read_source
-from epicgate.epic.records import HOLDING, Board, Card, CardStatus, open_epic
 from epicgate.errors import GateError, Invalid
 from epicgate.history.log import EDITS, Kind, Log
 from epicgate.state.database import Database
 from epicgate.state.folder import StateFolder
+from epicgate.state.records import HOLDING, Board, Card, CardStatus, open_epic
 from epicgate.tree.repo import Repo
 
 if TYPE_CHECKING:

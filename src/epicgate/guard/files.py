@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 
 from epicgate.config.globs import Globs, escape
-from epicgate.epic.records import BOUNDARY_LOCK, Card, CardStatus, escalate_flags
 from epicgate.errors import Refused
 from epicgate.guard import team
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import FORMAT, REMOVE, RESTORE, REVERT, STAGE
+from epicgate.state.records import BOUNDARY_LOCK, Card, CardStatus, escalate_flags
 from epicgate.system.filelock import is_held
 from epicgate.wording import some
 

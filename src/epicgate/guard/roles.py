@@ -1,11 +1,11 @@
 """Keeps a worker from those of epicgate's own commands that act on the work of other cards."""
 
-from epicgate.epic.records import named_card
 from epicgate.errors import Refused
 from epicgate.guard.card_holders import CLAIM, COORDINATE
 from epicgate.guard.context import GuardContext
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import UNKNOWN, Call
+from epicgate.state.records import named_card
 
 _FOR_ALL_CARDS = {
     "dispatch": "starts a worker for every open card",

@@ -5,9 +5,9 @@ from contextlib import suppress
 from stat import S_ISDIR
 from typing import TYPE_CHECKING
 
-from epicgate.epic.records import Card
 from epicgate.guard.context import GuardContext
 from epicgate.shell.calls import UNKNOWN, Call
+from epicgate.state.records import Card
 
 if TYPE_CHECKING:
     from epicgate.history.authors import VersionRecorder

@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from epicgate.agents.events import HookEvent, Reply, notice, repo_at
-from epicgate.epic.records import BOUNDARY_LOCK, DISPATCH_LOCK, OPEN, Card, CardStatus, named_card
 from epicgate.errors import GateError, Refused, Terminated
 from epicgate.guard.card_holders import CLAIM, COORDINATE, REMINDED
 from epicgate.guard.context import GuardContext
 from epicgate.guard.team import named
+from epicgate.state.records import BOUNDARY_LOCK, DISPATCH_LOCK, OPEN, Card, CardStatus, named_card
 from epicgate.system.filelock import is_held
 from epicgate.wording import some
 

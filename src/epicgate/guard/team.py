@@ -7,11 +7,11 @@ from contextlib import suppress
 from epicgate.agents.events import HookEvent
 from epicgate.config.globs import escape
 from epicgate.config.source import FILE_NAME
-from epicgate.epic.records import Board, Card, CardStatus, named_card
 from epicgate.errors import GateError, Refused, Unavailable
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import REVERT, STAGE, Harm, Write
 from epicgate.guard.sessions import has_ended, last_read, title_for
+from epicgate.state.records import Board, Card, CardStatus, named_card
 from epicgate.wording import some
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property, lru_cache, partial
 
 from epicgate.config.globs import Globs
-from epicgate.epic.records import HOLDING, Board, Card
 from epicgate.history.log import EDITS, REWRITES, TOOLS, Kind, Log, LoggedOperation, Version
 from epicgate.history.store import Store
 from epicgate.state.folder import StateFolder
+from epicgate.state.records import HOLDING, Board, Card
 from epicgate.tree.content import Content, Entry, cached_content
 from epicgate.tree.files import is_spelled_so
 from epicgate.tree.stamps import Stamp, Stamps, stamps_of, unpack

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 
 from epicgate.config.globs import Globs, escape
-from epicgate.epic.records import Card
 from epicgate.history.authors import VersionRecorder, predates
 from epicgate.history.store import Store
 from epicgate.history.texts import LARGEST_TEXT
+from epicgate.state.records import Card
 from epicgate.state.turns import await_turn
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from epicgate.epic.records import Board, open_epic
 from epicgate.history import snapshots
 from epicgate.history.authors import VersionRecorder
 from epicgate.history.log import Kind, Log
 from epicgate.history.look import look
 from epicgate.history.store import Store
+from epicgate.state.records import Board, open_epic
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, blob_of
 from epicgate.tree.stamps import Stamps, unpack

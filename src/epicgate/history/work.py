@@ -10,7 +10,6 @@ from itertools import compress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from epicgate.epic.records import Board, Card
 from epicgate.history.authors import VersionRecorder
 from epicgate.history.hunks import Chooser, Hunks
 from epicgate.history.lines import LossKind
@@ -21,6 +20,7 @@ from epicgate.history.pulls import checked_out
 from epicgate.history.store import Store
 from epicgate.history.texts import LARGEST_TEXT, Texts
 from epicgate.history.weave import Choice
+from epicgate.state.records import Board, Card
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import (

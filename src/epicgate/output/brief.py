@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from epicgate.dispatch.brief import Brief, ResourceAccess, ResourceUse
-from epicgate.epic.records import CardStatus
 from epicgate.output.markdown import block
 from epicgate.output.text import paragraph
+from epicgate.state.records import CardStatus
 from epicgate.system.secrets import masker
 
 if TYPE_CHECKING:

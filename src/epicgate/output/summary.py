@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from epicgate.checks.outcomes import Outcome, Source, Status
-from epicgate.epic.records import CardStatus, EpicOutcome, Escalation, EscalationStatus
 from epicgate.gate.audit.run import Assertion, AssertionStatus
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.summary import CardChange, Savings, StepSummary, Summary
@@ -12,6 +11,7 @@ from epicgate.history.proofs import Proof
 from epicgate.output.markdown import code, facts_markdown, grid, reread_secrets, text
 from epicgate.output.review import review_markdown
 from epicgate.output.text import clock, duration
+from epicgate.state.records import CardStatus, EpicOutcome, Escalation, EscalationStatus
 from epicgate.wording import count, some
 
 _MOST_EVIDENCE = 5

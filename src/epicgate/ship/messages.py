@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 
 from epicgate.ecosystems.related import is_test_support
-from epicgate.epic.records import Card
+from epicgate.state.records import Card
 from epicgate.system.secrets import masker
 from epicgate.tree.repo import Repo
 

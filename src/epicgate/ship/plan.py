@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from epicgate.epic.records import Card, CardStatus
 from epicgate.errors import Failed, Refused
 from epicgate.gate.commit_seal import read_seal
 from epicgate.history.work import History
@@ -14,6 +13,7 @@ from epicgate.ship.order import Batch, arrange
 from epicgate.ship.split import NO_CARD, Split
 from epicgate.ship.trees import checked_out_at
 from epicgate.ship.trials import CommitTrials
+from epicgate.state.records import Card, CardStatus
 from epicgate.system.secrets import remembered
 from epicgate.tree.content import SUBMODULE, Content, blob_of, differing, mode_of, only
 from epicgate.tree.history import commits_between, made_here

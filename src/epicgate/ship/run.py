@@ -9,7 +9,6 @@ from typing import NamedTuple
 from epicgate.checks.outcomes import Status
 from epicgate.epic.access import branch_of, refuse_on_hold, require_board
 from epicgate.epic.commits.index_turn import IndexTurn
-from epicgate.epic.records import Board, Epic, latest_epic
 from epicgate.errors import Incomplete, Invalid, Refused
 from epicgate.gate.boundary.blockers import require_sealable
 from epicgate.gate.boundary.run import refuse_open_cards
@@ -23,6 +22,7 @@ from epicgate.history.work import History
 from epicgate.ship.commits import make_commits
 from epicgate.ship.plan import ShipPlan, plan_commits
 from epicgate.ship.trials import CommitTrials
+from epicgate.state.records import Board, Epic, latest_epic
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.system.secrets import masker

@@ -1,11 +1,11 @@
 """Makes upstream's changes part of what the epic began with, so that nothing takes them for its work."""
 
 from epicgate.config.source import FILE_NAME
-from epicgate.epic.records import MOVED, Board
 from epicgate.history import snapshots
 from epicgate.history.merge import merged, merged_entry
 from epicgate.history.store import Store
 from epicgate.ship.trees import checked_out_files
+from epicgate.state.records import MOVED, Board
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Changes, blob_of, content_at, differing, overlay
 from epicgate.tree.history import commits_between, descends_from, made_here

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 
 from epicgate.epic.cards import Fields
-from epicgate.epic.records import CardStatus
+from epicgate.state.records import CardStatus
 from epicgate.trackers.documents import Document, ExportSyntax
 from epicgate.trackers.rows import Row, TrackerCard
 

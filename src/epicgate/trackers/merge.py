@@ -13,8 +13,8 @@ from epicgate.epic.access import open_board
 from epicgate.epic.cards import MOST_CARDS, Fields, with_fields
 from epicgate.epic.lifecycle import ensure_board
 from epicgate.epic.ownership import owned_pattern
-from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.errors import Invalid, Refused
+from epicgate.state.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.trackers import directives, documents
 from epicgate.trackers.directives import Lookalikes

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from epicgate.epic.cards import Fields
-from epicgate.epic.records import CardStatus
 from epicgate.errors import Invalid
+from epicgate.state.records import CardStatus
 
 MEND = "Mend that and import again. Nothing was imported."
 _KINDS = {dict: "a table", list: "a list", bool: "true or false", str: "text", type(None): "null"}

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from epicgate.config.globs import Globs
 from epicgate.config.overlap import shared_path
-from epicgate.epic.records import Card
 from epicgate.epic.waves import overlaps
 from epicgate.epic.waves.artifacts import DumpStatus
 from epicgate.epic.waves.plan import Cycle, arrange
 from epicgate.epic.waves.resources import choose, readers_and_writers
 from epicgate.epic.waves.schedule import SchedulingProblem, members, schedule
+from epicgate.state.records import Card
 
 ABSENT, FRESH = DumpStatus("absent"), DumpStatus("fresh")
 thorough = settings(max_examples=150, deadline=None, database=None)

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from functools import partial
 
-from epicgate.epic.records import Card
 from epicgate.history.log import EDITS, Version
 from epicgate.history.work import History
+from epicgate.state.records import Card
 from epicgate.tree.content import Content
 from epicgate.wording import some
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from epicgate.epic.access import branch_of, open_board, refuse_on_hold, require_active, require_board
 from epicgate.epic.commits.own_lines import OwnLines
 from epicgate.epic.ownership import refuse_others_files
-from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.renames import half_applied
 from epicgate.errors import Invalid, Refused, did_you_mean
 from epicgate.history.work import History
+from epicgate.state.records import Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.branches import branch_tip, current_branch
 from epicgate.tree.changes import changed_from

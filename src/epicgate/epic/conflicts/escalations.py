@@ -7,9 +7,9 @@ from typing import NamedTuple
 from epicgate.epic.conflicts.quotes import Decision, decision_of
 from epicgate.epic.conflicts.versions import CardVersion, VersionFinder
 from epicgate.epic.ownership import overlap
-from epicgate.epic.records import Board, Card, CardStatus, Escalation, EscalationStatus
 from epicgate.errors import Invalid, Refused, did_you_mean
 from epicgate.history import snapshots
+from epicgate.state.records import Board, Card, CardStatus, Escalation, EscalationStatus
 from epicgate.state.workspace import Workspace
 from epicgate.system.secrets import masker
 from epicgate.tree.content import content_at, only

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from epicgate.config.text import read_text
 from epicgate.epic.cards import LONGEST_BODY
-from epicgate.epic.records import Card
 from epicgate.errors import Invalid
+from epicgate.state.records import Card
 from epicgate.state.workspace import Workspace
 from epicgate.wording import some
 

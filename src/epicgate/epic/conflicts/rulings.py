@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from epicgate.config.globs import escape
 from epicgate.epic.ownership import holders
-from epicgate.epic.records import SHARING, Board, Card, CardStatus, Escalation, EscalationStatus
 from epicgate.epic.work import save_work, with_gained_files
 from epicgate.errors import Invalid, did_you_mean
+from epicgate.state.records import SHARING, Board, Card, CardStatus, Escalation, EscalationStatus
 from epicgate.state.workspace import Workspace
 from epicgate.wording import some
 

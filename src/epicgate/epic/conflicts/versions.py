@@ -5,10 +5,10 @@ import shlex
 from functools import cache
 from typing import NamedTuple
 
-from epicgate.epic.records import Board, Card, Escalation
 from epicgate.errors import Invalid
 from epicgate.history import snapshots
 from epicgate.history.store import Store
+from epicgate.state.records import Board, Card, Escalation
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import object_type
 from epicgate.tree.content import FILE, Content, blob_of, content_at, read_raw

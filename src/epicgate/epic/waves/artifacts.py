@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from epicgate.checks.inputs import Inputs, find_inputs
 from epicgate.config.globs import Globs
-from epicgate.epic.records import Card, CardStatus
+from epicgate.state.records import Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, differing
 from epicgate.tree.stamps import unpack

@@ -18,7 +18,6 @@ from epicgate.config.commands import Run
 from epicgate.config.globs import Globs, escape, example, is_wild, literal_prefix
 from epicgate.config.model import Resource
 from epicgate.epic.access import open_board
-from epicgate.epic.records import CardStatus
 from epicgate.epic.waves.artifacts import (
     Dump,
     DumpState,
@@ -30,6 +29,7 @@ from epicgate.epic.waves.artifacts import (
 )
 from epicgate.epic.waves.resources import dump_line, readers_and_writers
 from epicgate.errors import Incomplete, Invalid, Refused, did_you_mean
+from epicgate.state.records import CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.system.names import unique_name
 from epicgate.tree.content import Content

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from epicgate.config.globs import Globs, escape
-from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.epic.waves.overlaps import IsFolder, overlapping
 from epicgate.epic.waves.resources import Sharing, needed, sharing
 from epicgate.epic.waves.schedule import Jobs, SchedulingProblem, members, schedule
 from epicgate.errors import Invalid, did_you_mean
+from epicgate.state.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 
 DUMP = "dump:"

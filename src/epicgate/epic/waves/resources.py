@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from epicgate.epic.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.epic.waves.artifacts import DumpState, DumpStatus, dump_status
 from epicgate.errors import Refused
+from epicgate.state.records import HOLDING, OPEN, Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.wording import count
 

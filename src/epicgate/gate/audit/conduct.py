@@ -5,7 +5,6 @@ from itertools import pairwise
 from epicgate.epic.installs import install_marks
 from epicgate.epic.losses import describe, losses_in
 from epicgate.epic.ownership import holders
-from epicgate.epic.records import HOLDING
 from epicgate.epic.renames import half_applied, half_applied_in, split_across
 from epicgate.errors import GateError
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
@@ -14,6 +13,7 @@ from epicgate.history.lines import LossKind
 from epicgate.history.proofs import RestoreOrigin
 from epicgate.history.work import History
 from epicgate.locks.overview import BEGINS, ENDS, overlaps, revealed, shared_events
+from epicgate.state.records import HOLDING
 from epicgate.tree.content import differing
 from epicgate.wording import count, some
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from epicgate.epic.records import Board, Card
 from epicgate.history.proofs import Proof, current_proofs
 from epicgate.state.events import Event
+from epicgate.state.records import Board, Card
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, content_at, differing
 from epicgate.tree.history import Commit, commits_between, descends_from

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from epicgate.checks.formatters import formatters_in_use, ignore_problems
 from epicgate.checks.outcomes import Purpose
 from epicgate.config.globs import Globs, literal_prefix
-from epicgate.epic.records import Card
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.gate.audit.undeclared_writes import (
     OutsideWrite,
@@ -17,6 +16,7 @@ from epicgate.gate.audit.undeclared_writes import (
     write_windows,
 )
 from epicgate.history.proofs import RestoreOrigin
+from epicgate.state.records import Card
 from epicgate.tree.content import content_at
 from epicgate.tree.history import descends_from
 from epicgate.tree.listing import ignored

@@ -1,9 +1,9 @@
 """This module tests that no two cards wrote one file at once, by replaying their events."""
 
 from epicgate.epic.ownership import overlap
-from epicgate.epic.records import Card, CardStatus
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.state.events import Event
+from epicgate.state.records import Card, CardStatus
 from epicgate.tree.history import Commit
 from epicgate.wording import count, some
 

@@ -5,11 +5,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from epicgate.epic.access import require_board
-from epicgate.epic.records import Board, Epic, latest_epic
 from epicgate.errors import GateError
 from epicgate.gate.audit import conduct, files, ownership, validation
 from epicgate.gate.audit.evidence import AuditFindings, Evidence
 from epicgate.history.proofs import Proof, RestoreOrigin
+from epicgate.state.records import Board, Epic, latest_epic
 from epicgate.state.workspace import Workspace
 from epicgate.tree.scan import Scan
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from epicgate.checks.views.private import PrivateViews
-from epicgate.epic.records import Card
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.gate.blame.survey import Group, Surveyor, TreeSurvey, combined
+from epicgate.state.records import Card
 from epicgate.state.workspace import Workspace
 from epicgate.system.foreground import run_in_foreground
 from epicgate.tree.content import Content

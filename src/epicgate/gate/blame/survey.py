@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from epicgate.checks.views.ignored import folders_of
 from epicgate.epic.access import open_board
-from epicgate.epic.records import HOLDING, Card, CardStatus
 from epicgate.epic.work import work_of
 from epicgate.history import snapshots
 from epicgate.history.log import Kind, Version
 from epicgate.history.work import History, is_among
+from epicgate.state.records import HOLDING, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Changes, Content, content_at, differing, digest, only, overlay

@@ -5,7 +5,6 @@ from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Blame, Outcome, Source, Status, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.epic.ownership import escalate_line
-from epicgate.epic.records import Card
 from epicgate.epic.work import history_of, work_of
 from epicgate.gate.blame.clues import Suspects, doubt_about_baseline, likeliest_first, new_failures
 from epicgate.gate.blame.experiments import Experiments, Undecided
@@ -13,6 +12,7 @@ from epicgate.gate.blame.planner import Attribution, Experiment, Members, next_s
 from epicgate.gate.blame.search import Search, groups_in
 from epicgate.gate.blame.survey import Group, Surveyor, TreeSurvey, card_ids
 from epicgate.gate.selection import jobs_for, select
+from epicgate.state.records import Card
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing, overlay
 from epicgate.wording import some

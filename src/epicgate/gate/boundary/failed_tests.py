@@ -7,11 +7,11 @@ from epicgate.checks.results import load
 from epicgate.checks.runner import Runner
 from epicgate.ecosystems.results import FAILED, PASSED, Results
 from epicgate.epic.access import open_board
-from epicgate.epic.records import Board
 from epicgate.gate.judge.commands import CheckCommands
 from epicgate.gate.judge.consent import Consent
 from epicgate.gate.judge.failures import OldFailures
 from epicgate.gate.judge.records import Objection, Review
+from epicgate.state.records import Board
 from epicgate.state.workspace import Workspace
 from epicgate.wording import count, some
 

@@ -10,10 +10,10 @@ from epicgate.config.model import ChangeType, Check, Config, Resource
 from epicgate.config.source import FILE_NAME
 from epicgate.epic.access import open_board
 from epicgate.epic.lifecycle import keep_rules
-from epicgate.epic.records import Epic
 from epicgate.errors import GateError, Incomplete
 from epicgate.gate.judge.consent import Consent
 from epicgate.gate.judge.records import digest_of
+from epicgate.state.records import Epic
 from epicgate.state.workspace import Workspace
 
 # How a key of a check may change with no consent. A change to any key that is not here needs it.

@@ -8,7 +8,6 @@ from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Outcome, Purpose, Status, exit_for, summary
 from epicgate.checks.runner import Runner
 from epicgate.epic.access import open_board, require_board, settle_hint
-from epicgate.epic.records import BOUNDARY_LOCK, OPEN
 from epicgate.errors import Exit, Refused, Unavailable
 from epicgate.gate import seals
 from epicgate.gate.audit.evidence import Evidence
@@ -29,6 +28,7 @@ from epicgate.gate.prune import prune
 from epicgate.gate.seals import SealScope, TreeVerdict
 from epicgate.history import snapshots
 from epicgate.history.proofs import Proof, current_proofs
+from epicgate.state.records import BOUNDARY_LOCK, OPEN
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import differing, digest, only

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import NoReturn
 
 from epicgate.epic.access import chosen_card, require_active, require_board
-from epicgate.epic.records import Board
 from epicgate.errors import Incomplete, Invalid, Refused
+from epicgate.state.records import Board
 from epicgate.state.workspace import Workspace
 from epicgate.wording import some
 

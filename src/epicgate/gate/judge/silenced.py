@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 from epicgate.checks.jobs import Job
 from epicgate.checks.outcomes import Outcome, Purpose
 from epicgate.checks.runner import Runner
-from epicgate.epic.records import Board, Card
 from epicgate.epic.work import history_of
 from epicgate.errors import Incomplete
 from epicgate.gate.judge.comparison import Comparison
@@ -15,6 +14,7 @@ from epicgate.gate.judge.start import before_card, starting_content, unowned_cha
 from epicgate.gate.judge.versions import Versions
 from epicgate.gate.selection import jobs_for, select
 from epicgate.history import snapshots
+from epicgate.state.records import Board, Card
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, differing, only, overlay
 

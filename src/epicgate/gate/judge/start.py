@@ -1,9 +1,9 @@
 """Says what the epic began with, and which of its changes no card made."""
 
-from epicgate.epic.records import Board, Card
 from epicgate.epic.work import history_of
 from epicgate.history.log import Kind, Version
 from epicgate.history.work import History
+from epicgate.state.records import Board, Card
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, content_at, overlay
 

@@ -3,7 +3,6 @@
 from epicgate.checks.outcomes import Status, Verdict
 from epicgate.epic import claims
 from epicgate.epic.access import require_active, require_board
-from epicgate.epic.records import Card
 from epicgate.epic.work import card_digest
 from epicgate.errors import Exit, Invalid
 from epicgate.gate.blame.faults import FaultStore
@@ -13,6 +12,7 @@ from epicgate.gate.judge.silenced import require_nothing_silenced
 from epicgate.gate.narrow.news import import_notices, owed_checks, owed_notices
 from epicgate.gate.narrow.run import NarrowResult, narrow
 from epicgate.gate.selection import known_checks
+from epicgate.state.records import Card
 from epicgate.state.workspace import Workspace
 from epicgate.wording import some
 

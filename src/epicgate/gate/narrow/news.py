@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from epicgate.config.globs import escape
 from epicgate.config.source import FILE_NAME
-from epicgate.epic.records import Board, Card, CardStatus
 from epicgate.epic.work import history_of, owned
 from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.change import uncommitted
+from epicgate.state.records import Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, content_at, differing
 from epicgate.tree.scan import Scan

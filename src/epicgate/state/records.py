@@ -1,4 +1,4 @@
-"""This module reads and stores epics, cards and escalations. It imports little, since the guard loads it."""
+"""Reads and stores epics, cards and escalations. It imports little, since the guard loads it."""
 
 import json
 import os
