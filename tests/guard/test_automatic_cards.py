@@ -174,6 +174,45 @@ def test_work_that_is_stashed_and_popped_is_still_checked_and_still_not_the_pers
     assert project.git("show", "HEAD:a.txt") + "\n" == LINES.replace("line 1", "BROKEN"), ann.output
 
 
+@pytest.mark.parametrize("person_first", [False, True])
+@pytest.mark.parametrize("back", ["git stash pop", "git stash apply && sed -i.log s/7/seven/ a.txt"])
+def test_a_commit_between_stash_and_pop_leaves_each_line_its_authors(project, agents, person_first, back):
+    ann, _ = agents
+    steps = [
+        lambda: ann.edit("a.txt", "line 1", "by ann"),
+        lambda: project.write("a.txt", project.read("a.txt").replace("line 9", "by hand")),
+    ]
+    for step in reversed(steps) if person_first else steps:
+        step()
+    assert ann.shell("git stash") == ann.edit("a.txt", "line 5", "between") == ""
+    assert ann.shell("git commit -qam Between") == ann.shell(back) == ""
+    project.run("commit", "--card", "claude-1", "-m", "Mine")
+    assert "by hand" in project.read("a.txt")
+    assert project.git("show", "HEAD:a.txt") + "\n" == project.read("a.txt").replace("by hand", "line 9")
+
+
+def test_a_stash_from_before_the_epic_is_not_the_work_of_the_agent_that_pops_it(project, agents):
+    ann, _ = agents
+    project.write("a.txt", LINES.replace("line 9", "by hand"))
+    project.git("stash")
+    ann.edit("a.txt", "line 1", "by ann")
+    assert ann.shell("git commit -qam First") == ann.shell("git stash pop") == ""
+    assert ann.edit("a.txt", "line 2", "again") == ann.stop() == ann.told == ""
+    project.run("commit", "--card", "claude-1", "-m", "Mine")
+    assert "by hand" in project.read("a.txt")
+    assert project.git("show", "HEAD:a.txt") + "\n" == project.read("a.txt").replace("by hand", "line 9")
+
+
+def test_a_persons_lines_that_an_agent_keeps_in_a_patch_stay_the_persons(project, agents):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    project.write("a.txt", project.read("a.txt").replace("line 9", "by hand"))
+    for line in ("git diff > kept.log", "git checkout .", "git apply kept.log"):
+        assert ann.shell(line) == ""
+    project.run("commit", "--card", "claude-1", "-m", "Mine")
+    assert project.git("show", "HEAD:a.txt") + "\n" == LINES.replace("line 1", "by ann")
+
+
 def test_work_that_a_person_wipes_is_a_loss_and_keeps_the_epic_open(project, agents):
     ann, _ = agents
     ann.edit("a.txt", "line 1", "by ann")

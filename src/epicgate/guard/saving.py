@@ -6,6 +6,7 @@ from stat import S_ISDIR
 from typing import TYPE_CHECKING
 
 from epicgate.guard.context import GuardContext
+from epicgate.history.log import EDITS, Kind
 from epicgate.shell.calls import UNKNOWN, Call
 from epicgate.state.records import Card
 
@@ -31,19 +32,17 @@ def save_edits(
     by_program: bool,
     after: bool,
     exposed: set[str],
-    deliberate: bool = False,
+    kind: Kind,
 ) -> None:
     """Saves the files of a call by the agent that holds a card. `named` are from the root, "" being all.
 
     by_program: the call runs a program, which may also write any of the card's files, and any shared one.
     exposed: edited files that, if they are left as HEAD has them, someone else may have wiped meanwhile.
-    deliberate: whatever lines the call removes are meant to go, whoever wrote them.
     """
     card = context.card if named or by_program else None
     if card is None or not card.working:
         return
     from epicgate.history.authors import HOOK_SAVES, VersionRecorder, predates
-    from epicgate.history.log import EDITS, Kind
     from epicgate.state.turns import await_turn, end_turn, take_turn
 
     recorder = VersionRecorder(context.board)
@@ -74,7 +73,6 @@ def save_edits(
         others = _fitting(context, reach.difference(edited), HOOK_SAVES)
         for path in set(others).difference(files):
             await_turn(context.state, path)
-    kind = Kind.DISCARD if deliberate else Kind.EDIT
     if not after:
         for path in contested:
             take_turn(context.state, path, card.id)

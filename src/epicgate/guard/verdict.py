@@ -25,6 +25,7 @@ from epicgate.guard.effects import (
 )
 from epicgate.guard.saving import may_write, save_edits
 from epicgate.guard.sessions import note_reads
+from epicgate.history.log import Kind
 from epicgate.shell.calls import Call
 
 Act = tuple[Call | None, list[Effect]]  # an editing tool makes no call
@@ -131,14 +132,16 @@ def _save(context: GuardContext, acts: list[Act], here: set[str], after: bool) -
     lingers = lingers and not any(call and "commit" in call.words for call, _ in acts)
     has_calls = any(call for call, _ in acts)
     exposed = {path for write, path in written if write.how == EDIT and (lingers or not has_calls)}
-    # What an automatic card was allowed to remove, it has seen: so that is no loss.
-    deliberate = bool((named or _moves_tree(acts, here)) and context.card and context.card.agent)
-    if deliberate and _moves_tree(acts, here):
-        named.add("")
-    elif deliberate:
+    kind = Kind.EDIT
+    if (named or _moves_tree(acts, here)) and context.card and context.card.agent:
         whole = (path for write, path in written if write.content is not None)
-        deliberate = not any(any(team.unread_versions(context, path)) for path in whole)
-    save_edits(context, sorted(named), by_program, after, exposed, deliberate)
+        if _moves_tree(acts, here):
+            named.add("")
+        if _takes_back(context, acts, here):
+            kind = Kind.CHECKOUT
+        elif not any(any(team.unread_versions(context, path)) for path in whole):
+            kind = Kind.DISCARD  # it has seen what it removes, so that is no loss
+    save_edits(context, sorted(named), by_program, after, exposed, kind)
 
 
 def _note_reads(context: GuardContext, acts: list[Act]) -> None:

@@ -164,6 +164,9 @@ class VersionRecorder:
         if operation.kind == Kind.PULL:
             return Version(entry, operation=operation.id)
         card, holder = operation.card, self.holder(path)
+        whole_tree = "" in operation.data.get("named", ())
+        if whole_tree and operation.kind == Kind.CHECKOUT and path not in operation.data["named"]:
+            card = None  # a stash or a branch may hold anyone's lines
         authors = (card,) if card else ()
         if operation.kind in TOOLS and holder:  # its worker may have edited the file meanwhile
             authors = () if self._is_hooked(holder.id) else (holder.id,)
@@ -171,7 +174,6 @@ class VersionRecorder:
         cards = authors if undoes or not holder else tuple({*authors, holder.id})
         others = any(version.authors not in ((), authors) for version in versions)
         asks_head = operation.kind in TOOLS or (operation.kind == Kind.EDIT and holder and others)
-        whole_tree = "" in operation.data.get("named", ())
         committed = self._in_head(path, entry, versions) if asks_head or whole_tree else None
         owner = holder.id if holder and holder.id in cards else None
         return Version(entry, authors, cards, owner, committed, card, operation.id)

@@ -167,7 +167,8 @@ class Hunks:
                 hunk.version = version._replace(authors=(), cards=(), holder=None, saved_by=None)
             elif not version.authors and change.keeps_words(hunk.lines):
                 hunk.version = _formatted(hunk) or version
-        puts_back = change.is_step_back or any(line.lost for line in change.lines)
+        seen_before = any(each.entry == version.entry for each in self.versions[: change.number])
+        puts_back = change.is_step_back or seen_before or any(line.lost for line in change.lines)
         for line in change.lines:
             was_lost, line.removed, line.given_up = line.lost, found.removed.get(line), False
             if was_lost or line.lost:
@@ -204,9 +205,10 @@ class Hunks:
 
 def _take_step(line: Line, step: LineStep, version: Version) -> None:
     """Adds a step to the line's history, unless it only takes the last one back or makes it again."""
-    if version.kind in REWRITES:
+    if version.kind in (*REWRITES, Kind.CHECKOUT):
         again = line.undone and version.kind != Kind.UNDO
-        if again and set(version.authors) <= {*line.undone[-1].hunk.version.cards}:
+        by_git = version.kind == Kind.CHECKOUT
+        if again and (by_git or set(version.authors) <= {*line.undone[-1].hunk.version.cards}):
             line.steps.append(line.undone.pop())
             return
         if line.steps:

@@ -17,6 +17,7 @@ class Kind(StrEnum):
     OUTSIDE = "outside"  # a change that we only found afterwards
     EDIT = "edit"  # an agent's tool call that names its files
     DISCARD = "discard"  # the same, when whatever it removes is meant to go
+    CHECKOUT = "checkout"  # the same, when git sets lines aside or brings them back, as `stash` does
     PROGRAM = "program"  # a program that an agent runs, which may write anything
     CHECK = "check"  # a check that declares its writes, or a commit's hook
     INSTALL = "install"
@@ -31,7 +32,7 @@ class Kind(StrEnum):
     STEP = "step"  # a boundary step, with a backup of what it must not touch
 
 
-EDITS = (Kind.EDIT, Kind.DISCARD)
+EDITS = (Kind.EDIT, Kind.DISCARD, Kind.CHECKOUT)
 TOOLS = (Kind.CHECK, Kind.INSTALL)
 REWRITES = (Kind.RESTORE, Kind.UNDO, Kind.REDO, Kind.RECOVER)
 

@@ -12,7 +12,7 @@ from epicgate.tree.content import Entry
 
 ReadLines = Callable[[Entry], Counter[bytes]]  # counts a committed file's lines, stripped
 
-_MEANT = (*REWRITES, Kind.PULL, Kind.DISCARD)
+_MEANT = (*REWRITES, Kind.PULL, Kind.DISCARD, Kind.CHECKOUT)
 _ALIKE = 0.8  # a line that is this much like another is a fix of it
 _MOST_COMPARED = 2_500  # pairs of lines; a larger change is no small fix
 _SURVIVORS = 1 / 4  # a writer who left this much of a change had seen it

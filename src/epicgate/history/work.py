@@ -73,9 +73,7 @@ class History:
             for path in unread:
                 versions = [Version(self.recorder.base.get(path)), Version(self.start.get(path))]
                 for version in logged.get(path, ()):
-                    if _pops_stash(versions, version):
-                        versions.pop()
-                    elif version.entry != versions[-1].entry or version.kind == Kind.FORGET:
+                    if version.entry != versions[-1].entry or version.kind == Kind.FORGET:
                         versions.append(version)
                 self._versions[path] = versions
         return {path: self._versions[path] for path in paths}
@@ -114,9 +112,8 @@ class History:
         found = []
         for path in sorted(self.versions(self.log.paths(card_id))):
             own = self.changes_by(card_id, path)
-            if own and any(
-                own[0].id < each.id < own[-1].id and card_id not in each.cards for each in self.changes(path)
-            ):
+            between = (each for each in self.changes(path) if own and own[0].id < each.id < own[-1].id)
+            if _git_moved(self.changes(path)) or any(card_id not in each.cards for each in between):
                 own = [version for version in self.hunks(path).standing() if card_id in version.cards]
             elif own and self.before(path, own[0]) == own[-1].entry:
                 own = []
@@ -214,7 +211,7 @@ class History:
         """Returns the file less some changes."""
         entries = [self.start.get(path), *(version.entry for version in self.changes(path))]
         verdicts = list(map(unwanted, self.changes(path)))
-        if verdicts == sorted(verdicts):
+        if verdicts == sorted(verdicts) and not _git_moved(self.changes(path)):
             return Rebuilt(entries[verdicts.count(False)])
         choice, entangled = self.hunks(path).without(unwanted)
         return Rebuilt(self.prepare(path, choice), entangled)
@@ -227,8 +224,9 @@ class History:
         same = [at for at, version in enumerate(versions) if version.entry == held]
         later = versions[same[0] :] if same else []
         since = (each for each in later if each.entry != held and each.kind != Kind.FORGET)
-        # A recovery or a popped stash may have brought back others' lines, and a stale write dropped them.
+        # A recovery may have brought back others' lines, and a stale write dropped them.
         plain = same and all(wanted(each) and each.kind not in REWRITES for each in since)
+        plain = plain and not _git_moved(versions)
         if plain and LossKind.LOST not in self.removed_work([path]).get(path, {}).values():
             return Rebuilt(versions[-1].entry)
         texts, hunks = self._trace(path)
@@ -303,13 +301,9 @@ def is_among(version: Version, cards: Collection[str]) -> bool:
     return bool(version.cards) and set(version.cards).issubset(cards)
 
 
-def _pops_stash(earlier: list[Version], version: Version) -> bool:
-    """Says whether an agent puts back what it set aside, so that each line is again its first author's."""
-    before, stashed = earlier[-2:]
-    set_aside = (
-        stashed.kind == version.kind == Kind.DISCARD and stashed.entry and stashed.entry == stashed.committed
-    )
-    return bool(set_aside) and stashed.authors == version.authors and version.entry == before.entry
+def _git_moved(versions: Iterable[Version]) -> bool:
+    """Says whether git set lines aside or brought them back, so that only the hunks tell whose they are."""
+    return any(version.kind == Kind.CHECKOUT for version in versions)
 
 
 def _is_nobodys(version: Version) -> bool:
