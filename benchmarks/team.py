@@ -1,22 +1,36 @@
 """Has 16 simulated agents with no cards edit a Python project, one wrongly, and counts whom each hook holds.
 
-The one check is the project's pytest suite, so give it only a project that you trust.
+The one check is the project's pytest suite, so give it only a project that you trust. The first trials start
+`epicgate guard` for each event, and only they give the CPU figures. The rest fork it from this process, with
+its modules loaded: each event still has a process of its own, and all the stops of a trial still race.
 """
 
 import argparse
 import ast
+import io
 import json
+import os
+import pkgutil
 import random
 import resource
 import subprocess
+import tempfile
+import traceback
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
+import epicgate
 from benchmarks.harness import Sandbox, at_once, sandbox
 from benchmarks.table import Row, Target, markdown
+from epicgate.cli.binary import collect_garbage_rarely
+from epicgate.guard.hook import respond
 
 AGENTS = 16
-PLAIN_TRIALS = 1  # the plain hook gives every agent the same answer, so one trial shows its cost
+HELD = 2  # the hook's exit code
 CONFIG = """
 [checks.tests]
 run = "SUITE"
@@ -30,114 +44,184 @@ steps = ["tests"]
 """
 
 
+class Place(NamedTuple):
+    """Where a function's last statement begins."""
+
+    path: str
+    line: int
+    column: int
+
+
+class Reply(NamedTuple):
+    code: int
+    said: str
+
+
+Hook = Callable[[Sandbox, list[dict[str, object]]], list[Reply]]  # answers events that come at once
+
+
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.team", description=__doc__)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--python", required=True, help="one that has pytest and the project's dependencies")
     parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--timed", type=int, default=3, help="how many of the trials give the CPU figures")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
+    suite = f"{given.python} -m pytest -q --tb=line"
     with sandbox() as box:
         box.run("git", "pull", "-q", str(given.checkout.resolve()), "HEAD")
-        rows = measure(box, f"{given.python} -m pytest -q --tb=line", given.trials, random.Random(given.seed))
+        box.env["PYTHONPATH"] = "src"
+        box.write({"epic.toml": CONFIG.replace("SUITE", suite)})
+        box.commit()
+        box.run("epicgate", "boundary")
+        rows = measure(box, suite, given.trials, given.timed, random.Random(given.seed))
     print(markdown(rows))
     return 1 if any(row.missed for row in rows) else 0
 
 
-def measure(box: Sandbox, suite: str, trials: int, chance: random.Random) -> list[Row]:
-    box.env["PYTHONPATH"] = "src"
-    box.write({"epic.toml": CONFIG.replace("SUITE", suite)})
-    box.commit()
-    box.run("epicgate", "boundary")
-    places, total = _places(box), Counter[str]()
-
-    def plain_hook(_: int) -> bool:
-        return (
-            subprocess.run(suite, shell=True, cwd=box.root, env=box.env, capture_output=True).returncode != 0
+def measure(box: Sandbox, suite: str, trials: int, timed: int, chance: random.Random) -> list[Row]:
+    def plain_hook(_: int = 0) -> bool:
+        return bool(
+            subprocess.run(suite, shell=True, cwd=box.root, env=box.env, capture_output=True).returncode
         )
 
-    while total["trials"] < trials:
-        broken, session = chance.randrange(AGENTS), f"session-{chance.random()}"
-        chosen = sorted(chance.sample(places, AGENTS), reverse=True)  # from the end, so that no line moves
-        before = _cpu()
-        for agent, place in enumerate(chosen):
-            _edit(box, f"{session}-{agent}", place, "_ = 1 // 0" if agent == broken else f"_ = {agent}")
-        edits = _cpu() - before
-        if plain_hook(0):  # otherwise no test runs that function, and nothing is broken
-            before = _cpu()
-            replies = at_once(lambda n, s=session: _send(box, f"{s}-{n}", "Stop"), AGENTS)
-            held = [agent for agent, reply in enumerate(replies) if reply.returncode == 2]
-            total.update(trials=1, right=held == [broken], wrong=len(set(held) - {broken}))
-            total.update(cpu=_cpu() - before, edits=edits, open=sum(bool(each.stdout) for each in replies))
-            print(
-                f"broke {broken} at {chosen[broken][:2]}, held {held}; {total['cpu']:.0f} s so far",
-                flush=True,
-            )
-            for agent, reply in enumerate(replies):
-                if (agent in held) != (agent == broken) or reply.stdout:
-                    print(f"  {agent}: {reply.stdout}{reply.stderr}", flush=True)
-            if total["trials"] <= PLAIN_TRIALS:
-                before, held_plainly = _cpu(), sum(at_once(plain_hook, AGENTS))
-                total.update(plain=1, plain_wrong=held_plainly - 1, plain_cpu=_cpu() - before)
-                print(f"  the plain hook held {held_plainly}, in {total['plain_cpu']:.0f} s", flush=True)
+    places, total, cpu = _places(box), Counter[str](), Counter[str]()
+    tested = _tested(box, plain_hook)
+    _load_modules()
+    for trial in range(trials):
+        is_timed = trial < timed
+        hook, spent = (_started, cpu) if is_timed else (_forked, Counter[str]())
+        wrong = next(place for place in chance.sample(places, len(places)) if tested(place))
+        others = chance.sample([place for place in places if place != wrong], AGENTS - 1)
+        chosen = sorted([wrong, *others], reverse=True)  # from the end, so that no line moves
+        sessions = {f"session-{trial}-{number}": place for number, place in enumerate(chosen)}
+        with _counting(spent, "edits"):
+            for number, (session, place) in enumerate(sessions.items()):
+                _edit(box, hook, session, place, "_ = 1 // 0" if place == wrong else f"_ = {number}")
+        stopping = chance.sample(list(sessions), AGENTS)
+        with _counting(spent, "stops"):
+            replies = hook(box, [_event(box, session, "Stop") for session in stopping])
+        held = [sessions[name] for name, reply in zip(stopping, replies, strict=True) if reply.code == HELD]
+        notices = [reply.said for reply in replies if reply.code != HELD and reply.said]
+        total.update(right=held == [wrong], wrong=len(set(held) - {wrong}), notices=len(notices))
+        print(f"{trial + 1}: broke {wrong[:2]}, held {[each[:2] for each in held]}", *notices, sep="\n  ")
+        if is_timed:
+            with _counting(spent, "plain"):
+                total.update(plain_wrong=sum(at_once(plain_hook, AGENTS)) - 1)
+        print(
+            f"  {total['right']} right; CPU so far { ({k: round(v, 1) for k, v in spent.items()}) }",
+            flush=True,
+        )
         box.run("epicgate", "finish", "--abandon")
         box.run("git", "reset", "-q", "--hard")
-    count, plain = total["trials"], total["plain"]
-    return [
-        Row(
-            "Trials that held the broken agent and no other",
-            total["right"],
-            f"of {count}",
-            Target("at least", count),
-        ),
-        Row("Wrong holds in a trial", total["wrong"] / count),
-        Row(
-            "The same with a plain stop hook",
-            total["plain_wrong"] / plain,
-            detail=f"the suite at each stop; {plain} trials",
-        ),
-        Row("Cards left open with a notice, in a trial", total["open"] / count),
-        Row(f"CPU of {AGENTS} stops", total["cpu"] / count, "s"),
-        Row("The same with a plain stop hook", total["plain_cpu"] / plain, "s"),
-        Row(f"CPU of the hooks around {AGENTS} first edits", total["edits"] / count, "s"),
+    rows = [
+        Row("Trials that held the broken agent and no other", total["right"], "", Target("at least", trials)),
+        Row("Cards left open with a notice", total["notices"]),
+        Row("Wrong holds in a trial", total["wrong"] / trials),
     ]
+    if timed := min(timed, trials):
+        rows += [
+            Row("The same with a plain stop hook", total["plain_wrong"] / timed, detail=f"{timed} trials"),
+            Row(f"CPU of {AGENTS} stops", cpu["stops"] / timed, "s"),
+            Row(
+                "The same with a plain stop hook", cpu["plain"] / timed, "s", detail="the suite at each stop"
+            ),
+            Row(f"CPU of the hooks around {AGENTS} first edits", cpu["edits"] / timed, "s"),
+        ]
+    return rows
 
 
-def _places(box: Sandbox) -> list[tuple[str, int, int]]:
-    """Returns the file, line and column of each function's last statement."""
-    sources = (
-        path for path in box.run("git", "ls-files").splitlines() if path.endswith(".py") and "/" in path
-    )
+def _places(box: Sandbox) -> list[Place]:
     return [
-        (path, last.lineno, last.col_offset)
-        for path in sources
-        if not path.startswith(("test", "doc", "example", "bench", "perf", "script"))
+        Place(path, last.lineno, last.col_offset)
+        for path in box.run("git", "ls-files", "*/*.py").splitlines()
+        if not path.startswith(("test", "doc", "example", "bench", "perf", "prof", "fuzz", "script"))
         for node in ast.walk(ast.parse((box.root / path).read_bytes()))
         if isinstance(node, ast.FunctionDef) and isinstance(last := node.body[-1], ast.Return | ast.Assign)
     ]
 
 
-def _edit(box: Sandbox, session: str, place: tuple[str, int, int], statement: str) -> None:
-    path, number, column = place
-    file = box.root / path
-    call = {"tool_name": "Edit", "tool_input": {"file_path": str(file)}}
-    _send(box, session, "PreToolUse", **call).check_returncode()
-    lines = file.read_text().split("\n")
-    lines.insert(number - 1, " " * column + statement)
-    file.write_text("\n".join(lines))
-    _send(box, session, "PostToolUse", **call).check_returncode()
+def _tested(box: Sandbox, fails: Callable[[], bool]) -> Callable[[Place], bool]:
+    """Returns a function that says whether the suite catches an error at a place. Call it on a clean tree."""
+    known: dict[Place, bool] = {}
+
+    def is_tested(place: Place) -> bool:
+        if place not in known:
+            _insert(box, place, "_ = 1 // 0")
+            known[place] = fails()
+            box.run("git", "checkout", "-q", place.path)
+        return known[place]
+
+    return is_tested
 
 
-def _send(box: Sandbox, session: str, name: str, **fields: object) -> subprocess.CompletedProcess[str]:
-    event = json.dumps({"hook_event_name": name, "session_id": session, "cwd": str(box.root), **fields})
-    return subprocess.run(
-        ["epicgate", "guard", "claude"], env=box.env, input=event, capture_output=True, text=True
-    )
+def _insert(box: Sandbox, place: Place, statement: str) -> None:
+    lines = (box.root / place.path).read_text().split("\n")
+    lines.insert(place.line - 1, " " * place.column + statement)
+    box.write({place.path: "\n".join(lines)})
 
 
-def _cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def _edit(box: Sandbox, hook: Hook, session: str, place: Place, statement: str) -> None:
+    call = {"tool_name": "Edit", "tool_input": {"file_path": str(box.root / place.path)}}
+    [before] = hook(box, [_event(box, session, "PreToolUse") | call])
+    _insert(box, place, statement)
+    [after] = hook(box, [_event(box, session, "PostToolUse") | call])
+    assert before == after == (0, ""), (before, after)
+
+
+def _event(box: Sandbox, session: str, name: str) -> dict[str, object]:
+    return {"hook_event_name": name, "session_id": session, "cwd": str(box.root)}
+
+
+def _started(box: Sandbox, events: list[dict[str, object]]) -> list[Reply]:
+    def send(number: int) -> Reply:
+        streams = {"input": json.dumps(events[number]), "capture_output": True, "text": True}
+        done = subprocess.run(["epicgate", "guard", "claude"], cwd=box.root, env=box.env, **streams)
+        return Reply(done.returncode, done.stdout + done.stderr)
+
+    return at_once(send, len(events))
+
+
+def _forked(box: Sandbox, events: list[dict[str, object]]) -> list[Reply]:
+    children = {}
+    for number, event in enumerate(events):
+        said = box.outside / f"reply-{number}"
+        if child := os.fork():
+            children[child] = said
+            continue
+        code = 1
+        try:
+            os.chdir(box.root)
+            os.environ.clear()
+            os.environ.update(box.env)
+            tempfile.tempdir = None
+            code, out, err = respond("claude", io.BytesIO(json.dumps(event).encode()))
+            said.write_text(out + err)
+        except BaseException:
+            said.write_text(traceback.format_exc())
+        finally:
+            os._exit(code)
+    return [
+        Reply(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), said.read_text())
+        for child, said in children.items()
+    ]
+
+
+def _load_modules() -> None:
+    for module in pkgutil.walk_packages(epicgate.__path__, "epicgate."):
+        if module.name.split(".")[1] in ("guard", "gate", "checks", "epic", "history", "agents"):
+            import_module(module.name)
+    collect_garbage_rarely()
+
+
+@contextmanager
+def _counting(spent: Counter[str], name: str) -> Iterator[None]:
+    """Adds the CPU time of the processes that end in the block."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    yield
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    spent[name] += after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 if __name__ == "__main__":
