@@ -42,9 +42,10 @@ def main() -> None:
         for line in log.splitlines():
             if given.only and not line.startswith(tuple(given.only)):
                 continue
-            verdict, found = _judge(root, line.split()[0])
+            began = sum(os.times()[:4])
+            verdict, found, runs = _judge(root, line.split()[0])
             tally[verdict] += 1
-            print(f"{verdict}: {line}", flush=True)
+            print(f"{verdict} ({runs} runs, {sum(os.times()[:4]) - began:.1f} s of CPU): {line}", flush=True)
             for each in found[:4]:
                 print(f"    {each}\n        {each.message[:200]!r}", flush=True)
     print(", ".join(f"{number} {verdict}" for verdict, number in tally.most_common()))
@@ -64,7 +65,8 @@ def _prepare(checkout: Path, root: Path, line: str) -> None:
         subprocess.run(["cp", "-a", checkout / "node_modules", root], check=True)
 
 
-def _judge(root: Path, commit: str) -> tuple[str, list[Objection]]:
+def _judge(root: Path, commit: str) -> tuple[str, list[Objection], int]:
+    """Returns the verdict, the tests behind it, and how often the check ran."""
     _git(root, "checkout", "-qf", commit)
     with closing(Workspace(str(root))) as workspace:
         start = content_at(workspace.repo, workspace.repo.commit_of(f"{commit}~"))
@@ -74,8 +76,8 @@ def _judge(root: Path, commit: str) -> tuple[str, list[Objection]]:
         comparison.judge()
         suppressed = [Objection.of("", *each, "") for each in versions.new_suppressions().items()]
     if comparison.silenced or suppressed:
-        return "stopped", [*comparison.silenced, *suppressed]
-    return "listed" if comparison.listed else "passed", comparison.listed
+        return "stopped", [*comparison.silenced, *suppressed], comparison.runs
+    return "listed" if comparison.listed else "passed", comparison.listed, comparison.runs
 
 
 def _git(cwd: Path, *words: str) -> str:

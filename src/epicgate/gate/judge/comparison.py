@@ -59,6 +59,10 @@ class Comparison:
         self._attempts: dict[object, Attempt] = {}
         self._only: tuple[str, ...] = ()  # the test files that the runs are limited to
 
+    @property
+    def runs(self) -> int:
+        return len(self._attempts)
+
     def judge(self) -> None:
         """Fills `silenced` and `listed`. It runs nothing unless the starting demands changed."""
         versions, (tests, settings) = self._versions, self._demands
