@@ -13,6 +13,7 @@ from epicgate.ecosystems.caches import text_of
 from epicgate.ecosystems.commands import calls
 from epicgate.ecosystems.languages import is_source, may_check
 from epicgate.epic.access import open_board
+from epicgate.epic.ignored_sources import written_by_hand
 from epicgate.errors import Refused, Unavailable
 from epicgate.gate.boundary.plan import BoundaryPlan
 from epicgate.gate.seals import SealScope, last_scope
@@ -25,7 +26,6 @@ from epicgate.wording import some
 
 Passes = Sequence[tuple[Job, Reading]]  # the steps that passed and checked something
 
-_GENERATED = r"(?i)generated (by|file|code)|auto-?generated|not (be )?edit"
 _IMPORTING = r"\b(import|from|require\w*|include\w*|use|mod)\b"
 
 
@@ -81,16 +81,16 @@ def require_no_removed_package(workspace: Workspace, plan: BoundaryPlan) -> None
 
 def _require_not_made_by_a_card(workspace: Workspace, suspects: set[str], began: float) -> None:
     """Raises Refused if one of these ignored files is a source that a card made."""
-    root, board = workspace.repo.root, open_board(workspace)
+    board = open_board(workspace)
     if board is None:
         return
-    generated, cards, made = workspace.config.protected + workspace.config.written, board.cards(), []
-    for path in sorted(filter(is_source, suspects)):
-        owned = any(card.claimed and (card.globs.matches(path) or not card.owns) for card in cards)
-        is_new = board.epic.started_at < _changed_at(f"{root}/{path}") < began
-        by_a_tool = generated.matches(path) or "/." in f"/{path}"
-        if owned and is_new and not by_a_tool and not re.search(_GENERATED, text_of(f"{root}/{path}")[:500]):
-            made.append(path)
+    cards = [card for card in board.cards() if card.claimed]
+    made = [
+        path
+        for path in written_by_hand(workspace, filter(is_source, suspects), board.epic.started_at)
+        if _changed_at(workspace.repo.absolute(path)) < began
+        and any(card.globs.matches(path) or not card.owns for card in cards)
+    ]
     if made:
         raise Refused(
             f"The steps passed on {some(made)}, which git ignores, so a fresh clone would lack it.",

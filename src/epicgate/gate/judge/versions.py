@@ -13,6 +13,7 @@ from epicgate.checks.jobs import Job
 from epicgate.config.globs import Globs
 from epicgate.config.source import FILE_NAME
 from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.languages import is_source
 from epicgate.ecosystems.suites import Suite
 from epicgate.gate.blame.survey import Group, combined
 from epicgate.gate.judge.commands import CheckCommands, sounds_like_tests, suites
@@ -179,7 +180,7 @@ class Versions:
         def words(content: Content, path: str) -> Counter[str]:
             return Counter(re.findall(r"\w+", self._code_text(content, path)))
 
-        sources = Globs(each.sources for each in ecosystems()).select(self._code) or self._code
+        sources = [*filter(is_source, self._code)] or self._code
         return {word for path in sources for word in words(self.start, path) - words(self.now, path)}
 
     @cached_property
