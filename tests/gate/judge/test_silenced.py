@@ -139,6 +139,21 @@ def test_an_edit_that_nobody_owns_stops_the_card_whose_failure_it_hides(begin):
     assert ids(project.ask("card.done", "a", code=5)["silenced"]) == ["a.sh"]
 
 
+def test_a_draft_from_before_the_epic_that_was_wiped_is_no_change_to_review(project):
+    project.configure(
+        '[checks.t]\nrun = "true"\n[boundary]\nsteps = ["t"]\n', {"a.txt": "a\n", "b.txt": "b\n"}
+    )
+    for draft in ("a.txt", "notes.txt"):
+        project.write(draft, "draft\n")
+    project.run("start", "e")
+    project.claim("a", "src/")
+    project.run("card.done", "a")
+    project.git("checkout", "a.txt")
+    (project / "notes.txt").unlink()
+    project.write("b.txt", "nobody's\n")
+    assert project.ask("boundary")["unowned"] == ["b.txt"]
+
+
 def test_a_linter_that_reads_the_tests_is_not_run_on_their_starting_text(begin):
     lint = '[checks.lint]\nrun = "ruff check --isolated -n tests"\n'
     lint += '[changes.py]\npaths = ["**/*.py"]\nrun = ["lint"]\n'

@@ -10,7 +10,7 @@ from epicgate.errors import Incomplete
 from epicgate.gate.judge.comparison import Comparison
 from epicgate.gate.judge.consent import Consent, stuck_line
 from epicgate.gate.judge.records import Objection, Review
-from epicgate.gate.judge.start import before_card, starting_content, unowned_changes
+from epicgate.gate.judge.start import before_card, starting_content, unowned_to_review
 from epicgate.gate.judge.versions import Versions
 from epicgate.gate.selection import jobs_for, select
 from epicgate.history import snapshots
@@ -32,7 +32,7 @@ def review_epic(
     workspace = runner.workspace
     versions = _versions(workspace, starting_content(workspace, board), now)
     review = _review(runner, board, versions, passed, accept_because)
-    return review._replace(unowned=unowned_changes(history_of(workspace, now)) if board.size() else ())
+    return review._replace(unowned=unowned_to_review(history_of(workspace, now)) if board.size() else ())
 
 
 def require_nothing_silenced(

@@ -5,7 +5,8 @@ from epicgate.history.log import Kind, Version
 from epicgate.history.work import History
 from epicgate.state.records import Board, Card
 from epicgate.state.workspace import Workspace
-from epicgate.tree.content import Content, content_at, overlay
+from epicgate.tree.changes import changed_from
+from epicgate.tree.content import Content, content_at, only, overlay
 
 
 def starting_content(workspace: Workspace, board: Board) -> Content:
@@ -35,6 +36,12 @@ def unowned_changes(history: History) -> list[str]:
     """Returns the files that have changed in the epic through no card, no check and no pull."""
     written = history.workspace.config.written
     return [path for path in history.unclaimed() if not written.matches(path)]
+
+
+def unowned_to_review(history: History) -> list[str]:
+    """Returns the unowned changes, less the drafts from before the epic that are as committed again."""
+    paths, base = unowned_changes(history), history.committed_in(history.board.origin.base)
+    return changed_from(history.workspace.scanner, only(history.present, paths), only(base, paths))
 
 
 def _is_pull(version: Version) -> bool:
