@@ -1,6 +1,7 @@
 """Results per test, from the real runners."""
 
 import json
+from itertools import zip_longest
 from pathlib import Path
 
 import pytest
@@ -8,9 +9,8 @@ import pytest
 from epicgate.checks.freshness import Subject
 from epicgate.checks.jobs import Job
 from epicgate.checks.outcomes import Purpose
-from epicgate.checks.results import load
+from epicgate.checks.results import load, read_printed
 from epicgate.checks.runner import Runner
-from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.results import Results
 from epicgate.state.workspace import Workspace
 from support.node_packages import installed, with_node  # noqa: F401
@@ -183,6 +183,7 @@ def test_a_junit_report_is_read(project):
     [
         ("true", "it wrote no report to a.xml"),
         ("echo '<testsuite><testcase name=' > a.xml", "its report a.xml is not well-formed XML"),
+        (": > a.xml", "its report a.xml is not well-formed XML (no element found"),
         ("echo '<html/>' > a.xml", "not a JUnit report"),
     ],
 )
@@ -228,10 +229,28 @@ def test_vitest_and_jest(project, package, script):
     assert "gone is not defined" in messages["b.test.js"]
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("with_node")
+def test_python_behind_turbo_reports_and_gets_none_of_the_variables_that_turbo_drops(project):
+    turbo = installed("turbo", {"turbo": "2.11.14"}) / "turbo/bin/turbo"
+    blind = "import os\ndef test_blind(): assert 'wrappers' not in os.environ['PATH']"
+    blind += " and not {'PYTHONPATH', 'PYTEST_ADDOPTS'} & os.environ.keys()\n"
+    files = {
+        "package.json": '{"name": "top", "packageManager": "pnpm@12.30.1"}',
+        "pnpm-workspace.yaml": "packages: [api]\npmOnFail: ignore\n",
+        "turbo.json": '{"tasks": {"test": {"passThroughEnv": ["pnpm_*"]}}}',
+        "api/package.json": '{"name": "api", "scripts": {"test": "pytest -q"}}',
+        "api/test_a.py": PYTEST + blind,
+        ".gitignore": ".turbo\n__pycache__\nnode_modules\n",
+    }
+    configure(project, f"node {turbo} run test", files, 'env = { PYTHONPATH = "own" }')
+    check = narrow(project, 1)
+    assert (counts(check), failed(check)) == ((2, 1, 2, 5), ["api/test_a.py::test_bad"])
+
+
 def read(output, cwd=""):
     results = Results()
-    for each in ecosystems():
-        each.read_output(f"\n{output}", cwd, results)
+    read_printed(f"\n{output}", cwd, results)
     return results
 
 
@@ -274,6 +293,19 @@ def test_bun_output(prefix):
     assert results.having("failed") == ["web/a.test.ts::s > bad", "web/b.test.ts"]
     assert (len(results.having("passed")), len(results.having("skipped"))) == (1, 2)
     assert "Received: 1" in results.messages["web/a.test.ts::s > bad"]
+
+
+@pytest.mark.parametrize(
+    ("start", "prefix"),
+    [("{}:test: cache bypass, force executing 1a", "{}:test: "), ("{} test$ x", "{} test: ")],
+)
+def test_the_mixed_lines_of_a_task_runner_are_read_task_by_task(start, prefix):
+    tasks = [
+        [start.format(name), *(prefix.format(name) + line for line in recorded(name).splitlines())]
+        for name in ("go", "cargo")
+    ]
+    mixed = "\n".join(line for pair in zip_longest(*tasks) for line in pair if line)
+    assert read(mixed).status == read(recorded("go")).status | read(recorded("cargo")).status
 
 
 def test_type_errors_keep_their_ids_when_lines_move():

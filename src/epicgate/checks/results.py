@@ -21,6 +21,7 @@ from epicgate.ecosystems.results import (
     SKIPPED,
     BadReport,
     Results,
+    output_by_task,
     read_hook_report,
     read_junit,
 )
@@ -99,12 +100,14 @@ class Collection:
             "first": records.failed() if selected else [],
             "stop_after": _STOP_AFTER if selected else 0,
         }
+        inherited = self._prepared.command.environment()
+        variables = {} if job.check.junit else _reporting(folder, inherited)
+        # For a task runner that drops these variables: what they are without the user's own values.
+        others = {name: value for name, value in inherited.items() if name not in variables}
+        orders["variables"] = variables and _reporting(folder, others)
         with open(os.path.join(folder, "orders.json"), "w") as file:
             json.dump(orders, file)
-        if self._job.check.junit:
-            return {}
-        inherited = self._prepared.command.environment()
-        return {k: v for each in ecosystems() for k, v in each.reporting(folder, inherited).items()}
+        return variables
 
     def _fetch_junit(self, folder: str, permit: Permit) -> None:
         """The first call notes the reports that are there. The second copies those written since."""
@@ -125,15 +128,15 @@ class Collection:
                 try:
                     read_junit(path, results)
                 except BadReport as error:
-                    return Results(), f"its report {junit or os.path.basename(path)} {error}"
+                    advice = "See that the runner ends by itself, and that `junit` names only its report."
+                    return Results(), f"its report {junit or os.path.basename(path)} {error}\n{advice}"
         if junit:
             return results, "" if results.runners else f"it wrote no report to {junit}"
         with open(self._log, errors="replace") as log:
             log.readline()
             output = "\n" + log.read()
         if "\n[epicgate left out " not in output:
-            for each in ecosystems():
-                each.read_output(output, self._job.check.cwd, results)
+            read_printed(output, self._job.check.cwd, results)
         if result.passed:  # the command printed these, and did not mind them
             for finding in results.findings:
                 del results.status[finding]
@@ -156,6 +159,17 @@ class Collection:
         failures = [(test, results.messages.get(test, "")) for test in results.having(FAILED)[:MOST_FAILURES]]
         with open(path, "w") as file:
             file.write(f"{json.dumps([tests, failures])}\n{json.dumps(vars(results))}\n")
+
+
+def read_printed(output: str, cwd: str, results: Results) -> None:
+    """Adds the tests and the type errors that a command in the folder `cwd` has printed."""
+    for place, text in output_by_task(output).items():
+        for each in ecosystems():
+            each.read_output(text, os.path.join(cwd, place), results)
+
+
+def _reporting(folder: str, inherited: Mapping[str, str]) -> dict[str, str]:
+    return {k: v for each in ecosystems() for k, v in each.reporting(folder, inherited).items()}
 
 
 def _read_calls(folder: str) -> list[Mapping[str, Any]]:

@@ -6,8 +6,9 @@ of the file. An id with no "::" stands for a whole file or package that could no
 
 import json
 import os
+import re
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Final
 from xml.parsers import expat
@@ -18,6 +19,8 @@ SKIPPED: Final = "skipped"
 EXPECTS_FAILURE = " - should panic"  # ends the id of a test that passes by failing
 _LONGEST_MESSAGE = 1_500
 _MOST_MESSAGES = 5_000
+# The line with which turbo, or `pnpm -r`, starts a task. Each later line of that task has the same prefix.
+_TASK_START = re.compile(r"(?m)^(?:(\S+): cache (?:miss|bypass|hit)|((\S+) \S+)\$ )")
 
 
 class BadReport(ValueError):
@@ -36,6 +39,11 @@ class Results:
     @property
     def complete(self) -> bool:
         return not self.unfinished
+
+    @property
+    def can_select(self) -> bool:
+        """Says whether each of its runners can be told to run only some tests."""
+        return not self.findings and set(self.runners) <= {"pytest", "unittest", "vitest", "jest"}
 
     def having(self, status: str) -> list[str]:
         return [test for test, each in self.status.items() if each == status]
@@ -76,6 +84,24 @@ def copy_hooks(beside: str, folder: str) -> None:
         for file in files:
             if file.is_file():
                 shutil.copyfile(file.path, os.path.join(folder, file.name))
+
+
+def output_by_task(output: str) -> dict[str, str]:
+    """Sorts the mixed lines of a task runner by task, and takes their prefixes off.
+
+    A key is the task's folder, or its name if the runner shows no folder. Other lines are under "".
+    """
+    places = {name or script: name or folder for name, script, folder in _TASK_START.findall(output)}
+    if not places:
+        return {"": output}
+    lines: dict[str, list[str]] = defaultdict(list)
+    for line in output.split("\n"):
+        prefix, _, rest = line.partition(": ")
+        if prefix in places:
+            lines[places[prefix]].append(rest)
+        else:
+            lines[""].append(line)
+    return {place: "\n".join(["", *each, ""]) for place, each in lines.items()}
 
 
 def read_hook_report(path: str, root: str, results: Results) -> None:

@@ -51,6 +51,21 @@ def test_a_test_that_passes_on_its_second_try_is_named_as_flaky(begin, project):
     assert "test_moody" in project.ask("report")["markdown"].partition("Flaky tests")[2]
 
 
+def test_a_failure_is_tried_again_without_the_rest_of_the_suite(begin, edit, project):
+    runs = project.outside / "runs"
+    begin({"test_other.py": f"def test_other(): print(1, file=open('{runs}', 'a'))\n"}, owns=())
+    edit("fee.py", "return 0", "return 1")
+    assert since(project.ask("boundary", code=1)) == {"test_large": "epic"}
+    assert runs.read_text() == "1\n"
+
+
+@pytest.mark.slow
+def test_a_test_that_fails_only_after_another_is_not_flaky(begin):
+    project = begin({"test_z.py": "import fee\ndef test_z(): assert fee.tax(50) == 5\n"}, owns=())
+    project.write("test_y.py", "import fee\ndef test_y(): fee.tax = abs\n")
+    assert since(project.ask("boundary", code=1)) == {"test_z": "epic"}
+
+
 def test_an_old_failure_cannot_be_sealed_by_switching_it_off(begin, edit):
     project = begin(OLD, owns=())
     edit("test_a_old.py", "def", "import pytest\n@pytest.mark.skip\ndef")

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 
 from epicgate.ecosystems.results import FAILED, PASSED, SKIPPED, Results, copy_hooks
 
-# turbo and pnpm put a package's name before each line, and it stays in the id.
 _TSC_ERROR = re.compile(r"(?m)^(\S[^\n(]{0,400}?)[(:](\d+)[,:]\d+(?:\):| -) error (TS\d+): (.*)$")
 _BUN_TEST = re.compile(r"\((pass|fail|skip|todo)\) (.*?)(?: \[[\d.]+m?s\])?")
 _BUN_FILE = re.compile(r"(?:::group::)?(\S.*\.[cm]?[jt]sx?):")

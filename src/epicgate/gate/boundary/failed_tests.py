@@ -2,7 +2,7 @@
 
 from epicgate.checks.freshness import Subject
 from epicgate.checks.jobs import PreparedJob
-from epicgate.checks.outcomes import Outcome, Since, Status
+from epicgate.checks.outcomes import Outcome, Purpose, Since, Status
 from epicgate.checks.results import load
 from epicgate.checks.runner import Runner
 from epicgate.ecosystems.results import FAILED, PASSED, Results
@@ -39,8 +39,7 @@ class FailedTests:
             return outcome
         old, first = OldFailures(self._runner, prepared), outcome
         if outcome.tests and outcome.tests.failed and not old.are_known(outcome):
-            # All of the step, since a test may fail only after another, and a later command has yet to run.
-            outcome = self._runner.obtain(prepared, self._tree)
+            outcome = self._try_again(prepared, outcome)
         now = (load(self._workspace, outcome) or Results()).status
         flaky = [each._replace(since=Since.FLAKY) for each in first.failures if now.get(each.id) == PASSED]
         for each in flaky:
@@ -52,6 +51,33 @@ class FailedTests:
         if only_old:
             outcome = self._accept(prepared, outcome)
         return outcome._replace(failures=(*outcome.failures, *flaky))
+
+    def _try_again(self, prepared: PreparedJob, outcome: Outcome) -> Outcome:
+        """Runs the failed tests alone. If one passes, or cannot be run alone, the whole step runs again.
+
+        Only the whole can seal, since a test may fail only after another, or a command has yet to run.
+        """
+        passing = self._passing_alone(prepared, outcome)
+        if passing is None or passing:
+            outcome = self._runner.obtain(prepared, self._tree)
+        # The run alone must not cost a flaky test its second chance.
+        if passing and any(each.id in passing for each in outcome.failures):
+            outcome = self._runner.obtain(prepared, self._tree)
+        return outcome
+
+    def _passing_alone(self, prepared: PreparedJob, outcome: Outcome) -> set[str] | None:
+        """Returns the failed tests that pass when only they are run, or None if that cannot be told."""
+        results = load(self._workspace, outcome)
+        if not results or not results.can_select:
+            return None
+        failed = results.having(FAILED)
+        # Not as the boundary, whose pass would stand for the whole step.
+        runner = self._runner.on(self._runner.view, Purpose.NARROW, force=True)
+        alone = runner.prepare(prepared.job._replace(only=tuple(failed), keep_going=True))
+        again = runner.obtain(alone, self._tree) if isinstance(alone, PreparedJob) else None
+        if not again or again.trespasses or not (found := load(self._workspace, again)):
+            return None
+        return set(failed).difference(found.having(FAILED))
 
     def _accept(self, prepared: PreparedJob, outcome: Outcome) -> Outcome:
         board, results = open_board(self._workspace), load(self._workspace, outcome)

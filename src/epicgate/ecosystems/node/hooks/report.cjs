@@ -158,10 +158,30 @@ function hookNodeTest(file) {
   });
 }
 
+// turbo drops the variables that make Python and Go report, but it keeps PATH, and starts each task through the
+// package manager. A wrapper around that sets ours again. The user's own values stay dropped.
+function hookTurbo() {
+  const wrappers = path.join(__dirname, "wrappers");
+  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const script = [
+    "#!/bin/sh",
+    ...Object.entries(orders().variables).map(([name, value]) => `[ "$${name}" ] || export ${name}=${quoted(value)}`),
+    `ours=${quoted(wrappers)}:`,
+    'PATH=${PATH%%"$ours"*}${PATH#*"$ours"}',
+    'exec "${0##*/}" "$@"',
+  ].join("\n");
+  if (fs.mkdirSync(wrappers, { recursive: true })) {
+    for (const name of ["npm", "pnpm", "yarn", "bun"]) fs.writeFileSync(path.join(wrappers, name), script, { mode: 0o755 });
+  }
+  process.env.PATH = `${wrappers}:${process.env.PATH}`;
+}
+
 function hook() {
   const entry = fs.realpathSync(process.argv[1]);
   if (process.env.NODE_TEST_CONTEXT) {
     hookNodeTest(entry);
+  } else if (entry.endsWith("/turbo/bin/turbo")) {
+    hookTurbo();
   } else if (entry.endsWith("/vitest/vitest.mjs")) {
     hideFromTests();
     record();
@@ -172,5 +192,5 @@ function hook() {
 }
 
 try {
-  if (require("worker_threads").isMainThread) hook();
-} catch {} // there is no script, as in `node -e`
+  if (process.argv[1] && require("worker_threads").isMainThread) hook();
+} catch {} // the script is not a file
