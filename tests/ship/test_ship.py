@@ -58,8 +58,8 @@ def test_an_old_key_stays_out_when_a_card_moves_it_or_stops_ignoring_it(project)
     project.shell("mv src/a/old src/a/new; : >.gitignore")
     crew.seal()
     answer = project.ask("ship")
-    assert project.git("ls-files", "src/a").split() == ["src/a/new/empty", "src/a/new/tracked"]
-    assert answer["left_out"] == ["key.p12", "src/a/new/key.pem"]
+    assert project.git("ls-files", "src/a").split() == ["src/a/new/tracked"]
+    assert answer["left_out"] == ["key.p12", "src/a/new/empty", "src/a/new/key.pem"]
 
 
 def test_work_in_a_submodule_ships_only_once_it_is_committed_there(project):
@@ -75,6 +75,20 @@ def test_work_in_a_submodule_ships_only_once_it_is_committed_there(project):
     crew.seal()
     project.run("ship")
     assert project.git("rev-parse", "HEAD:src/a/lib") == project.git("-C", "src/a/lib", "rev-parse", "HEAD")
+
+
+@pytest.mark.parametrize("command", [["ship"], ["commit", "--card", "a", "-m", "Work"]])
+def test_a_version_that_was_only_staged_is_saved(crew, project, command):
+    project.shell("echo only staged >src/a/x; git add src/a/x; echo a >src/a/x")
+    project.shell(f"git add {LOG}; echo new >src/a/y; git add -N src/a/y")
+    crew.seal()
+    (warning,) = [each for each in project.ask(*command)["warnings"] if "staged" in each]
+    assert "version of src/a/x was staged" in warning
+    assert project.git("diff", "--cached") == ""
+    project.run("finish")
+    project.git("gc", "-q", "--prune=now")
+    project.shell(warning.partition("back: ")[2])
+    assert project.read("src/a/x") == "only staged\n"
 
 
 def test_plan_shows_the_commits_and_makes_none(crew, project):
@@ -425,15 +439,24 @@ def test_an_import_that_a_later_card_removes_still_counts(project):
     assert cards_of(answer) == [["b"], ["a"]]
 
 
-@pytest.mark.observed
-def test_data_that_no_change_type_maps_is_tried_with_the_tests_that_open_it(project):
-    test = "import unittest\nclass T(unittest.TestCase):\n"
-    test += "    def test(self):\n        exec(open('data').read())\n"
+LINTED = '[checks.lint]\nrun = "true"\n[changes.data]\npaths = ["data"]\nrun = ["lint"]\n'
+
+
+@pytest.mark.parametrize(
+    ("portable", "more", "edit"),
+    [("1", "", "echo import new >data"), ("", LINTED, "echo import new >data"), ("", "", "rm data")],
+    ids=["unobserved", "selects another check", "deleted"],
+)
+def test_a_suite_is_tried_for_data_that_does_not_select_it(project, monkeypatch, portable, more, edit):
+    if portable:
+        monkeypatch.setenv("EPICGATE_PORTABLE", portable)
+    test = "import glob, unittest\nclass T(unittest.TestCase):\n"
+    test += "    def test(self):\n        exec(open(min(glob.glob('data') + glob.glob('new.py'))).read())\n"
     config = '[checks.t]\nrun = "python3 -m unittest"\n[boundary]\nsteps = ["t"]\n'
-    project.configure(config, {"test_it.py": test, "data": "import old\n", "old.py": ""})
-    for card, path, text in (("a", "data", "import new\n"), ("b", "new.py", "")):
+    project.configure(config + more, {"test_it.py": test, "data": "import old\n", "old.py": ""})
+    for card, path, line in (("a", "data", edit), ("b", "new.py", ": >new.py")):
         project.claim(card, path)
-        project.write(path, text)
+        project.shell(line)
         project.run("card.done", card)
     project.run("boundary")
     assert cards_of(project.ask("ship")) == [["b"], ["a"]]

@@ -12,7 +12,7 @@ from epicgate.tree.repo import Repo
 from epicgate.wording import some
 
 _ALIKE = 0.5  # git's own threshold
-_LARGEST = 1 << 20  # a larger file is paired only with its exact bytes
+LARGEST = 1 << 20  # a larger file is paired only with its exact bytes
 _COMMONPLACE = 50  # a line in more files than this says nothing about where one came from
 _EMPTY = ("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dcda118543")
 
@@ -116,7 +116,7 @@ def _similar(
 
 
 def _lines(data: bytes) -> Counter[bytes]:
-    return Counter(filter(None, data.splitlines()) if len(data) <= _LARGEST else ())
+    return Counter(filter(None, data.splitlines()) if len(data) <= LARGEST else ())
 
 
 def _size(lines: Counter[bytes]) -> int:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from epicgate.checks.warm import end_warm_checkers
 from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, require_board
+from epicgate.epic.moves import follow_moves
 from epicgate.epic.work import history_of, save_work
 from epicgate.errors import Incomplete, Invalid, Refused
 from epicgate.gate.audit.run import examine, record_audit
@@ -71,7 +72,7 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
 def _needed_to_ship(history: History, uncommitted: list[str]) -> list[str]:
     """Returns the blobs of each version of the files that ship will have to divide line by line."""
     drafts, needed = set(history.drafts()), list[str]()
-    for path in history.versions(uncommitted):
+    for path in history.versions([*uncommitted, *follow_moves(history, uncommitted)]):
         changes = history.changes(path)
         if path in drafts or len({each.likeliest for each in changes}) > 1:
             needed += (blob_of(each.entry) for each in changes if each.entry)

@@ -78,6 +78,12 @@ class History:
                 self._versions[path] = versions
         return {path: self._versions[path] for path in paths}
 
+    def join(self, old: str, new: str) -> None:
+        """Takes the changes of the file `new` for further changes of `old`, in place of its removal."""
+        versions = self.versions([old, new])
+        removal = versions[old].index(self.changes(old)[-1])
+        self._versions[old] = versions[old][:removal] + versions[new][2:]
+
     def changes(self, path: str) -> list[Version]:
         """Returns the file's changes in the epic, oldest first."""
         return [version for version in self.versions([path])[path][2:] if version.kind != Kind.FORGET]

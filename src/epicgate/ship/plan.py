@@ -57,10 +57,7 @@ class _ShipPlanner:
 
     def plan(self) -> ShipPlan:
         split, epic = self._split, self._history.board.epic
-        warnings = [
-            *split.warnings,
-            *(f"{path} stays out, since it may hold secrets." for path in split.dotenvs),
-        ]
+        warnings = list(split.warnings)
         if dirty := [path for path in differing(split.base, split.tip) if self._is_dirty_submodule(path)]:
             raise Refused(
                 f"The submodule {some(dirty)} has uncommitted changes, which no commit here can hold.",

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from epicgate.checks.outcomes import Status
 from epicgate.epic.access import branch_of, refuse_on_hold, require_board
 from epicgate.epic.commits.index_turn import IndexTurn
+from epicgate.epic.commits.staged import save_staged
 from epicgate.errors import Incomplete, Invalid, Refused
 from epicgate.gate.boundary.blockers import require_sealable
 from epicgate.gate.boundary.run import refuse_open_cards
@@ -63,7 +64,7 @@ def _ship(workspace: Workspace, named: str | None, plan_only: bool, for_review: 
         if plan.commits:
             trailers = partial(seal_trailers, notes=_notes(workspace, seal))
             plan = plan._replace(commits=make_commits(workspace, plan, branch, scan.content, trailers))
-        _land(workspace, plan, branch, scan)
+        plan.warnings.extend(_land(workspace, plan, branch, scan))
         if epic.outcome:  # which kept the edits that were needed to divide its files
             prune(workspace)
     return Shipment(branch, branch_of(workspace, epic, at_start=True), plan)
@@ -115,11 +116,13 @@ def _notes(workspace: Workspace, seal: SealStatus) -> dict[str, list[str]]:
     return {name: [mask(str(each)) for each in listed] for name, listed in lists.items()}
 
 
-def _land(workspace: Workspace, plan: ShipPlan, branch: str, sealed: Scan) -> None:
+def _land(workspace: Workspace, plan: ShipPlan, branch: str, sealed: Scan) -> list[str]:
+    """Moves HEAD and the index to the last commit, and returns any warnings."""
     repo = workspace.repo
     tip = plan.commits[-1].commit if plan.commits else plan.parent
     assert tip
-    paths = differing(content_at(repo, plan.parent), content_at(repo, tip))
+    head = content_at(repo, plan.parent)
+    paths = differing(head, content_at(repo, tip))
     with IndexTurn(workspace, None, None).taken():
         now = workspace.scanner.scan()
         # git read the files itself, so they must not have been written since, even with the same bytes.
@@ -129,7 +132,9 @@ def _land(workspace: Workspace, plan: ShipPlan, branch: str, sealed: Scan) -> No
                 f"{some(moved) or 'HEAD'} changed while the commits were made. Nothing was committed.",
                 f"When nobody is editing, run {workspace.line('boundary')} and ship again.",
             )
+        warnings = save_staged(workspace, now, head, paths)
         workspace.events.record("ship", f"{tip[:10]} on {branch}", branch=branch, commit=tip)
         Draft.begin(repo).land(branch, plan.parent, tip, paths, "commit (ship)")
     if recorder := open_recorder(workspace):  # so that the commit of no card is not taken for a pull
         recorder.log.begin(Kind.PULL, ended=True, head=tip)
+    return warnings

@@ -1,16 +1,17 @@
 """Divides what is sealed and not yet committed by who wrote it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
 from epicgate.checks.views.ignored import folders_of
+from epicgate.epic.moves import Move, follow_moves
 from epicgate.history.authors import predates
 from epicgate.history.log import Kind, Version
 from epicgate.history.work import History, Rebuilt
 from epicgate.ship.trees import checked_out_at
 from epicgate.system.secrets import is_dotenv
 from epicgate.tree.changes import changed_from
-from epicgate.tree.content import SUBMODULE, Changes, Content, blob_of, differing, overlay
+from epicgate.tree.content import SUBMODULE, Changes, Content, Entry, blob_of, differing, overlay
 from epicgate.wording import some
 
 NO_CARD = ""  # the author of the changes that no card made
@@ -26,61 +27,75 @@ class Split:
         self.parent = history.recorder.head
         self.base = checked_out_at(workspace, self.parent, sealed)
         self.warnings: list[str] = []
-        self.dotenvs: list[str] = []  # these stay out
-        self._authors: dict[str, frozenset[str]] = {}
+        self._authors: dict[str, frozenset[str]] = {}  # a moved file is here under its first name
         self._last: Changes = {}  # each file as the last commit holds it
-        paths, drafts = changed_from(workspace.scanner, sealed, head), set(history.drafts())
         history.recorder.record_pulls()
         unlogged = differing(overlay(history.start, history.log.newest()), sealed)
         history.recorder.record(path for path in unlogged if not sealed.get(path, "").startswith(SUBMODULE))
-        older = _from_before(history, [path for path in paths if path not in head], drafts)
-        for path in history.versions(paths):
-            if is_dotenv(path) and path not in head:
-                self.dotenvs.append(path)
-            elif path in older:
-                self.warnings.append(f"{path} stays out, since it is from before the epic: {older[path]}.")
-            elif path in drafts and history.start.get(path) != self.base.get(path):
+        changed, drafts = changed_from(workspace.scanner, sealed, head), set(history.drafts())
+        private = _private(history, [path for path in changed if path not in head])
+        self.warnings += (f"{path} stays out, since {why}." for path, why in private.items())
+        paths = set(changed).difference(private)
+        self._moves = follow_moves(history, sorted(paths))
+        paths = (paths | self._moves.keys()) - {moves[-1].to for moves in self._moves.values()}
+        for path in history.versions(sorted(paths)):
+            if path in drafts and history.start.get(path) != self.base.get(path):
                 self._add_draft(path)
             else:
                 self._add(path)
-        self.tip = overlay(self.base, self._last)
+        self.tip = self.content(frozenset[str]().union(*self._authors.values()))
         self.left_out = differing(self.tip, sealed)
 
     def content(self, authors: Collection[str]) -> Content:
         """Returns HEAD's files with these authors' lines."""
-        return overlay(self.base, self._changes(authors, self._authors))
+        return overlay(self.base, dict(self._files(self._authors, authors)))
 
     def pending(self) -> dict[str, set[str]]:
-        """Returns the authors with work to commit, each with those whose lines it has rewritten."""
+        """Returns the authors with work to commit, each with those whose lines it has rewritten or moved."""
         found = {}
         for author in frozenset[str]().union(*self._authors.values()):
             paths = [path for path, authors in self._authors.items() if author in authors]
-            alone = self._changes([author], paths)
-            others = {path: self._changes(self._authors[path] - {author}, [path])[path] for path in paths}
-            if any(alone[p] != self.base.get(p) or others[p] != self._last[p] for p in paths):
-                mixed = (path for path in paths if len(self._authors[path]) > 1)
-                under = (each for path in mixed for each in self._on_top(path, frozenset([author])).entangled)
-                found[author] = {each.likeliest or NO_CARD for each in under if _is_work(each)}
+            if any(self._has_work(author, path) for path in paths):
+                found[author] = {other for path in paths for other in self._built_on(author, path)} - {author}
         return found
 
     def clash(self, content: Content) -> str | None:
         """Says which name is both a file and a folder, if one card replaced what another removed."""
-        paths = [path for path in self._last if path in content]
-        both = sorted({folder for path in paths for folder in folders_of(path) if folder in content})
+        both = sorted({folder for path in content for folder in folders_of(path) if folder in content})
         return f"{some(both)} would be both a file and a folder" if both else None
 
-    def _changes(self, authors: Collection[str], paths: Collection[str]) -> Changes:
-        changes = {}
+    def _has_work(self, author: str, path: str) -> bool:
+        """Says whether the file shows the author's changes, either alone or beside all the others'."""
+        everyone = self._authors[path]
+        with_and_without = (({author}, ()), (everyone, everyone - {author}))
+        return any([*self._files([path], a)] != [*self._files([path], b)] for a, b in with_and_without)
+
+    def _built_on(self, author: str, path: str) -> set[str]:
+        if len(self._authors[path]) == 1:
+            return set()
+        found = _authors_of(self._on_top(path, frozenset([author])).entangled)
+        for move in self._moves.get(path, ()):
+            if author in _movers(move):
+                found |= _movers(move) | _authors_of(move.earlier)
+        return found
+
+    def _files(self, paths: Iterable[str], authors: Collection[str]) -> Iterator[tuple[str, Entry | None]]:
+        """Yields the name and the entry that each file has with these authors' work."""
         for path in paths:
-            if (chosen := self._authors[path].intersection(authors)) == self._authors[path]:
-                changes[path] = self._last[path]
+            chosen = self._authors[path].intersection(authors)
+            is_whole = chosen == self._authors[path]
+            names = [move.to for move in self._moves.get(path, ()) if is_whole or _movers(move) & chosen]
+            if names:
+                yield path, None
+            if is_whole:
+                entry = self._last[path]
             else:
-                changes[path] = self._on_top(path, chosen).entry if chosen else self.base.get(path)
-        return changes
+                entry = self._on_top(path, chosen).entry if chosen else self.base.get(path)
+            yield names[-1] if names else path, entry
 
     def _add(self, path: str) -> None:
         history, authors = self._history, self._authors_of(path)
-        self._last[path] = history.present.get(path)
+        self._last[path] = history.present.get(self._name_now(path))
         if len(authors) > 1 and self._is_pruned(path):
             self.warnings.append(f"The history of {path} is pruned, so it goes with the changes of no card.")
             authors = frozenset()
@@ -96,7 +111,7 @@ class Split:
         # The epic's lines of an untracked file would make a fragment.
         if (path in history.start and path not in self.base) or self._is_pruned(path):
             self.warnings.append(
-                f"{path} was uncommitted before the epic, so its new lines stay out with it."
+                f"{self._name_now(path)} stays out with its new lines, since {path} is from before the epic."
             )
             return
         self._authors[path] = authors
@@ -104,8 +119,12 @@ class Split:
         if not all(map(_is_work, entangled)):
             self.warnings.append(f"{path} takes along some lines from before the epic, which it rewrote.")
 
+    def _name_now(self, path: str) -> str:
+        return self._moves[path][-1].to if path in self._moves else path
+
     def _authors_of(self, path: str) -> frozenset[str]:
-        return frozenset(each.likeliest or NO_CARD for each in self._history.changes(path) if _is_work(each))
+        movers = map(_movers, self._moves.get(path, ()))
+        return frozenset(_authors_of(self._history.changes(path)).union(*movers))
 
     def _is_pruned(self, path: str) -> bool:
         history = self._history
@@ -121,18 +140,23 @@ class Split:
         return built._replace(entry=self.base.get(path)) if unchanged else built
 
 
-def _from_before(history: History, untracked: list[str], drafts: set[str]) -> dict[str, str]:
-    """Returns the files that only look new, such as a key in a folder that a card moved, and says why."""
-    start, present, recorder = history.start, history.present, history.recorder
-    new = [path for path in untracked if path not in start]
-    gone = {blob_of(start[path]): path for path in drafts - present.keys() - recorder.base.keys()}
-    moved = {path: blob for path in new if (blob := blob_of(present[path])) in gone}
-    sizes = history.store.sizes(moved.values())  # all empty files are alike
-    found = {path: f"it was {gone[blob]}" for path, blob in moved.items() if sizes.get(blob) != 0}
-    # The files in a moved folder keep their times, so those that git listed are told by their bytes.
-    listed, began = set(map(blob_of, start.values())), history.board.epic.started_at
-    stamps = recorder.stamps(path for path in new if blob_of(present[path]) not in listed)
-    return found | {path: "git did not list it then" for path in stamps if predates(stamps[path], began)}
+def _private(history: History, untracked: list[str]) -> dict[str, str]:
+    """Returns the files that must not be committed although they look new, and says why."""
+    # A file that is no longer ignored has its old time. So has one in a moved folder, which git did list.
+    listed, began = set(map(blob_of, history.start.values())), history.board.epic.started_at
+    new = (path for path in untracked if path not in history.start)
+    stamps = history.recorder.stamps(path for path in new if blob_of(history.present[path]) not in listed)
+    older = [path for path in stamps if predates(stamps[path], began)]
+    found = dict.fromkeys(older, "it is from before the epic, when git did not list it")
+    return found | dict.fromkeys(filter(is_dotenv, untracked), "it may hold secrets")
+
+
+def _movers(move: Move) -> frozenset[str]:
+    return move.cards or frozenset([NO_CARD])
+
+
+def _authors_of(versions: Iterable[Version]) -> set[str]:
+    return {each.likeliest or NO_CARD for each in versions if _is_work(each)}
 
 
 def _is_work(version: Version) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from epicgate.checks.jobs import Job, PreparedJob
@@ -50,8 +50,7 @@ class CommitTrials:
         outdated = [p for p in differing(content, sealed) if self._has_lost_imports(p, content.get(p))]
         selected = select(config, changed).files
         whole = selected.keys() & select(config, outdated).files.keys()
-        unmapped = set(changed).difference(*selected.values())
-        whole.update(name for name in self._suites if unmapped and self._has_opened(name, unmapped))
+        whole.update(name for name in self._suites if self._may_read_data(name, changed, selected))
         plan = narrow.plan_for(
             self._live.toolchain, self._sealed, changed, {}, sorted(whole), quick=False, recorded=False
         )
@@ -121,11 +120,18 @@ class CommitTrials:
             reading.reopened(root) or may_have_read(FilesRead(root, reading), different, then, content)
         )
 
-    def _has_opened(self, step: str, paths: set[str]) -> bool:
-        """Says whether a step was seen to open any of these files, as a test opens its data."""
-        prepared = self._live.prepare(Job(step, self._workspace.config.checks[step]))
+    def _may_read_data(self, suite: str, changed: list[str], selected: Mapping[str, list[str]]) -> bool:
+        """Says whether a suite may read a changed file that does not select it, as a test reads its data."""
+        checks = self._workspace.config.checks
+        parts = (files for name, files in selected.items() if suite in (name, checks[name].part_of))
+        if not (data := set(changed).difference(*parts)):
+            return False
+        prepared = self._live.prepare(Job(suite, checks[suite]))
         reading = self._readings.newest(prepared.call) if isinstance(prepared, PreparedJob) else None
-        return bool(reading and not paths.isdisjoint([*reading.entries, *reading.from_cache]))
+        # A run on the sealed tree says nothing of a file that is gone from there.
+        if not reading or reading.gap or not data <= self._sealed.content.keys():
+            return True
+        return not data.isdisjoint([*reading.entries, *reading.from_cache])
 
     def _has_lost_imports(self, path: str, entry: Entry | None) -> bool:
         sealed = self._sealed.content.get(path)

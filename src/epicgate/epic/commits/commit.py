@@ -16,6 +16,7 @@ from epicgate.epic.commits.plan import (
 )
 from epicgate.epic.commits.recovery import record_commit
 from epicgate.epic.commits.repair import rebuild_if_damaged
+from epicgate.epic.commits.staged import save_staged
 from epicgate.epic.losses import work_warnings
 from epicgate.epic.ownership import holders
 from epicgate.epic.work import save_work
@@ -79,6 +80,7 @@ class _CommitMaker:
         self.turn = turn
         self.plan = plan_commit(workspace, request)
         self.saved = _save(workspace, self.plan)
+        self.plan.notes.extend(save_staged(workspace, self.plan.scan, self.plan.head, self.plan.paths))
 
     def make(self) -> CommitResult | None:
         """Commits, or returns None if HEAD moved meanwhile.

@@ -17,6 +17,7 @@ from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Content, content_at, only
 from epicgate.tree.listing import ignored
 from epicgate.tree.private_index import unfinished_operation
+from epicgate.tree.scan import Scan
 from epicgate.wording import some
 
 
@@ -38,12 +39,16 @@ class CommitPlan(NamedTuple):
     card: Card | None
     parent: str | None
     head: Content
-    present: Content
+    scan: Scan
     paths: list[str]  # files, each of which differs from `head`
     split: list[str]  # what --allow-split let through
     in_part: Content  # the files of which only the card's lines go in, as they are to be committed
     notes: list[str]  # what stays out
     mixed: list[str]  # what goes in that may be another card's
+
+    @property
+    def present(self) -> Content:
+        return self.scan.content
 
 
 def check_preconditions(workspace: Workspace, request: CommitRequest) -> tuple[Board | None, Card | None]:
@@ -110,7 +115,7 @@ def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
             "add: --allow-split",
             card=request.card,
         )
-    return CommitPlan(board, card, parent, head, scan.content, paths, split, in_part, notes, mixed)
+    return CommitPlan(board, card, parent, head, scan, paths, split, in_part, notes, mixed)
 
 
 def nothing_to_commit(workspace: Workspace, request: CommitRequest, notes: Sequence[str] = ()) -> Invalid:

@@ -1,0 +1,79 @@
+import pytest
+
+from support.shipping import Crew
+
+OLD, NEW = "src/a/old", "src/a/new"
+TEXT = "".join(f"line {number}\n" for number in range(12))
+
+
+def shipped(crew):
+    """Each commit's cards, with the lines and the renames of its patch."""
+    found = []
+    for each in crew.project.ask("ship")["commits"]:
+        patch = crew.project.git("show", "--format=", "--unified=0", "-M", each["commit"]).splitlines()
+        lines = [line for line in patch if line.startswith(("+", "-", "rename to")) and line[1] not in "+-"]
+        found.append((each["cards"], lines))
+    return found
+
+
+def in_turn(crew, **lines):
+    """Each card has src/ to itself while it runs its line, and no hook sees that."""
+    for card, line in lines.items():
+        crew.gate.card_add(card, owns=["src/"])
+        crew.gate.card_claim(card)
+        crew.project.shell(line)
+        assert crew.gate.card_done(card)
+    crew.seal()
+
+
+@pytest.fixture
+def crew(project):
+    return Crew(project, {OLD: TEXT})
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_lines_keep_their_authors_through_two_moves(crew, project, finished):
+    in_turn(
+        crew.start(),
+        a=f"echo by a >>{OLD}",
+        b=f"mv {OLD} src/between; echo by b >>src/between",
+        c=f"mv src/between {NEW}",
+        d=f"echo by d >>{NEW}",
+    )
+    if finished:
+        project.run("finish")
+    assert shipped(crew) == [
+        (["a"], ["+by a"]),
+        (["b"], ["rename to src/between", "+by b"]),
+        (["c"], [f"rename to {NEW}"]),
+        (["d"], ["+by d"]),
+    ]
+    assert project.git("status", "--porcelain") == ""
+    project.run("audit")
+
+
+def test_a_new_file_is_its_makers_whoever_moves_it(crew):
+    in_turn(crew.start(), a="echo by a >src/made", b="mv src/made src/moved")
+    assert shipped(crew) == [(["a"], ["+by a"]), (["b"], ["rename to src/moved"])]
+
+
+def test_a_persons_line_is_not_the_movers(crew, project):
+    crew.start()
+    project.write(OLD, TEXT + "by hand\n")
+    in_turn(crew, a=f"mv {OLD} {NEW}")
+    assert shipped(crew) == [([], ["+by hand"]), (["a"], [f"rename to {NEW}"])]
+
+
+def test_what_was_uncommitted_before_the_epic_stays_out_when_it_is_moved_and_edited(crew, project):
+    project.write(OLD, "my draft\n" + TEXT)
+    project.write("src/key", "a long and private key\n")
+    in_turn(crew.start(), a=f"mv {OLD} {NEW}; echo by a >>{NEW}; mv src/key src/pem; echo x >>src/pem")
+    assert shipped(crew) == [(["a"], [f"rename to {NEW}", "+by a"])]
+    assert project.git("status", "--porcelain") == f" M {NEW}\n?? src/pem"
+
+
+def test_a_move_between_two_cards_files_lands_whole(crew, project):
+    crew.start("a", "b")
+    project.shell(f"mkdir src/b; mv {OLD} src/b/new")
+    crew.seal()
+    assert shipped(crew) == [(["a", "b"], ["rename to src/b/new"])]
