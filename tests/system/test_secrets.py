@@ -27,6 +27,10 @@ def stored(project):
         ("apps/web/.env", "API_KEY='made-up-value-3'", "made-up-value-3"),
         ("apps/web/.env", "SIGNING_SALT=4madeUp4madeUp4madeUp", "4madeUp4madeUp4madeUp"),
         (".env", "DATABASE_URL=postgres://app:made-up-value-5@db.invalid/app", "made-up-value-5"),
+        (".env", "SESSION_SECRET = made up value 6 # for the cookie", "made up value 6"),
+        (".env", r'PRIVATE_KEY="---BEGIN---\nmade-up-value-7\n---END---"', "made-up-value-7"),
+        (".env", "PAYMENTS=sk_live_madeUp8", "sk_live_madeUp8"),
+        (".env", "API_TOKEN: made-up-value-9", "made-up-value-9"),
     ],
 )
 def test_a_value_from_a_dotenv_file_is_masked_without_its_name(project, path, line, secret):
@@ -54,6 +58,20 @@ def test_a_secret_in_a_workers_line_or_a_checks_is_masked(project):
 def test_what_a_line_sets():
     line = "A_KEY='one two 345' B=not-a-secret C_TOKEN=$FROM_ELSEWHERE x --api-key abc12345 --id m12345678"
     assert secrets_in_line(line) == {"one two 345", "abc12345"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        '-H "x-api-key: made-up-value"',
+        '-H "Authorization: Basic made-up-value"',
+        "-c vendor_api_key=made-up-value",
+        """--settings '{"apiKey":"made-up-value"}'""",
+        "--token made-up-value --token-file some-file-name auth::token::is_refreshed",
+    ],
+)
+def test_a_line_sets_secrets_in_flags_headers_and_json(words):
+    assert secrets_in_line(f"agent {words}") == {"made-up-value"}
 
 
 def test_source_code_is_left_readable():

@@ -31,7 +31,7 @@ from epicgate.gate.summary import escalation_facts
 from epicgate.state.records import DISPATCH_LOCK, DISPATCH_WORKER, OPEN, Board, CardStatus, hold_reason
 from epicgate.state.workspace import Workspace
 from epicgate.system.filelock import FileLock
-from epicgate.system.secrets import remember, secrets_in_line
+from epicgate.system.secrets import remember_line
 
 # The workers' supervisors inherit it, so it outlives a dispatch that is killed.
 _WORKERS_LOCK = "dispatch-workers.lock"
@@ -139,7 +139,7 @@ def dispatch(workspace: Workspace, options: DispatchOptions) -> DispatchResult:
 
 def _survey(workspace: Workspace, options: DispatchOptions) -> tuple[Board, Scheduler, Sequence[str]]:
     """Refuses bad options or an empty epic. Returns the board, its scheduler and what a worker may do."""
-    remember(secrets_in_line(" ".join([options.command or "", *options.flags])))
+    remember_line(" ".join([options.command or "", *options.flags]))
     launcher.check_options(workspace, options)
     workspace.find_secrets()
     workspace.require_config()

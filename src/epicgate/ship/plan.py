@@ -158,7 +158,7 @@ class _ShipPlanner:
 
     def _secrets_in(self, content: Content) -> list[str]:
         """Returns FILE:LINE for each secret value in the changed files, unless HEAD already has it."""
-        values = [value.encode() for value in remembered()]
+        values = [value.encode() for value in remembered(certain=True)]
         changed = only(content, differing(self._split.base, content)) if values else {}
         files = {path: blob_of(entry) for path, entry in changed.items() if mode_of(entry) != SUBMODULE}
         found: list[str] = []

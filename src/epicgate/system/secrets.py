@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 MASK = "***"
 _SHORTEST = 8  # masking "1" or "true" would mangle everything else
 _LARGEST_FILE = 1 << 20
-_SECRET_WORD = r"TOKEN(?!S|IZ)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(?:[_-]|API)KEY\b|_PASS\b|_PAT\b"
+_SECRET_WORD = (
+    r"TOKEN(?!S|IZ)|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION"
+    r"|(?:[_-]|API)KEY\b|_(?:PASS|PAT|PW|SALT)\b"
+)
 _VALUE = r"""(?:"([^"]*)"|'([^']*)'|([^\s'";&|]+))"""
 # Each shape has a cheap test, since compiling them all would slow every start.
 _SHAPES = (
@@ -32,6 +35,7 @@ _SHAPES = (
 
 # Kept for the whole process, so that no text is written by code that has not heard of a secret.
 _remembered: set[str] = set()
+_certain: set[str] = set()
 
 
 def remember(values: Iterable[str]) -> None:
@@ -39,8 +43,9 @@ def remember(values: Iterable[str]) -> None:
     _remembered.update(values)
 
 
-def remembered() -> frozenset[str]:
-    return frozenset(_remembered)
+def remembered(*, certain: bool = False) -> frozenset[str]:
+    """Returns the values to mask. Those that only might be secrets are not `certain`."""
+    return frozenset(_certain if certain else _remembered)
 
 
 def is_dotenv(path: str) -> bool:
@@ -54,32 +59,48 @@ def remember_dotenv(root: str, paths: Iterable[str]) -> None:
     """Remembers the secrets of the .env files among these paths."""
     for path in (os.path.join(root, path) for path in paths if is_dotenv(path)):
         if os.path.isfile(path) and os.access(path, os.R_OK):
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                remember(_secrets_in_dotenv(file.read(_LARGEST_FILE)))
+            import json
+            import re
+
+            with open(path, "rb") as file:
+                raw = file.read(_LARGEST_FILE)
+            text = raw.decode(json.detect_encoding(raw), "replace")
+            setting = r"""(?m)^[ \t#]*(?:export +)?([\w.-]+)[ \t]*[=:][ \t]*(?:(["'`])([\s\S]*?)\2|(.*))"""
+            for name, _, quoted, bare in re.findall(setting, text):
+                value = quoted or bare.partition(" #")[0].strip()
+                _remember_in(value, _lines_to_hide(name, "\n".join([value, *value.split(r"\n")])))
 
 
-def _secrets_in_dotenv(text: str) -> set[str]:
-    """Returns the values that are named like a secret, and whatever looks like a password or a key."""
+def remember_line(line: str) -> None:
+    """Remembers the secrets in a worker's command line."""
+    _remember_in(line, secrets_in_line(line))
+
+
+def _remember_in(text: str, named: set[str]) -> None:
+    """Remembers the `named` secrets, and whatever in the text looks like a password or a key."""
     import re
 
-    setting = r"""(?m)^[ \t#]*(?:export +)?([\w.]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(\S+))"""
-    found = set()
-    for name, *forms in re.findall(setting, text):
-        value = "".join(forms)
-        found |= _lines_to_hide(name, value)
-        found.update(re.findall(r"://[^\s/:@]*:([^\s/]{8,500})@", value))
-        words = re.findall(r"[A-Za-z0-9]{16,}", value)
-        found.update(word for word in words if not (word.isalpha() or word.isdigit()))
-    return found
+    words = re.findall(r"""[^\s'"`=:;,&?@\\]{8,}""", text)
+    words = [word for word in words if not (os.path.exists(word) or os.path.isdir(os.path.dirname(word)))]
+    runs = re.findall(r"[A-Za-z0-9]{16,}", " ".join(words))
+    _certain.update(named, re.findall(r"://[^\s/:@]*:([^\s/]{8,500})@", text))
+    _certain.update(run for run in runs if not (run.isalpha() or run.isdigit()))
+    remember(_certain)
+    # A word with capitals, small letters and digits may be a password, or only the name of a model.
+    remember(word for word in words if all(re.search(kind, word) for kind in ("[a-z]", "[A-Z]", "[0-9]")))
 
 
 def secrets_in_line(line: str) -> set[str]:
-    """Returns the secrets that a shell line sets by name, as in `API_KEY=... run` or `--api-key ...`."""
+    """Returns the secrets that a shell line sets by name: in a variable, a flag, a header or JSON."""
     import re
 
     variables = re.findall(rf"(?<![\w-])([A-Z0-9_]{{1,80}})={_VALUE}", line)
-    flags = re.findall(rf"(?<!\S)(--[\w-]{{1,80}})[= ](?=\S{{0,80}}\d){_VALUE}", line)
-    return {each for name, *forms in (*variables, *flags) for each in _lines_to_hide(name, "".join(forms))}
+    # Other names must end with the word, since --token-file and the like take no secret.
+    name = rf"(?<![\w-])([\w-]{{0,80}}(?:{_SECRET_WORD})S?)"
+    settings = re.findall(rf"""(?i){name}(?:=|: +(?:Basic |Bearer )?|": *){_VALUE}""", line)
+    flags = re.findall(rf"(?i)(?<!\S)(?=--){name} +(?!-){_VALUE}", line)
+    found = (*variables, *settings, *flags)
+    return {each for name, *forms in found for each in _lines_to_hide(name, "".join(forms))}
 
 
 def _lines_to_hide(name: str, value: str) -> set[str]:
