@@ -20,9 +20,12 @@ _QUOTED = re.compile(r"`([^`]+)`|\"([^\"]+)\"|\u201c([^\u201c\u201d]+)\u201d|(?<
 _PIECE = re.compile(rf"{_QUOTED.pattern}|((?:\{{[^{{}}]*\}}|[^,;`\"\u201c])+)")
 _ASIDE = re.compile(r"(?:^|\s)(?:\([^()]*\)(?![/\w])|[-\u2013\u2014]\s.*)")
 _USE = re.compile(r"(?<=[\w`])\s?(?::\s*(read|write)\b|\((read|write)\))", re.IGNORECASE)
+_JOINS = ("and", "&", "->", "=>", "\u2192")
 _NOTHING = ("", "-", "none", "nothing", "n/a", "tbd", "[]", "_no response_")
 
 _LINK = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]*\])+)\]\(\s*((?:[^()\s]|\([^()\s]*\))+)(?:\s+\"[^\"]*\")?\s*\)")
+# HTML's mark for code, invisible characters, and a compiler's (10,5)
+_NO_PART_OF_A_PATH = re.compile(r"</?code>|[\u200b\u200e\u200f\u2060\ufeff]|(?<=\w)\(\d+,\d+\)")
 _EMPHASIS = re.compile(r"(\*{1,2}|_{1,2})(?=\w)([^*]*[./][^*]*[^*_/.])\1|(<)([^<>]+)>")
 # :10, :10-20, :10:4, #L10-L20, ::test_name, :function()
 _PLACE = re.compile(r"(?::L?\d[-\u2013:L\d]*|#L?\d[-\u2013CL\d]*|(?<=\w)::?[A-Za-z_][\w.:]*(?:\(\))?)$")
@@ -56,7 +59,7 @@ def read(body: str, known: KnownNames) -> Directives:
         if value.lower().rstrip(".") in _NOTHING:
             continue
         if name == "owns":
-            value = _without_links(value)
+            value = _without_links(_NO_PART_OF_A_PATH.sub("", value))
             for written in _pieces(value, known.path):
                 words = [_plain_path(word, known.path) for word in written]
                 plain = [word for word in words if not (_like_a_path(word) or known.path(word))]
@@ -123,7 +126,7 @@ def _pieces(value: str, is_whole: Callable[[str], object]) -> Iterator[list[str]
         *quoted, bare = piece.groups()
         text = (bare or "").strip()
         text = text if value == "." else text.removesuffix(".")  # the sentence's full stop
-        words = [text] if is_whole(text) else [word for word in text.split() if word not in ("and", "&")]
+        words = [text] if is_whole(text) else [word for word in text.split() if word not in _JOINS]
         if bare is None:
             yield ["".join(filter(None, quoted))]
         elif text and words:
@@ -170,8 +173,8 @@ def _without_links(line: str) -> str:
 
 def _plain_path(word: str, exists: Callable[[str], object]) -> str:
     """Returns the path in a link, a mention or a name with a line number. An existing name is kept."""
-    if exists(word):
-        return word
+    if spelled := next(filter(exists, (word, unquote(word))), None):
+        return spelled
     if marked := _EMPHASIS.fullmatch(word):
         word = marked[2] or marked[4]
     if re.match(r"https?://[\w.:-]+/", word):
