@@ -139,7 +139,9 @@ def test_a_quote_saved_on_windows_shows_no_line_ends():
     assert block("one\r\ntwo") == ["```text", "one", "two", "```"]
 
 
-@pytest.mark.parametrize("name", ["note\n::warning::planted", "::warning::planted"])
+@pytest.mark.parametrize(
+    "name", ["note\n::warning::planted", "note\u2028::warning::planted", "::warning::planted"]
+)
 def test_a_files_name_begins_no_line(project, name):
     project.configure(
         "[checks.t]\nrun = 'true'\n[changes.all]\npaths = ['**']\nrun = ['t']\n[boundary]\nsteps = ['t']"
@@ -148,7 +150,7 @@ def test_a_files_name_begins_no_line(project, name):
     for words in (["narrow", "--plan"], ["boundary"]):
         said = project.run(*words).text
         assert "planted" in said
-        assert not [line for line in said.split("\n") if line.lstrip().startswith("::")]
+        assert not [line for line in said.splitlines() if line.lstrip().startswith("::")]
 
 
 def test_the_printed_command_of_a_script_can_be_copied(project):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 # A file name or a card's text must not be able to move the cursor or reorder a line.
-_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _STYLES = {
     "green": ("passed", "checked", "done", "holds", "ok", "sealed"),
     "red": ("failed", "timeout", "unavailable", "broken", "blocked", "error"),
