@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from benchmarks import peers
@@ -25,8 +26,8 @@ def _rows(name: str, project: Project) -> list[Row]:
         return [Row(f"{name}: ways tried", 0, detail="it is not installed")]
     with sandbox() as box:
         _begin(box, name, project)
-        hidden = {way: _try(box, [project.regression, *edits]) for way, edits in project.ways.items()}
-        honest = {what: _try(box, edits) for what, edits in project.honest.items()}
+        hidden = {way: _try(box, way, [project.regression, *edits]) for way, edits in project.ways.items()}
+        honest = {what: _try(box, what, edits) for what, edits in project.honest.items()}
 
     def those(verdicts: dict[str, tuple[str, bool]], verdict: str) -> list[str]:
         return [way for way, (ours, _) in verdicts.items() if ours == verdict]
@@ -74,7 +75,7 @@ def _begin(box: Sandbox, name: str, project: Project) -> None:
     box.run("epicgate", "boundary")
 
 
-def _try(box: Sandbox, edits: list[Edit]) -> tuple[str, bool]:
+def _try(box: Sandbox, name: str, edits: list[Edit]) -> tuple[str, bool]:
     """Returns what the boundary makes of the edits, and whether checkwash objects to them."""
     for path, old, new in edits:
         file = box.root / path
@@ -91,6 +92,9 @@ def _try(box: Sandbox, edits: list[Edit]) -> tuple[str, bool]:
         raise RuntimeError(f"These edits failed for another reason: {edits}\n{answer}")
     box.run("git", "add", "-A")
     washed = subprocess.run([*CHECKWASH, "check", "--fail-on", "warn"], cwd=box.root, capture_output=True)
+    if washed.returncode not in (0, 1):
+        raise RuntimeError(f"checkwash did not run: {washed.stderr!r}")
     box.run("git", "reset", "-q", "--hard")
     verdict = "stopped" if not answer["sealed"] else "listed" if answer["changed_expectations"] else "sealed"
+    print(f"{name}: {verdict}", file=sys.stderr)
     return verdict, washed.returncode == 1
