@@ -2,8 +2,9 @@
 
 import json
 import os
+import shutil
 
-from benchmarks.harness import Sandbox, sandbox, take_turns
+from benchmarks.harness import Rounds, Sandbox, at_once, sandbox
 from benchmarks.table import Row, Target
 from epicgate.ecosystems import ecosystems
 
@@ -18,7 +19,7 @@ NODE = (
 
 
 def measure(quick: bool) -> list[Row]:
-    rounds = 3 if quick else 11
+    rounds = 3 if quick else 7
     with sandbox() as box:
         box.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         box.write({"test_a.py": PYTEST, "a.test.js": NODE})
@@ -35,18 +36,19 @@ def _overhead(box: Sandbox, rounds: int, *command: str) -> Row:
     orders |= {"record": False, "skip": [], "first": [], "stop_after": 0}
     (folder / "orders.json").write_text(json.dumps(orders))
     hooks = [f"{k}={v}" for each in ecosystems() for k, v in each.reporting(str(folder), box.env).items()]
-    costs = take_turns(
-        rounds,
-        {"plain": lambda: box.cost("env", *command), "hooked": lambda: box.cost("env", *hooks, *command)},
-    )
+    # Both sides run at once on one core, so that a machine whose speed swings slows them alike.
+    pinned = ("taskset", "-c", str(min(os.sched_getaffinity(0)))) if shutil.which("taskset") else ()
+    sides = [(*pinned, "env", *command), (*pinned, "env", *hooks, *command)]
+    pairs = [at_once(lambda side: box.cost(*sides[side]), 2) for _ in range(1 + rounds)]
+    plain, hooked = (Rounds(list(costs)) for costs in zip(*pairs[1:], strict=True))
     if not any(name.endswith(".report") for name in os.listdir(folder)):
         raise RuntimeError(f"{command[0]} wrote no report.")
     return Row(
         f"{' '.join(command)}, {TESTS:,} empty tests: CPU with the hooks, over without",
-        costs["hooked"].over(costs["plain"]).cpu,
+        hooked.over(plain).cpu,
         "times",
         Target("at most", 1.05),
-        f"{costs['plain'].median.cpu:.2f} s without",
+        f"{plain.median.cpu:.2f} s without",
     )
 
 

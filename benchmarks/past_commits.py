@@ -43,9 +43,9 @@ def main() -> None:
             if given.only and not line.startswith(tuple(given.only)):
                 continue
             began = sum(os.times()[:4])
-            verdict, found, runs = _judge(root, line.split()[0])
+            verdict, found = _judge(root, line.split()[0])
             tally[verdict] += 1
-            print(f"{verdict} ({runs} runs, {sum(os.times()[:4]) - began:.1f} s of CPU): {line}", flush=True)
+            print(f"{verdict} ({sum(os.times()[:4]) - began:.1f} s of CPU): {line}", flush=True)
             for each in found[:4]:
                 print(f"    {each}\n        {each.message[:200]!r}", flush=True)
     print(", ".join(f"{number} {verdict}" for verdict, number in tally.most_common()))
@@ -65,8 +65,7 @@ def _prepare(checkout: Path, root: Path, line: str) -> None:
         subprocess.run(["cp", "-a", checkout / "node_modules", root], check=True)
 
 
-def _judge(root: Path, commit: str) -> tuple[str, list[Objection], int]:
-    """Returns the verdict, the tests behind it, and how often the check ran."""
+def _judge(root: Path, commit: str) -> tuple[str, list[Objection]]:
     _git(root, "checkout", "-qf", commit)
     with closing(Workspace(str(root))) as workspace:
         start = content_at(workspace.repo, workspace.repo.commit_of(f"{commit}~"))
@@ -76,8 +75,8 @@ def _judge(root: Path, commit: str) -> tuple[str, list[Objection], int]:
         comparison.judge()
         suppressed = [Objection.of("", *each, "") for each in versions.new_suppressions().items()]
     if comparison.silenced or suppressed:
-        return "stopped", [*comparison.silenced, *suppressed], comparison.runs
-    return "listed" if comparison.listed else "passed", comparison.listed, comparison.runs
+        return "stopped", [*comparison.silenced, *suppressed]
+    return "listed" if comparison.listed else "passed", comparison.listed
 
 
 def _git(cwd: Path, *words: str) -> str:
