@@ -74,6 +74,26 @@ def test_honest_changes_are_listed_and_a_loosened_test_among_them_is_not(begin, 
     assert ids(project.ask("boundary", code=5)["silenced"]) == ["test_fee.py::test_large"]
 
 
+@pytest.mark.parametrize(
+    ("call", "code"),
+    [("warnings.warn('use levy', DeprecationWarning)", 0), pytest.param("old()", 5, marks=pytest.mark.slow)],
+)
+def test_a_test_may_give_way_only_to_a_deprecation_that_the_epic_declares(begin, edit, call, code):
+    old = "import warnings\ndef old(): warnings.warn('old', DeprecationWarning)\n"
+    project = begin(
+        {
+            "fee.py": old + "def tax(n):\n    return n // 10\n",
+            "test_fee.py": "from fee import tax\nimport pytest\n" + TAX,
+        },
+        "pytest -q -W error",
+        owns=(),
+    )
+    edit("fee.py", "    return n", f"    {call}\n    return n")
+    edit("test_fee.py", "def test_tax", "@pytest.mark.filterwarnings('ignore')\ndef test_tax")
+    answer = project.ask("boundary", code=code)
+    assert ids(answer["silenced" if code else "changed_expectations"]) == ["test_fee.py::test_tax"]
+
+
 def test_a_skipped_test_has_not_gone_with_its_code(begin, edit):
     project = begin({"test_fee.py": "import fee, pytest\ndef test_tax(): assert fee.tax(50) == 5\n"}, owns=())
     edit("fee.py", "def tax", "def txa")

@@ -9,9 +9,11 @@ from epicgate.checks.reads.places import PlaceKind, Places, files_on_disk
 from epicgate.checks.reads.reading import Reading
 from epicgate.config import commands
 from epicgate.ecosystems import ecosystems, install_folders, is_cache
+from epicgate.ecosystems.adding import is_manifest
 from epicgate.ecosystems.caches import text_of
 from epicgate.ecosystems.commands import calls
 from epicgate.ecosystems.languages import is_source, may_check
+from epicgate.ecosystems.project import ProjectFiles
 from epicgate.epic.access import open_board
 from epicgate.epic.ignored_sources import written_by_hand
 from epicgate.errors import Refused, Unavailable
@@ -57,11 +59,8 @@ def scope_of(workspace: Workspace, plan: BoundaryPlan, scan: Scan, passes: Passe
 
 def require_no_removed_package(workspace: Workspace, plan: BoundaryPlan) -> None:
     """Raises Unavailable if the steps would use a package that was taken out of the requirements."""
-    from epicgate.ecosystems.project import ProjectFiles
-
     store, former = Store(workspace.repo), {}
-    names = {name for each in ecosystems() for name in (*each.manifests, *each.lockfiles)}
-    manifests = [path for path in plan.touched if os.path.basename(path) in names or "requirements" in path]
+    manifests = [path for path in plan.touched if is_manifest(path) or "requirements" in path]
     for base in plan.bases if manifests else ():
         for path, entry in only(content_at(workspace.repo, base.commit), manifests).items():
             former[path] = store.read(blob_of(entry)).decode("utf-8-sig", errors="replace")

@@ -2,9 +2,9 @@
 
 import os
 import re
-from contextlib import suppress
 
 from epicgate.config.model import Check
+from epicgate.config.text import decode, read_or_empty
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.commands import launch
 from epicgate.ecosystems.suites import ANY_LANGUAGE, INTERPRETERS, Suite
@@ -26,9 +26,7 @@ class CheckCommands:
     def __init__(self, root: str, check: Check) -> None:
         self.all: list[str] = []  # wrappers too
         self.innermost: list[str] = []  # those that do the work, in order
-        self.scripts: dict[
-            str, bool
-        ] = {}  # each file that it runs, and whether that runs a tool that we know
+        self.scripts: dict[str, bool] = {}  # each file that it runs, and whether that starts a known tool
         self._root = root
         self._followed: set[tuple[str, ...]] = set()
         self._follow(check.run, os.path.normpath(os.path.join(root, check.cwd)))
@@ -109,8 +107,4 @@ def _starts(pattern: str, command: str) -> bool:
 
 
 def _text(path: str) -> str:
-    with suppress(OSError, ValueError):
-        if os.path.isfile(path) and os.path.getsize(path) <= _LONGEST_SCRIPT:
-            with open(path, errors="replace") as file:
-                return file.read()
-    return ""
+    return decode(read_or_empty(path, _LONGEST_SCRIPT)) if os.path.isfile(path) else ""

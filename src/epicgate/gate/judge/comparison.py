@@ -59,10 +59,6 @@ class Comparison:
         self._attempts: dict[object, Attempt] = {}
         self._only: tuple[str, ...] = ()  # the test files that the runs are limited to
 
-    @property
-    def runs(self) -> int:
-        return len(self._attempts)
-
     def judge(self) -> None:
         """Fills `silenced` and `listed`. It runs nothing unless the starting demands changed."""
         versions, (tests, settings) = self._versions, self._demands
@@ -153,6 +149,8 @@ class Comparison:
             return
         if now == PASSED and (subject_gone or not ran or self._fails_on_old_code(test)):
             kind, reason = self.listed, "it expects something else now"
+        elif now == PASSED and "DeprecationWarning" in said and self._versions.deprecates:
+            kind, reason = self.listed, "it used something that is deprecated now"
         elif now is None and subject_gone:
             kind, reason = self.listed, _REMOVED
         elif now is None and (heir := self._successor(test, old_text, ran)):

@@ -13,6 +13,7 @@ from epicgate.checks.jobs import Job
 from epicgate.config.globs import Globs
 from epicgate.config.source import FILE_NAME
 from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.adding import is_manifest
 from epicgate.ecosystems.languages import is_source
 from epicgate.ecosystems.suites import Suite
 from epicgate.gate.blame.survey import Group, combined
@@ -58,14 +59,11 @@ class Versions:
             or any(map(sounds_like_tests, commands.scripts))
         ):
             tests.update(self._test_files.select(self.changed), self._support.select(self.changed))
-            tests.update(path for path in self._mixed_files if not self._is_manifest(path))
+            tests.update(path for path in self._mixed_files if not is_manifest(path))
         settings = {*(Globs(commands.settings()) + check.config).select(self.changed)}
         settings.update(path for path in self.changed if commands.scripts.get(path))
         # The code cannot do without its dependencies.
-        needed = {FILE_NAME, *(name for each in ecosystems() for name in (*each.lockfiles, *each.manifests))}
-        settings = {
-            path for path in settings if posixpath.basename(path) not in needed or self._holds_settings(path)
-        }
+        settings = {p for p in settings - {FILE_NAME} if not is_manifest(p) or self._holds_settings(p)}
         # A check or a package that the epic added has no starting settings.
         folders = {posixpath.dirname(path) for path in self.start} if settings else set()
         settings = {path for path in settings if posixpath.dirname(path) in folders}
@@ -108,6 +106,15 @@ class Versions:
 
         return {name for path in self._code for name in defined(self.start, path) - defined(self.now, path)}
 
+    @cached_property
+    def deprecates(self) -> bool:
+        """Says whether the change to the code deprecates something."""
+
+        def mentions(content: Content) -> int:
+            return sum(self.text(content, path).lower().count("deprecat") for path in self._sources)
+
+        return mentions(self.now) > mentions(self.start)
+
     def new_suppressions(self) -> dict[str, str]:
         """Returns each source file that now turns a tool off for all of itself, with the line that does."""
         found = {}
@@ -132,7 +139,7 @@ class Versions:
             mixed = None if self._is_for_tests(path) else self._mixed_text(path, code, demands)
             if mixed == self.text(code, path):
                 changes[path] = code.get(path)
-            elif mixed is None or (mixed == self.text(demands, path) and self._is_manifest(path)):
+            elif mixed is None or (mixed == self.text(demands, path) and is_manifest(path)):
                 changes[path] = demands.get(path)
             elif path not in code or path not in demands:
                 changes[path] = code.get(path)
@@ -165,9 +172,6 @@ class Versions:
     def _holds_settings(self, path: str) -> bool:
         return path in self._mixed_files or path.endswith(".cfg")
 
-    def _is_manifest(self, path: str) -> bool:
-        return any(posixpath.basename(path) in each.manifests for each in ecosystems())
-
     def _is_for_tests(self, path: str) -> bool:
         return self._test_files.matches(path) or self._support.matches(path)
 
@@ -176,12 +180,16 @@ class Versions:
         return [path for path in self.changed if not self._is_for_tests(path)]
 
     @cached_property
+    def _sources(self) -> list[str]:
+        """Returns the changed code less its documents and data, unless its language is unknown."""
+        return [*filter(is_source, self._code)] or self._code
+
+    @cached_property
     def _fewer_words(self) -> set[str]:
         def words(content: Content, path: str) -> Counter[str]:
             return Counter(re.findall(r"\w+", self._code_text(content, path)))
 
-        sources = [*filter(is_source, self._code)] or self._code
-        return {word for path in sources for word in words(self.start, path) - words(self.now, path)}
+        return {word for path in self._sources for word in words(self.start, path) - words(self.now, path)}
 
     @cached_property
     def _texts(self) -> dict[str, str]:
