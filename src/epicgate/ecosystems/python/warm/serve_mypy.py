@@ -31,7 +31,12 @@ class Checker:
 
     def _new_server(self) -> Any:
         daemon = import_module("mypy.dmypy_server")
-        return daemon.Server(daemon.process_start_options(self._arguments, True), "")
+        options = daemon.process_start_options(self._arguments, True)
+        chosen = options.local_partial_types
+        server = daemon.Server(options, "")
+        # The daemon of mypy 1 turns this on, and would then always fail a project that `mypy` passes.
+        server.options.local_partial_types = chosen
+        return server
 
     def _run(self) -> Any:
         request = {"version": import_module("mypy.version").__version__, "args": self._arguments}
