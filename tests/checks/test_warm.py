@@ -9,6 +9,7 @@ import pytest
 from epicgate.checks import warm
 from support.cues import owed
 from support.node_packages import lend, packages, with_node  # noqa: F401
+from support.project import wait_for
 
 SETTINGS = '{"compilerOptions": {"noEmit": true, "strict": true, "lib": ["es5"], "types": []}}'
 TOOLS = {
@@ -75,7 +76,7 @@ def test_a_warm_pass_serves_only_narrow_and_misses_no_edit(project, checked, own
     (check,) = project.ask("card.done", "a")["checks"]
     assert (check["source"], check["reason"]) == ("ran", "")
     project.run("finish", "--abandon")
-    assert not psutil.wait_procs([server], 10)[1] or server.status() == psutil.STATUS_ZOMBIE
+    wait_for(lambda: not servers(project))
 
 
 @pytest.mark.slow

@@ -3,6 +3,8 @@
 import json
 import shlex
 
+from epicgate.ecosystems import records
+
 
 def selecting(tool, run, narrow, keys="", name="test", paths=("**",)):
     return (
@@ -23,3 +25,12 @@ def chosen(project, *paths, after, name="test"):
 
 def accounts(answer):
     return {file["path"]: file["status"] for file in answer["files"]}
+
+
+def fix_recorded_times(project, seconds=lambda test: 0.001):
+    """Replaces the measured times in each record, so that the budget is the same on any machine."""
+    (file,) = project.root.glob(".git/epicgate/worktrees/*/cache/record-*")
+    settings, _, data = file.read_bytes().partition(b"\n")
+    record = records.TestRecord.loads(data)
+    tests = {test: each._replace(seconds=seconds(test)) for test, each in record.tests.items()}
+    file.write_bytes(settings + b"\n" + record._replace(tests=tests, seconds=1.0).dumps())

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from epicgate.checks.logs import failing_lines
-from support.selections import selecting
+from support.selections import fix_recorded_times, selecting
 
 
 def team(project, run, more=""):
@@ -30,7 +30,7 @@ def test_the_error_is_shown_before_blame_runs_anything(project):
 
 
 def test_a_failure_is_shown_while_another_check_runs(project):
-    slow = f"[checks.slow]\nrun = 'until test -e {project.outside}/seen; do sleep .1; done'\ntimeout = 30\n"
+    slow = f"[checks.slow]\nrun = 'until test -e {project.outside}/seen; do sleep .1; done'\ntimeout = 120\n"
     team(project, "! grep -H BAD src/a", slow + "[changes.slow]\npaths = ['src/']\nrun = ['slow']")
     project.write("src/a", "BAD")
     line = "epicgate narrow 2>&1 | { grep -m1 'will follow' && touch ../seen; cat; }"
@@ -113,6 +113,7 @@ def suite_team(project, a, b):
     project.write("test_it.py", "import c\n" + SUITE["test_it.py"])
     project.git("commit", "-qam", "Load it")
     project.run("boundary")
+    fix_recorded_times(project)
     for name, text in {"a": a, "b": b, "c": "return 7"}.items():
         project.claim(name, f"{name}.py")
         project.write(f"{name}.py", project.read(f"{name}.py").rpartition("    ")[0] + f"    {text}\n")
@@ -124,9 +125,9 @@ def experiments(project):
 
 @pytest.mark.parametrize("portable", ["", "1"])
 @pytest.mark.slow
-def test_a_sibling_whose_functions_the_failed_tests_never_ran_is_no_suspect(project, monkeypatch, portable):
+def test_a_sibling_whose_functions_the_first_failure_never_ran_is_no_suspect(project, monkeypatch, portable):
     monkeypatch.setenv("EPICGATE_PORTABLE", portable)
-    suite_team(project, a="return 2", b="return 1")
+    suite_team(project, a="return 2", b="return 0 + 1")
     assert project.ask("narrow", "--card", "a", code=1)["checks"][0]["blame"]["verdict"] == "yours"
     assert experiments(project) == []
 

@@ -38,7 +38,7 @@ class Suspects:
     ) -> None:
         self._workspace = workspace = runner.workspace
         self._live = survey.live
-        self._read, self._record, self._tests = None, None, list[str]()
+        self._read, self._record, self._test = None, None, ""
         if prepared.job.check.needs:  # it also depends on all that those read
             return
         reading = runner.readings.get(prepared.call)
@@ -46,16 +46,17 @@ class Suspects:
             self._read = FilesRead(workspace.repo.root, reading)
         if (calls := runner.calls.get(prepared.call)) and survey.mine:
             self._record = record = RecordStore(workspace, prepared.job.name).made_from(calls, scan)
-            failed = [test if test in record.tests else file_of(test) for test in new_failures(failure)]
-            if record.tests.keys() >= set(failed):
-                # A test that ran none of the worker's change may have read a source as data.
-                ours = self._touched(failed, survey.content([]), survey.mine.changes)
-                self._tests = failed if all(map(ours.get, failed)) else []
+            # One failure of its own is enough. A later one may only follow from what the first left behind.
+            for test in new_failures(failure)[:1]:
+                self._test = test if test in record.tests else file_of(test)
+            # A test that ran none of the worker's change may have read a source as data.
+            if not self._touched(survey.content([]), survey.mine.changes).get(self._test):
+                self._record = None
 
     def may_explain(self, before: Content, paths: Collection[str]) -> bool:
         """Says whether the run may have gone otherwise with these files as `before` has them."""
-        if self._record and self._tests:
-            if self._touched(self._tests, before, paths):
+        if self._record:
+            if self._touched(before, paths):
                 return True
             paths = [path for path in paths if path not in self._record.sources]
         return may_have_read(self._read, paths, before, self._live) if paths and self._read else bool(paths)
@@ -63,13 +64,15 @@ class Suspects:
     def may_have_read(self, paths: Collection[str]) -> bool:
         return self._read.any_of(paths, ()) if self._read else bool(paths)
 
-    def _touched(self, tests: list[str], before: Content, paths: Collection[str]) -> dict[str, bool]:
+    def _touched(self, before: Content, paths: Collection[str]) -> dict[str, bool]:
         from epicgate.ecosystems.choosing import touched_by
 
         record, store = self._record, Store(self._workspace.repo)
-        loaded = [path for path in paths if record and path in record.sources]
+        if not (record and self._test in record.tests):
+            return {}
+        loaded = [path for path in paths if path in record.sources]
         earlier = {path: store.read(blob_of(before[path])) if path in before else b"" for path in loaded}
-        return touched_by(record, tests, earlier) if record and earlier else {}
+        return touched_by(record, [self._test], earlier) if earlier else {}
 
 
 def may_have_read(read: FilesRead, paths: Collection[str], one: Content, other: Content) -> bool:
