@@ -12,9 +12,9 @@ from epicgate.ecosystems.results import file_of
 
 Placed = tuple[str, Part]  # a part, after its file
 
-_BUDGET = 0.03  # of the whole suite's CPU
+_BUDGET = 0.03  # of the whole suite's cost
 _LEAST_BUDGET = 0.2  # seconds; less would save nothing beside the start of the runner
-_FILE_SECONDS = 0.03  # to load one more test file
+_FILE_COST = 0.1  # of the budget, to load one more test file
 _MOST_FAILED = 20  # of the tests that have just failed, so many run whatever the budget
 _MOST_DRIFT = 0.25  # the share of the recorded functions that others may have changed
 _TEST_FILE = re.compile(r"(^|/)test[^/]*$|[._](test|spec)\.\w+$")
@@ -65,6 +65,7 @@ def narrowed(
     left_out = (test for test in ours if test not in chosen and file_of(test) in files and "::" in test)
     skip = {test if (function := test.partition("[")[0]) in wanted else function for test in left_out}
     whole_files = not any("::" in test for test in ours)
+    skip |= set() if whole_files else _deselected(record, (files & entries.keys()) - moved)
     unrecorded = len(files.difference(map(file_of, ours)))
     return by_imports._replace(
         arguments=dict.fromkeys(sorted(files), ""),
@@ -76,6 +77,15 @@ def narrowed(
         basis="by what each ran",
         left_for_done=len(ranks) + len(drifted) - len(chosen),
     )
+
+
+def _deselected(record: TestRecord, files: Collection[str]) -> set[str]:
+    """Returns the marked functions that the suite left out, since making their cases can take seconds."""
+    parts = (
+        (file, part) for file in files for part in record.sources[file][1] if part.runs and part.decorated
+    )
+    marked = {f"{file}::{part.key.lstrip('.').replace('.', '::')}" for file, part in parts}
+    return marked.difference(test.partition("[")[0] for test in record.tests)
 
 
 def touched_by(record: TestRecord, tests: Collection[str], earlier: Mapping[str, bytes]) -> dict[str, bool]:
@@ -171,12 +181,14 @@ class Impact:
             if not (chosen and uncovered.isdisjoint(tests[test].ran)):
                 chosen.add(test)
                 uncovered -= tests[test].ran
-        left = max(_BUDGET * self._record.seconds, _LEAST_BUDGET)
-        left -= sum(tests[test].seconds for test in chosen - always)
+        # A test's cost includes some of its waiting, so on a busy machine the tests add up to more.
+        whole = max(self._record.seconds, sum(test.seconds for test in tests.values()))
+        budget = max(_BUDGET * whole, _LEAST_BUDGET)
+        left = budget - sum(tests[test].seconds for test in chosen - always)
         chosen |= always
         files = set(map(file_of, chosen))
         for test in order:
-            cost = tests[test].seconds + (0 if file_of(test) in files else _FILE_SECONDS)
+            cost = tests[test].seconds + (0 if file_of(test) in files else _FILE_COST * budget)
             if test not in chosen and cost <= left:
                 chosen.add(test)
                 files.add(file_of(test))

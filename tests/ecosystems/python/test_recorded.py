@@ -1,9 +1,8 @@
 """narrow selects pytest's tests by the functions that each ran, and never closes a card on a part of them."""
 
-import re
 import sys
 
-from support.selections import selecting
+from support.selections import fix_recorded_times, selecting
 
 PYTEST = f"{sys.executable} -B -m pytest -q -p no:cacheprovider"
 LIBRARY = """\
@@ -97,7 +96,7 @@ def test_child(): assert not os.system(f"{sys.executable} -BSc 'import lib; asse
 CONFTEST = """\
 import os
 def pytest_runtest_call(item):
-    with open(os.environ["RAN"], "a") as file:
+    with open(os.environ["RAN"], "a", encoding="utf-8") as file:
         file.write(item.name + "\\n")
 """
 
@@ -107,6 +106,7 @@ def recorded(project, files, keys="", code=0):
     config = selecting("pytest", PYTEST, PYTEST + " {selected}", keys, paths=["**/*.py"])
     project.configure(config + "[boundary]\nsteps = ['test']", {"conftest.py": CONFTEST, **files})
     project.run("boundary", code=code)
+    fix_recorded_times(project)
     ran(project)
 
 
@@ -242,12 +242,10 @@ def test_new_and_changed_tests_run_and_the_rest_of_their_file_does_not(project):
     assert sorted(ran(project)) == ["test_more", "test_new", "test_other"]
 
 
-SLOW = """\
-import time, pytest, lib
+WEIGHTS = """\
+import pytest, lib
 @pytest.mark.parametrize("n", range(8))
 def test_weight(n):
-    until = time.process_time() + (0.3 if n == 7 else 0.05)
-    while time.process_time() < until: sum(range(999))
     assert lib.weight(n) == n
 def test_nothing(): pass
 def test_nothing_else(): pass
@@ -255,19 +253,34 @@ def test_nothing_else(): pass
 
 
 def test_narrow_keeps_to_a_budget_and_card_done_runs_the_whole_selection(project):
-    recorded(project, {"lib.py": "def weight(n):\n    return n\n", "test_lib.py": SLOW})
+    recorded(project, {"lib.py": "def weight(n):\n    return n\n", "test_lib.py": WEIGHTS})
+    fix_recorded_times(project, lambda test: 0.3 if "[7]" in test else 0.06)
     project.claim("a", "lib.py")
     project.write("lib.py", "def weight(n):\n    return n % 7\n")
     check = project.ask("narrow", "--card", "a")["checks"][0]
-    size = len(ran(project))
-    assert 0 < size < 7
-    assert f"{size} of 10 tests, by what each ran; card.done runs {8 - size} more" in check["reason"]
+    assert len(ran(project)) == 3
+    assert "3 of 10 tests, by what each ran; card.done runs 5 more" in check["reason"]
     assert project.ask("narrow", "--card", "a")["checks"][0]["source"] == "cached"
 
     project.run("card.done", "a", code=1)
     assert sorted(set(ran(project))) == [f"test_weight[{n}]" for n in range(8)]
     project.run("narrow", "--card", "a", code=1)
     assert ran(project)[0] == "test_weight[7]", "the test that failed runs first, whatever it costs"
+
+
+def test_the_cases_that_the_suite_deselects_are_not_made(project):
+    tests = """import pytest, lib
+def test_a(): lib.f()
+def test_b(): pass
+class TestStress:
+    @pytest.mark.parametrize("n", range(9))
+    def test_load(self, n): lib.f()
+"""
+    settings = "[pytest]\naddopts = -k 'not load'\nfilterwarnings = error\n"
+    recorded(project, {"lib.py": "def f():\n    pass\n", "test_lib.py": tests, "pytest.ini": settings})
+    project.write("lib.py", "def f():\n    return 1\n")
+    log = project.read(project.ask("narrow", env={"PYTHONWARNDEFAULTENCODING": "1"})["checks"][0]["log"])
+    assert "1 passed in" in log
 
 
 def test_a_selection_stops_when_many_tests_fail(project):
@@ -298,8 +311,7 @@ def test_it_says_when_it_went_by_imports(project):
     }
     recorded(project, files, "config = ['tox.ini']")
     project.write("lib.py", LIBRARY.replace("return 9", "return 9 + 0"))
-    # Whether the test that starts a process fits the budget depends on the machine's speed.
-    assert re.search("[12] of 14 tests, by what each ran", project.run("narrow", "--plan", "lib.py").out)
+    assert "2 of 14 tests, by what each ran" in project.run("narrow", "--plan", "lib.py").out
     project.write("tox.ini", "[tox]\n")
     assert "1 of 2 test files, by imports, since" in project.run("narrow", "--plan", "lib.py").out
 

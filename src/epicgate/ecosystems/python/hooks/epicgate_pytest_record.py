@@ -185,8 +185,8 @@ class Recorder:
             for test, (cost, ran) in self._tests.items()
         }
         calls = {"code": list(where.values()), "shared": listed(shared), "tests": tests, "seconds": _cpu()}
-        with open(os.path.join(os.path.dirname(__file__), f"{os.getpid()}.calls"), "w") as file:
-            file.write(json.dumps(calls))
+        with open(os.path.join(os.path.dirname(__file__), f"{os.getpid()}.calls"), "wb") as file:
+            file.write(json.dumps(calls).encode())
 
 
 def pytest_addoption(pluginmanager: Any) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 _FOLDER = os.path.dirname(__file__)
-with open(os.path.join(_FOLDER, "orders.json")) as _file:
+with open(os.path.join(_FOLDER, "orders.json"), "rb") as _file:
     ORDERS = json.load(_file)
 _IN_TOX = "EPICGATE_IN_TOX"
 if _IN_TOX in os.environ:  # its tests run an installed copy, so a record would name none of the sources
@@ -40,7 +40,7 @@ class Report:
         if os.getpid() != self._pid:  # a test has forked
             return
         try:
-            with open(self._path, "a") as file:
+            with open(self._path, "a", encoding="utf-8") as file:
                 file.writelines(json.dumps(row) + "\n" for row in self._rows)
             self._rows = []
         except OSError:  # a test has replaced the file system, or a sandbox forbids the folder
