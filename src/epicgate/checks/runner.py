@@ -11,7 +11,7 @@ from typing import Any
 
 from epicgate.checks import logs
 from epicgate.checks.command import Permit
-from epicgate.checks.freshness import Subject, rewritten_sources
+from epicgate.checks.freshness import Subject, WorkerFiles, rewritten_sources
 from epicgate.checks.history import note_tree
 from epicgate.checks.inputs import Inputs, inputs_of_job
 from epicgate.checks.jobs import Job, PreparedJob, prepare
@@ -54,15 +54,11 @@ class Runner:
         self._stored = ReadingStore(workspace.state)
         self._purpose = purpose
         self._card = card
-        self._force = force
-
-    @property
-    def force(self) -> bool:
-        return self._force
+        self.force = force
 
     def on(self, view: View, purpose: Purpose, *, force: bool = False) -> "Runner":
         """Returns a runner for the same asker and tools on another view."""
-        runner = Runner(self.workspace, purpose, self._card, self._force or force, view)
+        runner = Runner(self.workspace, purpose, self._card, self.force or force, view)
         runner.toolchain = self.toolchain
         return runner
 
@@ -88,7 +84,7 @@ class Runner:
             reason = "will not run: it has passed on these inputs"
             return prepared.unrun(Status.PLANNED, reason)._replace(source=Source.CACHED)
         inputs = self.inputs(prepared.job, scan)
-        if self._force:
+        if self.force:
             why = "--force"
         elif run := self.receipts.find(prepared, inputs):
             why = self._why_void(prepared, self._stored.load(prepared.call, run.id), scan)
@@ -103,7 +99,7 @@ class Runner:
     def obtain(self, prepared: PreparedJob, subject: Subject) -> Outcome:
         """Returns the result of a sibling's run that saw the subject's files, or else runs the job."""
         job = prepared.job
-        considered = self.receipts.newest_id(prepared, running=self._force or not job.check.cache)
+        considered = self.receipts.newest_id(prepared, running=self.force or not job.check.cache)
         joined: Run | None = None
 
         def served_or_our_turn() -> bool:
@@ -127,12 +123,12 @@ class Runner:
                 return self._take_turn(prepared, subject, permit)
 
     def obtain_all(
-        self, jobs: list[PreparedJob], subject: Subject, ended: Callable[[Outcome], None] = lambda _: None
+        self, jobs: list[PreparedJob], subject: WorkerFiles, ended: Callable[[Outcome], None]
     ) -> list[Outcome]:
         """Obtains several results side by side, and returns them in order. `ended` gets each at once."""
 
         def obtain(prepared: PreparedJob) -> Outcome:
-            ended(outcome := self._warm_pass(prepared) or self.obtain(prepared, subject))
+            ended(outcome := self._warm_pass(prepared, subject.scan) or self.obtain(prepared, subject))
             return outcome
 
         if len(jobs) < 2:
@@ -153,10 +149,10 @@ class Runner:
                 raise
         return [future.result() for future in futures]
 
-    def _warm_pass(self, prepared: PreparedJob) -> Outcome | None:
+    def _warm_pass(self, prepared: PreparedJob, scan: Scan) -> Outcome | None:
         """Asks a warm checker, if one can stand in for the whole command. Its pass is no receipt."""
         job, check = prepared.job, prepared.job.check
-        if self.warm is None or self._force or os.environ.get("EPICGATE_WARM") == "0":
+        if self.warm is None or self.force or os.environ.get("EPICGATE_WARM") == "0":
             return None
         if job.files or check.writes or check.fail_on or not check.cache:
             return None
@@ -164,14 +160,12 @@ class Runner:
             return None
         from epicgate.checks.warm import WarmChecker
 
-        if outcome := WarmChecker(self.workspace, prepared, keeper).passes(
-            self.view.scan(recent=True).content
-        ):
+        if outcome := WarmChecker(self.workspace, prepared, keeper).passes(scan.content):
             self.warm.add(job.name)
         return outcome
 
     def _from_receipt(self, prepared: PreparedJob, inputs: Inputs, scan: Scan) -> Outcome | None:
-        if self._force:
+        if self.force:
             return None
         run = self.receipts.find(prepared, inputs) or self._pass_before_unread_edits(prepared, inputs)
         reading = self._stored.load(prepared.call, run.id) if run else None
@@ -239,7 +233,7 @@ class Runner:
         from epicgate.checks.reads.observation import Observation
         from epicgate.checks.results import Collection
 
-        label, cold = self.view.label(job), self._force or self._purpose != Purpose.NARROW
+        label, cold = self.view.label(job), self.force or self._purpose != Purpose.NARROW
         with self.view.checkout() as checkout:
             log = logs.new_log(self.workspace, label, prepared.line)
             run = self.receipts.begin(prepared, inputs, self._purpose, self._card, log)
