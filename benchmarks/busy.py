@@ -1,4 +1,7 @@
-"""Workers edit and ask for a real tsc in one busy tree, with and without a broken sibling"""
+"""Workers edit and ask for a real tsc in one busy tree, with and without a broken sibling
+
+`python -m benchmarks.busy [WORKERS [ASKS]]` measures only the wait beside a broken sibling, and needs no peer.
+"""
 
 import random
 import shlex
@@ -13,10 +16,11 @@ from typing import NamedTuple
 from benchmarks import peers
 from benchmarks.burst import LEAST_SECONDS, SIDES, TSC, Ask, enough_modules, fill
 from benchmarks.harness import NODE_BIN, TASKS, Cost, Sandbox, at_once, sandbox
-from benchmarks.table import Row, Target
+from benchmarks.table import Row, Target, markdown
 from support.site_fixtures import copy_site
 
 AT_ONCE = 16
+MODULES = 150  # for the run with no peer
 WORKERS = 32
 ASKS = 3  # by each worker
 LONGEST_PAUSE = 12  # seconds
@@ -63,6 +67,7 @@ class Team:
 
     def __init__(self, box: Sandbox, tool: str, workers: int) -> None:
         self.box, self.tool, self.workers = box, tool, workers
+        self.pace = 1.0  # stretches the pauses, on a machine where one run takes longer than planned
         self._tally = box.outside / "runs"
         task = peers.Task(
             f"echo run >>{shlex.quote(str(self._tally))} && node {TSC}", ("src/**", "tsconfig.json")
@@ -160,7 +165,7 @@ def _busy(team: Team, workers: int, asks: int) -> Load:
     def work(card: int) -> list[Request]:
         pauses, requests = random.Random(card), []
         for _ in range(asks):
-            time.sleep(pauses.uniform(0, LONGEST_PAUSE))
+            time.sleep(pauses.uniform(0, LONGEST_PAUSE * team.pace))
             team.edit(card)
             requests.append(team.ask(card))
         return requests
@@ -173,7 +178,7 @@ def _busy_and_broken(team: Team, workers: int, asks: int) -> Load:
     ended = threading.Event()
 
     def keep_one_broken(turn: int = 0) -> None:
-        while not ended.wait(BROKEN_FOR):
+        while not ended.wait(BROKEN_FOR * team.pace):
             team.edit(team.workers + (turn + 1) % IDLE, HALF_WRITTEN)
             team.mend(team.workers + turn % IDLE)
             turn += 1
@@ -229,7 +234,7 @@ def _broken_rows(loads: dict[str, Load], alone: float) -> list[Row]:
             Target("at most", 0.35),
             str(ours),
         ),
-        Row("One broken: median wait, over one tsc", ours.wait / alone, "times", Target("at most", 4)),
+        Row("One broken: median wait, over one tsc", ours.wait / alone, "times", Target("at most", 3)),
         Row("One broken: wrong reds", ours.reds, "", Target("at most", 0)),
         *(
             Row(f"One broken: wrong reds of {tool}", each.reds, "", None, str(each))
@@ -244,3 +249,20 @@ def _epicgate(box: Sandbox, task: peers.Task) -> Ask:
         {"tasks.py": TASKS, "epic.toml": f"{check}[changes.source]\npaths = ['src/']\nrun = ['types']\n"}
     )
     return lambda card: ("inv", "narrow", "--card", f"c{card}")
+
+
+def main(workers: int = WORKERS, asks: int = ASKS) -> None:
+    with sandbox() as site, sandbox() as box:
+        copy_site(site.root, NODE_BIN)
+        fill(box, site, MODULES)
+        team = Team(box, "epicgate", workers)
+        before = box.cost("node", TSC)
+        team.pace = before.wall / LEAST_SECONDS
+        load = _busy_and_broken(team, workers, asks)
+        alone = statistics.mean([before.wall, box.cost_and_code("node", TSC)[0].wall])
+    print(f"One tsc takes {alone:.1f} s, and {before.cpu:.1f} s of CPU.")
+    print(markdown(_broken_rows({"epicgate": load}, alone)))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
