@@ -1,6 +1,6 @@
 """Workers edit and ask for a real tsc in one busy tree, with and without a broken sibling
 
-`python -m benchmarks.busy [WORKERS [ASKS]]` measures only the wait beside a broken sibling, and needs no peer.
+`python -m benchmarks.busy [WORKERS [ASKS]]` measures only the wait beside a broken sibling, with no peer.
 """
 
 import random

@@ -171,6 +171,8 @@ def siblings(project: Checkout, boundary: float, size: int = 5) -> list[Row]:
         project.cpu("narrow", "--card", "c0")  # starts the warm checkers
     for bug in swaps:
         line = (project.root / bug.path).read_text().split("\n")[bug.number - 1]
+        if bug.line.count("x") > line.count("x"):  # a misspelt name, on which the type checker fails
+            continue
         with project.edited(bug):
             failing, code = project.cpu("narrow", "--card", "c0")
         if code:
