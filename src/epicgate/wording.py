@@ -1,5 +1,6 @@
 """Puts lists, numbers and commands into a message."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -12,6 +13,15 @@ def some(names: Iterable[str], most: int = 5) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def title_and_body(name: str, title: str, body: str) -> tuple[str, str]:
+    """Returns a card's title, or else its first sentence, and what its body says besides."""
+    first, *rest = re.split(r"(?<=[.!?])\s+|\s*\n\s*\n", body.strip().lstrip("# "), maxsplit=1)
+    first, title = first.removesuffix("."), title.removesuffix(".")
+    if first and title in ("", name, first):
+        return first, "".join(rest)
+    return title or name, body.strip()
 
 
 def on_one_line(command: str) -> str:

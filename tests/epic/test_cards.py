@@ -127,7 +127,7 @@ def test_undo_puts_back_one_card_and_can_be_undone(project):
     assert (project / "src/a.txt").read_bytes() == b"uncommitted at the claim\r\n"
     assert (project.read("src/gone.txt"), project.read("src/b.txt")) == ("gone\n", "edited\n")
     assert not (project / "src/new").exists()
-    assert "git hash-object" in undone.out
+    assert f"(blob {project.git('hash-object', 'src/gone.txt')[:12]})" in undone.out
     project.run("card.undo", "a")  # asking twice does not bring the work back
     assert not (project / "src/new").exists()
     project.shell(printed(undone, "epicgate card.undo a --redo"))

@@ -126,7 +126,9 @@ def test_after_orders_cards_that_would_pass_either_way(crew, project):
     project.run("card.amend", "a", "--after", "b")
     crew.gate.card_done("a")
     crew.seal()
-    assert cards_of(project.ask("ship")) == [["b"], ["a"]]
+    answer = project.ask("ship")
+    assert cards_of(answer) == [["b"], ["a"]]
+    assert answer["body"].index("Do b") < answer["body"].index("Do a")
 
 
 def test_a_card_comes_after_the_one_whose_line_it_rewrote(crew, project):
@@ -219,6 +221,8 @@ def test_messages_follow_the_repositorys_convention(project, history, subjects):
     assert crew.subjects() == subjects
     message = project.git("log", "-1", "--format=%B", "HEAD~2")
     assert "Because of that" in message and message.endswith("Epic-Card: a")
+    assert project.git("log", "-1", "--format=%b", "HEAD^") == "It was unclear.\n\nEpic-Card: b"
+    assert "**Explain it** (`b`" in project.run("report").out
     assert max(map(len, message.splitlines())) <= 72
 
 

@@ -52,7 +52,7 @@ class Answer(_KeywordRecord):
 
     @classmethod
     def field_names(cls) -> list[str]:
-        kinds = reversed(cls.__mro__[: cls.__mro__.index(Answer)])
+        kinds = (kind for kind in reversed(cls.__mro__) if kind not in Answer.__mro__)
         return [name for kind in kinds for name in kind.__annotations__ if not name.startswith("_")]
 
     @classmethod

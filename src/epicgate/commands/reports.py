@@ -9,15 +9,11 @@ from epicgate.commands.spec import Help
 from epicgate.errors import Exit
 from epicgate.gate.audit import run
 from epicgate.gate.audit.run import Assertion, AssertionStatus
-from epicgate.gate.deferred import Deferred
-from epicgate.gate.summary import CardChange, Conflict, Savings, StepSummary, summarise
-from epicgate.gate.timeline import Span
-from epicgate.history.proofs import Proof
+from epicgate.gate.summary import Summary, summarise
 from epicgate.output.summary import summary_markdown, tally
 from epicgate.output.text import Line, Spelling, Verbatim, capped, clock, dim, heading, status
-from epicgate.state.records import Card, Epic
+from epicgate.state.records import Epic
 from epicgate.state.workspace import Workspace
-from epicgate.system.secrets import masker
 
 _INDENT = " " * 11
 
@@ -38,26 +34,7 @@ class AuditAnswer(Answer):
         return lines
 
 
-class ReportAnswer(Reviewed):
-    epic: Epic
-    until: float
-    sealed: bool
-    reason: str | None
-    uncommitted: list[str]
-    shipped: str | None
-    cards: list[Card]
-    changes: list[CardChange]
-    steps: list[StepSummary]
-    boundary_at: float | None
-    deferred: list[Deferred]
-    waived: list[str]
-    unchecked: list[str]
-    left_to_ci: list[str]
-    escalations: list[Conflict]
-    restores: list[Proof]
-    claims: list[Assertion]
-    savings: Savings
-    timeline: list[Span]
+class ReportAnswer(Reviewed, Summary):
     markdown: str
     html: str | None  # the page's path, as it was given
 
@@ -85,15 +62,14 @@ def report(
 ) -> ReportAnswer:
     """Sum up the epic in Markdown, for a pull request.
 
-    The boundary's steps, what was deferred or waived, escalations, restore proofs, the audit and the runs
-    that sharing saved. With no epic open, this is about the last one.
+    What each card changed, what passed, what was left out, and each ruling. With no epic open, this is about
+    the last one.
     """
     summary = summarise(workspace)
     if html is not None:
         from epicgate.output.page import page
 
         destination.write(destination.prepare(workspace, "--html", html), page(summary))
-    markdown = masker()("\n".join(summary_markdown(summary)) + "\n")
-    fields = summary._asdict()
-    review = fields.pop("review")
-    return ReportAnswer(**fields, **review._asdict(), markdown=markdown, html=html)
+    return ReportAnswer(
+        **vars(summary), **summary.review._asdict(), markdown=summary_markdown(summary), html=html
+    )

@@ -24,8 +24,8 @@ class _Restored(Answer):
     saved: str | None = None  # the snapshot of what was replaced
     undo: str | None = None  # the command line that brings that back
 
-    def _proof_lines(self, spell: Spelling, verb: str) -> list[Line]:
-        return [f"{verb} {count(len(self.restores), 'file')}.", *proof_lines(spell, self.restores)]
+    def _proof_lines(self, spell: Spelling, verb: str, in_full: bool = False) -> list[Line]:
+        return [f"{verb} {count(len(self.restores), 'file')}.", *proof_lines(spell, self.restores, in_full)]
 
     def _undo_lines(self) -> list[Line]:
         return [f"What it replaced is saved. To get that back: {self.undo}"] if self.undo else []
@@ -38,7 +38,7 @@ class RestoreAnswer(_Restored):
     def render(self, spell: Spelling) -> list[Line]:
         if self.forgotten:
             return [f"The boundary no longer checks the restore of {some(self.forgotten)}."]
-        return [*self._proof_lines(spell, self._verb), *self._undo_lines()]
+        return [*self._proof_lines(spell, self._verb, in_full=True), *self._undo_lines()]
 
 
 class UndoAnswer(_Restored):

@@ -13,11 +13,10 @@ from epicgate.output.text import Line, Spelling, Styled, capped, dim, heading, n
 from epicgate.ship import run
 from epicgate.ship import sync as syncing
 from epicgate.ship.merger import SyncConflict
-from epicgate.ship.messages import Convention, joined, summary_of
+from epicgate.ship.messages import Convention, summary_of
 from epicgate.ship.plan import PlannedCommit
 from epicgate.ship.pull_request import PullRequest, open_pull_request
 from epicgate.state.workspace import Workspace
-from epicgate.system.secrets import masker
 from epicgate.wording import count, some
 
 
@@ -99,13 +98,14 @@ def ship(
         raise Invalid("--plan makes no commit, so --pr would have none to push.", "Use one of them.")
     shipped = run.ship(workspace, branch, plan, pr)
     summary, request = summarise(workspace), None
-    body = masker()("\n".join(summary_markdown(summary)) + "\n")
+    body = summary_markdown(summary)
     if pr:
-        titles = [summary_of(each.card) for each in summary.changes if each.files]
-        about = (
-            joined(titles) if len(titles) == 1 or (titles and summary.epic.automatic) else summary.epic.name
+        cards = [each.card for each in summary.changes if each.files]
+        files = [path for each in summary.changes for path in each.files]
+        by_cards = len(cards) == 1 or (cards and summary.epic.automatic)
+        title = Convention(workspace.repo).subject(
+            summary_of(cards) if by_cards else summary.epic.name, files
         )
-        title = Convention(workspace.repo).subject(about, [p for each in summary.changes for p in each.files])
         request = open_pull_request(workspace, shipped.branch, shipped.began_on, title, body)
     return ShipAnswer(
         branch=shipped.branch,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from epicgate.epic.renames import LARGEST, FileVersion, find_renames
 from epicgate.history.log import Kind, Version
 from epicgate.history.work import History
-from epicgate.tree.content import Content, blob_of
+from epicgate.tree.content import Content, blob_of, only
 
 
 class Move(NamedTuple):
@@ -30,7 +30,7 @@ def follow_moves(history: History, paths: Iterable[str]) -> dict[str, list[Move]
     # Backwards, one move at a time, since a file may have had several names.
     while last and (new := [path for path in history.versions(paths) if path not in known]):
         first = {path: entry for path in new for each in history.changes(path)[:1] if (entry := each.entry)}
-        paths = renames = find_renames(_readable(history, last), _readable(history, first), ())
+        paths = renames = _renames(history, last, first)
         for old, to in renames.items():
             *earlier, removal = history.changes(old)
             cards = frozenset(filter(None, [removal.likeliest, history.changes(to)[0].likeliest]))
@@ -40,6 +40,19 @@ def follow_moves(history: History, paths: Iterable[str]) -> dict[str, list[Move]
                 moves[old] = [Move(to, cards, earlier), *later]
                 history.join(old, to)
     return moves
+
+
+def _renames(history: History, last: Content, first: Content) -> dict[str, str]:
+    """Pairs removed files with new ones: each card's own first, since small files are often alike."""
+    removers = {path: history.changes(path)[-1].likeliest for path in last}
+    makers = {path: history.changes(path)[0].likeliest for path in first}
+    everyone, found = {*removers.values(), *makers.values()}, dict[str, str]()
+    for cards in (*({card} for card in everyone), everyone):
+        taken = set(found.values())
+        olds = only(last, (path for path in last if removers[path] in cards and path not in found))
+        news = only(first, (path for path in first if makers[path] in cards and path not in taken))
+        found |= find_renames(_readable(history, olds), _readable(history, news), ())
+    return found
 
 
 def _readable(history: History, files: Content) -> FileVersion:

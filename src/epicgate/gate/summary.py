@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from epicgate.checks.outcomes import Source, Status, TestCounts
@@ -60,8 +61,9 @@ class Savings(NamedTuple):
     seconds: float  # what the shared and cached ones took when they ran
 
 
-class Summary(NamedTuple):
-    """Holds all that a report says about one epic."""
+@dataclass(kw_only=True, eq=False)
+class Summary:
+    """Holds all that a report says about one epic. These are also the fields of its JSON."""
 
     epic: Epic
     until: float
@@ -82,7 +84,12 @@ class Summary(NamedTuple):
     claims: list[Assertion]
     savings: Savings
     timeline: list[Span]
-    review: Review  # of the last boundary
+    _review: Review
+
+    @property
+    def review(self) -> Review:
+        """Returns what the last boundary found of the tests."""
+        return self._review
 
 
 def summarise(workspace: Workspace) -> Summary:
@@ -107,27 +114,28 @@ def summarise(workspace: Workspace) -> Summary:
     ships = workspace.events.read(kind="ship", after=boundary.id) if boundary else []
     facts = {event.data["id"]: escalation_facts(event) for event in events if event.kind == "escalation.open"}
     until = epic.finished_at or time.time()
+    data = boundary.data if boundary else {}
     return Summary(
-        epic,
-        until,
-        sealed,
-        ending.get("reason"),
-        changed_from(workspace.scanner, held, workspace.committed()) if held else [],
-        head if ships and ships[-1].data["commit"] == head else None,
-        board.cards(),
-        _changes(workspace, board, head),
-        steps_of(boundary) if boundary else [],
-        boundary.at if boundary else None,
-        deferred,
-        ending.get("waived", []),
-        boundary.data.get("unchecked", []) if boundary else [],
-        boundary.data.get("left_to_ci", []) if boundary else [],
-        [Conflict(each, facts[each.id]) for each in board.escalations()],
-        audited.restores,
-        audited.claims,
-        _savings(events),
-        timeline(workspace, epic, events, until),
-        Review.stored(boundary.data if boundary else {}),
+        epic=epic,
+        until=until,
+        sealed=sealed,
+        reason=ending.get("reason"),
+        uncommitted=changed_from(workspace.scanner, held, workspace.committed()) if held else [],
+        shipped=head if ships and ships[-1].data["commit"] == head else None,
+        cards=board.cards(),
+        changes=_changes(workspace, board, head),
+        steps=steps_of(boundary) if boundary else [],
+        boundary_at=boundary.at if boundary else None,
+        deferred=deferred,
+        waived=ending.get("waived", []),
+        unchecked=data.get("unchecked", []),
+        left_to_ci=data.get("left_to_ci", []),
+        escalations=[Conflict(each, facts[each.id]) for each in board.escalations()],
+        restores=audited.restores,
+        claims=audited.claims,
+        savings=_savings(events),
+        timeline=timeline(workspace, epic, events, until),
+        _review=Review.stored(data),
     )
 
 
@@ -149,9 +157,10 @@ def _changes(workspace: Workspace, board: Board, head: str | None) -> list[CardC
             files[version.likeliest].add(path)
     known = head and (base is None or descends_from(repo, base, head))
     commits = commits_between(repo, base, head) if head and known else []
+    order = {card: at for at, commit in enumerate(commits) for card in commit.cards}
     return [
         CardChange(card, sorted(files[card.id]), [each.id for each in commits if card.id in each.cards])
-        for card in board.cards()
+        for card in sorted(board.cards(), key=lambda card: order.get(card.id, len(commits)))
     ]
 
 

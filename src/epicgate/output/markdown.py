@@ -23,8 +23,9 @@ def text(words: str) -> str:
 
 
 def grid(titles: list[str], rows: list[list[str]]) -> list[str]:
-    """Makes a table of cells that are already Markdown, or nothing if there are no rows."""
-    return [f"| {' | '.join(row)} |" for row in (titles, ["---"] * len(titles), *rows)] if rows else []
+    """Makes a table of cells that are already Markdown, less the empty columns. No rows make no table."""
+    columns = [(title, "---", *cells) for title, *cells in zip(titles, *rows, strict=True) if any(cells)]
+    return [f"| {' | '.join(row)} |" for row in zip(*columns, strict=True)]
 
 
 def code(text: str) -> str:

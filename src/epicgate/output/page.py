@@ -40,7 +40,7 @@ def page(summary: Summary) -> str:
     # An epic that was left open overnight should not squeeze its work into a corner.
     length = max(max((span.ended for span in summary.timeline), default=summary.until) - began, 0.001)
     return jinja.from_string(folder.joinpath("page.html").read_text("utf-8")).render(
-        summary._asdict(),
+        vars(summary),
         summary=summary,
         reviewed=review_sentences(summary.review),
         words=epicgate.output.summary,

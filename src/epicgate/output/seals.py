@@ -8,10 +8,10 @@ from epicgate.gate.seals import SealStatus, TreeVerdict
 from epicgate.history.proofs import Proof, RestoreOrigin
 from epicgate.output.checks import deferred_lines
 from epicgate.output.text import Line, Spelling, Styled, clock, dim, heading, status, table
+from epicgate.tree.content import LINK
 from epicgate.wording import some
 
 _MOST_PROOFS = 20
-_LINK = "120000"  # git's mode for a symbolic link
 
 
 def standing_lines(spell: Spelling, standing: SealStatus) -> list[Line]:
@@ -42,7 +42,8 @@ def commit_seal_lines(seal: CommitSeal) -> list[Line]:
     if not seal.holds:
         why = "holds another tree than its seal names" if seal.sealed_trees else "records no seal"
         return [Styled(f"Not sealed: {commit} {why}.", "bold yellow")]
-    notes = (f"  {field.replace('_', ' ')}: {note}" for field, each in seal.notes.items() for note in each)
+    titles = {field: field.replace("_", " ").replace("to ci", "to CI") for field in seal.notes}
+    notes = (f"  {titles[field]}: {note}" for field, each in seal.notes.items() for note in each)
     return [Styled(f"Sealed: {commit} holds the tree that its seal names.", "bold green"), *notes]
 
 
@@ -60,33 +61,40 @@ def uncommitted_lines(paths: Sequence[str]) -> list[Line]:
     return [f"Sealed but not committed: {some(paths, 10)}"] if paths else []
 
 
-def proof_lines(spell: Spelling, proofs: list[Proof]) -> list[Line]:
+def proof_lines(spell: Spelling, proofs: list[Proof], in_full: bool = False) -> list[Line]:
+    """Gives a line to each proof that holds. A failed one, or each with `in_full`, shows how to repeat it."""
     lines: list[Line] = []
     for proof in sorted(proofs, key=lambda proof: proof.ok)[:_MOST_PROOFS]:
-        lines.append(["  ", status("ok" if proof.ok else "failed"), f"  {proof.path}, from {proof.source}"])
-        typed = spell.typed(proof.path)
-        hash_object = shlex.join(["git", "hash-object", *([] if proof.filtered else ["--no-filters"]), typed])
-        if proof.mode == _LINK:  # plain hash-object would follow the link
-            hash_object = f'printf %s "$(readlink {shlex.quote(typed)})" | git hash-object --stdin'
-        rev_parse = shlex.join(["git", "rev-parse", f"{proof.commit[:12]}:{proof.path}"])
-        if proof.expected:
-            lines += table([[proof.actual or "no file", hash_object], [proof.expected, rev_parse]], "    ")
-        lines += _verdict(spell, proof)
+        same = f"blob {proof.expected[:12]}" if proof.expected else "no such file"
+        said = (
+            f"matches {proof.source} ({same})"
+            if proof.ok
+            else f"differs from {proof.source}: {proof.problem}"
+        )
+        lines.append(["  ", status("ok" if proof.ok else "failed"), f"  {proof.path} {said}"])
+        if proof.expected and (in_full or not proof.ok):
+            lines += _hash_lines(spell, proof)
+        if not proof.ok:
+            lines += _ways_on(spell, proof)
     if len(proofs) > _MOST_PROOFS:
         lines.append(dim(f"  and {len(proofs) - _MOST_PROOFS} more (--json lists all)"))
     return lines
 
 
-def _verdict(spell: Spelling, proof: Proof) -> list[Line]:
-    if proof.ok and proof.expected is None:
-        return ["    it does not exist there, nor here"]
-    if proof.ok:
-        differ = (
-            "" if proof.actual == proof.expected else " (the hashes differ only by git's line-ending rules)"
-        )
-        return [f"    type, mode and raw bytes match{differ}"]
-    path = spell.path_flags([proof.path])
-    lines: list[Line] = [f"    {proof.problem}"]
+def _hash_lines(spell: Spelling, proof: Proof) -> list[Line]:
+    typed = spell.typed(proof.path)
+    hash_object = shlex.join(["git", "hash-object", *([] if proof.filtered else ["--no-filters"]), typed])
+    if proof.mode == LINK:  # plain hash-object would follow the link
+        hash_object = f'printf %s "$(readlink {shlex.quote(typed)})" | git hash-object --stdin'
+    rev_parse = shlex.join(["git", "rev-parse", f"{proof.commit[:12]}:{proof.path}"])
+    lines = table([[proof.actual or "no file", hash_object], [proof.expected or "", rev_parse]], "    ")
+    if proof.ok and proof.actual != proof.expected:
+        lines.append("    The hashes differ only by git's line-ending rules.")
+    return lines
+
+
+def _ways_on(spell: Spelling, proof: Proof) -> list[Line]:
+    path, lines = spell.path_flags([proof.path]), list[Line]()
     if proof.expected:
         lines.append(f"    Restore it: {spell.line('restore', '--source', proof.commit[:12], *path)}")
     if proof.origin != RestoreOrigin.CHECK:

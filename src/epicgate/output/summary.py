@@ -12,7 +12,8 @@ from epicgate.output.markdown import code, facts_markdown, grid, reread_secrets,
 from epicgate.output.review import review_markdown
 from epicgate.output.text import clock, duration
 from epicgate.state.records import CardStatus, EpicOutcome, Escalation, EscalationStatus
-from epicgate.wording import count, some
+from epicgate.system.secrets import masker
+from epicgate.wording import count, some, title_and_body
 
 _MOST_EVIDENCE = 5
 _MOST_FILES = 10
@@ -79,7 +80,7 @@ def saved(savings: Savings) -> str:
     )
 
 
-def summary_markdown(summary: Summary) -> list[str]:
+def summary_markdown(summary: Summary) -> str:
     """Returns the report, which is also a pull request's body. A section with nothing to say is left out."""
     reread_secrets()
     word, sentence = verdict(summary)
@@ -102,15 +103,17 @@ def summary_markdown(summary: Summary) -> list[str]:
     ]
     audit = [*grid(["Claim", "Result", "Evidence"], claims), "", saved(summary.savings)]
     lines += _folded(f"Audit: {tally(summary.claims)}", audit)
-    return lines + _folded("Restore proofs", proofs_grid(summary.restores))
+    lines += _folded("Restore proofs", proofs_grid(summary.restores))
+    return masker()("\n".join(lines) + "\n")
 
 
 def _change_lines(change: CardChange) -> list[str]:
-    card, paragraph = change.card, change.card.body.strip().partition("\n\n")[0]
+    card = change.card
+    title, body = title_and_body(card.id, card.title, card.body)
     status = [] if card.status == CardStatus.DONE else [card.status]
     about = ", ".join([code(card.id), *status, *(commit[:10] for commit in change.commits)])
-    lines = [f"- **{text(card.title or card.id)}** ({about})"]
-    if paragraph and paragraph != card.title:
+    lines = [f"- **{text(title)}** ({about})"]
+    if paragraph := body.partition("\n\n")[0]:
         lines.append(f"  - {text(paragraph)}")
     if change.files:
         lines.append(f"  - {some(map(code, change.files), _MOST_FILES)}")
@@ -134,7 +137,7 @@ def deferred_list(deferred: list[Deferred], waived: Sequence[str] = ()) -> list[
 
 def scope_list(unchecked: Sequence[str], left_to_ci: Sequence[str]) -> list[str]:
     lines = [f"- **Unchecked,** since no step read it: {text(some(unchecked, 20))}"] if unchecked else []
-    return [*lines, *(f"- **Left to CI:** {text(each)}" for each in left_to_ci)]
+    return [*lines, *(f"- **Left to CI:** {code(each)}" for each in left_to_ci)]
 
 
 def proofs_grid(proofs: list[Proof]) -> list[str]:

@@ -3,15 +3,16 @@
 import posixpath
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from epicgate.ecosystems.related import is_test_support
 from epicgate.state.records import Card
 from epicgate.system.secrets import masker
 from epicgate.tree.repo import Repo
+from epicgate.wording import title_and_body
 
 _WIDTH = 72
-_RECENT = 50
+_RECENT = 20
 _MOST = 0.7  # the share of the recent subjects that makes a convention
 _TYPED = re.compile(r"(feat|fix|docs|style|refactor|perf|test|build|ci|chore|revert)(\(.*?\))?!?: ")
 _AREA = re.compile(r"[\w./-]+(, [\w./-]+)*: ")
@@ -48,25 +49,18 @@ class Convention:
         return _shortened(summary)
 
 
-def summary_of(card: Card) -> str:
-    """Returns the card's title or, if it has none of its own, the first sentence of its body."""
-    first = re.split(r"(?<=[.!?])\s|\n\s*\n", card.body.strip().lstrip("# "))[0]
-    return first if first and card.title in ("", card.id) else card.title or card.id
+def summary_of(cards: Iterable[Card]) -> str:
+    return "; ".join(title_and_body(card.id, card.title, card.body)[0] for card in cards)
 
 
-def joined(summaries: Sequence[str]) -> str:
-    return "; ".join(summary.removesuffix(".") for summary in summaries)
-
-
-def body_of(cards: Sequence[Card], subject: str) -> list[str]:
+def body_of(cards: Iterable[Card], subject: str) -> list[str]:
     """Returns the paragraphs of a message: what the cards say, less what the subject has said."""
     paragraphs = []
     for card in cards:
-        summary, body = summary_of(card), card.body.strip()
-        is_said = " ".join(summary.split()).removesuffix(".").lower() in subject.lower()
-        if not is_said and summary not in body:
-            paragraphs.append(summary)
-        if body and not (is_said and body == summary):
+        title, body = title_and_body(card.id, card.title, card.body)
+        if " ".join(title.split()).lower() not in subject.lower():
+            paragraphs.append(title)
+        if body:
             paragraphs.append(body)
     return paragraphs
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from epicgate.errors import Failed, Refused
 from epicgate.gate.commit_seal import read_seal
 from epicgate.history.work import History
-from epicgate.ship.messages import Convention, body_of, joined, summary_of, wrapped
+from epicgate.ship.messages import Convention, body_of, summary_of, wrapped
 from epicgate.ship.order import Batch, arrange
 from epicgate.ship.split import NO_CARD, Split
 from epicgate.ship.trees import checked_out_at
@@ -123,7 +123,7 @@ class _ShipPlanner:
 
     def _commit(self, batch: Batch, files: list[str], content: Content) -> PlannedCommit:
         cards = [self._cards[each] for each in batch.authors if each]
-        summary = joined([*map(summary_of, cards)]) or f"Commit changes that no card made: {some(files, 2)}"
+        summary = summary_of(cards) or f"Commit changes that no card made: {some(files, 2)}"
         subject = self._convention.subject(summary, files, is_chore=not cards)
         paragraphs, reason = body_of(cards, subject), ""
         if len(batch.authors) > 1:
