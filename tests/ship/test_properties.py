@@ -21,7 +21,7 @@ SHARED = ("CHANGES.md", "notes/one.md")
 class World:
     def __init__(self, project, seed):
         self.project, self.chance, self.numbers = project, random.Random(seed), count()
-        self.cards = "abcd"[: self.chance.randint(2, 4)]
+        self.cards = list("abcd"[: self.chance.randint(2, 4)])
         paths = [*SHARED, "theirs.txt", *(f"src/{card}/{n}" for card in self.cards for n in range(2))]
         # Upstream writes above the line "top", and the cards well below it, so that they never conflict.
         files = {path: "".join(["top\n", "gap\n", *(self.line("base") for _ in range(4))]) for path in paths}
@@ -37,13 +37,16 @@ class World:
 
     def edit(self):
         card, chance = self.chance.choice(self.cards), self.chance
-        own = sorted(f"src/{card}/{file.name}" for file in (self.project / f"src/{card}").glob("*"))
+        if chance.random() < 0.15:
+            card = self.hand_over(card)
+        folder = f"src/{card[0]}"
+        own = sorted(f"{folder}/{file.name}" for file in (self.project / folder).glob("*"))
         path, action = chance.choice([*own, *SHARED]), chance.random()
         lines = self.crew.text(path).splitlines(keepends=True)
-        if path in own and action < 0.25 and not any(line.startswith("upstream") for line in lines):
+        if path in own and action < 0.35:
             self.upstream_has.discard(path)
-            if action < 0.15:
-                self.crew.shell(card, f"mv {path} src/{card}/moved{next(self.numbers)}")
+            if action < 0.25 or any(line.startswith("upstream") for line in lines):
+                self.crew.shell(card, f"mv {path} {folder}/moved{next(self.numbers)}")
             else:
                 self.crew.shell(card, f"rm {path}")
                 self.remove(card, lines)
@@ -56,8 +59,16 @@ class World:
             lines.insert(chance.randint(lines.index("gap\n") + 1, len(lines)), line := self.line(card))
             self.alive.add(line.strip())
         self.crew.write(card, "".join(lines), path)
-        if chance.random() < 0.08:
+        if chance.random() < 0.08 and len(card) == 1:  # `commit` does not follow a move
             self.project.run("commit", "--card", card, "-m", "Work", "--allow-split", code=None)
+
+    def hand_over(self, card):
+        """Closes the card, and gives its folder to a new one."""
+        heir = f"{card}x"
+        self.cards[self.cards.index(card)] = heir
+        assert self.crew.gate.card_done(card)
+        self.crew.claim(heir, folder=card[0])
+        return heir
 
     def remove(self, card, lines):
         self.alive.difference_update(map(str.strip, lines))
@@ -67,6 +78,7 @@ class World:
         added = {path: self.line("upstream") for path in self.chance.sample(sorted(self.upstream_has), 2)}
         push(self.teammate, {path: line + self.teammate.read(path) for path, line in added.items()})
         if self.chance.random() < 0.5:
+            self.project.git("fetch", "-q")  # or the killed sync's fetch would race with the next one's
             self.killed("sync", 70)
             assert self.alive <= self.lines_on_disk()
         self.project.run("sync")

@@ -32,9 +32,9 @@ class SharedTree:
         project.configure(config, {LOG: START, "src/index.ts": "export {};\n", **(files or {})})
         self.gate = epicgate.open(str(project.root))
 
-    def claim(self, *cards):
+    def claim(self, *cards, folder=None):
         for card in cards:
-            self.gate.card_add(card, owns=[f"src/{card}/", LOG], body=f"Do {card}.")
+            self.gate.card_add(card, owns=[f"src/{folder or card}/", LOG], body=f"Do {card}.")
             with self.calling(card, "Bash", command=f"epicgate card.claim {card}"):
                 self.gate.card_claim(card)
 

@@ -1,9 +1,12 @@
 """Makes the planned commits out of sight, with the repository's hooks, and then moves HEAD to the last."""
 
 import os
+import shutil
+import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 from epicgate.checks.views.copies import make_private_git
 from epicgate.epic.commits.hook_copy import HookCopy
@@ -27,10 +30,11 @@ def make_commits(
 ) -> list[PlannedCommit]:
     """Returns the commits with their ids. No ref leads to them yet. `seal` gives a tree's trailers."""
     repo, hooks, made = workspace.repo, hooks_folder(workspace.repo), list[PlannedCommit]()
-    folder = os.path.join(drafts_folder(repo), "ship")
+    # A new folder each time, since the git of a ship that was killed may still be writing to the last one.
+    for stale in Path(drafts_folder(repo)).glob("ship-*"):
+        shutil.rmtree(stale, ignore_errors=True)
     with ExitStack() as cleanup:
-        remove_tree(folder)
-        cleanup.callback(remove_tree, folder)
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ship-", dir=drafts_folder(repo)))
         git_dir = _git_dir_on(repo, folder, branch, plan.parent)
         copy = HookCopy(workspace, hooks, git_dir) if has_commit_hooks(repo, hooks) else None
         if copy:
