@@ -62,6 +62,18 @@ def test_an_old_key_stays_out_when_a_card_moves_it_or_stops_ignoring_it(project)
     assert answer["left_out"] == ["key.p12", "src/a/new/empty", "src/a/new/key.pem"]
 
 
+def test_a_checks_output_stays_out_unless_the_project_commits_such_files(project):
+    config = '[checks.t]\nrun = "echo 1 | tee cover.out api/new"\nwrites = ["cover.out", "api/"]\n'
+    project.configure(config + '[boundary]\nsteps = ["t"]\n', {"api/old": "x\n"})
+    project.run("start", "e")
+    project.run("boundary")
+    answer = project.ask("ship")
+    assert ([each["files"] for each in answer["commits"]], answer["left_out"]) == (
+        [["api/new"]],
+        ["cover.out"],
+    )
+
+
 def test_work_in_a_submodule_ships_only_once_it_is_committed_there(project):
     project.shell(
         "git init -q ../lib; cd ../lib; echo old >l.py; git add .; git commit -qm L; cd -;"

@@ -8,10 +8,10 @@ from epicgate.gate.seals import SealStatus, TreeVerdict
 from epicgate.history.proofs import Proof, RestoreOrigin
 from epicgate.output.checks import deferred_lines
 from epicgate.output.text import Line, Spelling, Styled, clock, dim, heading, status, table
-from epicgate.tree.content import LINK
 from epicgate.wording import some
 
 _MOST_PROOFS = 20
+_LINK = "120000"  # git's mode for a symbolic link
 
 
 def standing_lines(spell: Spelling, standing: SealStatus) -> list[Line]:
@@ -84,7 +84,7 @@ def proof_lines(spell: Spelling, proofs: list[Proof], in_full: bool = False) -> 
 def _hash_lines(spell: Spelling, proof: Proof) -> list[Line]:
     typed = spell.typed(proof.path)
     hash_object = shlex.join(["git", "hash-object", *([] if proof.filtered else ["--no-filters"]), typed])
-    if proof.mode == LINK:  # plain hash-object would follow the link
+    if proof.mode == _LINK:  # plain hash-object would follow the link
         hash_object = f'printf %s "$(readlink {shlex.quote(typed)})" | git hash-object --stdin'
     rev_parse = shlex.join(["git", "rev-parse", f"{proof.commit[:12]}:{proof.path}"])
     lines = table([[proof.actual or "no file", hash_object], [proof.expected or "", rev_parse]], "    ")

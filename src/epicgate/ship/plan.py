@@ -73,7 +73,7 @@ class _ShipPlanner:
         if split.left_out and (why := self._trials.boundary(split.tip, epic.base)):
             raise Failed(
                 f"Without {some(split.left_out)}, {why}. Nothing was committed.\n"
-                "What was uncommitted before the epic stays out, as does an untracked .env file.",
+                "What was uncommitted before the epic stays out, as do .env files and checks' outputs.",
                 "Commit what the work needs, then ship again: "
                 + self._history.workspace.line("commit", "-m", "TEXT", "--path", "FILE"),
             )

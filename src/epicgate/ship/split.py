@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
 from epicgate.checks.views.ignored import folders_of
+from epicgate.config.globs import Globs
 from epicgate.epic.moves import Move, follow_moves
 from epicgate.history.authors import predates
 from epicgate.history.log import Kind, Version
@@ -33,9 +34,9 @@ class Split:
         unlogged = differing(overlay(history.start, history.log.newest()), sealed)
         history.recorder.record(path for path in unlogged if not sealed.get(path, "").startswith(SUBMODULE))
         changed, drafts = changed_from(workspace.scanner, sealed, head), set(history.drafts())
-        private = _private(history, [path for path in changed if path not in head])
-        self.warnings += (f"{path} stays out, since {why}." for path, why in private.items())
-        paths = set(changed).difference(private)
+        kept_out = _kept_out(history, [path for path in changed if path not in head])
+        self.warnings += (f"{path} stays out, since {why}." for path, why in kept_out.items())
+        paths = set(changed).difference(kept_out)
         self._moves = follow_moves(history, sorted(paths))
         paths = (paths | self._moves.keys()) - {moves[-1].to for moves in self._moves.values()}
         for path in history.versions(sorted(paths)):
@@ -140,7 +141,7 @@ class Split:
         return built._replace(entry=self.base.get(path)) if unchanged else built
 
 
-def _private(history: History, untracked: list[str]) -> dict[str, str]:
+def _kept_out(history: History, untracked: list[str]) -> dict[str, str]:
     """Returns the files that must not be committed although they look new, and says why."""
     # A file that is no longer ignored has its old time. So has one in a moved folder, which git did list.
     listed, began = set(map(blob_of, history.start.values())), history.board.epic.started_at
@@ -148,7 +149,19 @@ def _private(history: History, untracked: list[str]) -> dict[str, str]:
     stamps = history.recorder.stamps(path for path in new if blob_of(history.present[path]) not in listed)
     older = [path for path in stamps if predates(stamps[path], began)]
     found = dict.fromkeys(older, "it is from before the epic, when git did not list it")
+    found |= dict.fromkeys(_outputs(history, untracked), "only a check wrote it. List it in .gitignore")
     return found | dict.fromkeys(filter(is_dotenv, untracked), "it may hold secrets")
+
+
+def _outputs(history: History, untracked: list[str]) -> list[str]:
+    """Returns the files of no card that a check writes, unless the project commits such files."""
+    config, head = history.workspace.config, history.recorder.committed
+    if not (written := config.written.select(untracked)):
+        return []
+    in_use = (pattern for pattern in config.written.patterns if Globs([pattern]).select(head))
+    committed = Globs(in_use) + config.generated.paths
+    nobodys = (path for path in written if not any(each.likeliest for each in history.changes(path)))
+    return [path for path in nobodys if not committed.matches(path)]
 
 
 def _movers(move: Move) -> frozenset[str]:
