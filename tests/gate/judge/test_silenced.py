@@ -94,6 +94,12 @@ def test_a_test_may_give_way_only_to_a_deprecation_that_the_epic_declares(begin,
     assert ids(answer["silenced" if code else "changed_expectations"]) == ["test_fee.py::test_tax"]
 
 
+def test_a_test_that_is_skipped_though_it_passes_is_listed(begin, edit):
+    project = begin(owns=())
+    edit("test_fee.py", TAX, "@pytest.mark.skip\n" + TAX)
+    assert ids(project.ask("boundary")["changed_expectations"]) == ["test_fee.py::test_tax"]
+
+
 def test_a_skipped_test_has_not_gone_with_its_code(begin, edit):
     project = begin({"test_fee.py": "import fee, pytest\ndef test_tax(): assert fee.tax(50) == 5\n"}, owns=())
     edit("fee.py", "def tax", "def txa")

@@ -63,32 +63,45 @@ class Comparison:
         """Fills `silenced` and `listed`. It runs nothing unless the starting demands changed."""
         versions, (tests, settings) = self._versions, self._demands
         test_files = versions.test_files(tests)
-        had_tests = [path for path in tests if path in versions.start or path not in test_files]
+        had_tests = any(path in versions.start or path not in test_files for path in tests)
         if not (had_tests or settings):
             return
         old_demands = versions.old_demands_on_new_code(self._paths)
         # On unchanged code only an old failure can be hidden, and only results per test would show that.
-        if (
-            old_demands == versions.start
-            and not (tests and settings)
-            and not (self._live and self._live.tests)
-        ):
+        has_results = self._live and self._live.tests
+        if old_demands == versions.start and not (has_results or (tests and settings)):
             return
-        by_settings = None
-        if settings:
-            by_settings = self._failure(versions.old_demands_on_new_code(settings), "starting settings")
+        by_settings = self._settings_failure
+        if not (had_tests or by_settings):
+            return
         if not by_settings and tests == test_files:
             self._only = tuple(tests)
-        old = self._failure(old_demands, "starting tests") if had_tests or by_settings else None
-        if old and self._only and not old.failed_tests:  # perhaps only because a part was run
+        old = self._run(old_demands, "starting tests")
+        if self._only and not (old.passed or old.failed_tests):  # perhaps only because a part was run
             self._only = ()
-            old = self._failure(old_demands, "starting tests")
-        if old:
+            old = self._run(old_demands, "starting tests")
+        if has_results:
+            self._list_newly_skipped(old)
+        if not old.passed:
             self._judge_tests(old)
         if by_settings and not self.silenced:
             self._judge_settings(by_settings)
-        if self.silenced and old and self._passes_again(old_demands, old):
+        if self.silenced and self._passes_again(old_demands, old):
             self.silenced = []
+
+    @cached_property
+    def _settings_failure(self) -> Attempt | None:
+        """Returns the run of the new code and tests under the starting settings, if it fails."""
+        if not (settings := self._demands.settings):
+            return None
+        attempt = self._run(self._versions.old_demands_on_new_code(settings), "starting settings")
+        return None if attempt.passed else attempt
+
+    def _list_newly_skipped(self, old: Attempt) -> None:
+        """Lists the tests that would still pass. They hide nothing yet, but guard nothing any more."""
+        for test in old.results.having(PASSED):
+            if self._now.results.status.get(test) == SKIPPED:
+                self.listed.append(Objection.of(self._job.name, test, "it is skipped, though it passes", ""))
 
     def _judge_settings(self, attempt: Attempt) -> None:
         """The new code and the new tests have failed under the starting settings."""
@@ -181,9 +194,7 @@ class Comparison:
 
     def _judge_by_exit_code(self, old: Attempt) -> None:
         tests, start = self._demands.tests, self._at_start
-        if self._demands.settings and self._failure(
-            self._versions.old_demands_on_new_code(self._demands.settings), ""
-        ):
+        if self._settings_failure:
             return  # the settings are judged
         if not start.passed:
             self._note(self.listed, tests, "it could not be judged", start.said)
@@ -265,20 +276,16 @@ class Comparison:
 
     def _passes_again(self, content: Content, first: Attempt) -> bool:
         """Tries the starting tests once more, and forgets the silenced ones that are only flaky."""
-        if not first.failed_tests:
+        if first.passed or not first.failed_tests:
             return False
         again = self._run(content, "starting tests, again", afresh=True)
         self.silenced = [each for each in self.silenced if again.results.status.get(each.id) != PASSED]
         return again.passed and not self._demands.settings
 
-    def _failure(self, content: Content, name: str) -> Attempt | None:
-        attempt = self._run(content, name)
-        return None if attempt.passed else attempt
-
     def _run(self, content: Content, name: str, afresh: bool = False) -> Attempt:
         only = tuple(sorted(set(self._only)))
-        if afresh or (key := (digest(content), only)) not in self._attempts:
-            key = (digest(content), only)
+        key = digest(content), only
+        if afresh or key not in self._attempts:
             job = self._job._replace(only=only, keep_going=True, lenient=True)
             try:
                 outcome = Experiments(self._runner, job).run(content, name, afresh=afresh)
