@@ -143,6 +143,22 @@ def test_a_script_under_whose_starting_version_the_step_fails(begin, edit):
     assert (ids(answer["silenced"]), answer["unowned"]) == (["Makefile"], ["Makefile"])
 
 
+@pytest.mark.parametrize(
+    ("first", "code"),
+    [("", 5), ("skip it 'first' a\n", 5), ("it 'first' c\n", 0)],
+    ids=["gone", "skipped", "updated"],
+)
+def test_a_new_test_hides_no_silenced_one_from_a_runner_with_no_results(begin, first, code):
+    runner = 'set -e\nskip() { :; }\nit() { grep -q "$2" app.txt; }\n. tests/cases\n'
+    project = begin(
+        {"run.sh": runner, "tests/cases": "it 'first' a\n", "app.txt": "a\n"}, "sh run.sh", owns=()
+    )
+    project.write("app.txt", "b c\n")
+    project.write("tests/cases", f"{first}it 'second' b\n")
+    answer = project.ask("boundary", code=code)
+    assert ids(answer["silenced" if code else "changed_expectations"]) == ["tests/cases"]
+
+
 def test_what_a_pull_brings_is_part_of_the_start(begin, edit, project):
     begin({"a.sh": "grep -q a app.txt\n", "app.txt": "a\n"}, run="sh a.sh", owns=())
     upstream = Project(project.outside / "upstream")

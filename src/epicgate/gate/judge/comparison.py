@@ -200,6 +200,8 @@ class Comparison:
             self._note(self.listed, tests, "it could not be judged", start.said)
         elif self._missing_names(self._output(old)):
             self._note(self.listed, tests, _REMOVED, old.said)
+        elif self._versions.switches_off_a_test(tests):  # a new test beside it would fail on the old code
+            self._note(self.silenced, tests, "a test was deleted or skipped, and the old ones fail", old.said)
         elif not self._on_old_code.passed:
             self._note(self.listed, tests, "it expects something else now", old.said)
         else:

@@ -27,6 +27,11 @@ _DEFINITION = re.compile(
     r"(?m)(?:\b(?:def|class|function\*?|func(?: \(.*?\))?|fn|struct|enum|trait|interface) "
     r"|^(?:export |pub )?(?:const|let|var|static|type) |exports\.)(\w+)|^(\w+) *[:=]"
 )
+# For the runners that give no results: how a test is declared, and how one is kept from running.
+_TEST = re.compile(
+    r"""(?m)(?:^[ \t]*(?:test|it)(?:\.serial)?[ (]\s*['"`]|\b(?:def|function) test)([^'"`(\n]+)"""
+)
+_SKIP = re.compile(r"(?m)\.(?:only|skip|failing)\(|^[ \t]*(?:skip|pending)\b|markTestSkipped|@Disabled")
 
 
 class Demands(NamedTuple):
@@ -83,6 +88,12 @@ class Versions:
     def text(self, content: Content, path: str) -> str:
         """Returns a changed file's text in one version. It is empty for a missing or a huge file."""
         return self._texts.get(blob_of(content[path]), "") if path in content else ""
+
+    def switches_off_a_test(self, paths: list[str]) -> bool:
+        """Says whether these files declare a test no longer, or skip more than they did."""
+        then, now = ("\n".join(self.text(each, path) for path in paths) for each in (self.start, self.now))
+        gone = set(_TEST.findall(then)).difference(_TEST.findall(now))
+        return bool(gone) or len(_SKIP.findall(now)) > len(_SKIP.findall(then))
 
     def is_gone(self, name: str) -> bool:
         """Says whether the change deleted a module of this name, or took this word out of a source file."""
