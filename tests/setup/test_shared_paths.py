@@ -18,4 +18,5 @@ def test_a_busy_file_that_is_the_work_itself_keeps_its_owner():
     commits = [["core.py", "test_core.py"]] * 12 + [["package.json", f"{n}.js"] for n in range(4)]
     commits += [["README.md", f"{n}.js"] for n in range(4)] + [["gone/index.js", f"{n}.js"] for n in range(4)]
     files = ["core.py", "test_core.py", "package.json", "yarn.lock", "README.md"]
+    assert busiest([["index.js", f"{n}.md"] for n in range(5)], ["index.js", "test.js"]) == []
     assert busiest(commits, files) == ["package.json", "yarn.lock"]

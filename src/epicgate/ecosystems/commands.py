@@ -5,7 +5,6 @@ The guard loads this for every shell command, so it imports little.
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.protocol import RUN_SCRIPT
@@ -98,20 +97,15 @@ _FORMATTER_OPTIONS = (
 )
 
 
-class ScriptCall(NamedTuple):
-    cwd: str  # from the repository root
-    words: list[str]
-
-
-def calls(root: str, cwd: str, run: str | Sequence[str]) -> Iterator[ScriptCall]:
-    """Yields each program that `run` may start, when it is run in the folder `cwd` of the repository."""
+def calls(root: str, cwd: str, run: str | Sequence[str]) -> Iterator[Call]:
+    """Yields each program that `run` may start in the folder `cwd`. Folders are from the root."""
     listed = read_calls(run, os.path.normpath(os.path.join(root, cwd)), launch)
     for before, call in zip([None, *listed], listed, strict=False):
         is_script = call.words[:2] == RUN_SCRIPT
         if not (call.wraps or call.program == ">" or (is_script and (launch(call) or (None, []))[1])):
             relative = os.path.relpath(call.cwd, root)
             written = before if is_script and before and before.wraps and before.program == "pnpm" else call
-            yield ScriptCall("" if relative == "." else relative, list(written.words))
+            yield written._replace(cwd="" if relative == "." else relative)
 
 
 def missing_scripts(root: str, cwd: str, run: str | Sequence[str]) -> list[str]:
@@ -119,12 +113,12 @@ def missing_scripts(root: str, cwd: str, run: str | Sequence[str]) -> list[str]:
     # A script that exists has been replaced by its commands. yarn and bun also run programs this way.
     return [
         words[2]
-        for _, words in calls(root, cwd, run)
+        for words in (call.words for call in calls(root, cwd, run))
         if len(words) == 3 and words[0] in ("npm", "pnpm") and words[1] == "run" and words[2][:1].isalnum()
     ]
 
 
-def option_values(words: list[str], *names: str) -> list[str]:
+def option_values(words: Sequence[str], *names: str) -> list[str]:
     """Returns the value of each `NAME VALUE` or `NAME=VALUE`."""
     values = []
     for word, following in zip(words, [*words[1:], ""], strict=True):

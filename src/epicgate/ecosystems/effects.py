@@ -24,6 +24,7 @@ class Effect(StrEnum):
     ENDLESS = "it never ends"
     MACHINE = "it changes this machine or your environment"
     MEASURES = "it measures speed"
+    UNKNOWN = "init cannot tell that it is a check, and it could reach your database"
     PARTIAL = "it checks only what differs from a branch"
     EDITS = "it changes files that it did not make"
     INSTALLS = "it installs packages"
@@ -39,7 +40,7 @@ def _word(names: str) -> re.Pattern[str]:
 
 _IN_NAME = {
     Effect.PUBLISHES: _word(
-        "deploy|publish|release|upload|push|login|goreleaser|codecov|coveralls|pkg-pr-new|gh-pages|"
+        "deploy|publish|release|upload|push|login|goreleaser|pkg-pr-new|gh-pages|"
         "changeset|vercel|netlify|firebase|flyctl|heroku|chromatic|notify|announce"
     ),
     Effect.DATABASE: _word(
@@ -48,7 +49,9 @@ _IN_NAME = {
         "init(ial)?[_-]?data|populate|"
         r"psql|mysql|^sqlite3|mongosh|redis-cli|pg_restore|goose|dbmate|ecto(?=\.)|doctrine(?=:)"
     ),
-    Effect.NETWORK: _word("audit|outdated|link-?check|lychee|safety|snyk|nx-cloud"),
+    Effect.NETWORK: _word(
+        "audit|outdated|link-?check|lychee|safety|snyk|nx-cloud|codecov|coveralls|test:external|downstream"
+    ),
     Effect.MEASURES: _word("bench|benchmarks?|perf|asv|codspeed|fuzz"),
 }
 _PROGRAMS = {
@@ -80,17 +83,21 @@ _INSTALLING = re.compile(
     r"(npm|pnpm|yarn|poetry|pdm|composer|bundle) (config|set|cache|store|env|use)\b|uv (pip|venv|python)\b"
 )
 # With these, `uv run` makes the project's environment or its lockfile anew.
-_RESYNCING = re.compile(r"uv run .*(--(resolution|upgrade|exact)\b|(--python|-p)[= ]\W?(pypy|\d))")
+_RESYNCING = re.compile(r"uv run .*(--(resolution|upgrade|exact|python)\b|-p[= ]\W?(pypy|\d))")
 _REWRITING_VERBS = re.compile(
     r"(go mod tidy|cargo clean|(uv|poetry|pdm) lock|(p?npm|yarn) version [a-z\d]+)\b"
 )
 _FIXING = re.compile(
     r" --(fix|write|in-place|auto-?correct(-all)?)(?!\S)|"
-    r"\b(rubocop\b.* -[aA]|(autoflake|autopep8|yapf)\b.* -r?ir?)(?!\S)"
+    r"\b(rubocop\b.* -[aA]|(autoflake|autopep8|yapf)\b.* -r?ir?)(?!\S)|"
+    r"^(perl|ruby|gsed|yq)( -\S+)* -[0-9pnl]*i"
 )
-_UPDATING_SNAPSHOTS = re.compile(
-    r"( --update-?[sS]napshots?| --snapshot-update|\b(jest|vitest|ava|bun test)\b.* (-u|--update))(?!\S)"
-)
+_MODES = {
+    Effect.ENDLESS: r"( --(watch|watchAll|ui)|^\S+ (watch|dev|serve))(?!\S)",
+    Effect.REWRITES: r"( --update-?[sS]napshots?| --snapshot-update|"
+    r"\b(jest|vitest|ava|bun test)\b.* (-u|--update))(?!\S)",
+    Effect.MEASURES: r"^go test(?=.* -(bench|fuzz)[= ]).* -run[= ](?!\.)",
+}
 _FORMATTING = _word("format|fmt|fix|autofix|prettify|pint|phpcbf|spotlessApply")
 _GENERATING = _word("(re)?generate|(code|re)?gen|bump|update|upgrade|makemigrations")
 _ONLY_CHECKING = re.compile(r"check|verify|diff|dry-run|list-different|exit-if-changed|--test| -[ld]\b")
@@ -124,7 +131,7 @@ def effect_of(project: ProjectFiles, command: ProjectCall, *, is_leaf: bool) -> 
     program = re.sub(r"^(/usr)?/s?bin/|.*venv/bin/", "", program)
     if command.text in ("go mod download", "cargo fetch"):  # these only fill a cache
         return Effect.NONE
-    if arguments in (["--version"], ["-V"], ["-VV"], ["version"]) or (program, arguments) == ("node", ["-v"]):
+    if re.fullmatch(r"\S+ (--version|-VV?|version)|(node|php|ruby) -v", command.text):
         return Effect.NONE
     if program == "git":
         verb = next(iter(Arguments(arguments, "-C -c").operands), "version")
@@ -148,18 +155,19 @@ def effect_of(project: ProjectFiles, command: ProjectCall, *, is_leaf: bool) -> 
         return named
     if not is_leaf:
         return None
-    if {"--watch", "--watchAll", "--ui"} & {*arguments} or arguments[:1] in (["watch"], ["dev"], ["serve"]):
-        return Effect.ENDLESS
+    if mode := mode_of(command):
+        return mode
     formats = _FORMATTING.search(f"{names} {command.name}") or _REWRITING_VERBS.match(command.text)
     if formats and not _ONLY_CHECKING.search(f"{command.text} {command.name}"):
         return Effect.REWRITES
-    fixes = _FIXING.search(" ".join(command.words)) or updates_snapshots(command)
-    return Effect.REWRITES if fixes or any(formatted_paths(call)) else None
+    return Effect.REWRITES if _FIXING.search(" ".join(command.words)) or any(formatted_paths(call)) else None
 
 
-def updates_snapshots(command: ProjectCall) -> bool:
-    """Says whether a test runner is told to rewrite its expected values, and so cannot fail by them."""
-    return bool(_UPDATING_SNAPSHOTS.search(" ".join(command.words)))
+def mode_of(command: ProjectCall) -> Effect | None:
+    """Returns what a tool is told to do in place of checking, such as to watch or to update snapshots."""
+    return next(
+        (effect for effect, flags in _MODES.items() if re.search(flags, " ".join(command.words))), None
+    )
 
 
 def is_generator(command: ProjectCall) -> bool:
@@ -170,7 +178,8 @@ def is_generator(command: ProjectCall) -> bool:
 def changes_packages(command: ProjectCall) -> bool:
     """Says whether an install leaves other packages than the project asks for."""
     verbs = {"add", "remove", "uninstall", "require", "update", "--prefix"}.intersection(command.words[1:4])
-    return bool(verbs) and installs(Call(tuple(command.words), "/"))
+    is_built = re.search(r" install .*\.(whl|gem|tgz|tar\.gz)\b", command.text)
+    return bool(is_built or (verbs and installs(Call(tuple(command.words), "/"))))
 
 
 def is_ci_setting(name: str, value: str) -> bool:
@@ -207,7 +216,7 @@ def _names(command: ProjectCall) -> str:
 
 def _is_grave(verb: str) -> bool:
     """Such a verb counts even after `test`, as in `./gradlew test publish`."""
-    return bool(re.match(r"(publish|deploy)(?![a-z_./-])|db:", verb))
+    return bool(re.match(r"(publish|deploy)(?![a-z_./-])|db:|test:(external|downstream|perf|bench)", verb))
 
 
 def _uses_service(command: ProjectCall) -> bool:

@@ -122,11 +122,11 @@ def selective_calls(root: str, cwd: str, run: Run) -> list[tuple[str, list[str],
     """Returns the folder, the program's words and the arguments of each call, if every tool is known."""
     tools = {tool for each in ecosystems() for tool in each.selective_tools}
     found = []
-    for folder, words in calls(root, cwd, run):
+    for words, folder, *_ in calls(root, cwd, run):
         names = map(posixpath.basename, words if posixpath.basename(words[0]) in _LAUNCHERS else words[:1])
         if (end := next((at for at, name in enumerate(names, 1) if name in tools), None)) is None:
             return []
-        found.append((folder, words[:end], words[end:]))
+        found.append((folder, list(words[:end]), list(words[end:])))
     return found
 
 

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from epicgate.config.globs import escape
@@ -28,6 +29,7 @@ class ProjectCall(NamedTuple):
     name: str = ""  # of the script or target that it stands in
     words: Sequence[str] = ()  # if it is one plain command
     isolated: bool = False  # it runs in an environment that its runner makes, as tox does
+    is_last: bool = True  # no command follows it in the script that `name` names
 
     def running(self, *words: str) -> "ProjectCall":
         """Returns another command in the same place."""
@@ -93,6 +95,15 @@ def purpose_of(name: str) -> ToolKind:
     """Guesses what a script or a command is for from its words."""
     found = (each for each, words in _NAMED.items() if re.search(rf"(?<![a-z])({words})(?![a-z])", name))
     return next(found, ToolKind.OTHER)
+
+
+def verbs_of(command: ProjectCall) -> list[str]:
+    """Returns the first words that say what a plain command does: its program, verbs and script."""
+    words = command.words[2:] if command.text.startswith("bundle exec ") else command.words
+    # What follows a quoted program or pattern is only its data.
+    plain = takewhile(lambda word: " " not in word, words[1:])
+    operands = [word for word in plain if not re.search("^-|=", word)]
+    return list(map(posixpath.basename, [*words[:1], *operands[:3]]))
 
 
 def joined(words: Sequence[str], placeholder: str = "") -> str:

@@ -234,6 +234,8 @@ def _hooks(project: ProjectFiles, command: ProjectCall) -> Iterator[ProjectCall]
             stages = set(map(str, items(hook.get("stages")) or ["commit"]))
             takes_files = hook.get("pass_filenames") != "false"
             line = _HOOKS.get(name, "").format(arguments)
+            if (version := _pinned(project, repository)) and "additional_dependencies" not in hook:
+                line = re.sub("^(ruff|black|isort|flake8) ", rf"uvx \1@{version} ", line)
             if repository.get("repo") == "local":
                 line = f"{hook.get('entry')} {arguments} {'.' if takes_files else ''}"
             # A tool that is handed files can stand alone only if we know that it takes a folder.
@@ -243,6 +245,14 @@ def _hooks(project: ProjectFiles, command: ProjectCall) -> Iterator[ProjectCall]
             is_whole = not (takes_files and _skips_sources(project, line, hook, config))
             if line and is_whole and stages & {"commit", "pre-commit", "push", "pre-push"}:
                 yield command._replace(cwd="", isolated=not is_bare).script(line, name)
+
+
+def _pinned(project: ProjectFiles, repository: dict[str, Any]) -> str:
+    """Returns the version of a hook's tool. For a frozen hook, that stands in a comment after the commit."""
+    revision = str(repository.get("rev"))
+    frozen = re.search(rf"{re.escape(revision)}\W*# frozen: (\S+)", project.text(".pre-commit-config.yaml"))
+    version = (frozen[1] if frozen else revision).removeprefix("v")
+    return version if re.fullmatch(r"\d+(\.\d+)+", version) else ""
 
 
 def _skips_sources(project: ProjectFiles, line: str, *tables: dict[str, Any]) -> bool:

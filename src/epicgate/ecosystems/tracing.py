@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from epicgate.ecosystems import ecosystems, tasks
 from epicgate.ecosystems.commands import launch
-from epicgate.ecosystems.effects import SETTING_UP, Effect, effect_of, for_whole_tree, updates_snapshots
+from epicgate.ecosystems.databases import may_reach_database
+from epicgate.ecosystems.effects import SETTING_UP, Effect, effect_of, for_whole_tree, mode_of
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.steps import ProjectCall, ToolKind, ToolUse, purpose_of
+from epicgate.ecosystems.steps import ProjectCall, ToolKind, ToolUse, purpose_of, verbs_of
 from epicgate.shell.calls import UNKNOWN, Call, Pattern, Script, has_wildcard
 from epicgate.shell.reader import split_commands
 from epicgate.shell.walker import outermost_calls
@@ -28,6 +29,8 @@ _ASSERTS = re.compile(r"\A(test|\[+|jq|awk) (?!.*(&&|\|\|))|(?s:.)\bexit [1-9]")
 _SHELL_STATE = re.compile(
     r"""(?m)^(\w+=\S*$|\w+=["'(].*["')]$|(export )?\w+="?(\$\(|`)|set \+e|trap |function |\w+\(\))"""
 )
+
+Callers = tuple[tuple[str, str], ...]  # the folder and the text of each command around one
 
 
 class Traced(NamedTuple):
@@ -68,8 +71,7 @@ class Traced(NamedTuple):
         """Returns what its tools are for, or else what its words say. OTHER stands for the unknown."""
         found = set()
         for leaf in self.work:
-            verbs = [word for word in leaf.command.words if not re.search("^-|[= ]", word)][:4]
-            named = purpose_of(" ".join([leaf.command.name, *map(os.path.basename, verbs)]))
+            named = purpose_of(" ".join([leaf.command.name, *verbs_of(leaf.command)]))
             found |= {use.purpose for use in leaf.uses} or {named}
         return found
 
@@ -104,7 +106,8 @@ class Traced(NamedTuple):
 def says_check(command: ProjectCall) -> bool:
     """Says whether a command's own words name a kind of check."""
     alone = Traced(command._replace(name="", words=command.words or command.text.split()))
-    return ToolKind.OTHER not in alone.purposes or bool(re.search(r"(?<![a-z])check", command.text))
+    words = " ".join(word for word in alone.command.words if " " not in word)
+    return ToolKind.OTHER not in alone.purposes or bool(re.search(r"(?<![a-z])check|--dry-run", words))
 
 
 def commands_in(project: ProjectFiles, script: ProjectCall) -> list[ProjectCall]:
@@ -126,10 +129,8 @@ def commands_in(project: ProjectFiles, script: ProjectCall) -> list[ProjectCall]
 
 
 def trace(project: ProjectFiles, command: ProjectCall) -> Traced:
-    tracer = _Tracer(project)
-    found = (
-        tracer.call(command, (), True) if command.words else Traced(command, tracer.script(command, (), True))
-    )
+    inner = _Tracer(project).script(command, (), True)
+    found = inner[0] if command.words else Traced(command, inner)
     if _REPORTS.fullmatch(command.text):
         return found._replace(effect=Effect.NONE)
     if found.work or found.effects:
@@ -144,25 +145,25 @@ class _Tracer:
         self._project = project
         self._count = 0
 
-    def script(self, script: ProjectCall, callers: tuple[object, ...], certain: bool) -> list[Traced]:
+    def script(self, script: ProjectCall, callers: Callers, certain: bool) -> list[Traced]:
         if script.words:
             return [self.call(script, callers, certain)]
         calls = outermost_calls(script.text, _absolute(self._project, script.cwd), script.env, live=False)
-        return [
-            self.call(_command(self._project, script, call), callers, certain and call.certain)
-            for call in calls
-            if not call.wraps
-        ]
+        found = []
+        for call in (each for each in calls if not each.wraps):
+            command = _command(self._project, script, call)
+            command = command._replace(is_last=call is calls[-1])
+            found.append(self.call(command, callers, certain and call.certain))
+        return found
 
-    def call(self, command: ProjectCall, callers: tuple[object, ...], certain: bool) -> Traced:
+    def call(self, command: ProjectCall, callers: Callers, certain: bool) -> Traced:
         project, key = self._project, (command.cwd, command.text)
         self._count += 1
         # A variable before the program, as in ${VENV}/bin/ruff, is the script's own way to find it.
         command = command._replace(words=[command.words[0].rpartition(UNKNOWN)[2] or ":", *command.words[1:]])
         is_open = key not in callers and len(callers) < _DEEPEST and self._count < _MOST_COMMANDS
-        is_ours = not command.cwd.startswith("..")
-        uses = next(filter(None, (each.tool_uses(project, command) for each in ecosystems() if is_ours)), ())
-        uses = () if updates_snapshots(command) else uses
+        asked = () if command.cwd.startswith("..") or mode_of(command) else ecosystems()
+        uses = next(filter(None, (each.tool_uses(project, command) for each in asked)), ())
         is_known = bool(uses) and not uses[0].guessed
         scripts = self._opened(command) if is_open and not is_known else None
         inner = [each for script in scripts or () for each in self.script(script, (*callers, key), certain)]
@@ -176,6 +177,9 @@ class _Tracer:
             effect = Effect.NONE
         if effect is None and for_whole_tree(command.text) != command.text:
             effect = Effect.PARTIAL
+        in_build = any(purpose_of(text) == ToolKind.BUILD for _, text in callers)
+        if not (effect or inner or is_known or in_build) and may_reach_database(project, command):
+            effect = Effect.UNKNOWN
         is_usable = UNKNOWN not in command.text and (is_known or not (inner or effect))
         return Traced(command, inner, uses if is_usable else (), effect, certain)
 

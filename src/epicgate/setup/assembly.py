@@ -7,12 +7,7 @@ from collections import Counter
 from epicgate.ecosystems.languages import is_source, may_check
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.recipe import Keys, Recipe, labelled, unused
-from epicgate.ecosystems.steps import (
-    ToolKind,
-    ToolUse,
-    aimed,
-    below,
-)
+from epicgate.ecosystems.steps import ToolKind, ToolUse, aimed, below, verbs_of
 from epicgate.ecosystems.tracing import Traced
 from epicgate.setup.judging import Candidate
 from epicgate.shell.arguments import Arguments
@@ -85,7 +80,8 @@ def _is_single(traced: Traced, uses: list[ToolUse]) -> bool:
 def _unknown_use(project: ProjectFiles, traced: Traced) -> ToolUse:
     """Describes a step of which only the words say anything. narrow can only run all of it."""
     command = traced.command
-    purposes = traced.purposes - {ToolKind.OTHER, ToolKind.BUILD}
+    # A loop or another block of shell may cost anything, so it waits for the boundary.
+    purposes = traced.purposes - {ToolKind.OTHER, ToolKind.BUILD} if command.words else set()
     samples = {posixpath.splitext(path)[1]: path for path in project.files if is_source(path)}
     programs = [each.command.words for each in traced.work] if purposes else []
     endings = [ending for ending, path in samples.items() if any(may_check(each, path) for each in programs)]
@@ -101,13 +97,14 @@ def _name(traced: Traced) -> str:
         return uses[0].name
     if len(purposes) == 1 and purposes != {ToolKind.OTHER}:
         return min(purposes)
-    names = [
-        each.command.name
-        for each in (*traced.inner, *traced.walk())
-        if re.match("(?!pre|post).", each.command.name)
-    ]
-    programs = [posixpath.basename(word) for each in traced.work for word in each.command.words[:1]]
-    return next(iter([*names, *programs]), "check")
+    while len(traced.inner) == 1 and not traced.inner[0].command.name:  # a launcher, such as `uv run`
+        traced = traced.inner[0]
+    names = {each.command.name for each in traced.inner if re.match("(?!pre|post).", each.command.name)}
+    if len(names) == 1:
+        return names.pop()
+    if traced.command.words and (traced.inner or traced.command.words[0] in ("make", "just")):
+        return verbs_of(traced.command)[-1]
+    return next((verb for each in traced.work for verb in verbs_of(each.command)), "check")
 
 
 def _merged(uses: list[ToolUse]) -> list[ToolUse]:

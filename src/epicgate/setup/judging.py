@@ -19,8 +19,9 @@ from epicgate.shell.calls import UNKNOWN
 CI_VALUES = "it depends on values that only CI has"
 _CHANGED_TREE = "its job has changed the tree or the packages first"
 _PAIRED = "CI runs it to see whether it changes a file"
-_UNSETTLING = {Effect.EDITS, Effect.REWRITES, Effect.DATABASE, Effect.NETWORK}
+_UNSETTLING = {Effect.EDITS, Effect.REWRITES, Effect.DATABASE, Effect.UNKNOWN, Effect.NETWORK}
 _VARIABLE = re.compile(r"\$\{?([A-Z_][A-Z0-9_]*)(?![\w:+-]*[:+-][^}]*\})")  # with no default
+_TARGET = re.compile(rf" --target[= ](?!wasm)({ci.PROCESSORS})\w*-\w")
 _ALWAYS_SET = re.compile("HOME|PATH|PWD|CI|USER|TMPDIR|SHELL|RANDOM|SECONDS|PIPESTATUS|NF")
 
 
@@ -58,6 +59,8 @@ class Judge:
         )
         if any(Effect.PUBLISHES in each.effects for each in running):
             context = context._replace(doubt=ci.RELEASE)
+            if all(each.purposes <= {ToolKind.BUILD, ToolKind.OTHER} for each in running):
+                lines = [(why or ci.RELEASE, each) for why, each in lines]  # it only builds what it publishes
         for at, (why_not, traced) in enumerate(lines):
             if traced.work and (why_not or _is_paired(commands[at:])):
                 yield Candidate(traced, job.source, why_not or _PAIRED)
@@ -88,6 +91,8 @@ class Judge:
             whole = whole._replace(traced=trace(self._project, placed))
         if is_generator(command) and not traced.is_known:
             yield whole._replace(why_not=Effect.REWRITES)
+        elif context.needs and traced.effects == [Effect.UNKNOWN]:
+            yield whole._replace(why_not=context.needs, is_disabled=traced.is_test)
         elif why_not := self._why_not(traced, context):
             yield whole._replace(why_not=why_not)
             is_live = Effect.SERVICE in traced.effects or Effect.DATABASE in traced.effects
@@ -106,6 +111,8 @@ class Judge:
         command, text = traced.command, traced.command.text
         if traced.effects:
             return traced.effects[0]
+        if any(_TARGET.search(each.command.text) for each in traced.work):
+            return ci.OTHER_PLATFORM
         for name in set(_VARIABLE.findall(text)).difference(command.env):
             if not (_ALWAYS_SET.fullmatch(name) or re.search(rf"\b{name}=|\b(for|read|-r) {name}\b", text)):
                 return CI_VALUES
@@ -124,6 +131,8 @@ class Judge:
     def _checks_in(self, whole: Candidate, context: _Context) -> Iterator[Candidate]:
         """Yields the largest parts of a command that only check."""
         traced, command = whole.traced, whole.traced.command
+        if _TARGET.search(command.text):
+            return
         if traced.uses and traced.is_known:
             use = traced.uses[0]
             # A formatter that follows a generator only tidies its output.

@@ -1,9 +1,10 @@
 """Chooses what goes into a first epic.toml: a template, or CI's steps and guesses for what CI lacks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from epicgate.ecosystems import ecosystems
-from epicgate.ecosystems.languages import SOURCES
+from epicgate.ecosystems.languages import SOURCES, may_check
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.protocol import Ecosystem
 from epicgate.ecosystems.recipe import Recipe
@@ -77,12 +78,13 @@ def _surveyed(project: ProjectFiles, preset: str | None) -> Recipe:
     projects = [
         (each, folder) for each in chosen for folder in each.projects(project) or ([""] if preset else [])
     ]
-    survey = Survey(project)
-    if preset != "minimal":
-        survey.read(_jobs(project))
+    survey = Survey(project) if preset == "minimal" else _read_ci(project)
     has_ci = bool(survey.steps)
     if project.has(hooks := ".pre-commit-config.yaml") and preset != "minimal":
-        survey.read([CiJob(hooks, "hooks", [CiStep(ProjectCall(PRE_COMMIT))])], only_new=True)
+        is_listed = any(re.search("pre-commit|prek", what) for what, _ in survey.left_out)
+        survey.read(
+            [CiJob("" if is_listed else hooks, "hooks", [CiStep(ProjectCall(PRE_COMMIT))])], only_new=True
+        )
     if preset:
         _keep_only(survey, project, chosen)
     if not has_ci and preset in (None, "minimal"):
@@ -91,13 +93,13 @@ def _surveyed(project: ProjectFiles, preset: str | None) -> Recipe:
     usual = [(each.sources, folder, each.usual(project, folder)) for each, folder in projects]
     for name, line in OTHER_PROJECTS.items() if preset is None else ():
         usual += [(SOURCES, folder, [ProjectCall(line, folder)]) for folder in project.outermost((name,))]
-    has_tests = any(ToolKind.TEST in step.traced.purposes for step in survey.steps)
-    is_unread = any(why in (ci.UNREAD, CI_VALUES) for _, why in survey.left_out)
+    is_unread = any(why in (ci.UNREAD, CI_VALUES, ci.OTHER_PLATFORM) for _, why in survey.left_out)
+    hides_tests = is_unread and not survey.has_tests
     for sources, folder, commands in usual:
         purposes = _purposes_in(project, survey.steps, sources, folder, has_ci)
         if ToolKind.TEST in purposes:
             continue
-        if not (has_ci and purposes) or (is_unread and not has_tests):
+        if not (has_ci and purposes) or hides_tests:
             _guess(survey, commands)
         elif purposes == {ToolKind.OTHER} and sources != SOURCES:  # CI's own scripts may not run the tests
             _guess(survey, [each for each in commands if purpose_of(each.text) == ToolKind.TEST])
@@ -113,11 +115,15 @@ def _surveyed(project: ProjectFiles, preset: str | None) -> Recipe:
     return recipe
 
 
-def _jobs(project: ProjectFiles) -> Iterator[CiJob]:
-    yield from github.read_workflows(project)
-    yield from others.read_gitlab(project)
-    yield from others.read_circleci(project)
-    yield from others.unread_files(project)
+def _read_ci(project: ProjectFiles) -> Survey:
+    """Takes the steps of the jobs for Linux, and of those for macOS too if no other job has tests."""
+    readers = (github.read_workflows, others.read_gitlab, others.read_circleci, others.unread_files)
+    jobs, survey = [job for read in readers for job in read(project)], Survey(project)
+    survey.read(jobs)
+    if any(why == ci.ON_MACOS for _, why in survey.left_out) and not survey.has_tests:
+        survey = Survey(project)
+        survey.read(job._replace(why_not="") if job.why_not == ci.ON_MACOS else job for job in jobs)
+    return survey
 
 
 def _guess(survey: Survey, commands: Iterable[ProjectCall]) -> None:
@@ -144,7 +150,11 @@ def _purposes_in(
     for leaf in (leaf for step in steps if not step.is_disabled for leaf in step.traced.work):
         reaches = is_inside(leaf.command.cwd, folder) or (has_ci and is_inside(folder, leaf.command.cwd))
         uses = [use for use in leaf.uses if use.paths]
-        if reaches and (not uses or any("**" not in use.paths and own.matching(*use.paths) for use in uses)):
+        if uses:
+            fits = any("**" not in use.paths and own.matching(*use.paths) for use in uses)
+        else:
+            fits = any(may_check(leaf.command.words, path) for path in own.files) or not own.files
+        if reaches and fits:
             found |= leaf.purposes
     return found
 

@@ -71,7 +71,7 @@ def _left_to_ci(recipe: Recipe) -> str:
     lines = [
         line
         for why, whats in by_reason(recipe.left_out).items()
-        for line in (f"  # {why[0].upper()}{why[1:]}:\n", *(f"  {_toml(what)},\n" for what in whats))
+        for line in (f"  # Since {why}:\n", *(f"  {_toml(what)},\n" for what in whats))
     ]
     comment = "# What CI runs and the boundary does not. Every seal repeats this list.\n"
     return f"{comment}left_to_ci = [\n{''.join(lines)}]\n" if lines else ""

@@ -7,11 +7,13 @@ from collections.abc import Collection, Sequence
 
 from epicgate.config.globs import escape
 from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.languages import is_source
 from epicgate.tree.repo import Repo
 
 _COMMITS = 300
 _SWEEPING = 30  # a commit of more files than this is a move or a reformat
 _FEWEST = 4  # commits that touch a file, below which its share means nothing
+_FEWEST_SOURCES = 10  # in a smaller project, index.js is the work itself
 _MOST = 8
 # Lists to which each change adds a line need only a tenth of the commits. Any other file needs half.
 _LISTS = re.compile(
@@ -42,6 +44,8 @@ def busiest(commits: Sequence[Sequence[str]], files: Collection[str]) -> list[st
     ]
     chosen = []
     for path, times in Counter(path for commit in ordinary for path in commit).most_common():
+        if is_source(path) and sum(map(is_source, known)) < _FEWEST_SOURCES:
+            continue
         is_list = _LISTS.fullmatch(posixpath.basename(path))
         if path not in known or times < max(_FEWEST, len(ordinary) / (10 if is_list else 2)):
             continue

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from epicgate.ecosystems.effects import chooses_work
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.steps import LeftOut, ProjectCall, without
+from epicgate.ecosystems.steps import LeftOut, ProjectCall, ToolKind, without
 from epicgate.ecosystems.tracing import Traced, says_check
 from epicgate.setup import ci
 from epicgate.setup.judging import Candidate, Judge
@@ -16,14 +16,23 @@ from epicgate.shell.calls import UNKNOWN
 _OTHER_VERSION = "a step does the same with another version"
 _MANY_LEGS = "it is one of many legs of a matrix"
 _MOST_LEGS = 4  # of a command that is not plainly a check
-_VERSION = re.compile(rf"(?<![\w.])(py(py)?-?[23][\d.]*t?|\d+\.\d+[\w.]*)|\bpy\b|({ci.PROCESSORS})[\w-]*")
+_OTHER_LEG = (_OTHER_VERSION, ci.OTHER_PLATFORM, ci.ON_MACOS, ci.NOT_ON_CHANGES)
+_VERSION = re.compile(
+    r"(?<![\w.])(py(py)?-?[23][\d.]*t?|([~^<>][=>]? ?)?\d+\.\d+[\w.]*)|\b(py|stable|latest)\b|"
+    rf"gemfiles/[\w.-]+|({ci.PROCESSORS})[\w-]*"
+)
 
 
 class Survey:
     def __init__(self, project: ProjectFiles) -> None:
+        self._project = project
         self.judge = Judge(project)
         self.steps: list[Candidate] = []  # the disabled ones too
         self.left_out: list[LeftOut] = []
+
+    @property
+    def has_tests(self) -> bool:
+        return any(ToolKind.TEST in step.traced.purposes for step in self.steps)
 
     def read(self, jobs: Iterable[ci.CiJob], *, only_new: bool = False) -> None:
         """Takes these jobs' steps, in their order. With `only_new`, none whose tools a step runs already."""
@@ -57,12 +66,12 @@ class Survey:
         twin = next((each for each in commands if (each.cwd, each.text) == (command.cwd, command.text)), None)
         usual = twin.env if twin else {k: v for k, v in command.env.items() if not chooses_work(k)}
         env = {name: value for name, value in command.env.items() if usual.get(name) != value}
-        is_other_leg = why in (_OTHER_VERSION, ci.OTHER_PLATFORM, ci.NOT_ON_CHANGES)
-        if twin and (not env or (is_other_leg and not any(map(chooses_work, env)))):
+        if twin and (not env or (why in _OTHER_LEG and not any(map(chooses_work, env)))):
             return
         place = [f"cd {shlex.quote(command.cwd)} &&"] if command.cwd else []
         variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
         text = " ".join([*place, *variables, command.text]).replace(UNKNOWN, "...")
+        text = text.replace(self._project.root, "$CI_PROJECT_DIR")
         listed = [
             each.what if why == _OTHER_VERSION else _VERSION.sub("", each.what) for each in self.left_out
         ]
@@ -76,7 +85,7 @@ def _rank(candidate: Candidate) -> tuple[bool, ...]:
     versions = re.findall(r"(?:\b3\.|py3)(\d+)", f"{command.text} {command.env}")
     is_foreign = any(f"3.{minor}" != ci.OUR_PYTHON for minor in versions)
     is_out = bool(candidate.why_not) and not (candidate.is_spare or candidate.is_disabled)
-    return is_out, candidate.is_disabled, candidate.is_spare, is_foreign
+    return is_out, candidate.why_not in _OTHER_LEG, candidate.is_disabled, candidate.is_spare, is_foreign
 
 
 def _work(traced: Traced) -> str:
@@ -84,7 +93,12 @@ def _work(traced: Traced) -> str:
     command, leaves = traced.command, [each.command for each in traced.work]
     is_plain = command.words and not any(each.isolated for each in leaves)
     parts = [(each.cwd, without(each.text.split(), "-q+|-v+|--verbose|--quiet")) for each in leaves]
-    return repr((parts if is_plain else (command.cwd, command.text), sorted(command.env.items())))
+    return repr(
+        (
+            parts if is_plain else (command.cwd, command.text),
+            sorted(each for each in command.env.items() if each[1]),
+        )
+    )
 
 
 def _adds_nothing(traced: Traced, steps: list[Traced]) -> bool:

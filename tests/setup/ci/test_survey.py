@@ -225,3 +225,133 @@ def test_a_free_threaded_python_is_no_step_beside_an_ordinary_one(tmp_path):
     matrix = {"strategy": {"matrix": {"v": ["3.15t", "3.15"]}}}
     taken, _ = outcome(tmp_path, workflow("t test --on ${{ matrix.v }}", **matrix))
     assert taken == ["t test --on 3.15"]
+
+
+@pytest.mark.parametrize(
+    "database",
+    [
+        {".env.example": "DATABASE_URL=postgres://localhost/shop"},
+        {"compose.yml": "services: {store: {image: mysql}}"},
+        {"shop/migrations/0001.sql": ""},
+        {"tools/fill.py": "import sqlite3", "tools/load_test_rows.js": "prisma", "shop/rows.py": "DB_URL"},
+    ],
+)
+@pytest.mark.parametrize(
+    "line", ["python3 tools/fill.py", "node tools/load_test_rows.js", "uv run python -m shop.rows"]
+)
+def test_an_oddly_named_script_is_no_step_where_there_is_a_database(tmp_path, database, line):
+    scripts = dict.fromkeys(["tools/fill.py", "tools/load_test_rows.js", "shop/rows.py"], "")
+    checks = ["frobnicate --all", "python3 tools/check_names.py", "bin/rails test", "npm test"]
+    files = NODE | scripts | workflow(checks[0], line, *checks[1:])
+    assert outcome(tmp_path, files) == ([checks[0], line, *checks[1:]], [])
+    assert outcome(tmp_path, files | database) == (checks, [line])
+
+
+def test_any_unknown_program_that_is_given_a_database_is_left_to_ci(tmp_path):
+    files = NODE | workflow("frobnicate --all", "npm test", env={"DATABASE_URL": "file:dev"})
+    assert outcome(tmp_path, files) == (["npm test"], ["frobnicate --all"])
+
+
+@pytest.mark.parametrize(
+    "scripts", [{"test": "node fill.js && vitest run"}, {"pretest": "node fill.js", "test": "vitest run"}]
+)
+def test_a_script_that_prepares_the_tests_data_does_not_come_in_with_the_tests(tmp_path, scripts):
+    files = {"package.json": {"scripts": scripts}, "fill.js": "", ".env": "DB_HOST=x"} | workflow("npm test")
+    assert outcome(tmp_path, files) == (["vitest run"], ["npm test"])
+
+
+def test_jobs_for_macos_count_only_if_no_other_has_tests(tmp_path):
+    [apple] = workflow("frob test --apple", **{"runs-on": "macos-latest"}).values()
+    files = {".github/workflows/apple.yml": apple}
+    assert outcome(tmp_path, files | workflow("frob lint")) == (["frob test --apple", "frob lint"], [])
+    assert outcome(tmp_path, files | workflow("frob test")) == (["frob test"], ["frob test --apple"])
+
+
+def test_a_build_for_one_machine_is_left_to_ci(tmp_path):
+    lines = ["cargo test", "cargo check --target x86_64-pc-windows-msvc", "cross build --target=arm-linux"]
+    taken, left = outcome(tmp_path, {"Cargo.toml": "", "src/lib.rs": ""} | workflow(*lines))
+    assert (taken, left[0]) == (lines[:1], lines[1])
+
+
+def test_legs_that_only_pin_other_versions_of_a_dependency_are_one_step(tmp_path):
+    job = {"strategy": {"matrix": {"v": ["stable", "~>3.0.0"]}}, "env": {"rack": "${{ matrix.v }}"}}
+    assert steps(drafted(tmp_path, workflow("bundle exec rake", **job))) == ["bundle exec rake"]
+
+
+def test_an_upload_of_coverage_does_not_keep_the_jobs_checks_out(tmp_path):
+    lines = ["vendor/bin/phpcs", "vendor/bin/php-coveralls"]
+    assert outcome(tmp_path, workflow(*lines)) == (lines[:1], lines[1:])
+
+
+def test_gitlabs_triggered_pipeline_is_named_and_our_own_path_is_not(tmp_path):
+    pipeline = "child: {trigger: {include: a.yml}}\nup: {script: [frob test, 'scp $CI_PROJECT_DIR/$A b:']}"
+    assert sorted(outcome(tmp_path, {".gitlab-ci.yml": pipeline})[1]) == [
+        "scp $CI_PROJECT_DIR/$A b:",
+        "trigger: child",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "name"), [("tox", "tox"), ("make all", "all"), ("bundle exec brakeman", "brakeman")]
+)
+def test_a_step_with_several_parts_is_not_named_for_its_first(tmp_path, line, name):
+    files = {
+        "tox.ini": "[tox]\nenvlist = lint,py\n[testenv]\ncommands = pytest\n"
+        "[testenv:lint]\ncommands = flake8",
+        "Makefile": "all: one two\none:\n\tfrob\ntwo:\n\tgrob\n",
+    }
+    assert drafted(tmp_path, files | workflow(line)).boundary.steps[0] == name
+
+
+@pytest.mark.parametrize("revision", ["v0.6.9", "0123abc  # frozen: v0.6.9"])
+def test_a_hooks_tool_that_the_project_lacks_runs_at_its_pinned_version(tmp_path, monkeypatch, revision):
+    hooks = f"repos:\n- repo: x\n  rev: {revision}\n  hooks: [{{id: ruff, args: [--fix]}}]\n"
+    files = {".pre-commit-config.yaml": hooks, "a.py": "", "bin/uvx": ""} | workflow("frob test")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    assert steps(drafted(tmp_path, files)) == ["frob test"]
+    (tmp_path / "bin/uvx").chmod(0o755)
+    config = drafted(tmp_path, files)
+    assert steps(config) == ["frob test", "uvx ruff@0.6.9 check --no-fix ."]
+    assert "uvx ruff@0.6.9 check --no-fix --force-exclude {files}" in in_narrow(config, "a.py")
+    locked = drafted(tmp_path, files | {"uv.lock": 'name = "ruff"'})
+    assert steps(locked)[1] == "uv run --no-sync ruff check --no-fix ."
+
+
+def test_narrow_runs_no_benchmark_of_go(tmp_path):
+    lines = ["go test -bench . -benchmem", "go test -run='^$' -bench=. ./..."]
+    config = drafted(tmp_path, {"go.mod": "", "a.go": ""} | workflow(*lines))
+    assert (steps(config), in_narrow(config, "a.go")) == (lines[:1], ["go test"])
+    assert list(config.boundary.left_to_ci) == lines[1:]
+
+
+def test_a_builds_own_helpers_are_not_taken_for_seed_scripts(tmp_path):
+    scripts = {"build": "npm run copy && tsc", "copy": "node copy.js"}
+    files = {"package.json": {"scripts": scripts}, "copy.js": "", ".env": "DB_HOST=x"}
+    assert steps(drafted(tmp_path, files | workflow("npm run build")))[0] == "npm run build"
+
+
+def test_one_languages_steps_do_not_stand_for_another(tmp_path):
+    files = {"go.mod": "", "a.go": "", "web/package.json": {"scripts": {"build": "vite build"}}}
+    assert "go test ./..." in steps(drafted(tmp_path, files | workflow("cd web && npm run build")))
+
+
+def test_pre_commit_is_listed_once(tmp_path):
+    files = {".pre-commit-config.yaml": "repos: []"} | workflow("frob test", "uvx pre-commit run -a")
+    assert outcome(tmp_path, files)[1] == ["uvx pre-commit run -a"]
+
+
+def test_narrow_runs_each_checker_of_a_test_script(tmp_path):
+    files = {"package.json": {"scripts": {"test": "xo && ava && tsd"}}, "a.js": ""} | workflow("npm test")
+    assert in_narrow(drafted(tmp_path, files), "a.js")[:3] == ["xo", "ava", "tsd"]
+
+
+@pytest.mark.parametrize("before", ["sed -i s/a/b/ src/a.js", "gem install shop-1.gem"])
+def test_the_name_of_a_file_that_a_line_works_on_does_not_make_it_a_check(tmp_path, before):
+    line = "frob 'no check here' tests/a.test.js"
+    assert outcome(tmp_path, NODE | workflow(before, line, "npm test")) == (["npm test"], [line])
+
+
+def test_a_build_that_is_only_published_is_no_step(tmp_path):
+    [site] = workflow("hugo build", {"uses": "someone/gh-pages@v1"}).values()
+    files = workflow("frob test", "frob test:perf") | {".github/workflows/site.yml": site}
+    assert steps(drafted(tmp_path, files)) == ["frob test"]

@@ -51,6 +51,7 @@ def test_the_boundary_is_what_ci_runs_and_no_more(tmp_path):
         ("python app/initial_data.py", "your database"),
         ("docker compose up -d", "container"),
         ("npm run bench", "measures speed"),
+        ("perl -i~ -pe 's/a b/c/' src/a.js", "rewrites files"),
         ("neat fmt", "rewrites files"),
         ({"run": "npm run lint", "if": "github.ref == 'refs/heads/main'"}, "ordinary change"),
         ("node size.js ${{ github.run_id }}", "only ci has"),

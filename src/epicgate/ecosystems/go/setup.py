@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 
 from epicgate.ecosystems.adding import Adder
-from epicgate.ecosystems.commands import option_values
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.recipe import Keys, Recipe
 from epicgate.ecosystems.steps import (
@@ -59,7 +58,7 @@ def tool_uses(project: ProjectFiles, command: ProjectCall) -> list[ToolUse]:
 
 def _verb(project: ProjectFiles, command: ProjectCall, verb: str) -> ToolUse:
     words, cwd = ["go", *command.words[1:]], command.cwd
-    output = "".join(option_values(words, "-o", "-coverprofile")[:1])
+    output = "".join(re.findall(r" -(?:o|coverprofile)[= ](\S+)", command.text)[:1])
     paths = _paths(project, cwd)
     keys: Keys = {
         "config": project.settings(cwd, "go.{mod,sum,work}"),
@@ -76,6 +75,8 @@ def _verb(project: ProjectFiles, command: ProjectCall, verb: str) -> ToolUse:
         at = packages[0]
         later = [word for place, word in enumerate(options) if place > at and place not in packages]
         keys |= {"narrow": f"{joined(options[:at])} {{selected}} {joined(later)}".strip(), "select": "go"}
+    elif verb == "test" and options != words:
+        keys["narrow"] = joined(options)
     if verb == "build" and not output and "./..." not in words:  # one main package leaves its binary
         keys["narrow"] = joined([*words[:2], "-o", "/dev/null", *words[2:]])
     if verb == "test":

@@ -64,7 +64,7 @@ def invocations(workspace: Workspace, check: Check) -> list[Invocation]:
             "-u" in words or "--ignore-unknown" in words,
             "--with-node-modules" in words,
         )
-        for cwd, words in calls(workspace.repo.root, check.cwd, check.run)
+        for words, cwd, *_ in calls(workspace.repo.root, check.cwd, check.run)
         if any(map(_PROGRAM.fullmatch, words if _LAUNCHERS.fullmatch(words[0]) else words[:1]))
     ]
 

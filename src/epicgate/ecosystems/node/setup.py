@@ -4,7 +4,7 @@ import posixpath
 import shlex
 from collections.abc import Iterator
 
-from epicgate.ecosystems.node import builds, tsconfig
+from epicgate.ecosystems.node import builds
 from epicgate.ecosystems.node.astro import add_modules, spacetime_modules
 from epicgate.ecosystems.node.managers import PACKAGES, depends_on, manager_of, members_of, top_of, tsconfigs
 from epicgate.ecosystems.node.tools import STYLE_TOOLS, tsconfig_of
@@ -16,7 +16,6 @@ from epicgate.ecosystems.steps import (
     below,
     is_inside,
 )
-from epicgate.wording import some
 
 _UNTYPED = "**/*.{js,mjs,cjs}"
 _TYPE_SCRIPTS = ("typecheck", "type-check", "check-types", "check:types", "types:check", "test:types")
@@ -164,9 +163,3 @@ def _check_types_once(project: ProjectFiles, top: str, recipe: Recipe) -> None:
             recipe.change(name, [*own.paths, *inner], name)
         covered |= checks[name]
         kept.append(name)
-    tools = {use.tool for uses in recipe.uses.values() for use in uses if use.purpose == ToolKind.TYPES}
-    outside = sorted({*project.matching(below(top, tsconfig.TYPED))} - covered)
-    if checks and all(checks.values()) and tools == {"tsc"} and outside:
-        recipe.notes.append(
-            f"No tsconfig that is checked names {some(outside, 1)}, so its types may go unchecked."
-        )

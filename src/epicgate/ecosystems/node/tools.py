@@ -74,7 +74,12 @@ _TEST_SETTINGS = {
     "jest": "{jest.config.*,babel.config.*,.babelrc*}",
 }
 _NO_COVERAGE = {"vitest": "--coverage.enabled=false", "jest": "--coverage=false"}
-_OTHER_TESTS = ("mocha", "ava", "tap", "uvu", "jasmine")
+# narrow can only run all of one of these.
+_WHOLE = {
+    **dict.fromkeys(("mocha", "ava", "tap", "uvu", "jasmine"), ToolKind.TEST),
+    **dict.fromkeys(("svelte-check", "tsd", "tstyche"), ToolKind.TYPES),
+    **dict.fromkeys(("xo", "standard"), ToolKind.LINT),
+}
 _TYPE_CHECKERS = ("tsc", "tsgo", "vue-tsc")
 # Each writes types or a client that git ignores, and that later checks import.
 _PREPARING = (
@@ -90,8 +95,7 @@ _PREPARING = (
 def tool_uses(project: ProjectFiles, call: ProjectCall) -> list[ToolUse]:
     name, *rest = call.words
     name = posixpath.basename(name)
-    is_endless = {"--watch", "--watchAll", "--ui"} & {*rest} or rest[:1] in (["watch"], ["dev"], ["serve"])
-    if project.nearest(call.cwd, "package.json") is None or is_endless or "--version" in rest:
+    if project.nearest(call.cwd, "package.json") is None or "--version" in rest:
         return []
     start = [name] if name in ("node", "bun") else launcher(project, call.cwd, name)
     ours = call.running(*start, *rest)
@@ -112,10 +116,10 @@ def _uses_of(
         return [_tests(project, ours, start, name, rest)]
     if (name, rest[:1]) == ("astro", ["check"]):
         return [_astro_check(project, ours)]
-    if name in _OTHER_TESTS or (name == "node" and "--test" in rest) or (name, rest[:1]) == ("bun", ["test"]):
+    if name in _WHOLE and "--fix" not in rest:
+        return [whole_use(project, ours, name, _WHOLE[name])]
+    if (name == "node" and "--test" in rest) or (name, rest[:1]) == ("bun", ["test"]):
         return [whole_use(project, ours, name, ToolKind.TEST)]
-    if name == "svelte-check":
-        return [whole_use(project, ours, name, ToolKind.TYPES)]
     if f"{name} {''.join(rest[:1])}" in _PREPARING:
         return [whole_use(project, ours, name, ToolKind.BUILD)]
     if purpose_of(ours.name) != ToolKind.BUILD and not (

@@ -135,9 +135,5 @@ def adder(project: ProjectFiles, folder: str, dev: bool) -> Adder | None:
         name = command.split()[0]
         if project.nearest(folder, lockfile) is not None or name in tools:
             return Adder(name, folder, f"{command} {flags if dev else ''}".split())
-    pythons = (
-        posixpath.join(up, venv, "bin/python") for up in project.upwards(folder) for venv in (".venv", "venv")
-    )
-    python = next(filter(project.has, pythons), posixpath.join(folder, ".venv/bin/python"))
-    words = [posixpath.join(".", posixpath.relpath(python, folder or ".")), "-m", "pip", "install"]
-    return Adder("pip", folder, words, records=False)
+    python = _in_virtual_environment(project, folder, "python") or ".venv/bin/python"
+    return Adder("pip", folder, [f"./{python}", "-m", "pip", "install"], records=False)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shutil
 from typing import NamedTuple
 
 from epicgate.ecosystems.project import ProjectFiles
@@ -72,6 +73,12 @@ PROGRAMS = {*(name.split()[0] for name in _FILE_TOOLS), *TYPE_CHECKERS, *_WHOLE,
 
 def tool_uses(project: ProjectFiles, command: ProjectCall) -> list[ToolUse]:
     name, *rest = command.words
+    if name == "uvx" and rest and (tool := rest[0].partition("@")[0]) in PROGRAMS:
+        # A hook's pinned copy gives way to the project's own, which needs no download.
+        if command.isolated and environment.is_dependency(project, command.cwd, tool):
+            return tool_uses(project, command.running(tool, *rest[1:]))
+        use, available = _use_of(project, command, [name, rest[0]], tool, rest[1:]), bool(shutil.which(name))
+        return [use._replace(available=available, is_dependency=available)]
     name = re.sub(r"^python[\d.]*$", "python", re.sub(r"^(\./)?\.?venv/bin/", "", name))
     start = environment.launcher(project, command.cwd, name)
     if name == "python" and "-m" in rest[:3] and rest[(at := rest.index("-m") + 2) - 1 :]:
@@ -94,6 +101,8 @@ def _use_of(
         name, start = f"ruff {verb}", [*start, verb]
     if name in _FILE_TOOLS:
         return _on_files(project, call, start, name, rest)
+    if call.isolated:  # narrow runs it in the developer's own environment
+        rest = without(rest, "--install-types|--non-interactive")
     ours = call.running(*start, *rest)
     if name in TYPE_CHECKERS:
         keys: Keys = {"config": _settings(project, call, TYPE_CHECKERS[name])}

@@ -13,10 +13,11 @@ SERVICES = "its job uses a service that CI starts"
 RELEASE = "its job publishes"
 MAY_FAIL = "CI lets it fail"
 OTHER_PLATFORM = "it is for another platform or toolchain"
+ON_MACOS = "CI runs it on macOS"
 NOT_ON_CHANGES = "CI does not run it for an ordinary change"
 UNREAD = "init cannot read it"
 OUR_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-PROCESSORS = "x86_64|aarch64|arm(?:v[67]|64)|i686|s390x|powerpc|ppc64|riscv|wasm32"
+PROCESSORS = "x86_64|aarch64|arm(?:v[67]|64|(?=-))|i686|s390x|powerpc|ppc64|riscv|thumb|mips|wasm32"
 PUBLISHING = re.compile(r"(?i)deploy|publish|release(?![-_ ]?(mode|build))|(?<![a-z])pages")
 
 

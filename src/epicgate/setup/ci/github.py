@@ -3,7 +3,6 @@
 import itertools
 import posixpath
 import re
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +17,8 @@ from epicgate.setup.ci.expressions import filled, may_hold
 # These tokens only speed a job up, or let it report.
 _SECRET = re.compile(r"secrets(\.|\[)(?!GITHUB_TOKEN|TURBO_|NX_CLOUD|CODECOV|COVERALLS|DEVELOCITY|GRADLE_)")
 _UNSTABLE = re.compile(
-    r"(?i)nightly|beta|miri|canary|experimental|head\b|-dev\b|pypy|jruby|truffle|lowest|\b3\.\d+t\b"
+    r"(?i)nightly|beta|miri|canary|experimental|head\b|-dev\b|pypy|jruby|truffle|lowest|\b3\.\d+t\b|"
+    r"gemfiles/"
 )
 _ACTION_EFFECTS = {
     Effect.PUBLISHES: f"{ci.PUBLISHING.pattern}|commit(?!lint)|autofix|changesets/action|push",
@@ -39,6 +39,7 @@ _HERE = {"github.sha": "HEAD", "github.workspace": "$PWD"}
 _ANY_PYTHON = dict.fromkeys(
     ("matrix.python", "matrix.python-version", "matrix.python_version"), ci.OUR_PYTHON
 )
+_ELSEWHERE = "it works on another repository"
 _MOST_LEGS = 256
 _DEEPEST = 4  # of workflows and actions that use each other
 
@@ -84,14 +85,15 @@ def _read_workflow(
             known = _HERE | inputs | leg | {"runner.os": system}
             running = [each for each in events if may_hold(job.get("if"), known | each)]
             values = known | (running or events)[0]
-            why_not = _why_not(job, values) if running else ci.NOT_ON_CHANGES
-            why_not = why_not or ("" if is_near else ci.OTHER_PLATFORM)
+            why_not = _why_not(job, values, is_near) if running else ci.NOT_ON_CHANGES
             if "environment" in job or (
                 ci.PUBLISHING.search(name) and not re.search("test|check|lint", name)
             ):
                 why_not = ci.RELEASE
             elif re.search(r"bench|\bperf(ormance)?(?![a-z])", f"{name} {posixpath.basename(path)}"):
                 why_not = Effect.MEASURES
+            elif "downstream" in f"{name} {path}":
+                why_not = _ELSEWHERE
             if used.startswith("./") and depth < _DEEPEST:
                 for inner in _read_workflow(
                     project, used[2:], running or events, _given(job, values), depth + 1
@@ -167,12 +169,12 @@ def _machine(job: dict[str, Any], values: Values) -> str:
     return filled(str(job.get("runs-on")), values).lower()
 
 
-def _why_not(job: dict[str, Any], values: Values) -> str:
+def _why_not(job: dict[str, Any], values: Values, is_near: bool) -> str:
     steps = list(map(mapping, items(job.get("steps"))))
     checkouts = [mapping(step.get("with")) for step in steps if "checkout" in str(step.get("uses"))]
     toolchains = [step for step in steps if "toolchain" in str(step.get("uses"))]
     if any("github." not in str(each.get("repository", "github.")) for each in checkouts):
-        return "it works on another repository"
+        return _ELSEWHERE
     refs = [str(each.get("ref", "")) for each in checkouts if "path" not in each]
     if len(refs) > 1 and any(re.search(r"^[\w./-]+$|\bbase[._]", ref) for ref in refs):
         return "its job compares the change with another branch"
@@ -180,10 +182,10 @@ def _why_not(job: dict[str, Any], values: Values) -> str:
         return "its job commits fixes, and fails no change"
     if filled(str(job.get("continue-on-error")), values) == "true":
         return ci.MAY_FAIL
-    is_foreign = re.search("windows" if sys.platform == "darwin" else "windows|macos", _machine(job, values))
-    return (
-        ci.OTHER_PLATFORM if is_foreign or re.search("nightly|miri", filled(str(toolchains), values)) else ""
-    )
+    machine = _machine(job, values)
+    if not is_near or "windows" in machine or re.search("nightly|miri", filled(str(toolchains), values)):
+        return ci.OTHER_PLATFORM
+    return ci.ON_MACOS if "macos" in machine else ""
 
 
 def _lines(

@@ -43,6 +43,8 @@ def read_gitlab(project: ProjectFiles, source: str = ".gitlab-ci.yml") -> Iterat
     shared = {"before_script": pipeline.get("before_script"), "services": pipeline.get("services")}
     jobs = {name: shared | mapping(pipeline.get("default")) | _extended(pipeline, name) for name in pipeline}
 
+    yield from (ci.unread(source, f"trigger: {n}") for n in jobs if "trigger" in jobs[n] and n[0] != ".")
+
     def place(name: str) -> int:
         stage = jobs[name].get("stage", "test")
         return stages.index(stage) if stage in stages else 0
