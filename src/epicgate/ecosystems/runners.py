@@ -14,7 +14,6 @@ from epicgate.ecosystems.caches import text_of
 
 # A warm run that opened or started one of these may have replayed a result.
 TRACES = re.compile(r"(?m)/(g?make|turbo|nx|lerna|wireit|gradlew?|bazel(?:isk|w)?)$|/\.(turbo|nx|wireit)/")
-BUILD_LOG = ".ninja_log"  # without it, ninja builds everything again
 _BAZEL_TEST = re.compile(r"(?<![\w.-])bazel(isk|w)?( +--\S+)* +(test|coverage)(?!\S)")
 _NO_TEST_CACHE = "--nocache_test_results"
 # What only a flag can turn off, where that is out of our reach in a script.
@@ -25,7 +24,7 @@ _REPLAYS = {
 # Records of earlier results, by the files that mark a project's folder.
 _RECORDS = {
     ("package.json",): ".wireit/*/fingerprint",
-    ("CMakeLists.txt", "meson.build", "build.ninja"): f"*/{BUILD_LOG}",
+    ("CMakeLists.txt", "meson.build", "build.ninja"): "*/.ninja_log",
     ("gradlew", "settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts"): (
         ".gradle/*/executionHistory/*.bin"
     ),

@@ -3,6 +3,7 @@
 import shutil
 import socket
 import sys
+import time
 
 import pytest
 
@@ -184,10 +185,10 @@ def test_an_unobserved_step_runs_again_if_an_ignored_file_is_edited_under_it(pro
 
 
 @pytest.mark.observed
-def test_a_views_ninja_build_outside_the_tree_is_not_left_for_the_live_tree(project):
-    log = project.write("../build/.ninja_log")
+def test_a_views_build_outside_the_tree_does_not_pass_for_the_live_trees(project):
+    built = project.write("../build/all")
     project.configure(
-        f"[checks.c]\nrun = 'echo built >> {log}; ! grep BAD *.txt'\n"
+        f"[checks.c]\nrun = 'cat *.txt > {built}; ! grep BAD {built}'\n"
         "[changes.c]\npaths = ['*.txt']\nrun = ['c']"
     )
     project.claim("a", "a.txt")
@@ -195,7 +196,7 @@ def test_a_views_ninja_build_outside_the_tree_is_not_left_for_the_live_tree(proj
     project.write("a.txt", "fine")
     project.write("b.txt", "BAD")
     assert project.ask("narrow", "--card", "a")["checks"][0]["status"] == "passed-alone"
-    assert not log.exists()
+    assert time.gmtime(built.stat().st_mtime).tm_year == 1980
 
 
 def test_a_failure_that_a_changed_dotenv_causes_is_not_taken_for_an_old_one(project):

@@ -7,13 +7,14 @@ a file that has changed.
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from epicgate.checks import logs
 from epicgate.checks.command import CommandResult
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Status
 from epicgate.checks.reads.classify import Classifier, beside_view
-from epicgate.checks.reads.places import Places
+from epicgate.checks.reads.places import PlaceKind, Places
 from epicgate.checks.reads.reading import LinkedFiles, Reading, ReadingStore
 from epicgate.checks.reads.rule import why_unobserved
 from epicgate.checks.tool_caches import CacheKeeper, state_of
@@ -28,7 +29,7 @@ Execute = Callable[[Trace | None], CommandResult]  # fills the trace, if it is g
 
 # A signal that arrives while a call waits for the listener can end it, and Node is refused io_uring.
 _CAUSED_BY_FILTER = r"EINTR|[Ii]nterrupted system call|io_uring|no.new.privileges"
-_BUILD_LOG = os.fsencode(runners.BUILD_LOG)
+_LONG_AGO = 315_705_600  # early in 1980, before which a zip file cannot date anything
 _SLOWED = 0.05  # of the time limit
 
 
@@ -120,17 +121,23 @@ class Observation:
             reading = Classifier(trace, places, after, check.writes, links).reading(self._inherited)
             left = tuple((path, state_of(path, mark_of(path))) for path in self._cache_files(trace))
             return reading._replace(gap=reading.gap or self._gap, caches=left, doubt=self._doubt(trace))
-        # A build outside the tree must not pass for the live tree's own.
-        for path in (os.path.realpath(os.fsdecode(raw)) for raw in trace.touches if raw.endswith(_BUILD_LOG)):
-            if not path.startswith(f"{self._root}/") and os.path.isfile(path):
-                os.unlink(path)
         # The view's own files are in the key of its receipt, and so is all that its builds are made from.
         own = {*after.content, *workspace.scanner.scan().content}
         written = workspace.config.written
         places = Places(workspace.repo.root, [workspace.state.path, workspace.scratch()])
+        self._backdate_outside_builds(trace, places)
         return beside_view(
             trace, places, self._root, lambda path: path in own or written.matches(path), links
         )
+
+    def _backdate_outside_builds(self, trace: Trace, places: Places) -> None:
+        """Makes what a view wrote outside the tree look old, lest it pass for the tree's own build."""
+        for raw in (raw for raw, how in trace.touches.items() if how & WROTE):
+            path = os.path.realpath(os.fsdecode(raw))
+            is_outside = places.kind(path) == PlaceKind.OUTSIDE and not path.startswith(f"{self._root}/")
+            if is_outside and os.path.isfile(path) and mark_of(path) != trace.marks[raw]:
+                with suppress(OSError):
+                    os.utime(path, (_LONG_AGO, _LONG_AGO))
 
     def _must_go_cold(self, trace: Trace, result: CommandResult) -> bool:
         """Clears a tool's caches and returns True, unless the files that they let it skip are known."""
