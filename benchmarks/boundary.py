@@ -1,8 +1,8 @@
 """Compares the boundary that init writes with the same lines run bare: boundary.py CHECKOUT FILE OLD NEW
 
 The checkout must have its packages installed, and is changed: give it a clone that you can throw away.
-Replacing OLD with NEW in FILE is the seeded bug. "Cold" is with no cache of Python's tools or Go's tests, as
-in CI. "Warm" is the run after that, with `--force`.
+Replacing OLD with NEW in FILE is the seeded bug. Both sides start with no cache of Python's tools or of
+Go's tests, as in CI.
 """
 
 import os
@@ -51,13 +51,13 @@ def main(checkout: str, file: str, old: str, new: str) -> None:
     if old not in sound:
         sys.exit(f"{file} does not contain {old!r}")
     cpu_of(["epicgate", "init"])
-    bare_lines()  # runners make their environments, and installed packages are compiled
+    if file.endswith((".py", ".go")):  # their first run makes environments and compiles the dependencies
+        bare_lines()
     clear_caches()
-    bare = bare_lines(), bare_lines()
+    bare = bare_lines()
     clear_caches()
-    ours = cpu_of(["epicgate", "boundary"]), cpu_of(["epicgate", "boundary", "--force"])
-    costs = [f"{our / its:.2f} ({our:.1f} s over {its:.1f} s)" for our, its in zip(ours, bare, strict=True)]
-    print(f"| {Path.cwd().name} | {' | '.join(costs)} |", flush=True)
+    ours = cpu_of(["epicgate", "boundary"])
+    print(f"| {Path.cwd().name} | {bare:.1f} s | {ours:.1f} s | {ours / bare:.2f} |", flush=True)
     try:
         Path(file).write_text(sound.replace(old, new, 1))
         cpu_of(["epicgate", "boundary"], code=1)
