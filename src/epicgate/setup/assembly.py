@@ -80,8 +80,8 @@ def _is_single(traced: Traced, uses: list[ToolUse]) -> bool:
 def _unknown_use(project: ProjectFiles, traced: Traced) -> ToolUse:
     """Describes a step of which only the words say anything. narrow can only run all of it."""
     command = traced.command
-    # A loop or another block of shell may cost anything, so it waits for the boundary.
-    purposes = traced.purposes - {ToolKind.OTHER, ToolKind.BUILD} if command.words else set()
+    is_loop = command.text.startswith("for ")  # it may cost anything, so it waits for the boundary
+    purposes = set() if is_loop else traced.purposes - {ToolKind.OTHER, ToolKind.BUILD}
     samples = {posixpath.splitext(path)[1]: path for path in project.files if is_source(path)}
     programs = [each.command.words for each in traced.work] if purposes else []
     endings = [ending for ending, path in samples.items() if any(may_check(each, path) for each in programs)]
