@@ -33,7 +33,7 @@ class CacheKeeper:
         self, workspace: Workspace, prepared: PreparedJob, scan: Scan, *, observed: bool, cold: bool
     ) -> None:
         root, check = workspace.repo.root, prepared.job.check
-        started = [call.words for call in calls(root, check.cwd, check.run)]
+        started = [list(call.words) for call in calls(root, check.cwd, check.run)]
         self._tools = [tool for tool in tool_caches() if tool.may_serve(started)]
         self._workspace = workspace
         self._writes = check.writes
