@@ -1,6 +1,6 @@
 """Has 16 simulated agents with no cards edit a Python project, one wrongly, and counts whom each hook holds.
 
-The one check is the project's pytest suite, so give it only a project that you trust. The first trials start
+The one check is the project's test suite, so give it only a project that you trust. The first trials start
 `epicgate guard` for each event, and only they give the CPU figures. The rest fork it from this process, with
 its modules loaded: each event still has a process of its own, and all the stops of a trial still race.
 """
@@ -13,12 +13,14 @@ import os
 import pkgutil
 import random
 import resource
+import shlex
 import subprocess
 import tempfile
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -31,16 +33,19 @@ from epicgate.guard.hook import respond
 
 AGENTS = 16
 HELD = 2  # the hook's exit code
-CONFIG = """
-[checks.tests]
-run = "SUITE"
-narrow = "SUITE {selected}"
+BUGS = ("_ = 1 // 0", "return NotImplemented")  # the first names its own line, and the second does not
+SUITES = {"pytest": "-m pytest -q --tb=line", "unittest": "-m unittest -q"}
+SELECT = """narrow = "SUITE {selected}"
 select = "pytest"
+"""
+CONFIG = """
 [changes.python]
 paths = ["**/*.py"]
 run = ["tests"]
 [boundary]
 steps = ["tests"]
+[checks.tests]
+run = "SUITE"
 """
 
 
@@ -63,16 +68,20 @@ Hook = Callable[[Sandbox, list[dict[str, object]]], list[Reply]]  # answers even
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.team", description=__doc__)
     parser.add_argument("checkout", type=Path)
-    parser.add_argument("--python", required=True, help="one that has pytest and the project's dependencies")
+    parser.add_argument(
+        "--python", required=True, help="one that has the runner and the project's dependencies"
+    )
+    parser.add_argument("--runner", choices=SUITES, default="pytest")
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--timed", type=int, default=3, help="how many of the trials give the CPU figures")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
-    suite = f"{given.python} -m pytest -q --tb=line"
+    suite = f"{given.python} {SUITES[given.runner]}"
+    config = CONFIG + SELECT if given.runner == "pytest" else CONFIG
     with sandbox() as box:
         box.run("git", "pull", "-q", str(given.checkout.resolve()), "HEAD")
         box.env["PYTHONPATH"] = "src"
-        box.write({"epic.toml": CONFIG.replace("SUITE", suite)})
+        box.write({"epic.toml": config.replace("SUITE", suite)})
         box.commit()
         box.run("epicgate", "boundary")
         rows = measure(box, suite, given.trials, given.timed, random.Random(given.seed))
@@ -82,29 +91,39 @@ def main() -> int:
 
 def measure(box: Sandbox, suite: str, trials: int, timed: int, chance: random.Random) -> list[Row]:
     def plain_hook(_: int = 0) -> bool:
-        return bool(
-            subprocess.run(suite, shell=True, cwd=box.root, env=box.env, capture_output=True).returncode
-        )
+        quietly = {"cwd": box.root, "env": box.env, "capture_output": True, "timeout": 300}
+        return subprocess.run(shlex.split(suite), **quietly).returncode != 0
 
     places, total, cpu = _places(box), Counter[str](), Counter[str]()
-    tested = _tested(box, plain_hook)
+
+    @cache
+    def is_caught(place: Place, bug: str) -> bool:
+        _insert(box, place, bug)
+        try:
+            return plain_hook()
+        except subprocess.TimeoutExpired:  # a suite that never ends holds nobody
+            return False
+        finally:
+            box.run("git", "checkout", "-q", place.path)
+
     _load_modules()
     for trial in range(trials):
         is_timed = trial < timed
         hook, spent = (_started, cpu) if is_timed else (_forked, Counter[str]())
-        wrong = next(place for place in chance.sample(places, len(places)) if tested(place))
+        bug = BUGS[trial % 2]
+        wrong = next(place for place in chance.sample(places, len(places)) if is_caught(place, bug))
         others = chance.sample([place for place in places if place != wrong], AGENTS - 1)
         chosen = sorted([wrong, *others], reverse=True)  # from the end, so that no line moves
         sessions = {f"session-{trial}-{number}": place for number, place in enumerate(chosen)}
         with _counting(spent, "edits"):
             for number, (session, place) in enumerate(sessions.items()):
-                _edit(box, hook, session, place, "_ = 1 // 0" if place == wrong else f"_ = {number}")
+                _edit(box, hook, session, place, bug if place == wrong else f"_ = {number}")
         stopping = chance.sample(list(sessions), AGENTS)
         with _counting(spent, "stops"):
             replies = hook(box, [_event(box, session, "Stop") for session in stopping])
         held = [sessions[name] for name, reply in zip(stopping, replies, strict=True) if reply.code == HELD]
         notices = [reply.said for reply in replies if reply.code != HELD and reply.said]
-        total.update(right=held == [wrong], wrong=len(set(held) - {wrong}), notices=len(notices))
+        total.update(right=int(held == [wrong]), wrong=len(set(held) - {wrong}), notices=len(notices))
         print(f"{trial + 1}: broke {wrong[:2]}, held {[each[:2] for each in held]}", *notices, sep="\n  ")
         if is_timed:
             with _counting(spent, "plain"):
@@ -140,20 +159,6 @@ def _places(box: Sandbox) -> list[Place]:
         for node in ast.walk(ast.parse((box.root / path).read_bytes()))
         if isinstance(node, ast.FunctionDef) and isinstance(last := node.body[-1], ast.Return | ast.Assign)
     ]
-
-
-def _tested(box: Sandbox, fails: Callable[[], bool]) -> Callable[[Place], bool]:
-    """Returns a function that says whether the suite catches an error at a place. Call it on a clean tree."""
-    known: dict[Place, bool] = {}
-
-    def is_tested(place: Place) -> bool:
-        if place not in known:
-            _insert(box, place, "_ = 1 // 0")
-            known[place] = fails()
-            box.run("git", "checkout", "-q", place.path)
-        return known[place]
-
-    return is_tested
 
 
 def _insert(box: Sandbox, place: Place, statement: str) -> None:

@@ -308,6 +308,19 @@ def test_an_agent_is_held_for_its_failure_in_a_file_that_a_finished_sibling_shar
     assert "Your change fails a check" in bob.stop()
 
 
+def test_agents_that_stop_in_turn_share_the_search_for_the_one_at_fault(project, agents):
+    project.configure(CONFIG.replace("../runs", str(project.outside / "runs")))
+    team = [SimulatedAgent(project, f"agent-{number}") for number in range(1, 6)]
+    for number, agent in enumerate(team, 1):
+        agent.edit("a.txt", f"line {2 * number - 1}", "BROKEN" if agent is team[-1] else f"by {number}")
+    assert team[0].stop() == ""
+    runs = (project.outside / "runs").read_text()
+    assert [agent.stop() for agent in team[1:-1]] == ["", "", ""]
+    assert (project.outside / "runs").read_text() == runs
+    assert "a.txt:9:BROKEN" in team[-1].stop()
+    assert list(cards(project).values()) == ["done"] * 4 + ["active"]
+
+
 def test_a_finished_agent_is_told_to_commit_its_own_card(project, agents):
     ann, bob = agents
     ann.edit("a.txt", "line 1", "by ann")

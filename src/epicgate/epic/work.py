@@ -42,7 +42,7 @@ def card_digest(workspace: Workspace, card: Card, present: Content) -> str:
 
 def work_of(history: History, card: Card, as_left: bool = False) -> Changes:
     """Returns the card's own files that it changed, as they are now or else as it left them."""
-    paths = card.globs.select(history.files_of(card.id))
+    paths = card.globs.select(history.files_of(card.id)) if card.owns else []
     return {p: history.changes_by(card.id, p)[-1].entry if as_left else history.present.get(p) for p in paths}
 
 

@@ -42,7 +42,8 @@ def judge_stop(event: HookEvent) -> Reply:
         return notice(event, f"epicgate: card {named([card])} is still open. {said}")
     reminder = None
     with suppress(GateError):
-        if checks or (card and repo.head() != context.board.epic.base):
+        # A card is over once its lines are committed, or it has taken them all back.
+        if card and (repo.head() != context.board.epic.base or (checks and _left_nothing(context, card))):
             from epicgate.gate.automatic import retire_committed
 
             retire_committed(context.workspace)
@@ -51,6 +52,10 @@ def judge_stop(event: HookEvent) -> Reply:
     if reminder:
         raise reminder
     return Reply()
+
+
+def _left_nothing(context: GuardContext, card: Card) -> bool:
+    return not context.history.only([card.id], context.board.epic.base)
 
 
 def _check_work(context: GuardContext, event: HookEvent, card: Card) -> str:

@@ -166,5 +166,5 @@ class Workspace:
                 self.progress.note(note)
                 due = waited + LONGEST_SILENCE
             self.pause(delay)
-            delay = min(delay * 1.5, 0.05)
+            delay = min(delay * 1.5, 0.05 + waited / 50, 0.5)
         return True

@@ -28,6 +28,9 @@ from epicgate.wording import some
 
 _MOST_READ = 1_000_000
 _SHARE_OF_SAME_LINES = 0.8
+_PLACE = re.compile(
+    r'(?<![\w@+./-])([\w@+./-]++)(?::|\(|", line )(\d{1,9})'
+)  # a.py:3, a.ts(3, "a.py", line 3
 
 
 class Suspects:
@@ -94,7 +97,9 @@ def new_failures(failure: Outcome) -> list[str]:
 
 def likeliest_first(workspace: Workspace, survey: TreeSurvey, log: str | None) -> list[Group]:
     """Orders the changes by the failure's log, and by what is known of their cards."""
-    errors, output = _paths_in(logs.excerpt(workspace, log)), _paths_in(_output_of(workspace, log))
+    lines = _output_of(workspace, log)
+    errors, output = _paths_in(logs.excerpt(workspace, log)), _paths_in(lines)
+    quoted = _authors_of_places(survey, lines)
     faults = FaultStore(workspace).open()
     broken, named = {key for fault in faults for key in fault.members}, {fault.card for fault in faults}
 
@@ -106,6 +111,7 @@ def likeliest_first(workspace: Workspace, survey: TreeSurvey, log: str | None) -
         return (
             group.key not in broken,
             not _mentioned(group.changes, errors),
+            not (card and card.id in quoted),
             not _mentioned(group.changes, output),
             not (card and card.id in named),
             has_passed,
@@ -172,6 +178,17 @@ def _says_the_same(workspace: Workspace, view_log: str | None, live_log: str) ->
 
 def _gist(line: str) -> str:
     return " ".join(word for word in line.split() if not re.search(r"[\d/]", word) and re.search(r"\w", word))
+
+
+def _authors_of_places(survey: TreeSurvey, output: list[str]) -> set[str]:
+    """Returns the cards that wrote a line of a shared file to which the output points."""
+    if not (split := survey.shared):
+        return set()
+    numbers: dict[str, set[int]] = {}
+    for word, number in _PLACE.findall("\n".join(output)):
+        numbers.setdefault(word.removeprefix("./"), set()).add(int(number))
+    named = ((path, each) for word, each in numbers.items() for path in _mentioned(split.paths, {word}))
+    return {card for path, each in named for card in split.authors(path, each)}
 
 
 def _paths_in(lines: Iterable[str]) -> set[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from epicgate.checks.views.ignored import folders_of
@@ -34,27 +34,39 @@ class Group(NamedTuple):
 
 
 class SharedSplit:
-    """Splits each shared file into the text that every view gets, and each suspect's hunks."""
+    """Splits each shared file into the text that no card wrote, and each card's hunks.
 
-    def __init__(self, history: History, suspects: Iterable[str], commits_too: bool) -> None:
+    Closed cards are split off too, although every view has their hunks. So neither the base nor any change
+    gets a new digest when a card closes, and the trials so far still count.
+    """
+
+    def __init__(self, history: History, suspects: list[Card], closed: list[Card], commits_too: bool) -> None:
         """Committed hunks stay in every view. With `commits_too`, the suspects' committed hunks do not."""
         self._history = history
-        self._suspects = frozenset(suspects)
         self._commits_too = commits_too
-        self._made: dict[frozenset[str], Changes] = {}
+        self._made = cache(self._without)
+        self.closed = [card.id for card in closed]
         self.paths = history.contested()
+        split = frozenset(card.id for card in (*suspects, *closed))
+        self._cards_in = {
+            path: split.intersection(card for each in history.changes(path) for card in each.cards)
+            for path in self.paths
+        }
 
     def with_hunks_of(self, cards: Collection[str]) -> Changes:
-        """Returns each shared file that has changed, with the hunks that these suspects have or may have."""
-        out = self._suspects.difference(cards)
-        if out not in self._made:
-            self._made[out] = {path: self._without(path, out) for path in self.paths}
-        return self._made[out]
+        """Returns each shared file that has changed, with the hunks that these cards have or may have."""
+        return {path: self._made(path, split.difference(cards)) for path, split in self._cards_in.items()}
 
     def changes_of(self, card: str) -> Changes:
-        """Returns the files in which one suspect has hunks, with those alone."""
+        """Returns the files in which one card has hunks, with those alone."""
         base = self.with_hunks_of(())
         return {path: entry for path, entry in self.with_hunks_of([card]).items() if entry != base[path]}
+
+    def authors(self, path: str, numbers: Collection[int]) -> Collection[str]:
+        """Returns the cards that wrote these lines of a shared file, which count from 1."""
+        hunks = self._history.hunks(path)
+        now = [at for at, line in enumerate(hunks.weave) if len(line.flips) % 2 and line.text[0]]
+        return hunks.owners_of({at for number, at in enumerate(now, 1) if number in numbers})
 
     def _without(self, path: str, cards: frozenset[str]) -> str | None:
         history, recorder = self._history, self._history.recorder
@@ -77,7 +89,7 @@ class TreeSurvey(NamedTuple):
         applied = [group for group in self.groups if group.key in chosen]
         if self.shared:  # a card's hunks go beside the others', and a file that a worker named goes whole
             named = {path for group in applied if group.card is None for path in group.changes}
-            hunks = self.shared.with_hunks_of(card_ids(applied))
+            hunks = self.shared.with_hunks_of([*self.shared.closed, *card_ids(applied)])
             applied.append(Group(None, {path: entry for path, entry in hunks.items() if path not in named}))
         return combined(self.committed, [*self.done, *applied])
 
@@ -161,7 +173,8 @@ class Surveyor:
         """Returns the survey with each suspect's hunks of the shared files in that card's group."""
         if not (suspects and self._history_at(survey.live).contested()):
             return survey
-        split = SharedSplit(self._history_at(survey.live), (card.id for card in suspects), commits_too)
+        closed = [card for card in self._cards(CardStatus.DONE) if card not in suspects]
+        split = SharedSplit(self._history_at(survey.live), suspects, closed, commits_too)
 
         def regrouped(group: Group) -> Group:
             if group is survey.mine and group.card is None:
@@ -174,9 +187,10 @@ class Surveyor:
         others += [Group(card, {}) for card in suspects if card.id not in known]
         mine = survey.mine and regrouped(survey.mine)
         groups = [group for group in (*map(regrouped, others), mine) if group and group.changes]
-        return TreeSurvey(
-            survey.live, overlay(survey.committed, split.with_hunks_of(())), survey.done, groups, mine, split
-        )
+        done = [*survey.done, *(Group(card, {}) for card in closed if card.id not in card_ids(survey.done))]
+        done = [group for group in map(regrouped, done) if group.changes]
+        base = overlay(survey.committed, split.with_hunks_of(()))
+        return TreeSurvey(survey.live, base, done, groups, mine, split)
 
     def _with_commits(self, live: Content) -> tuple[Content, set[str]]:
         """Returns the start with the commits since, and the paths that those commits changed."""
