@@ -138,6 +138,7 @@ class TrialStore:
     def news(self, job: str) -> tuple[int, ...]:
         """Returns a value that changes whenever a waiting worker may have been answered."""
         passes = "SELECT coalesce(max(id), 0) FROM trials WHERE job = ?1 AND passed"
+        passes += " AND json_extract(fields, '$.only_for') IS NULL"
         faults = "SELECT coalesce(max(id), 0) FROM faults WHERE job = ?1"
         return tuple(self._db.rows(f"SELECT ({passes}), ({faults})", job)[0])
 

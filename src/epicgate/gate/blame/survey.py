@@ -40,16 +40,14 @@ class SharedSplit:
     gets a new digest when a card closes, and the trials so far still count.
     """
 
-    def __init__(self, history: History, suspects: list[Card], closed: list[Card], commits_too: bool) -> None:
-        """Committed hunks stay in every view. With `commits_too`, the suspects' committed hunks do not."""
+    def __init__(self, history: History, cards: frozenset[str], commits_too: bool) -> None:
+        """Committed hunks stay in every view. With `commits_too`, those of `cards` do not."""
         self._history = history
         self._commits_too = commits_too
         self._made = cache(self._without)
-        self.closed = [card.id for card in closed]
         self.paths = history.contested()
-        split = frozenset(card.id for card in (*suspects, *closed))
         self._cards_in = {
-            path: split.intersection(card for each in history.changes(path) for card in each.cards)
+            path: cards.intersection(card for each in history.changes(path) for card in each.cards)
             for path in self.paths
         }
 
@@ -82,6 +80,7 @@ class TreeSurvey(NamedTuple):
     groups: list[Group]  # all else that the live tree holds, in the order to apply it
     mine: Group | None = None  # the asker's, which is among `groups` unless it is empty
     shared: SharedSplit | None = None
+    closed: tuple[str, ...] = ()  # the done cards whose hunks every view has
 
     def content(self, groups: Iterable[Group]) -> Content:
         """Returns the baseline with these changes. The content of every private view comes from here."""
@@ -89,7 +88,7 @@ class TreeSurvey(NamedTuple):
         applied = [group for group in self.groups if group.key in chosen]
         if self.shared:  # a card's hunks go beside the others', and a file that a worker named goes whole
             named = {path for group in applied if group.card is None for path in group.changes}
-            hunks = self.shared.with_hunks_of([*self.shared.closed, *card_ids(applied)])
+            hunks = self.shared.with_hunks_of([*self.closed, *card_ids(applied)])
             applied.append(Group(None, {path: entry for path, entry in hunks.items() if path not in named}))
         return combined(self.committed, [*self.done, *applied])
 
@@ -102,6 +101,7 @@ class Surveyor:
         board = open_board(workspace)
         self.board = board if board and board.size() else None
         self._history: History | None = None
+        self._splits: dict[object, SharedSplit] = {}
 
     @cached_property
     def start(self) -> Content:
@@ -173,8 +173,9 @@ class Surveyor:
         """Returns the survey with each suspect's hunks of the shared files in that card's group."""
         if not (suspects and self._history_at(survey.live).contested()):
             return survey
-        closed = [card for card in self._cards(CardStatus.DONE) if card not in suspects]
-        split = SharedSplit(self._history_at(survey.live), suspects, closed, commits_too)
+        ids = {card.id for card in suspects}
+        closed = [card for card in self._cards(CardStatus.DONE) if card.id not in ids]
+        split = self._split(survey.live, frozenset(ids.union(card.id for card in closed)), commits_too)
 
         def regrouped(group: Group) -> Group:
             if group is survey.mine and group.card is None:
@@ -190,7 +191,13 @@ class Surveyor:
         done = [*survey.done, *(Group(card, {}) for card in closed if card.id not in card_ids(survey.done))]
         done = [group for group in map(regrouped, done) if group.changes]
         base = overlay(survey.committed, split.with_hunks_of(()))
-        return TreeSurvey(survey.live, base, done, groups, mine, split)
+        return TreeSurvey(survey.live, base, done, groups, mine, split, tuple(card.id for card in closed))
+
+    def _split(self, live: Content, cards: frozenset[str], commits_too: bool) -> SharedSplit:
+        """A worker who waits for a verdict asks again whenever a sibling's search has news."""
+        history = self._history_at(live)
+        key = digest(history.versions(history.contested())), history.recorder.head, cards, commits_too
+        return self._splits.setdefault(key, SharedSplit(history, cards, commits_too))
 
     def _with_commits(self, live: Content) -> tuple[Content, set[str]]:
         """Returns the start with the commits since, and the paths that those commits changed."""
