@@ -11,7 +11,6 @@ Never list it in the user's `objects/info/alternates`: git would skip writing th
 and pruning it would corrupt their repository.
 """
 
-import hashlib
 import os
 import stat
 import zlib
@@ -21,7 +20,7 @@ from functools import cached_property
 
 from epicgate.errors import Unavailable
 from epicgate.system.names import unique_name
-from epicgate.tree.content import FILE, algorithm_of
+from epicgate.tree.content import FILE, algorithm_of, blob_id, object_hash
 from epicgate.tree.files import replace_file
 from epicgate.tree.repo import Repo, alternates
 
@@ -69,7 +68,7 @@ class Objects:
 
     def add(self, area: str, data: bytes, kind: bytes = b"blob") -> str:
         """Stores one object unless it is there, and returns its id."""
-        name = hashlib.new(self.algorithm, b"%s %d\0%s" % (kind, len(data), data)).hexdigest()
+        name = blob_id(data, self.algorithm, kind)
         return name if self.refresh(area, name) else self.add_stream(area, [data], len(data), kind)
 
     def add_stream(self, area: str, chunks: Iterable[bytes], size: int, kind: bytes = b"blob") -> str:
@@ -77,7 +76,7 @@ class Objects:
         self.prepare(area)
         header, partial = b"%s %d\0" % (kind, size), os.path.join(area, f"partial-{unique_name()}")
         level = zlib.Z_BEST_SPEED if self._compress and size <= _LARGEST_COMPRESSED else zlib.Z_NO_COMPRESSION
-        hashed, packer = hashlib.new(self.algorithm, header), zlib.compressobj(level)
+        hashed, packer = object_hash(self.algorithm, kind, size), zlib.compressobj(level)
         try:
             with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400), "wb") as file:
                 os.fchmod(file.fileno(), 0o440 if area == self.shared else 0o400)
@@ -95,7 +94,7 @@ class Objects:
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(partial)
-        return hashed.hexdigest()
+        return str(hashed.hexdigest())
 
     def refresh(self, area: str, name: str) -> bool:
         """Says whether a loose object is there for the readers of `area`, and spares it the next pruning."""

@@ -1,13 +1,14 @@
 """Describes the content of a tree: for each path, its mode and the blob id of its raw bytes."""
 
 import contextlib
-import hashlib
 import marshal
 import os
 import stat
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from itertools import filterfalse
+from typing import Any
 
 from epicgate.tree.repo import Repo
 
@@ -16,6 +17,7 @@ Content = dict[str, Entry]
 Changes = dict[str, Entry | None]  # None: deleted
 
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
+_WORTH_OPENSSL = 1 << 18  # bytes; it hashes faster than Python's own SHA-1, but loading it slows the guard
 
 
 def mode_of(entry: Entry) -> str:
@@ -34,7 +36,9 @@ def mode_from(st_mode: int) -> str:
 def digest(content: Mapping[str, object]) -> str:
     """Returns one SHA-256 hash of all the paths and their values, whatever their order."""
     lines = "".join(sorted([f"{path}\0{value}\0" for path, value in content.items()]))
-    return hashlib.sha256(os.fsencode(lines)).hexdigest()
+    from hashlib import sha256
+
+    return sha256(os.fsencode(lines)).hexdigest()
 
 
 def differing(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
@@ -98,20 +102,33 @@ def algorithm_of(repo: Repo) -> str:
     return repo.git("rev-parse", "--show-object-format").strip() if maybe else "sha1"
 
 
-def blob_id(data: bytes, algorithm: str) -> str:
+def object_hash(algorithm: str, kind: bytes, size: int) -> Any:
+    """Returns the hash of a git object's header, to be fed the object's bytes."""
+    header = b"%s %d\0" % (kind, size)
+    if algorithm == "sha1" and size < _WORTH_OPENSSL and "hashlib" not in sys.modules:
+        with contextlib.suppress(ImportError):
+            return __import__("_sha1").sha1(header)
+    import hashlib
+
+    return hashlib.new(algorithm, header)
+
+
+def blob_id(data: bytes, algorithm: str, kind: bytes = b"blob") -> str:
     """Returns the id that git would give to a blob of these bytes."""
-    return hashlib.new(algorithm, b"blob %d\0" % len(data) + data).hexdigest()
+    hashed = object_hash(algorithm, kind, len(data))
+    hashed.update(data)
+    return str(hashed.hexdigest())
 
 
 def file_blob_id(path: str, algorithm: str, length: int | None = None) -> str:
     """Returns the blob id of a file's raw bytes, or of the first `length` of them."""
     with open(path, "rb", buffering=0) as file:
         left = os.fstat(file.fileno()).st_size if length is None else length
-        hashed = hashlib.new(algorithm, b"blob %d\0" % left)
+        hashed = object_hash(algorithm, b"blob", left)
         while left and (chunk := file.read(min(left, 1 << 20))):
             hashed.update(chunk)
             left -= len(chunk)
-    return hashed.hexdigest()
+    return str(hashed.hexdigest())
 
 
 def file_entry(path: str, algorithm: str) -> Entry:
