@@ -1,11 +1,16 @@
 """Agents that write no card and run no epicgate command."""
 
+import itertools
 import json
+import os
+import subprocess
 import sys
 import time
 
 import pytest
 
+from epicgate.errors import Incomplete
+from epicgate.gate.judge.records import Objection
 from support.simulated_agent import SimulatedAgent
 
 CHECK = "echo >> ../runs; ! grep -Hn BROKEN a.txt b.txt"
@@ -80,6 +85,35 @@ def test_only_the_agent_at_fault_is_held_and_three_times_at_most(project, agents
     assert cards(project) == {"claude-1": "active", "claude-2": "done"}
     ann.edit("a.txt", "BROKEN", "mended")
     assert ann.stop() == ann.told == "" and cards(project)["claude-1"] == "done"
+
+
+def test_an_agent_whose_failure_differs_at_each_stop_is_not_held_for_ever(project, agents, monkeypatch):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1", "BROKEN")
+    numbers = itertools.count()
+
+    def fail_differently(workspace, card_id, *_):
+        raise Incomplete(
+            "Weakened.", "Mend it.", fields={"silenced": [Objection.of("", str(next(numbers)), "", "")]}
+        )
+
+    monkeypatch.setattr("epicgate.gate.narrow.card_done.finish_card", fail_differently)
+    assert [bool(ann.stop()) for _ in range(9)] == [True] * 8 + [False]
+    assert "still open" in ann.told
+
+
+@pytest.mark.parametrize("name", ["Stop", "PreToolUse"])
+def test_a_crash_in_the_guard_holds_no_agent(project, agents, tmp_path, name):
+    agents[0].edit("a.txt", "line 1", "BROKEN")
+    (tmp_path / "difflib.py").write_text("1 / 0\n")
+    event = {"hook_event_name": name, "session_id": "bob" if name == "PreToolUse" else "ann"}
+    event |= {"cwd": str(project.root), "tool_name": "Bash", "tool_input": {"command": "git stash"}}
+    env = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(
+        ["epicgate", "guard", "claude"], input=json.dumps(event), env=env, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (1, "") and "not checked" in done.stderr
+    assert cards(project) == {"claude-1": "active"}
 
 
 @pytest.mark.parametrize("when", ["committed", "before the epic", "during the epic"])

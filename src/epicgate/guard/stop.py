@@ -4,7 +4,7 @@ import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from epicgate.agents.events import HookEvent, Reply, notice, repo_at
 from epicgate.errors import GateError, Refused, Terminated
@@ -17,14 +17,13 @@ from epicgate.wording import some
 
 if TYPE_CHECKING:
     from epicgate.checks.outcomes import Outcome
+    from epicgate.gate.judge.records import Objection
     from epicgate.state.workspace import Workspace
 
-MOST_HOLDS = 3  # for one failure
+_MOST_HOLDS = 3  # for one failure
+_MOST_HOLDS_IN_A_ROW = 8  # whatever fails, since a flaky check may fail differently each time
 _MOST_SHOWN = 3  # failed checks, with their errors
-_SINCE_LAST_PASS = """
-SELECT kind, json_extract(data, '$.key') AS key FROM events
-WHERE epic = ?1 AND card = ?2 AND kind IN ('card.held', 'card.left') AND id > ?3
-"""
+_HELD, _LEFT = "card.held", "card.left"
 
 
 def judge_stop(event: HookEvent) -> Reply:
@@ -37,13 +36,11 @@ def judge_stop(event: HookEvent) -> Reply:
         card = context.automatic_card if context.has_epic else None
     except GateError:
         return Reply()
-    checks = card is not None and card.status == CardStatus.ACTIVE
-    if card and checks and (said := _check_work(context, event, card)):
+    if card and card.status == CardStatus.ACTIVE and (said := _check_work(context, event, card)):
         return notice(event, f"epicgate: card {named([card])} is still open. {said}")
     reminder = None
     with suppress(GateError):
-        # A card is over once its lines are committed, or it has taken them all back.
-        if card and (repo.head() != context.board.epic.base or (checks and _left_nothing(context, card))):
+        if card and _may_be_over(context, card):
             from epicgate.gate.automatic import retire_committed
 
             retire_committed(context.workspace)
@@ -54,8 +51,11 @@ def judge_stop(event: HookEvent) -> Reply:
     return Reply()
 
 
-def _left_nothing(context: GuardContext, card: Card) -> bool:
-    return not context.history.only([card.id], context.board.epic.base)
+def _may_be_over(context: GuardContext, card: Card) -> bool:
+    """Says whether something was committed, or the agent has just taken back all its lines."""
+    if context.repo.head() != context.board.epic.base:
+        return True
+    return card.status == CardStatus.ACTIVE and not context.history.files_of(card.id)
 
 
 def _check_work(context: GuardContext, event: HookEvent, card: Card) -> str:
@@ -64,13 +64,20 @@ def _check_work(context: GuardContext, event: HookEvent, card: Card) -> str:
     from epicgate.checks.outcomes import Status
     from epicgate.gate.narrow.card_done import finish_card
 
-    earlier = [
-        tuple(row) for row in context.db.rows(_SINCE_LAST_PASS, context.board.epic.id, card.id, card.closed)
-    ]
-    edits = context.last_edit(card)
-    if ("card.left", edits) in earlier:  # the person knows, and it has edited nothing since
+    workspace, edits = context.workspace, context.last_edit(card)
+    events = workspace.events.read(epic=context.board.epic.id, kind="card.*", card=card.id, after=card.closed)
+    earlier = [(each.kind, each.data["key"]) for each in events if each.kind in (_HELD, _LEFT)]
+    if (_LEFT, edits) in earlier:  # the person knows, and it has edited nothing since
         return ""
-    workspace, limit, failed = context.workspace, stop_seconds(event.program, context.repo.root), []
+    last = [kind for kind, _ in earlier[-_MOST_HOLDS_IN_A_ROW:]]
+
+    def may_hold(key: str, times: int) -> bool:
+        if earlier.count((_HELD, key)) >= times or last.count(_HELD) == _MOST_HOLDS_IN_A_ROW:
+            return False
+        workspace.events.record(_HELD, said, card.id, key=key)
+        return True
+
+    limit, failed = stop_seconds(event.program, context.repo.root), []
     try:
         with _time_limit(workspace, limit - min(10, max(limit / 10, 1.5))):
             closed, result = finish_card(workspace, card.id, None, [], None)
@@ -84,20 +91,16 @@ def _check_work(context: GuardContext, event: HookEvent, card: Card) -> str:
     except GateError as error:
         said = f"{error.message} {error.next_step}"
         # The person may have asked for that test to go, so the agent is asked about it only once.
-        if error.fields.get("silenced") and ("card.held", error.message) not in earlier:
-            workspace.events.record("card.held", error.message, card.id, key=error.message)
-            raise Refused(
-                error.message, "Unless your task calls for that, put it back and mend the code."
-            ) from error
+        silenced = cast("list[Objection]", error.fields.get("silenced"))
+        if silenced and may_hold(" ".join(sorted(each.digest for each in silenced)), 1):
+            step = "Unless your task calls for that, put it back and mend the code."
+            raise Refused(error.message, step) from error
     if own := [each for each in failed if _is_own(context, each)]:
-        key = "\n".join(sorted(f"{each.name} {test.id}" for each in own for test in each.failures)) or some(
-            each.name for each in own
-        )
-        if earlier.count(("card.held", key)) < MOST_HOLDS:
-            workspace.events.record("card.held", said, card.id, key=key)
+        tests = sorted(f"{each.name} {test.id}" for each in own for test in each.failures)
+        if may_hold("\n".join(tests or [each.name for each in own]), _MOST_HOLDS):
             raise _hold(event, card, own, context.repo.root)
-        said += f" The agent was told {MOST_HOLDS} times, and has not mended it."
-    workspace.events.record("card.left", said, card.id, key=edits)
+        said += " The agent was told, and has not mended it."
+    workspace.events.record(_LEFT, said, card.id, key=edits)
     return f"{said} To check it again: {context.line('card.done', card.id)}"
 
 
