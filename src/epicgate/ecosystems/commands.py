@@ -22,7 +22,7 @@ from epicgate.shell.calls import (
 from epicgate.shell.reader import read_calls
 from epicgate.shell.wrappers import after_assignments
 
-__all__ = ["RUN_SCRIPT", "formatted_paths", "installs", "launch"]
+__all__ = ["RUN_SCRIPT"]
 
 # For each, the options that take a value.
 _LAUNCHERS = {
@@ -95,6 +95,13 @@ _FORMATTER_OPTIONS = (
     "--line-length --select --ignore --exclude --target-version --profile --edition --tab-width "
     "--print-width -c --stdin-filename --files"
 )
+
+_TEST_RUNNERS = ("jest", "mocha", "pytest", "test", "vitest")  # `test`, as in `cargo test`
+_SELECTING = (
+    "-k -m -t -run --changed --co --collect-only --grep --last-failed --lf --list --listTests --onlyChanged "
+    "--package --testNamePattern --test-name-pattern"
+)
+_PACKAGE_FOLDERS = ("/node_modules", "/node_modules/.bin", "/node_modules/.pnpm", "/.venv")
 
 
 def calls(root: str, cwd: str, run: str | Sequence[str]) -> Iterator[Call]:
@@ -210,3 +217,28 @@ def formatted_paths(call: Call) -> Iterator[str]:
                 word = "."
             if word != "-" and not word.startswith("!"):
                 yield Pattern(word) if has_wildcard(word) else word
+
+
+def hooked_paths(call: Call) -> list[str] | None:
+    """Returns what a hook manager would rewrite: nothing if that is the staged files, None if it is none."""
+    given = Arguments(call.words[1:], "-c --config --hook-stage --color")
+    runs = call.program in ("pre-commit", "prek") and given.operands[:1] in ([], ["run"])
+    if not (runs or call.program == "lint-staged"):
+        return None
+    if given.has("-a --all-files"):
+        return [project_top(call.cwd)]
+    return Arguments(call.words[call.words.index("--files") :]).operands if "--files" in call.words else []
+
+
+def runs_tests(call: Call) -> bool:
+    return any(word in _TEST_RUNNERS for word in (call.program, *call.words[1:]))
+
+
+def selects_part(program: str, option: str) -> bool:
+    """Says whether the option makes the program run only some of its tests or packages."""
+    return option in _SELECTING.split() or (option == "-p" and program in ("cargo", "unittest"))
+
+
+def is_package_folder(path: str) -> bool:
+    """Says whether removing this folder takes the installed packages away."""
+    return f"/{path}".endswith(_PACKAGE_FOLDERS)

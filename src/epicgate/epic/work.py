@@ -46,6 +46,13 @@ def work_of(history: History, card: Card, as_left: bool = False) -> Changes:
     return {p: history.changes_by(card.id, p)[-1].entry if as_left else history.present.get(p) for p in paths}
 
 
+def uncommitted_work(history: History) -> dict[Card, list[str]]:
+    """Returns each automatic card that has lines which HEAD lacks, with their files."""
+    cards = (card for card in history.board.cards() if card.agent and card.status != CardStatus.DROPPED)
+    files = {card: sorted(history.only([card.id], history.recorder.head)) for card in cards}
+    return {card: paths for card, paths in files.items() if paths}
+
+
 def save_work(workspace: Workspace, board: Board, card: Card, present: Content, occasion: str) -> str:
     """Marks the card's changes as saved, so that they are missed if they go, and snapshots its files."""
     history = History(workspace, board, present)

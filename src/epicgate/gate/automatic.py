@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from epicgate.epic import lifecycle
 from epicgate.epic.access import boundary_is_running, open_board
-from epicgate.epic.work import history_of, log_of
+from epicgate.epic.work import history_of, log_of, uncommitted_work
 from epicgate.history.log import EDITS, Kind
 from epicgate.history.texts import LARGEST_TEXT
 from epicgate.history.work import History
@@ -44,14 +44,6 @@ def open_card(workspace: Workspace, agent: str, program: str, title: str) -> Non
             )
             log_of(board).begin(Kind.CLAIM, card.id, ended=True, event=event)
             board.save(card._replace(status=CardStatus.ACTIVE, claimed=event, undone=None))
-
-
-def uncommitted_work(history: History) -> dict[Card, list[str]]:
-    """Returns each automatic card that has lines which HEAD lacks, with their files."""
-    cards = (card for card in history.board.cards() if card.agent and card.status != CardStatus.DROPPED)
-    return {
-        card: paths for card in cards if (paths := sorted(history.only([card.id], history.recorder.head)))
-    }
 
 
 def retire_committed(workspace: Workspace) -> None:

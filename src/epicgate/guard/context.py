@@ -39,17 +39,9 @@ class GuardContext:
 
     def reload(self) -> None:
         """Forgets what was read of the epic, after a change to it."""
-        for name in (
-            "_board",
-            "board",
-            "holders",
-            "holding",
-            "card",
-            "automatic_card",
-            "history",
-            "others_work",
-        ):
-            vars(self).pop(name, None)
+        for name, member in vars(GuardContext).items():
+            if isinstance(member, cached_property) and name != "workspace":
+                vars(self).pop(name, None)
 
     @property
     def makes_cards(self) -> bool:
@@ -94,7 +86,7 @@ class GuardContext:
         """Returns the automatic cards of other agents that have uncommitted lines, with their files."""
         if all(card.agent in (None, self.agent) for card in self.board.cards()):
             return {}
-        from epicgate.gate.automatic import uncommitted_work
+        from epicgate.epic.work import uncommitted_work
 
         return {
             card: paths for card, paths in uncommitted_work(self.history).items() if card.agent != self.agent

@@ -60,17 +60,22 @@ _PATCH_LIMIT = 1 << 22
 
 def writes(call: Call, words: Iterable[str], how: str, whole: bool = False) -> Iterator[Effect]:
     """Yields a write for each file that the words name. A `whole` edit keeps nothing of the old text."""
+    from epicgate.ecosystems.commands import is_package_folder
+
     for word in words:
-        name = word.rstrip("/").rpartition("/")[2]
-        if how == REMOVE and (
-            name == "index.lock" or (name.endswith("*.lock") and ".git" in word.split("/"))
-        ):
+        *folders, name = word.rstrip("/").split("/")
+        if how == REMOVE and (name == "index.lock" or (name.endswith("*.lock") and ".git" in folders)):
             yield INDEX_LOCK
-        elif how == REMOVE and word.endswith("node_modules/*"):
+        elif how == REMOVE and word.endswith("/*") and is_package_folder(word[:-2]):
             yield Write(call.path(word[:-2]), how)
         elif word and UNKNOWN not in word:
             for path in call.paths(word):
                 yield Write(path, how, b"" if whole or how == REMOVE else None)
+
+
+def holds(folder: str, path: str) -> bool:
+    """Says whether the path is the folder, or lies below it. The folder "" is the whole tree."""
+    return not folder or path == folder or path.startswith(f"{folder.rstrip('/')}/")
 
 
 def patch_text(call: Call, files: list[str]) -> str:

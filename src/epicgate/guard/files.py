@@ -7,7 +7,7 @@ from epicgate.config.globs import Globs, escape
 from epicgate.errors import Refused
 from epicgate.guard import team
 from epicgate.guard.context import GuardContext
-from epicgate.guard.effects import FORMAT, REMOVE, RESTORE, REVERT, STAGE
+from epicgate.guard.effects import FORMAT, REMOVE, RESTORE, REVERT, STAGE, holds
 from epicgate.state.records import BOUNDARY_LOCK, Card, CardStatus, escalate_flags
 from epicgate.system.filelock import is_held
 from epicgate.wording import some
@@ -70,11 +70,9 @@ def _judge_owned(context: GuardContext, cards: list[Card], paths: list[str]) -> 
 
 def _judge_shared(context: GuardContext, paths: list[str], how: str) -> None:
     """Refuses to stage, revert or remove a shared file as a whole, once someone else has edited it."""
-    from epicgate.history.log import Log
-
-    log, mine = Log(context.db, context.repo.worktree, context.board.epic.id), context.card
+    log, mine = context.log, context.card
     for path in context.board.shared.select(log.paths()):
-        if any(_holds(named, path) for named in paths):
+        if any(holds(named, path) for named in paths):
             writers = {card for version in log.versions([path])[path] for card in version.authors}
             if others := sorted(writers - {mine and mine.id}):
                 commit = context.line("commit", "--card", mine.id if mine else "CARD", "-m", "MESSAGE")
@@ -123,22 +121,18 @@ def _first_match(context: GuardContext, globs: Globs, paths: list[str]) -> str |
     roots = globs.roots()
     for path in paths:
         # Comparing prefixes first spares compiling a pattern for every card.
-        if any(_holds(root, path) for root in roots):
+        if any(holds(root, path) for root in roots):
             if globs.matches(path):
                 return path
             starts = [path]
         else:
-            starts = [root for root in roots if _holds(path, root)]
+            starts = [root for root in roots if holds(path, root)]
         for start in starts:
             # A root that is gone from the disk still counts: git would bring it back.
             below = next(filter(globs.matches, _files_below(context, start)), None)
             if below or (start in roots and (globs.matches(start) or globs.matches(f"{start}/*"))):
                 return below or start
     return None
-
-
-def _holds(folder: str, path: str) -> bool:
-    return not folder or path == folder or path.startswith(f"{folder}/")
 
 
 def _is_folder(context: GuardContext, path: str) -> bool:
@@ -148,7 +142,9 @@ def _is_folder(context: GuardContext, path: str) -> bool:
 def _files_below(context: GuardContext, folder: str) -> Iterator[str]:
     if not _is_folder(context, folder):
         return
+    from epicgate.ecosystems import install_folders
+
     for parent, folders, names in os.walk(context.repo.absolute(folder)):
-        folders[:] = sorted(set(folders) - {".git", "node_modules"})
+        folders[:] = sorted(set(folders) - {".git"} - install_folders())
         for name in sorted(names):
             yield os.path.join(parent, name)[len(context.repo.root) + 1 :]

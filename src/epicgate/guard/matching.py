@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from epicgate.ecosystems.commands import RUN_SCRIPT, launch
+from epicgate.ecosystems.commands import RUN_SCRIPT, launch, runs_tests, selects_part
 from epicgate.guard.programs import is_help_or_dry_run
 from epicgate.shell.calls import SOME_FILES, UNKNOWN, Call, has_wildcard
 from epicgate.shell.reader import read_calls
@@ -18,11 +18,6 @@ _PLUMBING = (
     "set sleep sort tail tee test touch tr true wc"
 )
 _COSMETIC = ("-q", "-v", "-x", "--quiet", "--silent", "--verbose", "--color", "--no-color")
-_SELECTING = (
-    "-k -m -t -run --changed --co --collect-only --grep --last-failed --lf --list --listTests --onlyChanged "
-    "--package --testNamePattern --test-name-pattern"
-)
-_TEST_RUNNERS = ("jest", "mocha", "pytest", "test", "vitest")  # `test`, as in `cargo test`
 
 
 class ConfiguredCommands:
@@ -70,9 +65,9 @@ class ConfiguredCommands:
     def _calls(self, kind: str, _: str, run: str | tuple[str, ...], folder: str) -> list[Call]:
         calls = read_calls(run, os.path.normpath(os.path.join(self._root, folder)), launch, live=True)
         telling = [call for call in calls if not call.wraps and call.words[0] not in _PLUMBING.split()]
-        return telling or (
-            calls[-1:] if kind in ("deny", "resource") else []
-        )  # such as `git push`, or `sudo`
+        if not telling and kind in ("deny", "resource"):
+            return calls[-1:]  # such as `git push`, or `sudo`
+        return telling
 
 
 def _covers(known: Call, call: Call) -> bool:
@@ -100,16 +95,16 @@ def _covers(known: Call, call: Call) -> bool:
 def _is_narrower(call: Call, known: Call) -> bool:
     """Says whether the call picks out files or tests that the check does not, as `pytest one.py` does."""
     wanted, given = _split(known), _split(call)
-    runs_tests = any(word in _TEST_RUNNERS for word in (known.program, *wanted))
     for before, word in zip(["", *given], given, strict=False):
         if not any(_same(known, other, call, word) for other in wanted):
             path = word.partition("::")[0]
             inside = call.path(path).startswith(known.cwd + os.sep)
-            picks = word == "-p" and call.program in ("cargo", "unittest")  # a package, or a pattern
-            if word in _SELECTING.split() or word == SOME_FILES or picks:
+            if selects_part(call.program, word) or word == SOME_FILES:
                 return True
             # To a test runner any bare word is a filter, or a file that the same line is about to write.
-            bare = runs_tests and word != "run" and not (word.startswith("-") or before.startswith("-"))
+            bare = (
+                runs_tests(known) and word != "run" and not (word.startswith("-") or before.startswith("-"))
+            )
             if inside and (bare or call.exists(path) or has_wildcard(path)):
                 return True
     return False

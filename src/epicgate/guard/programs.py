@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from epicgate.ecosystems.commands import formatted_paths, installs
-from epicgate.guard.effects import FORMAT, INSTALL, RESTORE, Effect, Harm, Hazard, Write, writes
+from epicgate.ecosystems.commands import formatted_paths, hooked_paths, installs
+from epicgate.guard.effects import FORMAT, INSTALL, RESTORE, Effect, Harm, Hazard, writes
 from epicgate.guard.file_commands import file_effects
 from epicgate.shell.arguments import Arguments
-from epicgate.shell.calls import Call, project_top
+from epicgate.shell.calls import Call
 from epicgate.shell.wrappers import SHELLS
 
 _STASHING_HOOKS = Hazard(
@@ -32,8 +32,8 @@ def effects_of(call: Call) -> list[Effect]:
         return effects_of(call._replace(words=("git", "switch")))
     if installs(call):
         return [INSTALL]
-    if call.program in ("pre-commit", "prek", "lint-staged"):
-        return list(_running_hooks(call))
+    if (hooked := hooked_paths(call)) is not None:
+        return list(writes(call, hooked, FORMAT)) if hooked else [_STASHING_HOOKS]
     if call.program == "epicgate":
         return list(_restoring(call))
     return [*writes(call, formatted_paths(call), FORMAT), *file_effects(call)]
@@ -42,18 +42,6 @@ def effects_of(call: Call) -> list[Effect]:
 def is_help_or_dry_run(call: Call) -> bool:
     words = call.words[1 : call.words.index("--")] if "--" in call.words else call.words[1:]
     return "--help" in words or "--dry-run" in words or words == ("--version",) or words[-1:] == ("-h",)
-
-
-def _running_hooks(call: Call) -> Iterator[Effect]:
-    given = Arguments(call.words[1:], "-c --config --hook-stage --color")
-    if call.program != "lint-staged" and given.operands[:1] not in ([], ["run"]):
-        return
-    if given.has("-a --all-files"):
-        yield Write(project_top(call.cwd), FORMAT)
-    elif "--files" in call.words:
-        yield from writes(call, Arguments(call.words[call.words.index("--files") :]).operands, FORMAT)
-    else:
-        yield _STASHING_HOOKS
 
 
 def _restoring(call: Call) -> Iterator[Effect]:

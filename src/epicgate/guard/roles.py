@@ -51,8 +51,7 @@ def _worked_on(context: GuardContext) -> str | None:
     first = context.db.row(sql, context.board.epic.id, context.agent, CLAIM, COORDINATE)
     if named := named_card(context.config.epic.card_env):
         return named
-    automatic = next((card for card in context.board.cards() if card.agent == context.agent), None)
-    if automatic and not (first and first["after"] < automatic.claimed):
+    if (automatic := context.automatic_card) and not (first and first["after"] < automatic.claimed):
         return automatic.id
     if first:
         return first["card"] if first["kind"] == CLAIM else None

@@ -9,7 +9,7 @@ from epicgate.config.globs import escape
 from epicgate.config.source import FILE_NAME
 from epicgate.errors import GateError, Refused, Unavailable
 from epicgate.guard.context import GuardContext
-from epicgate.guard.effects import REVERT, STAGE, Harm, Write
+from epicgate.guard.effects import REVERT, STAGE, Harm, Write, holds
 from epicgate.guard.sessions import has_ended, last_read, title_for
 from epicgate.state.records import Board, Card, CardStatus, named_card
 from epicgate.wording import some
@@ -119,7 +119,7 @@ def named(cards: Iterable[Card]) -> str:
 def _foreign_versions(context: GuardContext, path: str) -> Iterator[tuple[str, int]]:
     files = [path]
     if not os.path.isfile(context.repo.absolute(path)):
-        files = [each for each in context.log.paths() if _is_within(each, path)]
+        files = [each for each in context.log.paths() if holds(path, each)]
     for file, versions in context.log.versions(files).items():
         authors = {author for version in versions for author in version.authors}
         rivals = {author for author in authors if _is_rival(context, author)}
@@ -149,14 +149,10 @@ def _judge_overwrite(context: GuardContext, path: str, content: bytes) -> None:
 
 def _judge_uncommitted(context: GuardContext, paths: list[str], how: str) -> None:
     for card, files in _harmed_by(context, Harm.DESTROYS if how == REVERT else Harm.DISTURBS).items():
-        if held := [file for file in files if any(_is_within(file, path) for path in paths)]:
+        if held := [file for file in files if any(holds(path, file) for path in paths)]:
             mine = ["--card", context.automatic_card.id] if context.automatic_card else ["--path", "FILE"]
             commit = f"Commit your own lines alone: {context.line('commit', *mine, '-m', 'MESSAGE')}"
             raise Refused(
                 f"Card {named([card])} has uncommitted lines in {some(held)}.",
                 commit if how == STAGE else "Take back your own lines by editing them, and leave theirs.",
             )
-
-
-def _is_within(file: str, path: str) -> bool:
-    return not path or file == path or file.startswith(f"{path}/")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from epicgate.agents.events import HookEvent, Moment, repo_at
+from epicgate.agents.events import HookEvent, repo_at
 from epicgate.config.source import FILE_NAME
 from epicgate.errors import GateError, Refused, Unavailable
 from epicgate.guard import refusals, team
@@ -22,6 +22,7 @@ from epicgate.guard.effects import (
     Harm,
     Hazard,
     Write,
+    holds,
 )
 from epicgate.guard.saving import may_write, save_edits
 from epicgate.guard.sessions import note_reads
@@ -40,7 +41,6 @@ _WHOLE_TREE = {
         Harm.DESTROYS,
     ),
 }
-_PACKAGES = ("/node_modules", "/node_modules/.bin", "/node_modules/.pnpm", "/.venv")
 _TREE = Hazard("may delete any agent's work", "Delete files of your own by name: rm FILE", Harm.ALWAYS)
 _INDEX = Hazard("would lose what every agent has staged", "If the index is damaged, run: epicgate repair")
 _STATE = Hazard(
@@ -50,8 +50,6 @@ _STATE = Hazard(
 
 def judge(event: HookEvent) -> None:
     """Raises Refused, or returns and leaves the call to the agent's own permission rules."""
-    if event.moment is not Moment.BEFORE:
-        return
     acts = acts_of(event)
     for context, here in _contexts(event, acts):
         try:
@@ -210,13 +208,11 @@ def _judge_hazard(context: GuardContext, call: Call, hazard: Hazard) -> None:
 def _judge_writes(context: GuardContext, call: Call | None, writes: list[Write]) -> None:
     written: list[tuple[Write, str]] = []
     for write in writes:
-        if call and write.how == REMOVE and (hazard := _removal(context, os.path.realpath(write.path))):
+        if call and write.how == REMOVE and (hazard := _removal(context, write.path)):
             _judge_hazard(context, call, hazard)
         for path in _in_tree(context, write):
             if call and not path and write.how in _WHOLE_TREE:
                 _judge_hazard(context, call, _WHOLE_TREE[write.how])
-            if call and write.how == REMOVE and f"/{path}".endswith(_PACKAGES):
-                _judge_hazard(context, call, INSTALL)
             if path != FILE_NAME or context.valid_config:  # anyone may mend it, at any time
                 written.append((write, path))
     for how in dict.fromkeys(write.how for write, _ in written):
@@ -227,9 +223,14 @@ def _judge_writes(context: GuardContext, call: Call | None, writes: list[Write])
         team.judge_lines(context, write, path)
 
 
-def _removal(context: GuardContext, path: str) -> Hazard | None:
+def _removal(context: GuardContext, typed: str) -> Hazard | None:
     """Returns the hazard in removing the path, if it holds what all cards need, such as the state."""
+    from epicgate.ecosystems.commands import is_package_folder
+
     repo = context.repo
+    if is_package_folder(typed) and repo.relative(typed, ""):
+        return INSTALL
+    path = os.path.realpath(typed)
     needed = (
         (repo.root, _TREE),
         (context.state.database, _STATE),
@@ -238,7 +239,7 @@ def _removal(context: GuardContext, path: str) -> Hazard | None:
         *((os.path.join(repo.history, name), SNAPSHOTS) for name in ("objects", "private", "refs")),
         (os.path.join(repo.git_dir, "index"), _INDEX),
     )
-    return next((hazard for held, hazard in needed if _holds(path, held)), None)
+    return next((hazard for held, hazard in needed if holds(path, held)), None)
 
 
 def _judge_commands(context: GuardContext, calls: list[Call], here: set[str]) -> None:
@@ -262,12 +263,8 @@ def _judge_commands(context: GuardContext, calls: list[Call], here: set[str]) ->
 def _in_tree(context: GuardContext, write: Write) -> list[str]:
     """Returns the written paths from the repository root. An edit changes both a link and its target."""
     names = [write.path, os.path.realpath(write.path)] if write.how in (EDIT, FORMAT) else [write.path]
-    paths = [context.repo.relative(name, "") for name in names if not _holds(context.state.path, name)]
+    paths = [context.repo.relative(name, "") for name in names if not holds(context.state.path, name)]
     return [path for path in dict.fromkeys(paths) if path is not None and path.split("/")[0] != ".git"]
-
-
-def _holds(folder: str, path: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
 def _is_write(context: GuardContext, call: Call | None, effect: Effect, here: set[str]) -> bool:
