@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.real_agents import RealAgent
-from support.scripted_model import STOP, ScriptedModel
+from support.scripted_model import LAST_WORDS, STOP, ScriptedModel
 
 pytestmark = pytest.mark.slow
 
@@ -62,8 +62,14 @@ def run_codex(agent, model):
             )
             for n in NAMES
         ),
-        *[("collaboration.wait_agent", {})] * len(NAMES),
+        *[("collaboration.wait_agent", {})] * 100,  # each may time out, or bring several reports
     ]
+    scripted = model.next_call
+
+    def until_all_have_reported(prompt, results):
+        return None if prompt.count(LAST_WORDS) >= len(NAMES) else scripted(prompt, results)
+
+    model.next_call = until_all_have_reported
     return [agent.run(model, "codex", "exec", "--dangerously-bypass-hook-trust", *_CODEX_TEAM, "LEAD")]
 
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import epicgate
-from support.project import wait_for
+from support.project import PATIENCE, wait_for
 from support.simulated_agent import SimulatedAgent
 
 CONFIG = """
@@ -279,7 +279,7 @@ def test_a_terminal_shows_the_board(fleet, project):
     fleet.card("b", after=["a"])
     ours, theirs = pty.openpty()
     env = {**os.environ, "TERM": "xterm", "COLUMNS": "100", "NO_COLOR": "1"}
-    argv = ["epicgate", "dispatch", *fleet.flags, "--timeout", "120", "--attempts", "1"]
+    argv = ["epicgate", "dispatch", *fleet.flags, "--timeout", str(PATIENCE), "--attempts", "1"]
     with subprocess.Popen(argv, cwd=project.root, env=env, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
         screen = b""
@@ -338,7 +338,7 @@ def test_a_card_halfway_through_epic_toml_costs_no_other_card_an_attempt(fleet):
     fleet.card("rules", f"{halfway}; echo '# ok' | cat $out/good - > epic.toml", owns=["epic.toml"])
     fleet.card("a", "until_there $out/broken; echo fine > $f")
     fleet.card("b", "echo fine > $f; touch $out/next", after=["a"])
-    assert set(standing(fleet.dispatch("--attempts", 1, "--timeout", 60)).values()) == {("done", 1)}
+    assert set(standing(fleet.dispatch("--attempts", 1, "--timeout", PATIENCE)).values()) == {("done", 1)}
 
 
 def test_a_worker_that_was_told_an_overruled_or_amended_task_starts_again(fleet, project):
