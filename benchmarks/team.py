@@ -10,7 +10,6 @@ import ast
 import io
 import json
 import os
-import pkgutil
 import random
 import resource
 import shlex
@@ -21,11 +20,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-import epicgate
 from benchmarks.harness import Sandbox, at_once, sandbox
 from benchmarks.table import Row, Target, markdown
 from epicgate.cli.binary import collect_garbage_rarely
@@ -77,13 +74,9 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     suite = f"{given.python} {SUITES[given.runner]}"
-    config = CONFIG + SELECT if given.runner == "pytest" else CONFIG
-    with sandbox() as box:
-        box.run("git", "pull", "-q", str(given.checkout.resolve()), "HEAD")
-        box.env["PYTHONPATH"] = "src"
-        box.write({"epic.toml": config.replace("SUITE", suite)})
-        box.commit()
-        box.run("epicgate", "boundary")
+    config = (CONFIG + SELECT if given.runner == "pytest" else CONFIG).replace("SUITE", suite)
+    with _project(given.checkout, config) as box:
+        _warm_up(given.checkout, config)
         rows = measure(box, suite, given.trials, given.timed, random.Random(given.seed))
     print(markdown(rows))
     return 1 if any(row.missed for row in rows) else 0
@@ -106,7 +99,6 @@ def measure(box: Sandbox, suite: str, trials: int, timed: int, chance: random.Ra
         finally:
             box.run("git", "checkout", "-q", place.path)
 
-    _load_modules()
     for trial in range(trials):
         is_timed = trial < timed
         hook, spent = (_started, cpu) if is_timed else (_forked, Counter[str]())
@@ -197,12 +189,8 @@ def _forked(box: Sandbox, events: list[dict[str, object]]) -> list[Reply]:
             continue
         code = 1
         try:
-            os.chdir(box.root)
-            os.environ.clear()
-            os.environ.update(box.env)
-            tempfile.tempdir = None
-            code, out, err = respond("claude", io.BytesIO(json.dumps(event).encode()))
-            said.write_text(out + err)
+            code, text = _answer(box, event)
+            said.write_text(text)
         except BaseException:
             said.write_text(traceback.format_exc())
         finally:
@@ -213,11 +201,36 @@ def _forked(box: Sandbox, events: list[dict[str, object]]) -> list[Reply]:
     ]
 
 
-def _load_modules() -> None:
-    for module in pkgutil.walk_packages(epicgate.__path__, "epicgate."):
-        if module.name.split(".")[1] in ("guard", "gate", "checks", "epic", "history", "agents"):
-            import_module(module.name)
+def _warm_up(checkout: Path, config: str) -> None:
+    """Has two agents edit and stop in this process, so that forks find modules and patterns compiled."""
+
+    def here(box: Sandbox, events: list[dict[str, object]]) -> list[Reply]:
+        return [_answer(box, event) for event in events]
+
+    with _project(checkout, config) as box:
+        for session, place in zip("ab", sorted(_places(box), reverse=True), strict=False):
+            _edit(box, here, session, place, "pass" if session == "a" else "(")
+        here(box, [_event(box, session, "Stop") for session in "ab"])
     collect_garbage_rarely()
+
+
+def _answer(box: Sandbox, event: dict[str, object]) -> Reply:
+    os.environ.clear()
+    os.environ.update(box.env)
+    tempfile.tempdir = None
+    code, out, err = respond("claude", io.BytesIO(json.dumps(event).encode()))
+    return Reply(code, out + err)
+
+
+@contextmanager
+def _project(checkout: Path, config: str) -> Iterator[Sandbox]:
+    with sandbox() as box:
+        box.run("git", "pull", "-q", str(checkout.resolve()), "HEAD")
+        box.env["PYTHONPATH"] = "src"
+        box.write({"epic.toml": config})
+        box.commit()
+        box.run("epicgate", "boundary")
+        yield box
 
 
 @contextmanager
