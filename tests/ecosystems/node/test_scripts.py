@@ -47,7 +47,7 @@ def root(tmp_path):
     ],
 )
 def test_the_guard_and_the_checks_find_the_same_programs(root, line, expected):
-    assert [words[1:] for _, words in calls(root, "", line) if words[0] == "tool"] == expected
+    assert [list(call.words[1:]) for call in calls(root, "", line) if call.program == "tool"] == expected
     assert [
         list(call.words[1:]) for call in read_calls(line, root, launch) if call.program == "tool"
     ] == expected
