@@ -127,3 +127,16 @@ def test_an_edit_that_no_card_owns_is_named_with_the_line_that_adds_it(project, 
     assert "src/prices.py" in [file.path for file in gate.narrow(card="dates").files]
     project.write("src/rates.py", "")
     assert "No card owns src/rates.py," in gate.card_done("dates").warnings[0]
+
+
+def test_a_workers_own_edit_of_a_shared_file_is_no_news(project):
+    project.configure(f'{CONFIG}[shared]\npaths = ["src/dates.py"]\n', FILES)
+    gate = epicgate.open(project.root)
+    added = gate.card_add("feed", owns=["src/feed.py", "src/dates.py"])
+    assert added.warnings == ["src/dates.py is under [shared] in epic.toml, so any card may edit it."]
+    assert gate.card_add("other", owns=["src/other.py"]).warnings == []
+    gate.card_claim("feed")
+    gate.card_claim("other")
+    project.write("src/dates.py", "x = 1\n")
+    assert gate.card_done("other")
+    assert gate.card_done("feed").warnings == []

@@ -33,15 +33,12 @@ Needs = Annotated[Sequence[str] | None, Help("An exclusive tool: NAME, or NAME:w
 class AddAnswer(Answer):
     card: Card
     started: str | None  # the name of the epic, if one had to be started
+    warnings: list[str]
 
     def render(self, spell: Spelling) -> list[Line]:
+        started = f"No epic was open, so epic '{self.started}' was started at HEAD (with no install)."
         added = f"Added card {self.card.id}, which owns {some(self.card.owns) or 'no files'}."
-        if self.started:
-            return [
-                f"No epic was open, so epic '{self.started}' was started at HEAD (with no install).",
-                added,
-            ]
-        return [added]
+        return [*([started] if self.started else []), added, *warnings(self.warnings)]
 
 
 class AmendAnswer(Answer):
@@ -109,7 +106,8 @@ def card_add(
     cards.with_fields(Card(id), fields)  # refuses bad fields before an epic is started for them
     board, started = ensure_board(workspace)
     card = cards.add(workspace, board, id, fields)
-    return AddAnswer(card=card, started=board.epic.name if started else None)
+    name = board.epic.name if started else None
+    return AddAnswer(card=card, started=name, warnings=cards.shared_warnings(board, card.owns))
 
 
 def card_amend(

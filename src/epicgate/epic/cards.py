@@ -113,6 +113,12 @@ def amend(
         return board.card(card_id)
 
 
+def shared_warnings(board: Board, owns: tuple[str, ...]) -> list[str]:
+    """Warns of the files that a card asks for by name, but cannot own."""
+    shared = board.shared.select(Globs(owns).literals())
+    return [f"{path} is under [shared] in epic.toml, so any card may edit it." for path in shared]
+
+
 def amendment_warnings(workspace: Workspace, before: Card, card: Card, added: tuple[str, ...]) -> list[str]:
     """Warns of the edited files that an amendment took from the card, and of added paths that it excludes."""
     found = []

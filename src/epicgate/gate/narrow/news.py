@@ -81,7 +81,13 @@ def import_notices(
 
     present = workspace.scanner.scan().content if present is None else present
     history = history_of(workspace, present)
-    changer = {path: other.id for other in closed for path in history.files_of(other.id)}
+    changer = {
+        path: other.id
+        for other in closed
+        for path in history.files_of(other.id)
+        # With no hook, an edit to a shared file is credited to every card at work. It may be this one's own.
+        if any(card.id not in change.cards for change in history.changes_by(other.id, path))
+    }
     # With the deleted files, whose importers most need to know.
     imports = imported_by(workspace.repo.root, owned(card, present), {*present, *changer})
     notices = [
