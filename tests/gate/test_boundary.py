@@ -158,7 +158,7 @@ def test_what_narrow_recorded_is_owed_after_it_is_committed(project, order):
     project.write("parsers/html.ts", "new")
     project.run("narrow")
     project.commit()
-    assert "1 that narrow recorded as owed" in project.run("boundary").out
+    assert "1 that an earlier narrow left to the boundary" in project.run("boundary").out
     assert order()[-1] == "scrape html"
 
 

@@ -48,6 +48,7 @@ def test_three_terminals_reach_a_seal_with_one_command(project, agents):
     ann, bob = agents
     assert ann.edit("a.txt", "line 1", "by ann") == bob.edit("a.txt", "line 9", "by bob") == ""
     assert cards(project) == {"claude-1": "active", "claude-2": "active"}
+    assert project.ask("status")["next"].startswith("wait for claude-1 to stop")
     assert ann.stop() == bob.stop() == ann.told == bob.told == ""
     assert cards(project) == {"claude-1": "done", "claude-2": "done"}
     ann.write("new.txt", "more\n")

@@ -239,3 +239,9 @@ def test_the_preset_takes_the_whole_check_script_and_every_generated_file(tmp_pa
     assert config.boundary.steps == ("types", "module", "format", "site", "site-types", "scrape", "check")
     assert config.generated.paths.matches(schema) and config.checks["generate"].writes.matches(schema)
     assert all(map(config.changes["site"].paths.matches, ("Source/Library/Items.ts", "astro.config.mjs")))
+
+
+def test_init_names_the_step_that_fits_what_it_wrote(project):
+    assert project.run("init").out.endswith("try each check: epicgate doctor --run\n")
+    assert "Next: commit these files" in project.run("init", "--agent", "claude").out
+    assert "Next: check the set-up" in project.run("init", "--agent", "claude").out

@@ -83,7 +83,8 @@ class Profile(NamedTuple):
 
 
 CODEX_RULES = ".codex/rules/epicgate-dispatch.rules"  # there only while a dispatch runs
-_SAY_MISSING = """exec echo '{"systemMessage":"epicgate is not installed, so its guard is off."}'"""
+# Claude Code quotes the whole hook line in each refusal, so this must also be true where epicgate is there.
+_SAY_MISSING = """exec echo '{"systemMessage":"Unless epicgate is installed, its guard is off."}'"""
 
 PROFILES = {
     profile.name: profile

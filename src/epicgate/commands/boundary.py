@@ -69,7 +69,7 @@ class BoundaryAnswer(Reviewed):
     def render(self, spell: Spelling) -> list[Line]:
         touched = f"{count(len(self.touched), 'file')} touched since {' and '.join(map(str, self.base))}"
         if self._from_deferred:
-            touched += f", with {self._from_deferred} that narrow recorded as owed"
+            touched += f", with {self._from_deferred} that an earlier narrow left to the boundary"
         not_covered = deferred_lines(spell, self.deferred) + scope_lines(self.unchecked, self.left_to_ci)
         lines: list[Line] = [
             [heading("boundary --plan: " if self._plan else "boundary: "), touched],

@@ -23,7 +23,7 @@ from epicgate.output.text import (
     warnings,
 )
 from epicgate.setup.findings import Finding, FindingStatus, exit_for
-from epicgate.setup.init import Written
+from epicgate.setup.init import Written, WrittenStatus
 from epicgate.state.workspace import Workspace
 from epicgate.wording import count
 
@@ -54,7 +54,14 @@ class InitAnswer(Answer):
                     *(f"  {line}" for what in whats for line in what.split("\n")),
                 ]
         lines += ["", *warnings(self.warnings)]
-        return [*lines, next_line(f"Read epic.toml, then check the set-up: {spell.line('doctor')}")]
+        if self._recipe:
+            return [
+                *lines,
+                next_line(f"read epic.toml, then try each check: {spell.line('doctor', '--run')}"),
+            ]
+        written = any(file.status in (WrittenStatus.CREATED, WrittenStatus.UPDATED) for file in self.files)
+        first = "commit these files, then " if written else ""
+        return [*lines, next_line(f"{first}check the set-up: {spell.line('doctor')}")]
 
 
 class DoctorAnswer(Answer):

@@ -214,6 +214,8 @@ def _next_step(workspace: Workspace, now: StatusAnswer) -> str:
             return f"no worker is at {some(left)}, since the dispatch has ended: run it again"
         if active:
             active.sort(key=lambda card: card.id != chosen_card(workspace, None))
+            if active[0].agent and not chosen_card(workspace, None):
+                return f"wait for {active[0].id} to stop. If it is gone: {line('card.done', active[0].id)}"
             return f"when its worker has finished: {line('card.done', active[0].id)}"
         ready = [card for card in waiting if done.issuperset(card.after)]
         return line("card.claim", ready[0].id) if ready else f"no card can start; see why: {line('waves')}"

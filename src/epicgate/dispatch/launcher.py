@@ -15,7 +15,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.tree.content import FILE
 from epicgate.tree.files import replace_file
 
-_NO_LIMITS = "Do whatever the command itself allows. The guard is on only where its agent has the hook."
+_NO_LIMITS = "Do anything: --command sets no limits. Only an agent that has the hook is guarded."
 
 
 class Assignment(NamedTuple):
