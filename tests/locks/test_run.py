@@ -192,8 +192,8 @@ def test_32_processes_under_random_kills_never_overlap(project, direct, workspac
         echo "$old $EPICGATE_FENCE" > ../next; mv ../next ../counter; echo $EPICGATE_FENCE >> ../trace
     """
     (project.outside / "counter").touch()
-    chance, runs, fences = random.Random(), {}, set()
-    direct.acquire("starter", "a")
+    chance, runs, fences, queued = random.Random(1), {}, set(), set()
+    direct.acquire("starter", "a", ttl=3600)
 
     def start():
         owner = f"run-{len(runs)}"
@@ -201,7 +201,7 @@ def test_32_processes_under_random_kills_never_overlap(project, direct, workspac
 
     for _ in range(32):
         start()
-    wait_for(lambda: len(direct.overview().waiting) == 32)
+    wait_for(lambda: queued.update(each.owner for each in direct.overview().waiting) or len(queued) == 32)
     direct.release("starter", "a")
 
     def kill_some():

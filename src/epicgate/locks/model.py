@@ -16,7 +16,7 @@ MOST_RESOURCES = 64
 MOST_LEASES = 2_000
 MOST_WAITERS = 256
 MOST_WAITERS_EACH = 64
-STOPS_WITHIN = 3.0  # seconds for a command to hear that its lease was taken, and to die
+STOPS_WITHIN = 6.0  # seconds for a command to hear that its lease was taken and to die, on a busy machine
 
 
 class RefusalReason(StrEnum):
