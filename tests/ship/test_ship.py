@@ -165,6 +165,8 @@ def test_what_was_uncommitted_before_the_epic_stays_out(project):
     assert "also passed on" in answer["body"]
     assert "draft.txt" not in answer["body"]
     project.run("verify", "--commit", "HEAD")
+    project.run("finish")
+    assert project.ask("status")["next"] == "nothing, or for a pull request: epicgate ship --pr"
 
 
 def test_work_that_needs_a_draft_is_not_shipped_without_it(project):

@@ -226,6 +226,8 @@ def _next_step(workspace: Workspace, now: StatusAnswer) -> str:
         steps = [line("ship") if now.epic else commit] if now.uncommitted and not shipped else []
         if now.epic:
             steps.append(line("finish"))
+        if not steps and shipped:
+            return f"nothing, or for a pull request: {line('ship', '--pr')}"
         return ", then ".join(steps) or "nothing: the tree is sealed and committed"
     if now.epic and last and last.verdict == TreeVerdict.DEFERRED:
         flags = [word for name in last.deferred for word in ("--waive", name)]
