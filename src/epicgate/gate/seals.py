@@ -67,6 +67,15 @@ class SealStatus(NamedTuple):
     def scope(self) -> SealScope:
         return self.last.scope if self.last else SealScope()
 
+    @property
+    def why_unsealed(self) -> str:
+        if self.last:
+            failed = self.last.verdict == TreeVerdict.FAILED
+            return "the last boundary on this tree failed" if failed else "a step was deferred"
+        if self.edited and not self.withdrawn:
+            return f"{some(self.edited, 3)} changed since the last seal"
+        return self.withdrawn or "no boundary has passed on this tree"
+
 
 def sealable(workspace: Workspace, scan: Scan) -> Inputs:
     """Returns what a seal covers: all that git sees, epic.toml, and the ignored files that checks name."""

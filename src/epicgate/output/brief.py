@@ -34,12 +34,9 @@ _STEPS = {
 
 def brief_markdown(brief: Brief) -> str:
     card = brief.card
-    state = (
-        [f"This card is {card.status}."] if card.status not in (CardStatus.TODO, CardStatus.ACTIVE) else []
-    )
-    state += (
-        [f"It cannot start before these are done: {', '.join(brief.waits_for)}."] if brief.waits_for else []
-    )
+    state = [] if card.status in (CardStatus.TODO, CardStatus.ACTIVE) else [f"This card is {card.status}."]
+    if brief.waits_for:
+        state.append(f"It cannot start before these are done: {', '.join(brief.waits_for)}.")
     steps = [f"{label}: {brief.commands[step]}" for step, label in _STEPS.items() if step in brief.commands]
     sections: dict[str, list[str]] = {
         "News": _bullets(tuple(brief.news)),

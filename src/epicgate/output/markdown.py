@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import cache
 from typing import TYPE_CHECKING
 
 from epicgate.system.secrets import masker
@@ -11,13 +10,10 @@ from epicgate.system.secrets import masker
 if TYPE_CHECKING:
     from epicgate.epic.conflicts.escalations import EscalationFacts
 
-_masker = cache(masker)
-reread_secrets = _masker.cache_clear  # a long-lived caller may have changed its environment
-
 
 def text(words: str) -> str:
     """Escapes text to fit on one line of a table. An empty comment breaks a mention or a bare link."""
-    words = _masker()(words)  # now, since a secret with escapes in it would not be recognised
+    words = masker()(words)  # now, since a secret with escapes in it would not be recognised
     escaped = re.sub(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(words.split()))
     return re.sub(r"(?i)(@|www(?=\.)|:(?=//))", r"\1<!---->", escaped)
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from epicgate.gate.judge.records import Objection, Review
-from epicgate.output.markdown import text
 from epicgate.output.text import Line, dim, heading
 from epicgate.wording import some
 
@@ -44,16 +43,5 @@ def review_lines(review: Review) -> list[Line]:
 
 
 def review_sentences(review: Review) -> dict[str, Sequence[str]]:
-    found: dict[str, Sequence[str]] = {
-        title: [*map(sentence, each)] for title, each in sections(review).items()
-    }
-    return found | {"Changed by no card": review.unowned} if review.unowned else found
-
-
-def review_markdown(review: Review) -> list[str]:
-    lines = []
-    for title, found in review_sentences(review).items():
-        lines += ["", f"### {title}", "", *(f"- {text(each)}" for each in found[:_MOST_ROWS])]
-        if len(found) > _MOST_ROWS:
-            lines.append(f"- and {len(found) - _MOST_ROWS} more")
-    return lines
+    found = {title: [*map(sentence, each)] for title, each in sections(review).items()}
+    return {**found, "Changed by no card": review.unowned} if review.unowned else {**found}

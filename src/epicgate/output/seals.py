@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from epicgate.gate.commit_seal import CommitSeal
-from epicgate.gate.seals import SealStatus, TreeVerdict
+from epicgate.gate.seals import SealStatus
 from epicgate.history.proofs import Proof, RestoreOrigin
 from epicgate.output.checks import deferred_lines
 from epicgate.output.text import Line, Spelling, Styled, clock, dim, heading, status, table
@@ -22,19 +22,8 @@ def standing_lines(spell: Spelling, standing: SealStatus) -> list[Line]:
             *scope_lines(last.scope.unchecked, last.scope.left_to_ci),
             *uncommitted_lines(standing.uncommitted),
         ]
-    if last:
-        why = (
-            "the last boundary on this tree failed"
-            if last.verdict == TreeVerdict.FAILED
-            else "a step was deferred"
-        )
-    elif standing.withdrawn:
-        why = standing.withdrawn
-    elif standing.edited:
-        why = f"{some(standing.edited, 3)} changed since the last seal"
-    else:
-        why = "no boundary has passed on this tree"
-    return [Styled(f"Not sealed: {why}.", "bold yellow"), *deferred_lines(spell, standing.deferred)]
+    said = Styled(f"Not sealed: {standing.why_unsealed}.", "bold yellow")
+    return [said, *deferred_lines(spell, standing.deferred)]
 
 
 def commit_seal_lines(seal: CommitSeal) -> list[Line]:

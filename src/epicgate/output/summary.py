@@ -8,8 +8,8 @@ from epicgate.gate.audit.run import Assertion, AssertionStatus
 from epicgate.gate.deferred import Deferred
 from epicgate.gate.summary import CardChange, Savings, StepSummary, Summary
 from epicgate.history.proofs import Proof
-from epicgate.output.markdown import code, facts_markdown, grid, reread_secrets, text
-from epicgate.output.review import review_markdown
+from epicgate.output.markdown import code, facts_markdown, grid, text
+from epicgate.output.review import review_sentences
 from epicgate.output.text import clock, duration
 from epicgate.state.records import CardStatus, EpicOutcome, Escalation, EscalationStatus
 from epicgate.system.secrets import masker
@@ -17,6 +17,7 @@ from epicgate.wording import count, some, title_and_body
 
 _MOST_EVIDENCE = 5
 _MOST_FILES = 10
+_MOST_TESTS = 30
 _QUIET = (Status.PASSED, Status.SKIPPED, Status.NOT_RUN, AssertionStatus.HOLDS, AssertionStatus.UNKNOWN)
 
 
@@ -63,11 +64,8 @@ def ruling(escalation: Escalation) -> str:
         return f"{escalation.status.capitalize()}: {escalation.kept} was kept. {escalation.reason}"
     if escalation.reason:
         return f"Settled: both cards were kept. {escalation.reason}"
-    return (
-        "Open: it waits for a ruling."
-        if escalation.status == EscalationStatus.OPEN
-        else "Settled with no ruling."
-    )
+    is_open = escalation.status == EscalationStatus.OPEN
+    return "Open: it waits for a ruling." if is_open else "Settled with no ruling."
 
 
 def saved(savings: Savings) -> str:
@@ -82,13 +80,13 @@ def saved(savings: Savings) -> str:
 
 def summary_markdown(summary: Summary) -> str:
     """Returns the report, which is also a pull request's body. A section with nothing to say is left out."""
-    reread_secrets()
     word, sentence = verdict(summary)
     lines = [f"## Epic: {text(summary.epic.name)}", "", f"**{word}.** {text(sentence)}"]
     lines += _section("What changed", [line for each in summary.changes for line in _change_lines(each)])
     steps = ["", *steps_grid(summary.steps)] if summary.steps else []
     lines += _section("Checks", [steps_caption(summary), *steps])
-    lines += review_markdown(summary.review)
+    for title, found in review_sentences(summary.review).items():
+        lines += _section(title, [f"- {text(each)}" for each in _first(found, _MOST_TESTS)])
     lines += _section("Deferred or waived", deferred_list(summary.deferred, summary.waived))
     lines += _section("Not covered", scope_list(summary.unchecked, summary.left_to_ci))
     conflicts = []
@@ -98,7 +96,7 @@ def summary_markdown(summary: Summary) -> str:
         conflicts += _folded(f"The four facts of {each.ruling.id}", facts_markdown(each.facts, 4))
     lines += _section("Escalations", conflicts[1:])
     claims = [
-        [claim.title, _result(claim.status), "<br>".join(map(text, _first(claim.evidence)))]
+        [claim.title, _result(claim.status), "<br>".join(map(text, _first(claim.evidence, _MOST_EVIDENCE)))]
         for claim in summary.claims
     ]
     audit = [*grid(["Claim", "Result", "Evidence"], claims), "", saved(summary.savings)]
@@ -157,9 +155,8 @@ def _result(status: str) -> str:
     return status if status in _QUIET else f"**{status}**"
 
 
-def _first(evidence: list[str]) -> list[str]:
-    more = len(evidence) - _MOST_EVIDENCE
-    return [*evidence[:_MOST_EVIDENCE], f"and {more} more"] if more > 1 else evidence
+def _first(items: Sequence[str], most: int) -> Sequence[str]:
+    return [*items[:most], f"and {len(items) - most} more"] if len(items) > most + 1 else items
 
 
 def _section(title: str, body: list[str]) -> list[str]:

@@ -26,30 +26,19 @@ class PullRequest(NamedTuple):
 def open_pull_request(
     workspace: Workspace, branch: str, onto: str | None, title: str, body: str
 ) -> PullRequest:
-    """It targets the branch `onto` if the remote has that, and else the default branch."""
+    """Targets the branch `onto` if the remote has that, and else the default branch."""
     repo, file = workspace.repo, workspace.state.local("pull-request.md")
     if len(body) > _LONGEST_BODY:
-        body = (
-            body[:_LONGEST_BODY].rpartition("\n")[0] + "\n\nThe rest is cut. `epicgate report` has it all.\n"
-        )
+        body = body[:_LONGEST_BODY].rpartition("\n")[0]
+        body += "\n\nThe rest is cut. `epicgate report` has it all.\n"
     replace_file(file, FILE, body.encode(errors="replace"))
-    remote = remote_of(repo, branch, pushing=True)
-    push = [
-        "push",
-        "--no-follow-tags",
-        "--set-upstream",
-        remote or "origin",
-        f"refs/heads/{branch}:refs/heads/{branch}",
-    ]
+    remote, ref = remote_of(repo, branch, pushing=True), f"refs/heads/{branch}"
+    push = ["push", "--no-follow-tags", "--set-upstream", remote or "origin", f"{ref}:{ref}"]
     create = ["pr", "create", "--title", title, "--body-file", file]
     if len(remotes(repo)) < 2:  # with a fork, gh must work out whose branch it is
         create += ["--head", branch]
-    if (
-        onto
-        and onto != branch
-        and not is_default_branch(repo, onto)
-        and repo.resolve(f"refs/remotes/{remote}/{onto}")
-    ):
+    is_known = onto != branch and repo.resolve(f"refs/remotes/{remote}/{onto}")
+    if onto and is_known and not is_default_branch(repo, onto):
         create += ["--base", onto]
     if not shutil.which("gh"):
         return PullRequest(None, commands=(shlex.join(["git", *push]), shlex.join(["gh", *create])))
@@ -63,9 +52,7 @@ def open_pull_request(
         return ask(["gh", *words], repo.root, repo.environment(), seconds=_SECONDS).stdout.decode().strip()
 
     url = None
-    with suppress(
-        NoAnswer, ValueError, LookupError
-    ):  # if it is more than a missing request, `create` says so
+    with suppress(NoAnswer, ValueError, LookupError):  # `create` will report any real trouble
         found = json.loads(gh("pr", "view", "--json", "url,state"))
         url = found["url"] if found["state"] == "OPEN" else None
     try:

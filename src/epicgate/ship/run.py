@@ -73,9 +73,7 @@ def _ship(workspace: Workspace, named: str | None, plan_only: bool, for_review: 
 def _require_seal(workspace: Workspace, scan: Scan) -> SealStatus:
     seal, again = standing(workspace, scan), workspace.line("boundary")
     if not seal.sealed:
-        edited = f"{some(seal.edited, 3)} changed since the last seal" if seal.edited else ""
-        why = seal.withdrawn or edited or "the whole boundary has not passed on it"
-        raise Incomplete(f"The tree is not sealed: {why}.", f"Run: {again}")
+        raise Incomplete(f"The tree is not sealed: {seal.why_unsealed}.", f"Run: {again}")
     require_sealable(workspace, scan)
     refuse_open_cards(workspace, f"Then: {again}")
     return seal
@@ -109,7 +107,8 @@ def _branch_for(workspace: Workspace, epic: Epic, named: str | None) -> str:
 
 def _notes(workspace: Workspace, seal: SealStatus) -> dict[str, list[str]]:
     """Returns what the last commit's message says of the seal."""
-    passed = [step for step in steps_of(boundary_of(workspace, seal)) if step.status == Status.PASSED]
+    steps = {step.label: step for step in steps_of(boundary_of(workspace, seal))}  # a step may run twice
+    passed = [step for step in steps.values() if step.status == Status.PASSED]
     lists = {**seal.review._asdict(), **seal.scope._asdict()}
     lists["passed"] = [f"{step.label} ({step.tests})" if step.tests else step.label for step in passed]
     mask = masker()
