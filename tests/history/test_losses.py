@@ -170,3 +170,37 @@ def test_a_later_owners_stale_write_is_seen_though_head_has_the_same_line_elsewh
 
 def test_saving_a_wiped_file_does_not_excuse_the_next_wipe(history):
     assert history(BASE).save("a", WORK).save("a", BASE).found(WORK).save("a", BASE).harms == {"a": "lost"}
+
+
+@pytest.mark.parametrize(
+    ("now", "kind"),
+    [
+        (WORK.replace("return first", "raise Stop"), None),
+        (BASE + "def parse(text):\n    pass\n", "lost"),
+        (BASE + "more = 1\n", "lost"),
+    ],
+)
+def test_a_worker_may_pop_a_stash_and_edit_before_anything_looks(history, now, kind):
+    made = history(BASE).save("a", WORK).save("a", BASE).save("a", now)
+    assert made.harms.get("a") == kind
+    assert ("return first" in made.found(BASE).recover("a").text) == bool(kind)
+
+
+def test_committed_lines_that_return_show_no_popped_stash(history):
+    made = history(None).save("a", WORK).commit().save("a", WORK + "last = 1\n").save("a", None)
+    assert made.save("a", WORK + "other = 2\n").harms == {"a": "lost"}
+
+
+def test_a_popped_stash_does_not_excuse_dropping_another_cards_line(history):
+    made = history(BASE).edit("a", WORK).edit("b", WORK + "b = 1\n").found(BASE)
+    assert made.found(WORK + "a = 2\n", "a").harms == {"b": "lost"}
+
+
+def test_a_new_file_that_was_deleted_and_then_overwritten_comes_back_exactly(history):
+    assert history(None).save("a", WORK).found(None).found(JUNK).recover("a").text == WORK
+
+
+def test_a_second_recovery_leaves_out_what_the_first_did(history):
+    made = history(None).edit("a", BASE).found(None).found(JUNK).edit("a", JUNK + "more = 1\n").found(None)
+    first = made.recover("a").text
+    assert made.found(None).recover("a").text == first == BASE + "more = 1\n"

@@ -48,6 +48,7 @@ class VandalSoak:
         self.tally = Counter()
         self.breaches = {"unreported": [], "sealed_over": [], "not_recovered": [], "false_alarm": []}
         self.story = []
+        self._popped = False  # a stash has been popped since the last `status`
 
     @property
     def commands(self):
@@ -58,6 +59,7 @@ class VandalSoak:
         self.tally["epics"] += 1
         self._slots = {f"e{self.tally['epics']}c{slot}": slot for slot in range(CARDS)}
         self._active = list(self._slots)
+        self._seen = set()  # the cards that the hook has seen edit
         self._work = {}  # for each path and line, the card that added or removed it, and which of the two
         self._texts = {}  # each file as the cards left it, or None once they have written on a damaged one
         for card, slot in self._slots.items():
@@ -99,6 +101,7 @@ class VandalSoak:
     def _do(self, command, *args, **flags):
         self.tally["commands"] += 1
         self.story.append(f"{command} {args} {flags}")
+        self._popped &= command != "status"
         return getattr(self.tree.gate, command)(*args, **flags)
 
     @contextmanager
@@ -139,6 +142,11 @@ class VandalSoak:
         others = [line for line in others if self.hooked or work[line][0] not in self._active]
         self.tally["edits"] += 1
         if len(own) > 1 and self.random.random() < 0.3:  # one stays, for the record goes by lines
+            # With no hook, only an uncommitted line that stays can show that a stash was popped.
+            if not self.hooked and self._popped:
+                diff = self.tree.project.git("diff", "HEAD", "--", path)
+                if sum(f"+{each}" in f"{diff}\n" for each in own) == 1:
+                    self._compare()
             lines.remove(line := self.random.choice(own))
             work[line] = (card, False)
         # With no hook, a removal alone may leave the file as HEAD has it, which passes for a wipe.
@@ -154,6 +162,7 @@ class VandalSoak:
         self.story.append(f"{card} adds or removes in {path}: {sorted({*lines} ^ {*self._lines(path)})}")
         if self.hooked:
             self.tree.write(card, "".join(lines), path)
+            self._seen.add(card)
             self.tally["hook calls"] += 2
         else:
             self.tree.project.write(path, "".join(lines))
@@ -200,9 +209,10 @@ class VandalSoak:
     def _vandalise(self):
         self.tally["acts of vandalism"] += 1
         git, luck = self.tree.project.git, self.random.random()
-        # With no hook, new text in a file that an open card may edit passes for its worker's.
-        open_to = {LOG, *(f"src/{self._slots[card]}" for card in self._active)} if self._active else ()
-        targets = [path for path in sorted(self._work) if self.hooked or not path.startswith(tuple(open_to))]
+        # Until the hook has seen a card edit, new text in a file that it may edit passes for its worker's.
+        unseen = set(self._active) - self._seen
+        open_to = (LOG, *(f"src/{self._slots[card]}" for card in unseen)) if unseen else ()
+        targets = [path for path in sorted(self._work) if not path.startswith(open_to)]
         if luck < 0.2 and targets:
             self.story.append(f"the vandal overwrites {(path := self.random.choice(targets))}")
             self.tree.project.write(path, RUBBISH)
@@ -211,6 +221,7 @@ class VandalSoak:
             git("stash", "-qu")
             self._compare()
             git("stash", "pop", "-q")
+            self._popped = True
         else:
             self._wipe(self.random.choice(WIPES))
         if self.random.random() < 0.5:

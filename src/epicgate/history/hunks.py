@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from epicgate.history.lines import Hunk, Line, LineChanges, LineStep, LossKind, Owners, RemovedWork
+from epicgate.history.lines import Hunk, Line, LineChanges, LineStep, LossKind, Owners, RemovedWork, owners_of
 from epicgate.history.log import EDITS, REWRITES, Kind, Version
 from epicgate.history.losses import LossFinder, ReadLines
 from epicgate.history.weave import ORIGINAL, Choice, WovenLine
@@ -113,9 +113,12 @@ class Hunks:
         worst = min(kinds.values(), key=list(LossKind).index, default=None)
         back = {line for line, kind in kinds.items() if kind == worst}
         losing = {line.woven.flips[-1] for line in back}
-        later = (number for number in self._changes if number >= min(losing, default=len(self.versions)))
+        first = min(losing, default=len(self.versions))
+        # An earlier recovery has dealt with the overwrites before it.
+        settled = max((at for at in range(first) if self.versions[at].kind == Kind.RECOVER), default=0)
+        suspects = (at for at in self._changes if at >= first or (at > settled and at in self._harmful))
         wipes = {number for number in losing if self._changes[number].is_step_back}
-        wipes.update(number for number in {*self._harmful, *later} if self._is_overwrite(number))
+        wipes.update(filter(self._is_overwrite, suspects))
         choice = self._present()
         for line in self._lines:
             # A wipe may have brought back a card's committed line that was lost before.
@@ -151,10 +154,14 @@ class Hunks:
         return [len(line.flips) % 2 == 1 for line in self.weave]
 
     def _is_overwrite(self, number: int) -> bool:
+        """Says whether a change that nobody was seen to make put another file in this one's place."""
         change = self._changes[number]
+        if change.version.kind in (*EDITS, *REWRITES, Kind.PULL):
+            return False
+        if not change.version.authors:
+            return change.replaces_everything or self.versions[number - 1].entry is None
         harmed = number in self._harmful or any(line.removed for line in change.lines)
-        unseen = change.version.kind not in (*EDITS, *REWRITES, Kind.PULL)
-        return unseen and (harmed or not change.version.authors) and change.replaces_everything
+        return harmed and change.replaces_everything
 
     def _apply(self, change: LineChanges, read: ReadLines) -> None:
         version = change.version
@@ -167,6 +174,10 @@ class Hunks:
                 hunk.version = version._replace(authors=(), cards=(), holder=None, saved_by=None)
             elif not version.authors and change.keeps_words(hunk.lines):
                 hunk.version = _formatted(hunk) or version
+        for line in found.second_thoughts():
+            line.removed, hunk = None, Hunk(change.number, version)
+            hunk.lines.append(line)
+            _take_step(line, LineStep(hunk, change.adds(line), line.owners), version)
         seen_before = any(each.entry == version.entry for each in self.versions[: change.number])
         puts_back = change.is_step_back or seen_before or any(line.lost for line in change.lines)
         for line in change.lines:
@@ -177,7 +188,7 @@ class Hunks:
                 line.steps.append(line.undone.pop())  # a wiped draft is no work of whoever brings it back
             else:
                 hunk = change.hunks[line]
-                owners = _owners(hunk.version) | found.inherited.get(line, frozenset())
+                owners = owners_of(hunk.version) | found.inherited.get(line, frozenset())
                 _take_step(line, LineStep(hunk, change.adds(line), owners), version)
 
     def _forget(self, cards: Collection[str]) -> None:
@@ -216,7 +227,7 @@ def _take_step(line: Line, step: LineStep, version: Version) -> None:
             return
     last, new = line.steps[-1] if line.steps else None, step.hunk.version
     old = last.hunk.version if last and not last.retracted_by else None
-    if old and (old.authors, old.holder, _owners(old)) == (new.authors, new.holder, _owners(new)):
+    if old and (old.authors, old.holder, owners_of(old)) == (new.authors, new.holder, owners_of(new)):
         if not new.authors:
             line.undone.append(line.steps.pop())
             return
@@ -227,23 +238,12 @@ def _take_step(line: Line, step: LineStep, version: Version) -> None:
     line.undone.clear()
 
 
-def _owners(version: Version) -> Owners:
-    cards = frozenset(
-        [version.saved_by] if version.saved_by and version.kind not in EDITS else version.authors
-    )
-    return frozenset([cards] if cards else [])
-
-
 def _formatted(hunk: Hunk) -> Version | None:
     """Returns the change whose lines a formatter's hunk laid out anew, if they are all one card's."""
     earlier = [line.steps[-1].hunk.version for line in hunk.lines if line.steps and line.steps[-1].present]
     earlier = [version for version in earlier if version.authors]
-    if len({version.authors for version in earlier}) == 1 and hunk.version.holder in (
-        None,
-        earlier[0].holder,
-    ):
-        return earlier[0]
-    return None
+    one_cards = len({version.authors for version in earlier}) == 1
+    return earlier[0] if one_cards and hunk.version.holder in (None, earlier[0].holder) else None
 
 
 def _versions_of(hunks: Iterable[Hunk]) -> list[Version]:

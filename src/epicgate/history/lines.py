@@ -21,6 +21,13 @@ class LossKind(StrEnum):
     ALTERED = "altered"  # someone else changed some of the card's lines
 
 
+def owners_of(version: Version) -> Owners:
+    """Returns whose work the lines are that a change adds or removes."""
+    saver = version.saved_by if version.kind not in EDITS else None
+    cards = frozenset([saver] if saver else version.authors)
+    return frozenset([cards] if cards else [])
+
+
 class RemovedWork(NamedTuple):
     """Says that a change reversed what these cards had done to a line."""
 

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import takewhile
 
-from epicgate.history.lines import Cards, Hunk, Line, LineChanges, LossKind, Owners, RemovedWork
+from epicgate.history.lines import Cards, Hunk, Line, LineChanges, LossKind, Owners, RemovedWork, owners_of
 from epicgate.history.log import EDITS, REWRITES, TOOLS, Kind, Version
 from epicgate.tree.content import Entry
 
@@ -52,6 +52,31 @@ class LossFinder:
         for cards, theirs in by_owner.items():
             if self._version.kind not in EDITS or cards.isdisjoint(self._version.authors):
                 self._judge(cards, theirs)
+
+    def second_thoughts(self) -> list[Line]:
+        """Returns the lost lines that their own worker took back, after putting the wiped file back unseen.
+
+        It was put back, as by `git stash pop`, if half of the uncommitted lines that went together are here.
+        """
+        change, version = self._change, self._version
+        unseen = version.kind in (Kind.OUTSIDE, Kind.PROGRAM)
+        if not (unseen and change.new and any(line.lost for line in change.lines)):
+            return []
+        committed = self._read(version.committed) if version.committed else Counter()
+        by_wipe: dict[int, list[Line]] = defaultdict(list)
+        for line in self._lines:
+            if line.removed and line.lost:
+                by_wipe[line.removed.number].append(line)
+        found = []
+        for lost in by_wipe.values():
+            telling = [
+                line in change.hunks
+                for line in lost
+                if line.words and line.steps[-1].present != (line.woven.text.strip() in committed)
+            ]
+            if 2 * sum(telling) >= len(telling) > 0:
+                found += [line for line in lost if line not in change.hunks]
+        return [line for line in found if line.owners == owners_of(version)]
 
     def _judge(self, cards: Cards, lines: list[Line]) -> None:
         change, version = self._change, self._version
