@@ -196,8 +196,8 @@ def test_any_choice_of_cards_gives_their_lines_of_a_shared_file(project):
         [NOTE],
     )
     assert text(history.only(["b"], head)) == TEXT.replace("bottom", "b's")
-    assert text(history.only([None], head)) == TEXT.replace("middle", "a person's")
-    assert text(history.without(["a"])) == tree.text(NOTE).replace("a's", "top")
+    without_a = history.less(NOTE, lambda version: version.cards == ("a",)).entry
+    assert text({NOTE: without_a}) == tree.text(NOTE).replace("a's", "top")
     assert list(history.overwritten(NOTE, tree.text(NOTE).replace("a's", "x").encode())) == ["a"]
 
 

@@ -232,7 +232,8 @@ def _chosen(history: History, card: Card, paths: list[str]) -> list[Loss]:
 def _unless_ignored(history: History, cards: dict[str, Card], losses: list[Loss]) -> list[Loss]:
     """Makes a loss unsure if git ignores the file and only the hook saved it, as it saves a log."""
     repo = history.workspace.repo
-    paths = [loss.path for loss in losses if not history.in_submodule(loss.path)]
+    paths = [loss.path for loss in losses if loss.path not in history.present]
+    paths = [path for path in paths if not history.in_submodule(path)]
     unlisted = ignored(repo, paths) if paths else set()
     return [
         loss._replace(kind=LossKind.UNSURE)

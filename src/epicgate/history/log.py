@@ -156,8 +156,8 @@ class Log:
             version = Version._make(
                 (entry, _names(authors), _names(cards), *rest, Kind(kind), number, bool(alone))
             )
-            found.setdefault(json.loads(path), []).append(version)
-        return found
+            found.setdefault(path, []).append(version)
+        return {json.loads(path): versions for path, versions in found.items()}
 
     def newest(self) -> dict[str, Entry | None]:
         """Returns the last entry of each file in the log."""

@@ -163,21 +163,19 @@ def forget(workspace: Workspace, paths: list[str], reason: str | None) -> list[s
     forgotten, unknown = at_or_below(paths, known)
     if unknown:
         raise Invalid(f"No restore of {some(unknown)} is on record.", f"On record: {some(known) or 'none'}")
-    _release(workspace, forgotten, reason)
+    with workspace.db.transaction():
+        for path in forgotten:
+            sql = "DELETE FROM restores WHERE worktree = ? AND path = ?"
+            workspace.db.write(sql, workspace.repo.worktree, json.dumps(path))
+        workspace.events.record(
+            "restore.forget", f"{some(forgotten)}: {reason}", files=forgotten, reason=reason
+        )
     return forgotten
 
 
 def release_all(workspace: Workspace) -> None:
     """Stops watching every restored file in this worktree."""
     workspace.db.write("DELETE FROM restores WHERE worktree = ?", workspace.repo.worktree)
-
-
-def _release(workspace: Workspace, paths: list[str], reason: str) -> None:
-    with workspace.db.transaction():
-        for path in paths:
-            sql = "DELETE FROM restores WHERE worktree = ? AND path = ?"
-            workspace.db.write(sql, workspace.repo.worktree, json.dumps(path))
-        workspace.events.record("restore.forget", f"{some(paths)}: {reason}", files=paths, reason=reason)
 
 
 def _problem(expected: str | None, actual: str | None) -> str:

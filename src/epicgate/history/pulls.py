@@ -27,9 +27,8 @@ def record_pulls(recorder: "VersionRecorder") -> set[str]:
     known = since is None or repo.resolve(f"{since}^{{commit}}")
     commits = [commit for commit in commits_between(repo, since, head) if not commit.cards] if known else []
     ours = made_here(repo) if commits else set()
-    ours -= {
-        commit.id for commit in commits if commit.at < int(recorder.board.epic.started_at)
-    }  # an older branch
+    # An older branch's commits were made here too, but not in this epic.
+    ours -= {commit.id for commit in commits if commit.at < int(recorder.board.epic.started_at)}
     pulled = _pulled(recorder, _spans([commit for commit in commits if commit.id not in ours]), newest)
     pulled |= snapshots.keep(recorder.repo, overlay({}, pulled)) if pulled else {}
     with recorder.board.db.transaction():

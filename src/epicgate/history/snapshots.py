@@ -56,8 +56,11 @@ def keep(repo: Repo, content: Content, needs: Callable[[str], bool] | None = Non
     store = Store(repo)
     objects = store.objects
     files = {path: entry for path, entry in content.items() if mode_of(entry) != SUBMODULE}
-    held = set(objects.sizes(map(blob_of, files.values())))
-    in_git = objects.sizes({blob_of(entry) for entry in files.values()} - held, borrow=True)
+    blobs = set(map(blob_of, files.values()))
+    just_saved = all(objects.refresh(objects.private, blob) for blob in blobs)  # so git need not be asked
+    held = blobs if just_saved else set(objects.sizes(blobs))
+    in_git = objects.sizes(blobs - held, borrow=True)
+    objects.create()
     notes = set(os.listdir(objects.path("notes")))
     noted = {name.partition(".")[0] for name in notes}
     cleaned = {name.removesuffix(NOTE) for name in notes if name.endswith(NOTE)}

@@ -5,11 +5,11 @@ import shlex
 
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.history import snapshots
+from epicgate.history.checkouts import checked_out_files
 from epicgate.history.proofs import Original, RestoreOrigin, originals_in
 from epicgate.history.rewrite import originals_of
 from epicgate.history.store import Store
 from epicgate.state.workspace import Workspace
-from epicgate.tree.changes import checked_out, object_type
 from epicgate.tree.content import FILE, LINK, SUBMODULE, Content, blob_of, content_at, mode_of, only, read_raw
 
 
@@ -17,7 +17,7 @@ def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list
     """Reads the files to restore from a commit, a snapshot or a blob. A folder means the files in it."""
     repo, store = workspace.repo, Store(workspace.repo)
     found = repo.resolve(revision)
-    if found and repo.resolve(f"{found}^{{blob}}") and object_type(repo, found) == "blob":
+    if found and repo.is_blob(found):
         path = _only_path(paths, "A blob")
         entry = store.put(path, store.read(found), mode=_mode_for(workspace, path, found, revision))
         return originals_of(workspace, {path: entry}, revision, RestoreOrigin.RESTORE)
@@ -35,10 +35,8 @@ def from_revision(workspace: Workspace, revision: str, paths: list[str]) -> list
     if snapshots.is_snapshot(repo, commit):
         return originals_in(commit, {**chosen}, revision, RestoreOrigin.RESTORE)
     return [
-        Original(
-            path, revision, commit, blob_of(chosen[path]), store.put(path, data, mode=mode), filtered=True
-        )
-        for path, mode, data in checked_out(repo, commit, list(chosen))
+        Original(path, revision, commit, blob_of(chosen[path]), raw, filtered=True)
+        for path, raw in checked_out_files(repo, commit, chosen).items()
     ]
 
 

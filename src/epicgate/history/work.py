@@ -183,26 +183,10 @@ class History:
         touched = (path for path in changed - unlogged if any(map(_is_nobodys, self.changes(path))))
         return sorted([*unlogged, *(p for p in touched if any(map(_is_nobodys, self.hunks(p).standing())))])
 
-    def without(self, cards: Collection[str]) -> Changes:
-        """Returns these cards' files less their lines. A line stays if another card may have written it."""
-        paths = {path for card in cards for path in self.files_of(card)}
-        return {path: self.less(path, lambda each: is_among(each, cards)).entry for path in sorted(paths)}
-
-    def only(self, cards: Collection[str | None], onto: str | None) -> Changes:
-        """Returns what these cards' lines change in a commit. None stands for the changes of no card.
-
-        A line of uncertain author goes with its likeliest card.
-        """
-        if None in cards:
-            self.recorder.record(self.unclaimed())
-            self._versions.clear()
-        held = self.committed_in(onto)
-
-        def is_wanted(version: Version) -> bool:
-            return version.likeliest in cards and bool(version.likeliest or _is_nobodys(version))
-
-        listed = filter(self.is_listed, self.versions(self.log.paths()))
-        files = {path: self.on_top(path, onto, is_wanted).entry for path in listed}
+    def only(self, cards: Collection[str], onto: str | None) -> Changes:
+        """Returns what these cards' lines change in a commit. A line goes with its likeliest card."""
+        held, listed = self.committed_in(onto), filter(self.is_listed, self.versions(self.log.paths()))
+        files = {path: self.on_top(path, onto, lambda each: each.likeliest in cards).entry for path in listed}
         return {path: entry for path, entry in sorted(files.items()) if entry != held.get(path)}
 
     def overwritten(self, path: str, data: bytes) -> dict[str, int]:

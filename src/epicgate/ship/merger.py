@@ -5,12 +5,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from epicgate.errors import Refused, Unavailable
+from epicgate.history.checkouts import checked_out_files
 from epicgate.history.merge import common_lines, lines_of, merged_entry
 from epicgate.history.rewrite import obstacle
 from epicgate.history.store import Store
 from epicgate.history.texts import LARGEST_TEXT
 from epicgate.history.work import History
-from epicgate.ship.trees import checked_out_files
 from epicgate.state.workspace import Workspace
 from epicgate.tree.branches import setting
 from epicgate.tree.changes import changed_from

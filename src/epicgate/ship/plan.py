@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from epicgate.errors import Failed, Refused
 from epicgate.gate.commit_seal import read_seal
+from epicgate.history.checkouts import checked_out_at
 from epicgate.history.work import History
 from epicgate.ship.messages import Convention, body_of, summary_of, wrapped
 from epicgate.ship.order import Batch, arrange
 from epicgate.ship.split import NO_CARD, Split
-from epicgate.ship.trees import checked_out_at
 from epicgate.ship.trials import CommitTrials
 from epicgate.state.records import Card, CardStatus
 from epicgate.system.secrets import remembered

@@ -7,9 +7,9 @@ from epicgate.checks.views.ignored import folders_of
 from epicgate.config.globs import Globs
 from epicgate.epic.moves import Move, follow_moves
 from epicgate.history.authors import predates
+from epicgate.history.checkouts import checked_out_at
 from epicgate.history.log import Kind, Version
 from epicgate.history.work import History, Rebuilt
-from epicgate.ship.trees import checked_out_at
 from epicgate.system.secrets import is_dotenv
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import SUBMODULE, Changes, Content, Entry, blob_of, differing, overlay

@@ -2,9 +2,9 @@
 
 from epicgate.config.source import FILE_NAME
 from epicgate.history import snapshots
+from epicgate.history.checkouts import checked_out_files
 from epicgate.history.merge import merged, merged_entry
 from epicgate.history.store import Store
-from epicgate.ship.trees import checked_out_files
 from epicgate.state.records import MOVED, Board
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Changes, blob_of, content_at, differing, overlay

@@ -178,9 +178,8 @@ class Database:
         """
         partial = self.folder.shared(f"state-{unique_name()}.partial")
         try:
-            os.close(
-                os.open(partial, os.O_CREAT | os.O_WRONLY, 0o666)
-            )  # SQLite's mode would ignore umask 002
+            # SQLite would make the file with a mode that ignores umask 002.
+            os.close(os.open(partial, os.O_CREAT | os.O_WRONLY, 0o666))
             connection = _connect(partial)
             connection.execute("BEGIN")
             _migrate(connection)

@@ -1,20 +1,7 @@
 """Compares the working tree with a commit as git would, with its line-ending rules and filters."""
 
-import os
-from collections.abc import Iterator
-
-from epicgate.tree.content import (
-    EXECUTABLE,
-    FILE,
-    Content,
-    blob_of,
-    differing,
-    mode_of,
-    nul_joined,
-    quoted,
-    read_raw,
-)
-from epicgate.tree.repo import PLAIN_INDEX, Repo
+from epicgate.tree.content import EXECUTABLE, FILE, Content, blob_of, differing, mode_of, quoted
+from epicgate.tree.repo import Repo
 from epicgate.tree.scan import Scanner
 
 
@@ -61,29 +48,8 @@ def _trusts_modes(repo: Repo) -> bool:
     return repo.attempt("config", "--type=bool", "core.fileMode").stdout.strip() != b"false"
 
 
-def checked_out(repo: Repo, commit: str, paths: list[str]) -> Iterator[tuple[str, str, bytes]]:
-    """Yields each file's path, mode and bytes as git would check it out, with line endings and filters.
-
-    It uses a private index and folder, so the shared index and the working tree are untouched.
-    """
-    import tempfile
-
-    with tempfile.TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": os.path.join(folder, "index")} | repo.with_history()
-        repo.git(*PLAIN_INDEX, "read-tree", commit, env=env)
-        repo.git(
-            "checkout-index", f"--prefix={folder}/tree/", "-z", "--stdin", stdin=nul_joined(paths), env=env
-        )
-        for path in paths:
-            yield path, *read_raw(os.path.join(folder, "tree", path))
-
-
 def hash_objects(repo: Repo, paths: list[str]) -> dict[str, str]:
     """Returns what `git hash-object PATH` prints for each of these regular files."""
     asked = b"".join(quoted(path) + b"\n" for path in paths)
     answer = repo.attempt("hash-object", "--stdin-paths", stdin=asked).stdout.decode() if paths else ""
     return dict(zip(paths, answer.split(), strict=False))
-
-
-def object_type(repo: Repo, object_id: str) -> str:
-    return repo.git("cat-file", "-t", object_id).strip()

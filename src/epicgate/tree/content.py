@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import filterfalse
 from typing import Any
 
+from epicgate.config.text import read_or_empty
 from epicgate.tree.repo import Repo
 
 Entry = str  # "100644 <blob id>", as git writes it
@@ -89,11 +90,7 @@ def cached_content(
 
 def raw_config(repo: Repo) -> bytes:
     """Returns the bytes of the repository's config file, to rule a setting out without running git."""
-    try:
-        with open(os.path.join(repo.common_dir, "config"), "rb") as file:
-            return file.read()
-    except FileNotFoundError:
-        return b""
+    return read_or_empty(os.path.join(repo.common_dir, "config"))
 
 
 def algorithm_of(repo: Repo) -> str:

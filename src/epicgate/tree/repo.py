@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Mapping
 
+from epicgate.config.text import read_or_empty
 from epicgate.errors import Invalid, Unavailable
 
 TYPE_CHECKING = False  # typing is too slow an import for the guard
@@ -168,9 +169,16 @@ class Repo:
             raise git_error(("rev-parse",), done.stderr)
         return done.stdout.decode().strip() if done.returncode == 0 else None
 
+    def is_blob(self, name: str) -> bool:
+        return self.attempt("cat-file", "-t", name).stdout == b"blob\n"
+
     def head(self) -> str | None:
         """Returns the id of HEAD, or None before the first commit."""
-        return self.resolve("HEAD")
+        named = _read(os.path.join(self.git_dir, "HEAD"))
+        if named.startswith("ref: refs/heads/"):
+            named = _read(os.path.join(self.common_dir, named.removeprefix("ref: ")))
+        # A command asks several times, so git is run only for a branch that is packed, or has no commit.
+        return named if len(named) in (40, 64) and named.isalnum() else self.resolve("HEAD")
 
     def first_commit(self) -> str | None:
         """Returns the root commit, which all full clones of a project share.
@@ -207,9 +215,11 @@ def git_error(args: tuple[str, ...], stderr: bytes) -> GitError:
 
 def _follow(pointer: str, prefix: str = "") -> str:
     """Returns the real path that a pointer file, such as `.git` or `commondir`, names."""
-    with open(pointer, "rb") as file:
-        target = os.fsdecode(file.read()).strip().removeprefix(prefix)
-    return os.path.realpath(os.path.join(os.path.dirname(pointer), target))
+    return os.path.realpath(os.path.join(os.path.dirname(pointer), _read(pointer).removeprefix(prefix)))
+
+
+def _read(path: str) -> str:
+    return os.fsdecode(read_or_empty(path)).strip()
 
 
 def _no_git() -> Unavailable:

@@ -6,6 +6,7 @@ git misses an `assume-unchanged` edit, and one that keeps the size and restores 
 import marshal
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,10 +47,8 @@ class Scanner:
         self._known: dict[str, tuple[Stamp, Entry]] = {}
         # Files whose raw entry differs from the committed one only by line endings or a filter.
         self.equivalent: dict[str, tuple[Entry, Entry]] = {}
-        try:
+        with suppress(EOFError, ValueError, TypeError):  # a damaged cache is only a slower scan
             self._known, self.equivalent = marshal.loads(cached or b"")
-        except (EOFError, ValueError, TypeError):  # a damaged cache is only a slower scan
-            self._known, self.equivalent = {}, {}
 
     @cached_property
     def algorithm(self) -> str:

@@ -10,7 +10,6 @@ from epicgate.history import snapshots
 from epicgate.history.store import Store
 from epicgate.state.records import Board, Card, Escalation
 from epicgate.state.workspace import Workspace
-from epicgate.tree.changes import object_type
 from epicgate.tree.content import FILE, Content, blob_of, content_at, read_raw
 from epicgate.tree.repo import HISTORY_GIT
 from epicgate.wording import some
@@ -73,9 +72,7 @@ class VersionFinder:
         file, found = os.path.join(self._workspace.cwd, value), repo.resolve(value)
         if os.path.isfile(file) and found:
             raise Invalid(f"{flag} {value} is both a file and a revision.", f"Write ./{value} for the file.")
-        if os.path.isfile(file) or (
-            found and repo.resolve(f"{found}^{{blob}}") and object_type(repo, found) == "blob"
-        ):
+        if os.path.isfile(file) or (found and repo.is_blob(found)):
             if len(paths) != 1:
                 raise Invalid(
                     f"{flag} {value} is one file, and {len(paths)} are contested.", "Name one with --path."

@@ -64,9 +64,8 @@ def no_half_applied_rename(evidence: Evidence) -> AuditFindings:
     if deleting and evidence.tip:
         problems += split_across(repo, evidence.epic.base, evidence.tip)
     doubts = list(evidence.history_doubts)
-    pending = half_applied(
-        workspace, uncommitted(workspace, evidence.scan), evidence.head, evidence.scan.content
-    )
+    changed = uncommitted(workspace, evidence.scan)
+    pending = half_applied(workspace, changed, workspace.committed(), evidence.scan.content)
     if evidence.board.cards(*HOLDING):
         doubts += [f"Perhaps still being moved: {text}" for text in pending]
     else:

@@ -63,10 +63,6 @@ class Evidence:
         return self.workspace.repo.head()
 
     @cached_property
-    def head(self) -> Content:
-        return content_at(self.workspace.repo, self.tip)
-
-    @cached_property
     def history_doubts(self) -> list[str]:
         """Returns a doubt if history was rewritten so that the epic's commits cannot be listed."""
         base = self.epic.base

@@ -1,4 +1,4 @@
-"""This module tests the assertions about files that workers leave alone: built, stored or generated."""
+"""Tests the assertions about files that workers leave alone: built, stored or generated."""
 
 import contextlib
 import os
@@ -161,7 +161,7 @@ def _only_in_history(evidence: Evidence, globs: Globs) -> list[str]:
     committed = globs.select({path for commit in evidence.commits for path in commit.files})
     if not committed:
         return []
-    base, head = content_at(evidence.workspace.repo, evidence.epic.base), evidence.head
+    base, head = content_at(evidence.workspace.repo, evidence.epic.base), evidence.workspace.committed()
     on_disk = set(evidence.changed)
     return sorted(
         path

@@ -89,16 +89,13 @@ def examine(workspace: Workspace, board: Board, scan: Scan) -> Audit:
             found = test(evidence)
         except GateError as error:
             found = AuditFindings(doubts=[error.message])
-        status = (
-            AssertionStatus.BROKEN
-            if found.problems
-            else AssertionStatus.UNKNOWN
-            if found.doubts
-            else AssertionStatus.HOLDS
-        )
-        assertions.append(
-            Assertion(name, title, status, list(found.problems or found.doubts or found.support))
-        )
+        if found.problems:
+            status, sentences = AssertionStatus.BROKEN, found.problems
+        elif found.doubts:
+            status, sentences = AssertionStatus.UNKNOWN, found.doubts
+        else:
+            status, sentences = AssertionStatus.HOLDS, found.support
+        assertions.append(Assertion(name, title, status, list(sentences)))
     try:
         return Audit(board.epic, assertions, evidence.proofs)
     except GateError:
