@@ -53,9 +53,8 @@ class Inquirer:
                 found = found._replace(basis="by imports, since no record of what each test ran is current")
             return tuple(found._replace(reached={}, suite=frozenset()))
 
-        return Related(
-            *self._answer(name, check, changed, answer, f"{records.version()} {budgeted} {self._recorded}")
-        )
+        given = f"{records.version()} {budgeted} {self._recorded}"
+        return Related(*self._answer(name, check, changed, answer, given))
 
     def left_out(self, name: str, check: Check, files: Sequence[str]) -> dict[str, str]:
         """Returns the files that none of the check's tools looks at, as far as those can tell."""
@@ -117,18 +116,14 @@ class Inquirer:
     def _ask(self, name: str, check: Check, argv: Sequence[str]) -> str:
         from epicgate.checks.slots import permit_for
 
+        workspace, unlocked = self._workspace, Job(name, replace(check, lock=None))
         try:
             found = self._toolchain.tools(tuple(argv), check.cwd, check.env, f"Check {name}")
             # A selector may cost as much as a small check. Any other answer must not wait behind a long one.
-            with (
-                permit_for(self._workspace, Job(name, replace(check, lock=None)))
-                if check.select
-                else nullcontext()
-            ):
-                environment = (
-                    found.environment(self._workspace) | check_environment() | {"NO_COLOR": "1"} | check.env
-                )
-                done = ask(argv, self._workspace.repo.absolute(check.cwd), environment, seconds=check.timeout)
+            with permit_for(workspace, unlocked) if check.select else nullcontext():
+                environment = found.environment(workspace) | check_environment() | {"NO_COLOR": "1"}
+                cwd = workspace.repo.absolute(check.cwd)
+                done = ask(argv, cwd, environment | check.env, seconds=check.timeout)
         except (Unavailable, NoAnswer) as error:
             raise Untrusted(f"{check.select or argv[0]} could not say what the change affects") from error
         return done.stdout.decode(errors="surrogateescape")

@@ -127,19 +127,9 @@ class Receipts:
         self, prepared: PreparedJob, inputs: Inputs, purpose: Purpose, card: str | None, log: str
     ) -> Run:
         """Records that a run has started. The caller holds the turn."""
+        names = (prepared.job.name, prepared.call, prepared.identity, prepared.key(inputs.content))
         log = logs.shown(self.workspace, log)
-        worktree, key = self.workspace.repo.worktree, prepared.key(inputs.content)
-        fields = (
-            worktree,
-            prepared.job.name,
-            prepared.call,
-            prepared.identity,
-            key,
-            purpose,
-            card,
-            time.time(),
-            log,
-        )
+        fields = (self.workspace.repo.worktree, *names, purpose, card, time.time(), log)
         with self.db.transaction():
             # We hold the turn, so whoever left a run unfinished is dead.
             sql = "UPDATE runs SET status = 'abandoned' WHERE identity = ? AND status = 'running'"

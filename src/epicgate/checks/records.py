@@ -74,14 +74,10 @@ class RecordStore:
     def note_run(self, job: Job, calls: list[Mapping[str, Any]], failed: list[str], scan: Scan) -> None:
         """Remembers a run's failures. `calls` come only from a run that got to its end."""
         state = self._workspace.state
-        if (
-            calls
-            and not (job.files or job.only or job.lenient)
-            and (record := self.made_from(calls, scan, failed)).tests
-        ):
-            state.cache(
-                _file("record", self._name), self._settings(self._name, scan) + b"\n" + record.dumps()
-            )
+        is_whole = not (job.files or job.only or job.lenient)
+        if calls and is_whole and (record := self.made_from(calls, scan, failed)).tests:
+            settings = self._settings(self._name, scan)
+            state.cache(_file("record", self._name), settings + b"\n" + record.dumps())
         elif failed:
             failed = [*failed, *self.failed()]
         else:

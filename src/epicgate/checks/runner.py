@@ -175,7 +175,7 @@ class Runner:
         return run.outcome(prepared, Source.CACHED, self.workspace.repo.root)
 
     def _pass_before_unread_edits(self, prepared: PreparedJob, inputs: Inputs) -> Run | None:
-        """For narrow, returns the last pass if the files edited since then are none of the check's business.
+        """For narrow, returns the last pass if the check does not depend on the files edited since then.
 
         The caller compares what that run read. If that is unknown, only shared files may have been edited.
         """

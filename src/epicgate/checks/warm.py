@@ -28,7 +28,7 @@ from epicgate.state.workspace import Workspace
 from epicgate.system.asking import NoAnswer, ask
 from epicgate.system.filelock import FileLock
 from epicgate.tree.content import FILE, Content, digest, only
-from epicgate.tree.files import replace_file
+from epicgate.tree.files import remove_tree, replace_file
 
 _IDLE_SECONDS = 600  # also how long a server that failed is not tried again
 _MOST_MEGABYTES = 2048  # for all of one user's servers together
@@ -42,7 +42,8 @@ class WarmChecker:
         self._workspace = workspace
         self._prepared = prepared
         self._keeper = keeper
-        self._path = os.path.join(_folder(workspace), _prefix(workspace) + _short(prepared.job.name))
+        name = _short(workspace.repo.root) + _short(prepared.job.name)
+        self._path = os.path.join(workspace.scratch("warm"), name)  # of its socket; removing that ends it
 
     def passes(self, content: Content) -> Outcome | None:
         """Returns a pass on the tree with this content, or None: then the cold command has to run."""
@@ -67,18 +68,15 @@ class WarmChecker:
                 passed, megabytes = self._check(is_running=served > 0)
             notes = {"version": version, "megabytes": megabytes, "served": served + 1}
             if megabytes > _MOST_MEGABYTES:
-                _end(self._path)
+                remove_tree(self._path)
                 if served < 2:  # as in a sandbox that ends it with each command: starting it only costs time
                     notes["failed_at"] = time.time()
             if passed and scanner.entries(scanner.stamps(job.selected_by)) == only(content, job.selected_by):
                 notes["passed_on"] = files
             replace_file(f"{self._path}.json", FILE, json.dumps(notes).encode())
         _keep_to_cap(workspace)
-        return (
-            outcome._replace(source=Source.RAN, seconds=round(time.monotonic() - began, 2))
-            if passed
-            else None
-        )
+        seconds = round(time.monotonic() - began, 2)
+        return outcome._replace(source=Source.RAN, seconds=seconds) if passed else None
 
     def _check(self, *, is_running: bool) -> tuple[bool, float]:
         """Returns whether the tree passes, and the server's memory: infinite if it gave no answer."""
@@ -95,7 +93,7 @@ class WarmChecker:
         cwd, env = self._workspace.repo.absolute(check.cwd), command.environment()
         said = ask(command.argv(), cwd, env | self._keeper.warm_hook(env), seconds=check.timeout).stdout
         order = json.loads(said.rpartition(_SERVE)[2].partition(b"\n")[0])
-        _end(self._path)
+        remove_tree(self._path)
         with socket.socket(socket.AF_UNIX) as listener:
             self._at_socket(listener.bind)
             os.chmod(self._path, 0o600)
@@ -136,15 +134,15 @@ class WarmChecker:
 
 def end_warm_checkers(workspace: Workspace) -> None:
     """Ends the servers of this working tree."""
-    folder = _folder(workspace)
+    folder = workspace.scratch("warm")
     for name in os.listdir(folder):
-        if name.startswith(_prefix(workspace)) and not name.endswith(".lock"):
-            _end(os.path.join(folder, name))
+        if name.startswith(_short(workspace.repo.root)) and not name.endswith(".lock"):
+            remove_tree(os.path.join(folder, name))
 
 
 def _keep_to_cap(workspace: Workspace) -> None:
     """Ends the servers that were used longest ago, until the rest fit."""
-    folder, used = _folder(workspace), []
+    folder, used = workspace.scratch("warm"), []
     for path in (os.path.join(folder, name) for name in os.listdir(folder) if "." not in name):
         with suppress(OSError):
             used.append((os.path.getmtime(f"{path}.json"), path))
@@ -152,12 +150,7 @@ def _keep_to_cap(workspace: Workspace) -> None:
     for _, path in sorted(used, reverse=True):
         total += _notes(path).get("megabytes", 0)
         if total > _MOST_MEGABYTES:
-            _end(path)
-
-
-def _end(path: str) -> None:
-    with suppress(FileNotFoundError):
-        os.unlink(path)
+            remove_tree(path)
 
 
 def _notes(path: str) -> dict[str, Any]:
@@ -166,14 +159,6 @@ def _notes(path: str) -> dict[str, Any]:
             return dict(json.load(file))
     except (OSError, ValueError):
         return {}
-
-
-def _folder(workspace: Workspace) -> str:
-    return workspace.scratch("warm")
-
-
-def _prefix(workspace: Workspace) -> str:
-    return _short(workspace.repo.root)
 
 
 def _short(text: str) -> str:

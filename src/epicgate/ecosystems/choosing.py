@@ -48,15 +48,12 @@ def narrowed(
         committed = parts if entry == head.get(path) else parts_of(path, inquiry.committed(path))
         impact.add(path, committed, by_imports.reached.get(path, ()))
     ours = [test for test in record.tests if file_of(test) in by_imports.suite]
+    importing = {test for test in ours if file_of(test) in by_imports.arguments}
     # A name in another file may be a namesake, unless the test imports the change.
-    ranks = {
-        t: rank
-        for t, rank in impact.ranked(ours).items()
-        if rank != _FAR or file_of(t) in by_imports.arguments
-    }
+    ranks = {test: rank for test, rank in impact.ranked(ours).items() if rank != _FAR or test in importing}
     ranks |= impact.loaders(ours, ranks)
     ranks = {test: _MAYBE for test in ours if file_of(test) in by_imports.unseen} | ranks
-    cut_short = {t for t in ours if record.tests[t].failed and file_of(t) in by_imports.arguments}
+    cut_short = {test for test in importing if record.tests[test].failed}
     drifted = (impact.through_other_changes(ours) | cut_short) - ranks.keys()
     chosen = impact.within_budget(ranks, failed) if budgeted else {*ranks, *drifted}
     unknown = {path for path in by_imports.arguments if inquiry.files.get(path) != entries.get(path)}
@@ -69,7 +66,7 @@ def narrowed(
     unrecorded = len(files.difference(map(file_of, ours)))
     return by_imports._replace(
         arguments=dict.fromkeys(sorted(files), ""),
-        unreached={path: why for path, why in by_imports.unreached.items() if not impact.was_loaded(path)},
+        unreached={path: why for path, why in by_imports.unreached.items() if path not in record.sources},
         size=len(files) if whole_files else len(chosen) + unrecorded,
         total=by_imports.total if whole_files else len(ours) + unrecorded,
         unit="test file" if whole_files else "test",
@@ -113,15 +110,12 @@ class Impact:
         self._loading: dict[str, Collection[str]] = {}  # the test files that import each changed file
         self._unbounded: set[str] = set()  # the changed files that can affect any test that loads them
 
-    def was_loaded(self, path: str) -> bool:
-        return path in self._record.sources
-
     def add(self, path: str, committed: list[Part], loading: Collection[str]) -> None:
         """Adds a file's change since its commit, and since the record."""
         self._loading[path] = loading
         parts, record = self._sources[path], self._record
         changes = changed_parts(committed, parts)
-        if self.was_loaded(path):
+        if path in record.sources:
             changes += changed_parts(record.sources[path][1], parts)
         elif committed or not parts:  # it may be loaded from a copy, or in another process
             self._unbounded.add(path)
@@ -206,9 +200,9 @@ class Impact:
     def through_other_changes(self, tests: Iterable[str]) -> set[str]:
         """Returns the tests that ran code which others have changed since, and which may now call ours."""
         theirs = self.others_changes(self._loading)
-        callers = (
-            {(path, part.key) for path, part in _callers(self._parts, self._changed)} if theirs else set()
-        )
+        if not theirs:
+            return set()
+        callers = {(path, part.key) for path, part in _callers(self._parts, self._changed)}
         numbers = set(map(self._record.numbers.get, theirs & callers))
         return {test for test in tests if not numbers.isdisjoint(self._record.tests[test].ran)}
 
@@ -272,13 +266,8 @@ class Impact:
         keys = {}
         for test in sorted(ranks, key=lambda test: tests[test].seconds):
             cases[function := test.partition("[")[0]] += 1
-            keys[test] = (
-                ranks[test],
-                cases[function],
-                _stem(file_of(test)) not in stems,
-                tests[test].seconds,
-            )
-        return sorted(ranks, key=keys.__getitem__)
+            keys[test] = (ranks[test], cases[function], _stem(file_of(test)) not in stems)
+        return sorted(keys, key=keys.__getitem__)  # among equals, the cheapest stays first
 
 
 def _users(parts: list[Placed], names: set[str], leads_to: Callable[[Part], Iterable[str]]) -> list[Placed]:

@@ -1,12 +1,11 @@
 """Runs narrow's jobs, and gets a verdict for each failure. The search is imported only when it is needed."""
 
-import os
 import threading
 
 from epicgate.checks import logs
 from epicgate.checks.freshness import WorkerFiles
 from epicgate.checks.jobs import PreparedJob
-from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict, failure_lines
+from epicgate.checks.outcomes import Blame, Outcome, Status, Verdict
 from epicgate.checks.runner import Runner
 from epicgate.config.model import Config
 from epicgate.epic.work import card_digest
@@ -77,9 +76,8 @@ class BlamingRunner:
             return WorkerBlame(self._runner, prepared, card, self._change).pooled_pass(turn)
 
     def _judged(self, prepared: PreparedJob, outcome: Outcome) -> Outcome:
-        if outcome.status != Status.FAILED or not is_judged(
-            self._workspace.config, self._scope, outcome.name
-        ):
+        config = self._workspace.config
+        if outcome.status != Status.FAILED or not is_judged(config, self._scope, outcome.name):
             return outcome
         from epicgate.gate.blame.verdicts import WorkerBlame
         from epicgate.gate.judge.failures import OldFailures
@@ -107,8 +105,7 @@ class BlamingRunner:
         timer.cancel()
         note = self._workspace.progress.note
         note(f"Check {failure.label} failed on the shared tree. The result of narrow will follow.")
-        log = os.path.join(self._workspace.repo.root, failure.log or "")
-        for line in failure_lines(failure.failures) or logs.failing_lines(log):
+        for line in logs.excerpt(self._workspace, failure.log):
             note(f"    | {line}")
 
     def _turn_path(self, prepared: PreparedJob) -> str:
