@@ -2,20 +2,17 @@
 
 import re
 import shlex
-from collections import Counter
 from collections.abc import Iterable
 
 from epicgate.ecosystems.effects import chooses_work
 from epicgate.ecosystems.project import ProjectFiles
 from epicgate.ecosystems.steps import LeftOut, ProjectCall, ToolKind, without
-from epicgate.ecosystems.tracing import Traced, says_check
+from epicgate.ecosystems.tracing import Traced
 from epicgate.setup import ci
 from epicgate.setup.judging import Candidate, Judge
 from epicgate.shell.calls import UNKNOWN
 
 _OTHER_VERSION = "a step does the same with another version"
-_MANY_LEGS = "it is one of many legs of a matrix"
-_MOST_LEGS = 4  # of a command that is not plainly a check
 _OTHER_LEG = (_OTHER_VERSION, ci.OTHER_PLATFORM, ci.ON_MACOS, ci.NOT_ON_CHANGES)
 _VERSION = re.compile(
     r"(?<![\w.])(py(py)?-?[23][\d.]*t?|([~^<>][=>]? ?)?\d+\.\d+[\w.]*)|\b(py|stable|latest)\b|"
@@ -37,8 +34,6 @@ class Survey:
     def read(self, jobs: Iterable[ci.CiJob], *, only_new: bool = False) -> None:
         """Takes these jobs' steps, in their order. With `only_new`, none whose tools a step runs already."""
         candidates = [each for job in jobs for each in self.judge.candidates(job)]
-        variants = {(each.traced.command.text, _VERSION.sub("", _work(each.traced))) for each in candidates}
-        legs = Counter(text for text, _ in variants)
         surer = [each.traced for each in self.steps]
         done = set(map(_work, surer))
         taken: dict[int, Candidate] = {}
@@ -49,8 +44,6 @@ class Survey:
             is_wanted = each.is_spare or each.is_disabled or not why_not
             if is_wanted and _VERSION.sub("", work) in (_VERSION.sub("", other) for other in done):
                 why_not = _OTHER_VERSION
-            elif not why_not and legs[command.text] > _MOST_LEGS and not says_check(command):
-                why_not = _MANY_LEGS
             elif is_wanted and not ((each.is_spare or only_new) and _adds_nothing(each.traced, surer)):
                 taken[at], why_not = each, why_not if each.is_disabled else ""
                 done.add(work)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from epicgate.config.model import Node
 from epicgate.config.versions import find_version, parse_range
 from epicgate.ecosystems import check_environment
+from epicgate.ecosystems.caches import text_of
 from epicgate.ecosystems.node.manifest import installed_packages, read_package, section
 from epicgate.ecosystems.runtime import Tools
 from epicgate.errors import Unavailable
@@ -200,12 +201,8 @@ def version_of(program: list[str], cwd: str, env: dict[str, str] | None = None) 
 
 
 def _pins_node(root: str) -> bool:
-    for name, setting in ((".npmrc", b"use-node-version"), ("pnpm-workspace.yaml", b"useNodeVersion")):
-        if os.path.isfile(path := os.path.join(root, name)):
-            with open(path, "rb") as file:
-                if setting in file.read():
-                    return True
-    return False
+    settings = text_of(f"{root}/.npmrc") + text_of(f"{root}/pnpm-workspace.yaml")
+    return "use-node-version" in settings or "useNodeVersion" in settings
 
 
 def _has_package(folder: str) -> bool:
