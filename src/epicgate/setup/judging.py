@@ -10,7 +10,7 @@ from epicgate.config.commands import placeholders
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.effects import Effect, changes_packages, for_whole_tree, is_ci_setting, is_generator
 from epicgate.ecosystems.project import ProjectFiles
-from epicgate.ecosystems.steps import ProjectCall, ToolKind, below
+from epicgate.ecosystems.steps import ProjectCall, ToolKind, below, purpose_of
 from epicgate.ecosystems.tracing import Traced, commands_in, trace
 from epicgate.setup import ci
 from epicgate.setup.ci import CiJob, CiStep
@@ -59,7 +59,7 @@ class Judge:
         )
         if any(Effect.PUBLISHES in each.effects for each in running):
             context = context._replace(doubt=ci.RELEASE)
-            if all(each.purposes <= {ToolKind.BUILD, ToolKind.OTHER} for each in running):
+            if not any(each.is_test or each.purposes - {ToolKind.BUILD, ToolKind.OTHER} for each in running):
                 lines = [(why or ci.RELEASE, each) for why, each in lines]  # it only builds what it publishes
         for at, (why_not, traced) in enumerate(lines):
             if traced.work and (why_not or _is_paired(commands[at:])):
@@ -152,7 +152,8 @@ class Judge:
                 is_changed = context.doubt == _CHANGED_TREE
                 if is_changed and not self._project.own_files(below(part.command.cwd, "**")):
                     continue  # a sample project, which the script has set up
-                is_plain = part.is_known or (not is_changed and (part.inner or part.is_test))
+                is_helper = is_changed or purpose_of(command.text) == ToolKind.BUILD
+                is_plain = part.is_known or (not is_helper and (part.inner or part.is_test))
                 is_whole = not (part.uses or part.command.isolated or self._why_not(part, context))
                 if is_whole and is_plain and part.is_check and ToolKind.BUILD not in part.purposes:
                     yield from self._as(whole, part.command)

@@ -95,7 +95,10 @@ def _work(traced: Traced) -> str:
 
 
 def _adds_nothing(traced: Traced, steps: list[Traced]) -> bool:
-    if (traced.command.cwd, traced.command.text) in ((each.command.cwd, each.command.text) for each in steps):
+    def line(command: ProjectCall) -> object:
+        return command.cwd, command.text, [value for name, value in command.env.items() if chooses_work(name)]
+
+    if line(traced.command) in (line(each.command) for each in steps):
         return True
     known = {(use.call.cwd, use.tool, use.purpose) for each in steps for use in each.all_uses}
     own = {(use.call.cwd, use.tool, use.purpose) for use in traced.all_uses}

@@ -355,3 +355,13 @@ def test_a_build_that_is_only_published_is_no_step(tmp_path):
     [site] = workflow("hugo build", {"uses": "someone/gh-pages@v1"}).values()
     files = workflow("frob test", "frob test:perf") | {".github/workflows/site.yml": site}
     assert steps(drafted(tmp_path, files)) == ["frob test"]
+
+
+def test_a_line_that_runs_another_environment_of_tox_is_another_step(tmp_path):
+    [docs] = workflow("tox run", env={"TOXENV": "docs"}).values()
+    files = {"tox.ini": "[testenv]\ncommands = pytest\n[testenv:docs]\ncommands = frob\n"}
+    files |= {".github/workflows/docs.yml": docs} | workflow(
+        "curl -O a.invalid", "tox run", env={"TOXENV": "py"}
+    )
+    config = drafted(tmp_path, files)
+    assert [config.checks[name].env["TOXENV"] for name in config.boundary.steps] == ["py", "docs"]
