@@ -22,9 +22,9 @@ def follow_moves(history: History, paths: Iterable[str]) -> dict[str, list[Move]
     """
     head = history.recorder.committed
     known = history.start.keys() | head.keys()
-    removed = (path for path in history.log.paths() if path not in history.present)
+    removed = [path for path, entry in history.log.newest().items() if entry is None]
     gone = [path for path in history.versions(removed) if path in head or path not in history.recorder.base]
-    gone = [path for path in gone if history.changes(path) and history.is_listed(path)]
+    gone = [path for path in gone if history.changes(path)]
     last = {path: entry for path in gone if (entry := history.before(path, history.changes(path)[-1]))}
     moves: dict[str, list[Move]] = {}
     # Backwards, one move at a time, since a file may have had several names.
