@@ -6,6 +6,7 @@ import pytest
 
 from epicgate.ecosystems.tasks import recipe_lines
 from epicgate.gate.judge.commands import suites
+from support.node_packages import with_node  # noqa: F401
 from support.project import Project
 
 LARGE = "def test_large():\n    assert fee(200) == 0\n"
@@ -92,6 +93,24 @@ def test_a_test_may_give_way_only_to_a_deprecation_that_the_epic_declares(begin,
     edit("test_fee.py", "def test_tax", "@pytest.mark.filterwarnings('ignore')\ndef test_tax")
     answer = project.ask("boundary", code=code)
     assert ids(answer["silenced" if code else "changed_expectations"]) == ["test_fee.py::test_tax"]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("with_node")
+@pytest.mark.parametrize(("row", "code"), [("[200, 1]", 0), ("[10, 5]", 5)])
+def test_a_row_of_a_table_may_change_its_title_with_its_expectation(begin, edit, row, code):
+    test = """const fee = require("./fee.js");
+for (const [n, due] of [[200, 0], [1, 5]])
+  require("node:test")(`the fee for ${n} is ${due}`, () => require("assert").equal(fee(n), due));
+"""
+    files = {"fee.js": "module.exports = (n) => n > 100 ? 0 : 5;", "fee.test.js": test}
+    project = begin(files, "node --test", owns=())
+    edit("fee.js", "? 0", "? 1")
+    edit("fee.test.js", "[200, 0]", row)
+    answer = project.ask("boundary", code=code)
+    assert ids(answer["silenced" if code else "changed_expectations"]) == [
+        "fee.test.js::the fee for 200 is 0"
+    ]
 
 
 def test_a_test_that_is_skipped_though_it_passes_is_listed(begin, edit):

@@ -7,9 +7,10 @@ silenced one passes on both.
 
 import os
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from epicgate.checks import logs
 from epicgate.checks.jobs import Job
@@ -25,6 +26,7 @@ from epicgate.tree.content import Content, digest
 from epicgate.wording import some
 
 _ALIKE = 0.7  # the share of words that a renamed test keeps
+_BLOCK = re.compile(r"(?m)([ \t]*).*(?:\n(?:\1[ \t)}].*|[ \t]*$))*")  # a line, and those indented below it
 _REMOVED = "it went with the code that it tested"
 
 
@@ -57,6 +59,7 @@ class Comparison:
         self._demands = versions.demands_of(job, bool(live and live.tests))
         self._paths = [*self._demands.tests, *self._demands.settings]
         self._attempts: dict[object, Attempt] = {}
+        self._texts: dict[str, tuple[str, str]] = {}
         self._only: tuple[str, ...] = ()  # the test files that the runs are limited to
 
     def judge(self) -> None:
@@ -166,7 +169,7 @@ class Comparison:
             kind, reason = self.listed, "it used something that is deprecated now"
         elif now is None and subject_gone:
             kind, reason = self.listed, _REMOVED
-        elif now is None and (heir := self._successor(test, old_text, ran)):
+        elif now is None and (heir := self._successor(test, ran)):
             kind, reason = self.listed, f"{heir} has taken its place"
         else:
             reasons = {
@@ -184,7 +187,7 @@ class Comparison:
         old_text, new_text = self._texts_of(test)
         if now == FAILED or (now == PASSED and old_text == new_text):
             return
-        if now == PASSED or (now is None and self._successor(test, old_text, ran=False)):
+        if now == PASSED or (now is None and self._successor(test, ran=False)):
             kind, reason = self.listed, "it already failed, and was rewritten to pass"
         elif now is None and self._lost_its_subject(test, old_text, said, ran=True):
             kind, reason = self.listed, _REMOVED
@@ -215,21 +218,31 @@ class Comparison:
         old = self._on_old_code
         return old.results.status.get(test) == FAILED or _function_of(test) not in old.functions
 
-    def _successor(self, test: str, text: str, ran: bool) -> str | None:
+    def _successor(self, test: str, ran: bool) -> str | None:
         """Returns a new test that is this one under another name, and that does not pass on the old code."""
-        words, parameters = _words(text, test), _parameters(test)
-        for other in self._now.results.having(PASSED):
-            if other in self._at_start.results.status:
-                continue
-            if other == test + EXPECTS_FAILURE and self._text_of(other, self._versions.now) == text:
-                continue
-            alike = _name_of(other) == _name_of(test) or (parameters and parameters <= _parameters(other))
-            if not alike and words and _function_of(other) not in self._at_start.functions:
-                theirs = _words(self._text_of(other, self._versions.now), other)
-                alike = SequenceMatcher(None, words, theirs).ratio() >= _ALIKE
-            if alike and (not ran or self._fails_on_old_code(other)):
-                return other
+        name, parameters, text = _name_of(test), _parameters(test), self._texts_of(test)[0]
+        for function, others in self._new_tests.items():
+            their_text = self._texts_of(function)[1]
+            renamed = name == _name_of(function) or (
+                function not in self._at_start.functions
+                and _are_alike(_words(text, name), _words(their_text, _name_of(function)))
+            )
+            for other in others:
+                if other == test + EXPECTS_FAILURE and their_text == text:
+                    continue
+                alike = renamed or (parameters and parameters <= _parameters(other))
+                if alike and (not ran or self._fails_on_old_code(other)):
+                    return other
         return None
+
+    @cached_property
+    def _new_tests(self) -> dict[str, list[str]]:
+        """Returns the tests that pass now and did not exist at the start, by their function."""
+        found = defaultdict(list)
+        for test in self._now.results.having(PASSED):
+            if test not in self._at_start.results.status:
+                found[_function_of(test)].append(test)
+        return found
 
     def _lost_its_subject(self, test: str, text: str, said: str, ran: bool) -> bool:
         """Says whether the test fails because a name that it uses is gone from the code."""
@@ -241,7 +254,7 @@ class Comparison:
             return True
         if names or "undefined" in said:
             names |= versions.undefined_names
-        return not names.isdisjoint(_words(text, test))
+        return bool(text) and not names.isdisjoint(_words(text, _name_of(test)))
 
     def _missing_names(self, said: str) -> set[str]:
         """Returns the names that an error misses, and that the change has taken out."""
@@ -250,17 +263,24 @@ class Comparison:
         return set(filter(self._versions.is_gone, (re.split(r"[./:]", name)[-1] for name in spelled)))
 
     def _texts_of(self, test: str) -> tuple[str, str]:
-        return self._text_of(test, self._versions.start), self._text_of(test, self._versions.now)
+        """Returns a test's source at the start and now."""
+        if (function := _function_of(test)) not in self._texts:
+            start, now = self._versions.start, self._versions.now
+            self._texts[function] = self._text_of(function, start), self._text_of(function, now)
+        return self._texts[function]
 
     def _text_of(self, test: str, content: Content) -> str:
         """Returns a test's source, going by indentation, if it stands in a file that has changed."""
         file = file_of(test)
         is_file = file in self._versions.start or file in self._versions.now
         name = re.escape(_name_of(test))
-        start = rf"(?m)^([ \t]*).*(?:(?:def|fn|func) {name}\b|\(\s*['\"`]{name}['\"`]).*"
-        pattern = re.compile(rf"{start}(?:\n(?:\1[ \t)}}].*|[ \t]*$))*")
-        texts = (self._versions.text(content, path) for path in ([file] if is_file else self._demands.tests))
-        return next((found[0].strip() for found in map(pattern.search, texts) if found), "")
+        declaration = re.compile(rf"(?:def|fn|func) {name}\b|\(\s*['\"`]{name}['\"`]")
+        for path in [file] if is_file else self._demands.tests:
+            text = self._versions.text(content, path)
+            if found := declaration.search(text):
+                block = _BLOCK.match(text, text.rfind("\n", 0, found.start()) + 1)
+                return block[0].strip() if block else ""
+        return ""
 
     @cached_property
     def _at_start(self) -> Attempt:
@@ -322,5 +342,13 @@ def _name_of(test: str) -> str:
     return last.partition("/")[0] if re.match(r"(Test|Example|Fuzz)\w*/", last) else last
 
 
-def _words(text: str, test: str) -> list[str]:
-    return re.findall(r"\w+", text.partition(_name_of(test))[2])
+@lru_cache(4096)
+def _words(text: str, name: str) -> tuple[str, ...]:
+    """Returns the words of a test's body. One that is made from a row of a table has only its name."""
+    return tuple(re.findall(r"\w+", text.partition(name)[2] if text else name))
+
+
+@lru_cache(4096)
+def _are_alike(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
+    matcher = SequenceMatcher(None, ours, theirs)
+    return bool(ours) and matcher.quick_ratio() >= _ALIKE and matcher.ratio() >= _ALIKE
