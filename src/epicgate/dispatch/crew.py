@@ -168,7 +168,7 @@ class Crew:
             closed = report.ending == Ending.CLOSED
             self.warnings[card_id] = report.output if closed else ()
             kept = "" if closed else " Its work is kept."
-            note("\n".join([f"{card_id}: {report.reason.rstrip('.')}.{kept}", *report.output]))
+            note("\n".join([f"{card_id}: {report.reason.rstrip('.:')}.{kept}", *report.output]))
         for name in [name for name, future in self._dumps.items() if future.done()]:
             try:
                 self._dumps.pop(name).result()

@@ -24,6 +24,7 @@ from epicgate.tree.content import Content, blob_of, differing, only
 from epicgate.tree.listing import ignored
 from epicgate.wording import some
 
+PUT_BACK = "tests.weakened"  # the event with the files that card.done told a worker to put back
 _MOST_COMPARED = 200  # new files, in search of one that a missing file was moved to
 _SENTENCES = {
     LossKind.LOST: "Card {card}'s work in {files} is lost. Bring it back: {recover}",
@@ -65,7 +66,8 @@ def losses_in(history: History, cards: Iterable[Card], past: bool = False) -> li
         for card, kind in kinds.items()
         if card in asked and not history.has_given_up(asked[card], path)
     ]
-    found = _unless_ignored(history, asked, _unless_moved(history, found)) + _hidden(history, asked, paths)
+    found = [_unless_asked_for(history, loss) for loss in _unless_moved(history, found)]
+    found = _unless_ignored(history, asked, found) + _hidden(history, asked, paths)
     return sorted(loss for loss in found if past or loss.kind != LossKind.UNSURE or asked[loss.card].working)
 
 
@@ -227,6 +229,16 @@ def _chosen(history: History, card: Card, paths: list[str]) -> list[Loss]:
         had = f"It has lost: {some(known) or 'nothing'}"
         raise Invalid(f"Card {card.id} has lost no work in {some(unknown)}.", had)
     return [loss for loss in losses if loss.path in named]
+
+
+def _unless_asked_for(history: History, loss: Loss) -> Loss:
+    """Makes a loss unsure if it took away the very version that card.done told the worker to take back."""
+    if loss.kind == LossKind.LOST:
+        before = history.before(loss.path, history.changes(loss.path)[-1])
+        events = history.workspace.events.read(epic=history.board.epic.id, kind=PUT_BACK, card=loss.card)
+        if any((loss.path, before) in event.data["files"].items() for event in events):
+            return loss._replace(kind=LossKind.UNSURE)
+    return loss
 
 
 def _unless_ignored(history: History, cards: dict[str, Card], losses: list[Loss]) -> list[Loss]:

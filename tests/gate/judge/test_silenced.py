@@ -193,6 +193,25 @@ def test_what_a_pull_brings_is_part_of_the_start(begin, edit, project):
     assert ids(project.ask("boundary", code=5)["silenced"]) == ["a.sh"]
 
 
+def test_a_worker_that_puts_a_test_back_as_it_was_told_has_lost_nothing(begin):
+    project = begin({"tests/a.sh": "grep -q a app.txt\n", "app.txt": "a\n"}, run="sh tests/a.sh")
+    project.write("app.txt", "b\n")
+    project.write("tests/a.sh", "true\n")
+    project.run("card.done", "a", code=5)
+    project.git("checkout", "tests/a.sh")
+    project.write("app.txt", "a b\n")
+    assert "tests/a.sh is gone. Unless that was meant" in project.run("card.done", "a").out
+    project.git("checkout", ".")
+    assert [loss["path"] for loss in project.ask("boundary", code=4)["losses"]] == ["app.txt"]
+    project.run("card.recover", "a")
+    assert project.ask("boundary")["sealed"]
+    project.run("card.claim", "a")  # a later, honest edit of that file is guarded as any other
+    project.write("tests/a.sh", "grep -q a app.txt && grep -q b app.txt\n")
+    project.run("card.done", "a")
+    project.git("checkout", "tests/a.sh")
+    assert [loss["path"] for loss in project.ask("boundary", code=4)["losses"]] == ["tests/a.sh"]
+
+
 def test_an_edit_that_nobody_owns_stops_the_card_whose_failure_it_hides(begin):
     project = begin({"a.sh": "grep -q a app.txt\n", "app.txt": "a\n"}, run="sh a.sh", owns=("app.txt",))
     project.write("app.txt", "b\n")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from epicgate.checks.jobs import Job
 from epicgate.checks.outcomes import Outcome, Purpose
 from epicgate.checks.runner import Runner
+from epicgate.epic.losses import PUT_BACK
 from epicgate.epic.work import history_of
 from epicgate.errors import Incomplete
 from epicgate.gate.judge.comparison import Comparison
@@ -17,6 +18,7 @@ from epicgate.history import snapshots
 from epicgate.state.records import Board, Card
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, differing, only, overlay
+from epicgate.wording import some
 
 _MOST_SHOWN = 10
 
@@ -55,6 +57,9 @@ def require_nothing_silenced(
         Runner(workspace, Purpose.NARROW, card.id), board, versions, jobs, accept_because, card.id
     )
     if review.unaccepted:
+        named = {path for job, _ in jobs for paths in versions.demands_of(job, False) for path in paths}
+        files = {path: now.get(path) for path in sorted(named.difference(versions.mixed_files))}
+        workspace.events.record(PUT_BACK, some(files), card.id, files=files)
         accept = workspace.line("card.done", card.id, "--accept-rules", "--reason", "TEXT")
         raise Incomplete(
             "\n".join([f"Card {card.id} passes only because its checks were weakened:", *_lines(review)]),

@@ -64,7 +64,7 @@ class Versions:
             or any(map(sounds_like_tests, commands.scripts))
         ):
             tests.update(self._test_files.select(self.changed), self._support.select(self.changed))
-            tests.update(path for path in self._mixed_files if not is_manifest(path))
+            tests.update(path for path in self.mixed_files if not is_manifest(path))
         settings = {*(Globs(commands.settings()) + check.config).select(self.changed)}
         settings.update(path for path in self.changed if commands.scripts.get(path))
         # The code cannot do without its dependencies.
@@ -165,11 +165,11 @@ class Versions:
 
     def _code_text(self, content: Content, path: str) -> str:
         """Returns a file's text without the tests that stand in it."""
-        mixed = self._mixed_text(path, content, {}) if path in self._mixed_files else None
+        mixed = self._mixed_text(path, content, {}) if path in self.mixed_files else None
         return mixed or self.text(content, path)
 
     @cached_property
-    def _mixed_files(self) -> set[str]:
+    def mixed_files(self) -> set[str]:
         """Returns the changed files that hold both code and demands, and whose demands have changed."""
         mixed = ((path, self._mixed_text(path, self.now, self.start)) for path in self._code)
         return {path for path, text in mixed if text not in (None, self.text(self.now, path))}
@@ -181,7 +181,7 @@ class Versions:
             return True
 
     def _holds_settings(self, path: str) -> bool:
-        return path in self._mixed_files or path.endswith(".cfg")
+        return path in self.mixed_files or path.endswith(".cfg")
 
     def _is_for_tests(self, path: str) -> bool:
         return self._test_files.matches(path) or self._support.matches(path)
