@@ -57,6 +57,18 @@ def test_a_new_file_is_its_makers_whoever_moves_it(crew):
     assert shipped(crew) == [(["a"], ["+by a"]), (["b"], ["rename to src/moved"])]
 
 
+def test_a_moved_file_is_removed_by_whoever_removed_it(crew):
+    crew.start("a").shell("a", f"mv {OLD} {NEW}")
+    assert crew.gate.card_done("a")
+    crew.claim("b", folder="a")
+    crew.shell("b", f"rm {NEW}")
+    crew.seal()
+    assert shipped(crew) == [
+        (["a"], [f"rename to {NEW}"]),
+        (["b"], [f"-{line}" for line in TEXT.splitlines()]),
+    ]
+
+
 def test_a_persons_line_is_not_the_movers(crew, project):
     crew.start()
     project.write(OLD, TEXT + "by hand\n")

@@ -1,6 +1,6 @@
 """Follows the files that were moved during the epic, so that their lines keep their authors."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from epicgate.epic.renames import LARGEST, FileVersion, find_renames
@@ -15,7 +15,7 @@ class Move(NamedTuple):
     earlier: list[Version]  # the file's changes before the move
 
 
-def follow_moves(history: History, paths: Iterable[str]) -> dict[str, list[Move]]:
+def follow_moves(history: History, paths: Collection[str]) -> dict[str, list[Move]]:
     """Returns the moves that led to any of these paths, oldest first, by each file's first name.
 
     From then on `history` has all of such a file's changes under that name. Moves in HEAD are left out.
@@ -26,11 +26,18 @@ def follow_moves(history: History, paths: Iterable[str]) -> dict[str, list[Move]
     gone = [path for path in history.versions(removed) if path in head or path not in history.recorder.base]
     gone = [path for path in gone if history.changes(path)]
     last = {path: entry for path in gone if (entry := history.before(path, history.changes(path)[-1]))}
+    # A move may also have led to a file that another card then removed.
+    ends = [path for path in last.keys() - known if len({v.likeliest for v in history.changes(path)}) > 1]
+    ends.sort(key=lambda path: (history.changes(path)[-1].id, path))
     moves: dict[str, list[Move]] = {}
     # Backwards, one move at a time, since a file may have had several names.
-    while last and (new := [path for path in history.versions(paths) if path not in known]):
+    while last and (paths or ends):
+        if not paths:
+            end = ends.pop()
+            paths = [end] if last.pop(end, None) else []
+        new = (path for path in history.versions(paths) if path not in known)
         first = {path: entry for path in new for each in history.changes(path)[:1] if (entry := each.entry)}
-        paths = renames = _renames(history, last, first)
+        paths = renames = _renames(history, last, first) if first else {}
         for old, to in renames.items():
             *earlier, removal = history.changes(old)
             cards = frozenset(filter(None, [removal.likeliest, history.changes(to)[0].likeliest]))
