@@ -2,10 +2,11 @@
 
 import json
 import sys
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 
-from benchmarks.harness import ROOT, Cost, ms, sandbox, take_turns
+from benchmarks.harness import ROOT, Cost, Sandbox, ms, sandbox, take_turns
 from benchmarks.table import Row, Target
 
 CARDS = 16
@@ -27,12 +28,8 @@ WRITES = {
 
 
 def measure(quick: bool) -> list[Row]:
-    with sandbox() as box:
-
-        def guard(tool: str, given: dict[str, str], code: int, when: str = "Pre") -> Cost:
-            event = {"session_id": "one", "cwd": str(box.root), "tool_name": tool, "tool_input": given}
-            event["hook_event_name"] = f"{when}ToolUse"
-            return box.cost("epicgate", "guard", "claude", stdin=json.dumps(event), code=code)
+    with sandbox() as box, sandbox() as unplanned:
+        guard = partial(_guard, box, "one")
 
         def around(tool: str, given: dict[str, str], path: str, when: str) -> Cost:
             before = guard(tool, given, 0)
@@ -56,6 +53,7 @@ def measure(quick: bool) -> list[Row]:
             around("Edit", {"file_path": path}, path, "Before")
         for name, write in WRITES.items():
             sides |= {f"{when} {name}": partial(around, *write, when) for when in ("Before", "After")}
+        sides |= _among_automatic_cards(unplanned)
         costs = take_turns(
             10 if quick else 30, {"python": partial(box.cost, sys.executable, "-c", "pass"), **sides}
         )
@@ -65,10 +63,36 @@ def measure(quick: bool) -> list[Row]:
     return [
         Row(
             f"{name}, over `python -c pass`",
-            cost.over(python).wall,
+            cost.over(python).cpu,
             "times",
             Target("at most", 4),
-            f"{ms(cost.median.wall)} against {ms(python.median.wall)}; CPU {cost.over(python).cpu:.1f} times",
+            f"{ms(cost.median.cpu)} of CPU against {ms(python.median.cpu)}",
         )
         for name, cost in costs.items()
     ]
+
+
+def _among_automatic_cards(box: Sandbox) -> dict[str, Callable[[], Cost]]:
+    """Returns the calls of a second agent, in a tree where the first has edited a file."""
+    box.write({"epic.toml": "[guard]\nautomatic = true\n", "a.ts": TEXT, "b.ts": TEXT})
+    box.commit()
+    for session, path in (("one", "a.ts"), ("two", "b.ts")):
+        _guard(box, session, "Edit", {"file_path": path}, 0)
+        box.append(path, "// more\n")
+        _guard(box, session, "Edit", {"file_path": path}, 0, "Post")
+    guard = partial(_guard, box, "two")
+    return {
+        "With no cards, a harmless command": partial(guard, "Bash", {"command": "git log | head -5"}, 0),
+        "With no cards, a refused stash": partial(guard, "Bash", {"command": "git stash"}, 2),
+        "With no cards, a refused overwrite": partial(
+            guard, "Write", {"file_path": "a.ts", "content": ""}, 2
+        ),
+    }
+
+
+def _guard(
+    box: Sandbox, session: str, tool: str, given: dict[str, str], code: int, when: str = "Pre"
+) -> Cost:
+    event = {"session_id": session, "cwd": str(box.root), "tool_name": tool, "tool_input": given}
+    event["hook_event_name"] = f"{when}ToolUse"
+    return box.cost("epicgate", "guard", "claude", stdin=json.dumps(event), code=code)
