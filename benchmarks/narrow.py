@@ -229,6 +229,8 @@ def testmon(project: Checkout, boundary: float, size: int = 8) -> list[Row]:
 def bugs(project: Checkout, boundary: float, size: int = 50) -> list[Row]:
     """A test that fails in narrow is also in card.done's selection and in the suite, so those are not run."""
     project.check_only_tests(observe=False)
+    if "by imports" in project.run(EPICGATE, "narrow", "--plan", project.bugs[0].path):
+        project.run_whole_suites()  # else narrow would run every test, and catch every bug
     project.env["PYTEST_ADDOPTS"] = "-x --tb=no"
     project.cpu_limit = str(math.ceil(boundary))
     caught: list[str] = []
