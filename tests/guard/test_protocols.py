@@ -61,10 +61,11 @@ def test_silent_to_pass_and_clear_to_refuse(template, name):
             assert result.expect(2).out == "" and "epicgate escalate" in result.err
 
 
-def test_other_tools_and_events_pass(template):
-    read = template.event("Read", {"file_path": "src/theirs/c.ts"})
-    after = template.event("Bash", {"command": "git stash"}, hook_event_name="PostToolUse")
-    assert template.refusal(read) == template.refusal(after) == template.refusal({}) == ""
+def test_other_tools_and_events_pass(tree):
+    read = tree.event("Read", {"file_path": "src/theirs/c.ts"})
+    after = tree.event("Bash", {"command": "git stash"}, hook_event_name="PostToolUse")
+    assert tree.refusal(read) == tree.refusal({}) == ""
+    assert tree.hook("claude", after).expect(0).text == ""
 
 
 @pytest.mark.parametrize(
