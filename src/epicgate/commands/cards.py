@@ -125,7 +125,7 @@ def card_amend(
         Sequence[str], Help("More files to own, keeping the rest.", "GLOB", "src/feed.py")
     ] = (),
 ) -> AmendAnswer:
-    """Replace the fields given, and check overlap again.
+    """Change the given fields of a card.
 
     An empty value, as in --after '', clears a list.
     """

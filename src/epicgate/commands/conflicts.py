@@ -88,10 +88,10 @@ def escalate(
     ] = None,
     theirs: Annotated[str | None, Help("The other card's version.", "REV_OR_FILE", "HEAD~1")] = None,
 ) -> EscalateAnswer:
-    """Report a conflict between two cards as four facts.
+    """Report a conflict between two cards to the coordinator.
 
-    Both cards become blocked, each version is pinned, and no file changes. With no quote given, a card's
-    Decision section is used, or else its whole body.
+    It shows both cards, the contested files, and each card's decision and version. Both cards become blocked,
+    and no file changes. A decision is the quote given, or else the card's Decision section, or else its body.
     """
     if not (card := chosen_card(workspace, card)):
         raise Invalid("escalate needs your own card.", "Add: --card ID")
@@ -109,7 +109,7 @@ def resolve(
     both: Annotated[bool, Help("Keep both cards, and let both edit the contested files.")] = False,
     reason: Annotated[str, Help("Why.", "TEXT", "storage is in UTC")],
 ) -> ResolveAnswer:
-    """Rule on an escalation.
+    """Settle a conflict that was escalated.
 
     The kept card gets the contested paths, and both go on once the other has been amended or dropped. With
     --both, they go on at once.

@@ -79,7 +79,7 @@ def restore(
     forget: Annotated[bool, Help("Let a restored file differ from now on.")] = False,
     reason: Annotated[str | None, Help("Why it is forgotten.", "TEXT", "card feed rewrote it")] = None,
 ) -> RestoreAnswer:
-    """Put back the exact file, and prove it.
+    """Put a file back, and prove that it matches its source.
 
     What it replaces is saved first. The boundary checks every proof again, and fails if the file has changed.
     """
@@ -113,9 +113,10 @@ def card_undo(
     *,
     redo: Annotated[bool, Help("Take back the last undo of this card.")] = False,
 ) -> UndoAnswer:
-    """Put one card's files back to where it began.
+    """Take one card's changes back out of the tree.
 
-    What is replaced is saved first. Refused if a later card built on those files.
+    What is replaced is saved first. It is refused if someone has since changed the card's lines in a file
+    that it owns.
     """
     card, done = (undo.redo if redo else undo.undo)(workspace, require_board(workspace), id)
     return UndoAnswer(
@@ -140,7 +141,8 @@ def card_recover(
 ) -> RecoverAnswer:
     """Put a card's lost work back, or accept the loss.
 
-    What is replaced is saved first. A hand fix is taken back only if --path names it.
+    What is replaced is saved first. Someone's rewrite of the card's lines is left alone, unless --path
+    names the file.
     """
     board, paths = require_board(workspace), list(map(workspace.path, path))
     if reason is not None and not forget:

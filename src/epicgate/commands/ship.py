@@ -83,9 +83,7 @@ class SyncAnswer(Answer):
 def ship(
     workspace: Workspace,
     *,
-    branch: Annotated[
-        str | None, Help("Make this branch and move to it. Default: see below.", "NAME", "utc-dates")
-    ] = None,
+    branch: Annotated[str | None, Help("Make this branch, and commit there.", "NAME", "utc-dates")] = None,
     pr: Annotated[bool, Help("Also push the branch, and open or update its pull request.")] = False,
     plan: Annotated[bool, Help("Try and show the commits, and make none.")] = False,
 ) -> ShipAnswer:

@@ -1,6 +1,9 @@
 """Keeps the state from growing for ever. Nothing of an open epic, or of a recent one, is ever removed.
 
 The clock may have jumped, so what came later is judged by ids, and times only say what is old enough.
+
+An epic's records, snapshots and logs go KEPT_DAYS after it finished, unless it is among the last KEPT_EPICS.
+Those made outside any epic go at the same age, if they are a day older than every epic that is kept.
 """
 
 import glob

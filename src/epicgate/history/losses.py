@@ -1,4 +1,9 @@
-"""Decides whether a change lost a card's work. docs/history.md gives these rules in words."""
+"""Decides whether a change lost a card's work.
+
+A change is judged by who made it: a tool, the card's own worker, a later owner of the file, or anyone else.
+Without the hook, a worker may pop a stash and edit before any command sees the file whole. The lines that it
+takes back then count as lost, unless half of the stashed ones are still there.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence

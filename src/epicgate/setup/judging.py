@@ -1,4 +1,8 @@
-"""Judges the commands of one CI job in order. Each can be a step, unless there is a reason against it."""
+"""Judges the commands of one CI job in order. Each can be a step, unless there is a reason against it.
+
+A seed script can have any name. So in a project with a database, a line that runs the project's own code is a
+step only if it is named as a test, a check, a lint or a build.
+"""
 
 import posixpath
 import re

@@ -1,4 +1,8 @@
-"""Tells sources from caches, installed packages and outside files, which count differently."""
+"""Tells sources from caches, installed packages and outside files, which count differently.
+
+A pass does not depend on what its check rewrites in a cache folder or in node_modules, nor on the listing
+of a folder above the repository.
+"""
 
 import os
 import re

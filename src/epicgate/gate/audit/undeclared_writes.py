@@ -1,6 +1,9 @@
 """Finds undeclared writes: changes to tools' files while no check that declares them ran.
 
 git knows nothing of an ignored file, so this goes by ctime, which no program can set.
+
+It cannot see an edit made during a run that declares the file, the deletion of an ignored generated file, or
+a build that changed nothing.
 """
 
 import math

@@ -3,6 +3,11 @@
 It reads no assertion. It runs the starting tests on the new code. If one fails that passed at the start, a
 second run tells an honest change from a silenced test: an updated test fails on the old code, and a
 silenced one passes on both.
+
+Some changes are only listed, since they cannot be told from honest work: a deleted test that has a close
+successor which fails on the old code, and a loosened one whose old text no longer compiles or gives no
+result. A check that fails in a private view even as the epic began is listed as not judged. A test that was
+added during the epic is guarded at `card.done`, but not at the seal.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""Tells the failures that the epic began with from those that it added."""
+"""Tells the failures that the epic began with from those that it added.
+
+Once the epic has changed `.env` or replaced a pinned package, no further failure counts as old.
+"""
 
 import json
 import os
