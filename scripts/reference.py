@@ -1,13 +1,12 @@
 """Writes the generated parts of the manual, from the commands and the schema."""
 
 import re
-from collections.abc import Iterator
 from inspect import cleandoc
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
 from epicgate.commands import COMMANDS, GROUPS
-from epicgate.commands.spec import Flag, load
+from epicgate.commands.spec import load
 from epicgate.config.schema import json_schema, schema_text
 from epicgate.output.json import public_names
 
@@ -21,29 +20,30 @@ def table(titles: list[str], rows: list[list[str]]) -> str:
 
 
 def commands() -> str:
-    sections = []
-    for heading, names in GROUPS.items():
-        rows = [row for name in names for row in command_rows(name)]
-        sections.append(f"### {heading}\n\n{table(['Command', 'Meaning'], rows)}")
-    return "\n".join(sections)
+    titles = ["Command", "What it does", "Optional flags"]
+    return "\n".join(
+        f"### {heading}\n\n{table(titles, [command_row(name) for name in names])}"
+        for heading, names in GROUPS.items()
+    )
 
 
-def command_rows(name: str) -> Iterator[list[str]]:
+def command_row(name: str) -> list[str]:
     command = load(name)
-    usage = " ".join([name, *(flag.usage for flag in command.flags if flag.positional)])
-    fields = ", ".join(f"`{field}`" for field in command.answer.field_names())
-    yield [
-        f"**`{usage}`**",
-        f"{cleandoc(command.function.__doc__ or '')} JSON: {fields or 'no more fields'}.",
-    ]
-    yield from ([f"`{flag.usage}`", explain(flag)] for flag in command.flags if not flag.positional)
+    needed = [flag for flag in command.flags if flag.positional or flag.required]
+    usage = " ".join([name, *(flag.usage for flag in needed)])
+    optional = ", ".join(f"`{flag.usage}`" for flag in command.flags if flag not in needed)
+    return [f"**`{usage}`**", cleandoc(command.function.__doc__ or ""), optional]
 
 
-def explain(flag: Flag) -> str:
-    text = flag.help.text
-    if not flag.switch and isinstance(flag.default, int | float) and "Default:" not in text:
-        text += f" Default: {flag.default:g}."
-    return f"{text} Required." if flag.required else text
+def fields() -> str:
+    """Lists each command's own JSON fields. Commands with the same fields share a row."""
+    commands_with: dict[str, list[str]] = {}
+    for name in COMMANDS:
+        if names := ", ".join(load(name).answer.field_names()):
+            commands_with.setdefault(names, []).append(f"`{name}`")
+    return table(
+        ["Command", "Its fields"], [[", ".join(each), names] for names, each in commands_with.items()]
+    )
 
 
 def records() -> str:
@@ -96,9 +96,9 @@ def keys() -> str:
 
 def pages() -> dict[Path, str]:
     """Returns the text that each page with a generated part should have."""
-    parts = {"commands": commands, "records": records, "keys": keys}
+    parts = {"commands": commands, "fields": fields, "records": records, "keys": keys}
     texts = {DOCS / "epic.schema.json": schema_text()}
-    for page in (DOCS / "commands.md", DOCS / "epic-toml.md"):
+    for page in (DOCS / "commands.md", DOCS / "api.md", DOCS / "epic-toml.md"):
         texts[page] = GENERATED.sub(lambda found: found[1] + parts[found[2]]() + found[3], page.read_text())
     return texts
 

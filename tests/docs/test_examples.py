@@ -67,7 +67,7 @@ def test_the_schema_line(project):
 
 
 def test_the_history_page(tutorial_project):
-    run_examples(tutorial_project, section("history", "The history"))
+    run_examples(tutorial_project, section("history"))
     assert tutorial_project.read("parser.py") == "UTC = True\n"
 
 
