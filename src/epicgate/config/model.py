@@ -50,11 +50,11 @@ class Check(Table):
     run: Command
     """A bash line or script, in which every command counts, or a list of arguments run with no shell."""
     narrow: Command | None = None
-    """What narrow runs in place of `run`, on the changed {files}, or on what `select` has {selected}."""
+    """A quicker command for narrow to run in place of `run`. It may use {files} or {selected}."""
     select: Literal["pytest", "vitest", "jest", "cargo", "go", "package"] | None = None
     """How narrow finds what a change can affect: pytest, vitest, jest, cargo, go or package."""
     config: Paths = field(default_factory=Globs)
-    """The tool's own settings and manifests. A change to one selects the whole check."""
+    """The tool's own settings and manifests. If one changes, narrow runs the whole check."""
     cwd: Place = ""
     """The folder to run in, from the repository root. Patterns still start at the root."""
     inputs: Inputs | None = None
@@ -63,25 +63,25 @@ class Check(Table):
     Default: the `when` files, or else every file that git does not ignore.
     """
     when: Inputs | None = None
-    """Run only if one of these files was touched."""
+    """Run only if one of these files has changed."""
     writes: Paths = field(default_factory=Globs)
-    """What the command may write. Never among its inputs."""
+    """The files that the command may write. They do not count as its inputs."""
     needs: Names = ()
-    """Checks to run, or reuse, first: in narrow, in the boundary and in a private view."""
+    """Checks that must pass before this one runs, such as a build."""
     part_of: str | None = None
     """A boundary step that does all that this check does, so that the boundary need not run both."""
     timeout: Seconds = 300
     """Seconds, or a duration such as "5m" or "1h 30m"."""
     isolate: bool | None = None
-    """Find out whose a failure is. Default: true, unless it has a `when` or writes [storage]."""
+    """Whether blame may run it again. Default: true, unless it has a `when` or writes [storage]."""
     lock: str | None = None
     """Checks with the same lock never overlap."""
     warm: Place | None = None
     """narrow runs the check only if this path exists, and otherwise defers it."""
     fail_on: Names = ()
-    """Output that makes an exit of 0 a failure."""
+    """Text that fails the check if it is printed, even with an exit code of 0."""
     junit: Place | None = None
-    """The JUnit XML report that the command writes, for a test runner that we do not know. May hold `*`."""
+    """The JUnit XML report that the command writes, for any other test runner. The path may hold `*`."""
     env: Variables = field(default_factory=dict)
     """Environment variables to set."""
     key_env: VariableNames = ()
