@@ -191,7 +191,7 @@ def recording(project: Checkout, boundary: float, size: int = 3) -> list[Row]:
     for _ in range(size):
         folder = tempfile.mkdtemp(dir=project.outside)
         orders = dict.fromkeys(("only", "skip", "first", "keep_going", "lenient", "stop_after"), ())
-        orders |= {"root": str(project.root), "record": True, "stop_after": 0, "variables": {}}
+        orders |= {"root": str(project.root), "record": True, "stop_after": 0, "variables": {}, "hooks": {}}
         Path(folder, "orders.json").write_text(json.dumps(orders))
         hooks = {name: value for each in ecosystems() for name, value in each.reporting(folder, {}).items()}
         recorded, plain = project.suite(**hooks)[0], project.suite()[0]

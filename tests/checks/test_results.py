@@ -229,6 +229,27 @@ def test_vitest_and_jest(project, package, script):
     assert "gone is not defined" in messages["b.test.js"]
 
 
+STARTS_NODE = """
+import subprocess
+def test_outer(): assert subprocess.run(["node", "--test", "inner.js"]).returncode == 1
+"""
+STARTS_PYTEST = """
+const { spawnSync } = require("child_process");
+require("node:test")("outer", () => require("assert").equal(spawnSync("pytest", ["inner.py"]).status, 1));
+"""
+
+
+@pytest.mark.usefixtures("with_node")
+@pytest.mark.parametrize("run", ["pytest test_a.py", "node --test a.test.js"])
+def test_a_runner_of_another_language_that_a_test_starts_does_not_report(project, run):
+    inner = {
+        "inner.js": "require('node:test')('inner', () => gone())",
+        "inner.py": "def test_inner(): gone()",
+    }
+    configure(project, run, {"test_a.py": STARTS_NODE, "a.test.js": STARTS_PYTEST, **inner})
+    assert counts(narrow(project, 0)) == (1, 0, 0, 1)
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("with_node")
 def test_python_behind_turbo_reports_and_gets_none_of_the_variables_that_turbo_drops(project):

@@ -104,7 +104,8 @@ class Collection:
         variables = {} if job.check.junit else _reporting(folder, inherited)
         # For a task runner that drops these variables: what they are without the user's own values.
         others = {name: value for name, value in inherited.items() if name not in variables}
-        orders["variables"] = variables and _reporting(folder, others)
+        orders["variables"] = ours = variables and _reporting(folder, others)
+        orders["hooks"] = {name: value for name, value in ours.items() if os.path.basename(folder) in value}
         with open(os.path.join(folder, "orders.json"), "w") as file:
             json.dump(orders, file)
         return variables

@@ -26,11 +26,14 @@ function startReport(runner) {
   return (rows, complete) => write([...rows, ["end", complete]]);
 }
 
-// The runner's workers do not need this file, and a runner that a test starts must not report.
+// The runner's workers do not need this file, and a runner that a test starts must not report, in any language.
 function hideFromTests() {
-  const ours = `--require ${JSON.stringify(__filename)}`;
-  process.env.NODE_OPTIONS = (process.env.NODE_OPTIONS || "").replace(ours, "").trim();
-  if (!process.env.NODE_OPTIONS) delete process.env.NODE_OPTIONS;
+  for (const [name, ours] of Object.entries(orders().hooks)) {
+    const [before, after] = (process.env[name] || "").split(ours);
+    if (after === undefined) continue;
+    process.env[name] = after ? before + after.slice(1) : before.slice(0, -1); // less one separator
+    if (!process.env[name]) delete process.env[name];
+  }
 }
 
 // Has the runner's workers record what each test file runs.
@@ -63,6 +66,7 @@ async function hookVitest(home) {
 
 function reportVitest(runner) {
   const end = startReport("vitest");
+  const { report } = runner;
   runner.report = function (event, ...rest) {
     if (event === "onTestRunEnd" || event === "onFinished") {
       const rows = this.state.getFiles().flatMap((file) => vitestRows(file, file.filepath, []));
@@ -70,9 +74,9 @@ function reportVitest(runner) {
         rows.push(["failed", error.VITEST_TEST_PATH || "", "an unhandled error", describe(error)]);
       }
       end(rows, !this.isCancelling);
-      delete runner.report;
+      runner.report = report;
     }
-    return Object.getPrototypeOf(runner).report.call(this, event, ...rest);
+    return report.call(this, event, ...rest);
   };
 }
 

@@ -48,11 +48,13 @@ class Report:
 
 
 def _hide_from_tests() -> None:
-    paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path != _FOLDER]
-    if any(paths):
-        os.environ["PYTHONPATH"] = os.pathsep.join(paths)
-    else:
-        os.environ.pop("PYTHONPATH", None)
+    """Takes every language's hook out of the variables that a test's processes inherit."""
+    for name, ours in ORDERS["hooks"].items():
+        before, found, after = os.environ.get(name, "").partition(ours)
+        if found:
+            os.environ[name] = before + after[1:] if after else before[:-1]  # less one separator
+            if not os.environ[name]:
+                del os.environ[name]
 
 
 _ONLY = {os.path.join(ORDERS["root"], each) for each in ORDERS["only"]}
