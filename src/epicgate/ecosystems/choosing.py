@@ -263,10 +263,11 @@ class Impact:
         """Orders by rank, then one case of each test function, then the files named like a changed one."""
         tests, cases = self._record.tests, Counter[str]()
         stems = {_stem(path) for path, _ in self._changed}
+        named = {file for file in set(map(file_of, ranks)) if _stem(file) in stems}
         keys = {}
         for test in sorted(ranks, key=lambda test: tests[test].seconds):
             cases[function := test.partition("[")[0]] += 1
-            keys[test] = (ranks[test], cases[function], _stem(file_of(test)) not in stems)
+            keys[test] = (ranks[test], cases[function], file_of(test) not in named)
         return sorted(keys, key=keys.__getitem__)  # among equals, the cheapest stays first
 
 

@@ -30,22 +30,26 @@ class LiveView:
         self._workspace = workspace
         self._scanning = threading.Lock()
         self._last: Scan | None = None
-        self._scanned_at = 0.0
+        self._began = self._ended = 0.0  # of the last scan
 
     def label(self, job: Job) -> str:
         return job.label
 
     def scan(self, *, recent: bool = False) -> Scan:
+        """Checks that ask together share one scan, which began after they asked unless `recent` is set."""
+        asked = time.monotonic()
         with self._scanning:
-            if not (recent and self._last and time.monotonic() - self._scanned_at < _RECENT_SECONDS):
-                self._last, self._scanned_at = self._workspace.scanner.scan(), time.monotonic()
+            serves = self._began > asked or (recent and asked - self._ended < _RECENT_SECONDS)
+            if not (self._last and serves):
+                began = time.monotonic()
+                self._last = self._workspace.scanner.scan()
+                self._began, self._ended = began, time.monotonic()
             return self._last
 
     def checkout(self) -> AbstractContextManager[Checkout]:
         return nullcontext(Checkout(self._workspace.repo.root))
 
     def watch(self, job: Job, inputs: Inputs) -> Callable[[], ChangesDuringRun]:
-
         protected, folders = ProtectedWatch(self._workspace, job), FolderWatch(self._workspace, job, inputs)
         return lambda: ChangesDuringRun(folders.disturbed(), protected.undeclared_writes(), folders.git_ran())
 
