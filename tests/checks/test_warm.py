@@ -8,7 +8,7 @@ import pytest
 
 from epicgate.checks import warm
 from support.cues import owed
-from support.node_packages import lend, packages, with_node  # noqa: F401
+from support.node_packages import installed, lend, packages, with_node  # noqa: F401
 from support.project import wait_for
 
 SETTINGS = '{"compilerOptions": {"noEmit": true, "strict": true, "lib": ["es5"], "types": []}}'
@@ -85,8 +85,11 @@ def test_new_settings_restart_it_and_its_death_leaves_the_cold_command(project, 
     narrow(project)
     (first,) = servers(project)
     project.write("tsconfig.json", SETTINGS + "\n")
+    assert narrow(project)["reason"] == ""
+    wait_for(lambda: first not in servers(project))
+    file.write_text(good + "\n\n")
     assert narrow(project)["reason"] == "by a warm checker"
-    (second,) = set(servers(project)) - {first}
+    (second,) = servers(project)
     second.kill()
     file.write_text(good + "\n")
     check = narrow(project)
@@ -101,3 +104,68 @@ def test_a_server_over_the_cap_is_ended_and_not_started_again(project, checked, 
     assert not any(each.is_socket() for each in own_home.glob("tmp/*/warm/*"))
     file.write_text(good + "\n")
     assert narrow(project)["reason"] == ""
+
+
+ESLINT = """
+[checks.lint]
+run = "node_modules/.bin/eslint ."
+narrow = "node_modules/.bin/eslint {files}"
+isolate = false
+[changes.all]
+paths = ["src/"]
+run = ["lint"]
+"""
+SETTINGS_WITH_A_PLUGIN = """
+import { readFileSync } from "node:fs";
+import rules from "./rules.mjs";
+let banned;
+const create = (context) => ({
+  Identifier(node) {
+    banned ??= readFileSync("banned.txt", "utf8");
+    if (node.name === banned) context.report({ node, message: "banned" });
+  },
+});
+export default [{ plugins: { own: { rules: { ban: { create } } } }, rules: { ...rules, "own/ban": 2 } }];
+"""
+
+
+@pytest.fixture
+def linted(project, monkeypatch, with_node):  # noqa: F811
+    monkeypatch.delenv("EPICGATE_WARM")
+    program = installed("eslint", {"eslint": "9.39.2"}) / "eslint/bin/eslint.js"
+    program.chmod(0o755)
+    files = {
+        "eslint.config.mjs": SETTINGS_WITH_A_PLUGIN,
+        "rules.mjs": "export default {};",
+        "banned.txt": "no",
+    }
+    project.configure(ESLINT, {**files, "src/a.js": "", "src/b c.js": "", ".gitignore": "node_modules/\n"})
+    (project / "node_modules/.bin").mkdir(parents=True)
+    (project / "node_modules/.bin/eslint").symlink_to(program)
+
+    def lint(path, text, code=0):
+        project.write(path, text)
+        return project.ask("narrow", path, code=code)["checks"][0]["reason"]
+
+    yield lint
+    for each in servers(project):
+        each.kill()
+
+
+@pytest.mark.slow
+def test_one_eslint_lints_each_workers_own_files(project, linted):
+    assert linted("src/a.js", "let yes;") == "by a warm checker"
+    (server,) = servers(project)
+    linted("src/a.js", "let no;", code=1)
+    assert linted("src/b c.js", "let yes;") == "by a warm checker" and servers(project) == [server]
+    linted("src/a.js", "let no;", code=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("path", "text"), [("banned.txt", "yes"), ("rules.mjs", "export default {'no-unused-vars': 2};")]
+)
+def test_eslint_does_not_answer_from_a_file_that_it_remembers(project, linted, path, text):
+    assert linted("src/a.js", "let yes;") == "by a warm checker"
+    project.write(path, text)
+    linted("src/a.js", "let yes; ", code=1)

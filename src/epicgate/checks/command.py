@@ -84,8 +84,9 @@ class ConfiguredCommand:
         self._empty_exit = empty_exit
         self.line = self._shell_line()
 
-    def argv(self) -> list[str]:
-        return self._toolchain.argv(self._run, self._arguments)
+    def argv(self, arguments: Sequence[str]) -> list[str]:
+        """Returns the words that would start it with these arguments in place of its own."""
+        return self._toolchain.argv(self._run, arguments)
 
     def environment(self) -> dict[str, str]:
         """Returns the variables that the command starts with."""

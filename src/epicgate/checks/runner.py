@@ -154,7 +154,7 @@ class Runner:
         job, check = prepared.job, prepared.job.check
         if self.warm is None or self.force or os.environ.get("EPICGATE_WARM") == "0":
             return None
-        if job.files or check.writes or check.fail_on or not check.cache:
+        if check.writes or check.fail_on or not check.cache:
             return None
         if not (keeper := warm_keeper(self.workspace.repo.root, check.cwd, check.run)):
             return None

@@ -2,9 +2,9 @@
 
 To start one, the check's own command runs with a hook, so that it works behind any launcher. The hook stops
 the tool and prints `SERVE` and {"argv", "cwd", "env"}: how to start the server. That gets a listening socket
-as its standard input, and the socket's path as EPICGATE_SOCKET. For each connection it writes its process
-id, checks the tree, and writes {"passed", "megabytes"}, each as one line of JSON. It ends when it has been
-idle for EPICGATE_IDLE seconds, or when its socket is removed.
+as its standard input, and the socket's path as EPICGATE_SOCKET. For each connection it reads the job's
+arguments, writes its process id, checks, and writes {"passed", "megabytes"}, each as one line of JSON. It
+ends when it has been idle for EPICGATE_IDLE seconds, or when its socket is removed.
 """
 
 import json
@@ -33,6 +33,7 @@ from epicgate.tree.files import remove_tree, replace_file
 _IDLE_SECONDS = 600  # also how long a server that failed is not tried again
 _MOST_MEGABYTES = 2048  # for all of one user's servers together
 _SERVE = b"epicgate-serve "
+_FILES = "epicgate-files"  # in the command that starts a server, it stands for each job's arguments
 
 
 class WarmChecker:
@@ -48,16 +49,23 @@ class WarmChecker:
     def passes(self, content: Content) -> Outcome | None:
         """Returns a pass on the tree with this content, or None: then the cold command has to run."""
         workspace, job, scanner = self._workspace, self._prepared.job, self._workspace.scanner
-        # The identity covers the check's definition and the installed packages.
         settings = only(content, job.check.config.select(content))
-        version = digest({**settings, "": self._prepared.identity})
+        if job.files:  # a linter's plugins may remember which files exist
+            settings = dict.fromkeys(content, "") | settings
+        # The context covers the check's definition and the installed packages.
+        version = digest({**settings, "": digest(self._prepared.context)})
         names = [job.name, *workspace.config.needed_by([job.name])]
-        files = digest(only(content, [*job.selected_by, *workspace.config.selecting(names).select(content)]))
+        covered = [*job.selected_by, *job.files, *workspace.config.selecting(names).select(content)]
+        files = digest({**only(content, covered), "": self._prepared.call})
         outcome = self._prepared.unrun(Status.PASSED, "by a warm checker")._replace(exit_code=0)
         with FileLock(f"{self._path}.lock") as turn:
             workspace.wait_until(turn.take, f"Waiting for a sibling's run of {job.label}.")
             notes = _notes(self._path)
-            notes = notes if notes.get("version") == version else {}
+            if notes.get("version", version) != version:
+                # A start costs more than a cold run, and settings that have just changed often change again.
+                remove_tree(self._path)
+                replace_file(f"{self._path}.json", FILE, json.dumps({"version": version}).encode())
+                return None
             if notes.get("passed_on") == files:
                 return outcome._replace(source=Source.CACHED)
             if time.time() - notes.get("failed_at", 0) < _IDLE_SECONDS:
@@ -89,9 +97,10 @@ class WarmChecker:
             return False, math.inf
 
     def _start(self) -> None:
-        check, command = self._prepared.job.check, self._prepared.command
+        job, check, command = self._prepared.job, self._prepared.job.check, self._prepared.command
         cwd, env = self._workspace.repo.absolute(check.cwd), command.environment()
-        said = ask(command.argv(), cwd, env | self._keeper.warm_hook(env), seconds=check.timeout).stdout
+        hooked = env | self._keeper.warm_hook(env)
+        said = ask(command.argv([_FILES] if job.files else []), cwd, hooked, seconds=check.timeout).stdout
         order = json.loads(said.rpartition(_SERVE)[2].partition(b"\n")[0])
         remove_tree(self._path)
         with socket.socket(socket.AF_UNIX) as listener:
@@ -109,6 +118,8 @@ class WarmChecker:
         said = b""
         with socket.socket(socket.AF_UNIX) as server:
             self._at_socket(server.connect)
+            server.settimeout(self._prepared.job.check.timeout)
+            server.sendall(json.dumps(self._prepared.job.arguments()).encode() + b"\n")
             while said.count(b"\n") < 2:
                 self._workspace.pause(0)  # raises if we were interrupted
                 if time.monotonic() > deadline:

@@ -141,7 +141,8 @@ class Ecosystem:
         """Returns the functions and statements of a source file, or nothing if it cannot read that."""
         return []
 
-    warm_tools: Sequence[str] = ()  # the programs that can stay running, as checks/warm.py describes
+    # The programs that can stay running, each with the placeholder that it takes. See checks/warm.py.
+    warm_tools: Sequence[str] = ()
 
     def warm_hook(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Returns the variables under which one of the `warm_tools` prints how to start its server."""

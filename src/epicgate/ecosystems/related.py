@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from epicgate.config.commands import Run
+from epicgate.config.commands import Run, placeholders
 from epicgate.config.model import Check
 from epicgate.config.text import decode, read_or_empty
 from epicgate.ecosystems import ecosystems
@@ -134,7 +134,8 @@ def warm_keeper(root: str, cwd: str, run: Run) -> Ecosystem | None:
     """Returns the ecosystem that can keep this line's program running, if the line starts only one."""
     found = list(calls(root, cwd, run))
     program = posixpath.basename(found[0].words[0]) if len(found) == 1 else ""
-    return next((each for each in ecosystems() if program in each.warm_tools), None)
+    tool = " ".join([program, *(f"{{{name}}}" for name in placeholders(run))])
+    return next((each for each in ecosystems() if tool in each.warm_tools), None)
 
 
 def selection_keys(run: Run) -> dict[str, str]:

@@ -40,7 +40,7 @@ class JavaScript(Ecosystem):
     outside_scratch_names = (r"\.nx", "v8-compile-cache[^/]*", r"jest_\w+")
     build_cache_names = (r"node_modules/\.(cache|vite|vite-temp|tmp|astro)", r"\.(turbo|nx|wireit)")
     selectors = {"vitest": "run {selected}", "jest": "--runTestsByPath {selected}"}
-    warm_tools = ("tsc",)
+    warm_tools = ("tsc", "eslint {files}")
     recorded = ("vitest", "jest")
     selective_tools = ("tsc", "node")
 

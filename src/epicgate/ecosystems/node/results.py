@@ -24,7 +24,7 @@ def reporting(folder: str, variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def warm_hook(variables: Mapping[str, str]) -> dict[str, str]:
-    hook = os.path.realpath(os.path.join(os.path.dirname(__file__), "warm/tsc.cjs"))
+    hook = os.path.realpath(os.path.join(os.path.dirname(__file__), "warm/serve.cjs"))
     preload = "--require " + json.dumps(hook, ensure_ascii=False)
     return {"NODE_OPTIONS": " ".join(filter(None, [variables.get("NODE_OPTIONS"), preload]))}
 

@@ -1,5 +1,4 @@
-// Keeps TypeScript's builder in memory for a `tsc` that emits nothing, as checks/warm.py describes.
-// Loaded by --require, it stops tsc and prints how to start the server. Run as a script, it is the server.
+// Keeps TypeScript's builder in memory for a `tsc` that emits nothing, or asks the project's native compiler.
 "use strict";
 const fs = require("fs");
 const path = require("path");
@@ -40,35 +39,10 @@ function native(words) {
   return () => require("child_process").spawnSync(process.execPath, [tsgo, ...words, "--noEmit"]).status === 0;
 }
 
-function serve([home, ...words]) {
-  let passes;
+module.exports = (entry, words) => {
   try {
-    passes = native(words);
+    return native(words);
   } catch {
-    passes = builder(require(path.join(home, "lib/typescript.js")), words);
+    return builder(require(path.resolve(entry, "../../lib/typescript.js")), words);
   }
-  const socket = process.env.EPICGATE_SOCKET;
-  const born = fs.statSync(socket).ctimeMs;
-  let used = Date.now();
-  const answer = (asker) => {
-    asker.on("error", () => {});
-    asker.write(`${process.pid}\n`);
-    asker.end(`${JSON.stringify({ passed: passes(), megabytes: process.memoryUsage().rss / 2 ** 20 })}\n`);
-    used = Date.now();
-  };
-  require("net").createServer(answer).listen({ fd: 0 });
-  setInterval(() => {
-    if (fs.statSync(socket, { throwIfNoEntry: false })?.ctimeMs !== born) process.exit();
-    if (Date.now() - used > process.env.EPICGATE_IDLE * 1000 || !fs.existsSync(process.cwd())) fs.unlinkSync(socket);
-  }, 1000);
-}
-
-const entry = fs.existsSync(process.argv[1] || "") ? fs.realpathSync(process.argv[1]) : "";
-if (require.main === module) {
-  serve(process.argv.slice(2));
-} else if (entry.endsWith("/typescript/bin/tsc")) {
-  const env = { ...process.env, NODE_OPTIONS: process.env.NODE_OPTIONS.replace(`--require ${JSON.stringify(__filename)}`, "") };
-  const argv = [process.execPath, __filename, path.resolve(entry, "../.."), ...process.argv.slice(2)];
-  fs.writeFileSync(1, `epicgate-serve ${JSON.stringify({ argv, cwd: process.cwd(), env })}\n`);
-  process.exit(0);
-}
+};

@@ -58,7 +58,8 @@ def serve() -> None:
     born, used, checker = os.stat(path).st_ctime_ns, time.monotonic(), Checker(sys.argv[1:])
     while os.stat(path).st_ctime_ns == born:
         if select.select([listener], [], [], 1)[0]:
-            with listener.accept()[0] as asker, suppress(BrokenPipeError):
+            with listener.accept()[0] as asker, suppress(ConnectionError):
+                asker.recv(4096)  # the arguments, of which it has none
                 asker.sendall(b"%d\n" % os.getpid())
                 passed = checker.passes()
                 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
