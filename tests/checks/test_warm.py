@@ -117,6 +117,7 @@ run = ["lint"]
 """
 SETTINGS_WITH_A_PLUGIN = """
 import { readFileSync } from "node:fs";
+import "node:process"; // it opens the standard input
 import rules from "./rules.mjs";
 let banned;
 const create = (context) => ({

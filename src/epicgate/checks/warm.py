@@ -2,7 +2,7 @@
 
 To start one, the check's own command runs with a hook, so that it works behind any launcher. The hook stops
 the tool and prints `SERVE` and {"argv", "cwd", "env"}: how to start the server. That gets a listening socket
-as its standard input, and the socket's path as EPICGATE_SOCKET. For each connection it reads the job's
+as descriptor 3, and the socket's path as EPICGATE_SOCKET. For each connection it reads the job's
 arguments, writes its process id, checks, and writes {"passed", "megabytes"}, each as one line of JSON. It
 ends when it has been idle for EPICGATE_IDLE seconds, or when its socket is removed.
 """
@@ -109,7 +109,8 @@ class WarmChecker:
             listener.listen()
             env = order["env"] | {"EPICGATE_SOCKET": self._path, "EPICGATE_IDLE": str(_IDLE_SECONDS)}
             # The shell ends at once, so that the server is no child of a program that uses our API.
-            argv = ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- >/dev/null 2>&1 &', "epicgate", *order["argv"]]
+            detached = 'exec 3<&0; "$@" </dev/null >/dev/null 2>&1 &'
+            argv = ["/bin/sh", "-c", detached, "epicgate", *order["argv"]]
             subprocess.run(
                 argv, cwd=order["cwd"], env=env, stdin=listener.fileno(), start_new_session=True, check=True
             )

@@ -23,7 +23,7 @@ function serve([entry, ...words]) {
     lines.on("error", () => {}).once("line", (line) => (turn = turn.then(() => answer(asker, line))));
     asker.on("error", () => {});
   };
-  require("net").createServer(listen).listen({ fd: 0 });
+  require("net").createServer(listen).listen({ fd: 3 });
   setInterval(() => {
     if (fs.statSync(socket, { throwIfNoEntry: false })?.ctimeMs !== born) process.exit();
     if (Date.now() - used > process.env.EPICGATE_IDLE * 1000 || !fs.existsSync(process.cwd())) fs.unlinkSync(socket);

@@ -54,7 +54,7 @@ class Checker:
 
 
 def serve() -> None:
-    listener, path = socket.socket(fileno=0), os.environ["EPICGATE_SOCKET"]
+    listener, path = socket.socket(fileno=3), os.environ["EPICGATE_SOCKET"]
     born, used, checker = os.stat(path).st_ctime_ns, time.monotonic(), Checker(sys.argv[1:])
     while os.stat(path).st_ctime_ns == born:
         if select.select([listener], [], [], 1)[0]:
