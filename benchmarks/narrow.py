@@ -3,7 +3,8 @@
     python -m benchmarks.narrow CHECKOUT [edits] [siblings] [recording] [testmon] [bugs=50] [commits=30]
 
 CHECKOUT is a throwaway clone with its packages installed and a committed epic.toml whose boundary passes.
-This makes commits in it and discards edits. Each figure is CPU, with the warm checkers' counted.
+Its tools should have no caches yet. This makes commits in it and discards edits. Each figure is CPU, with
+the warm checkers' counted.
 testmon needs `pip install --target FOLDER pytest-testmon`, with that folder in $TESTMON_PATH.
 """
 
@@ -296,13 +297,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("parts", nargs="*", metavar="PART[=SIZE]", default=list(PARTS))
-    parser.add_argument("--boundary", type=float, metavar="SECONDS", help="go on from an earlier boundary")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
         project = Checkout(given.checkout.resolve(), Path(folder).resolve())
-        boundary, code = (given.boundary, 0) if given.boundary else project.cpu("boundary")
+        boundary, code = project.cpu("boundary", "--force")
         if code:
             sys.exit(f"The boundary exits {code} in {given.checkout}.")
+        again = project.cpu("boundary", "--force")[0]
+        print(f"The boundary takes {boundary:.1f} s, and {again:.1f} s again with its tools' caches.\n")
         for name, *size in (each.split("=") for each in given.parts):
             try:
                 print(markdown(PARTS[name](project, boundary, *map(int, size))), end="\n\n", flush=True)
