@@ -31,7 +31,7 @@ from epicgate.system.secrets import masker
 from epicgate.tree.files import remove_tree
 from epicgate.wording import count
 
-_STOP_AFTER = 10  # failed tests, in a selection
+_STOP_AFTER = 5  # failed tests, in a selection; pytest spends a tenth of a second on each traceback
 # It runs inside the view, since only there can a mounted view's files be seen.
 _FETCH_JUNIT = """
 import glob, json, os, shutil, sys

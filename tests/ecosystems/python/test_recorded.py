@@ -288,7 +288,7 @@ def test_a_selection_stops_when_many_tests_fail(project):
     tests += "@pytest.mark.parametrize('n', range(30))\ndef test_b(n): pass\n"
     recorded(project, {"lib.py": "def f():\n    pass\n", "test_lib.py": tests})
     project.write("lib.py", "def f():\n    raise OSError\n")
-    assert project.ask("narrow", code=1)["checks"][0]["tests"]["failed"] == 10
+    assert project.ask("narrow", code=1)["checks"][0]["tests"]["failed"] == 5
 
 
 def test_a_test_that_reaches_the_change_through_a_later_edit_of_anothers_is_run(project):
