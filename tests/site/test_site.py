@@ -54,7 +54,7 @@ def test_a_page_with_a_type_error_builds_and_is_not_sealed(site):
 
     passed = [(name, "passed") for name in ("types", "module", "format", "site")]
     assert statuses(answer) == [*passed, ("site-types", "failed"), ("scrape", "not-run")]
-    assert answer["checks"][0]["source"] == "cached"
+    assert answer["checks"][0]["source"] == ("ran" if "EPICGATE_PORTABLE" in os.environ else "cached")
     site.git("checkout", "Source/pages/index.astro")
     answer = site.ask("boundary")
     assert (answer["sealed"], owed(answer)) == (True, [])
