@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-EITHER_WAY = pytest.mark.parametrize("env", [{}, {"EPICGATE_PORTABLE": "1"}], ids=["observed", "portable"])
+PORTABLE = {"EPICGATE_PORTABLE": "1"}
+EITHER_WAY = pytest.mark.parametrize("env", [{}, PORTABLE], ids=["observed", "portable"])
 
 
 def configure(project, **runs):
@@ -76,7 +77,7 @@ def test_only_the_steps_that_read_it_run_again_and_then_none(project):
 
 def test_unobserved_steps_that_never_write_the_same_run_only_once_more(project):
     configure(project, one="echo $$ > dist/one", two="echo $$ > dist/two")
-    assert ran(project.ask("boundary", env={"EPICGATE_PORTABLE": "1"})) == ["one", "two", "one", "two"]
+    assert ran(project.ask("boundary", env=PORTABLE)) == ["one", "two", "one", "two"]
 
 
 @pytest.mark.observed
@@ -102,7 +103,7 @@ def test_an_unobserved_chain_of_builds_in_the_wrong_order_is_followed_to_its_end
     for name in "abc":
         project.write(f"dist/{name}", "one")
     project.write("page", "BAD")
-    project.run("boundary", env={"EPICGATE_PORTABLE": "1"}, code=1)
+    project.run("boundary", env=PORTABLE, code=1)
 
 
 @pytest.mark.observed
@@ -113,3 +114,28 @@ def test_a_later_steps_new_output_folder_reruns_no_step_that_only_listed_its_par
         {".gitignore": "out/\n.coverage\n"},
     )
     assert ran(project.ask("boundary")) == ["lint", "build"]
+
+
+@pytest.mark.parametrize("noise", ["echo $$ >> dist/{}", "echo $$ > dist/{}.log"], ids=["stamp", "log"])
+def test_an_unobserved_chain_is_followed_through_steps_that_always_write(project, noise):
+    runs = {"d": "! grep -q BAD dist/c", "c": "cat dist/b > dist/c", "b": "cat page > dist/b"}
+    configure(project, lint="true", **{name: f"{run} && {noise.format(name)}" for name, run in runs.items()})
+    for name in "bc":
+        project.write(f"dist/{name}", "one")
+    project.run("boundary", env=PORTABLE)
+    project.write("page", "BAD")
+    project.run("boundary", env=PORTABLE, code=1)
+
+
+def test_unobserved_steps_run_only_once_more_for_logs_and_reports(project):
+    files = {"a": "a.log", "b": "junit.xml", "c": "coverage/index.html", "d": "lcov.info", "e": "stamped.js"}
+    configure(project, z="true", **{name: f"echo $$ > dist/{file}" for name, file in files.items()})
+    project.write("dist/coverage/index.html")
+    assert sorted(ran(project.ask("boundary", env=PORTABLE))) == list("aabbccddeezz")
+
+
+def test_too_many_unobserved_builds_that_never_settle_are_named(project):
+    configure(project, **{name: f"echo $$ > dist/{name}" for name in "abcdefgh"})
+    said = project.run("boundary", env=PORTABLE, code=4).text
+    assert "b, c, d" in said and "Join them" in said
+    project.run("verify", code=5)

@@ -1,6 +1,7 @@
 """Finds the steps that must run again, because a file that they read changed after they passed."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,10 +13,20 @@ from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.reads.places import Footprints
 from epicgate.checks.reads.reading import Reading, listing_digest
 from epicgate.ecosystems.relocation import BYPRODUCT
+from epicgate.errors import Refused
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import names_in
 from epicgate.tree.content import differing
 from epicgate.wording import some
+
+# Steps write these anew at each run, and build nothing from them.
+_REPORT = re.compile(
+    rf"{BYPRODUCT.pattern}|(.*/)?(\.nyc_output|coverage|htmlcov|logs|playwright-report|test-results)/.*"
+    r"|(.*/)?(lcov\.info|cover[^/]*\.(out|json)|(cover|junit|report|TEST-)[^/]*\.(xml|html))"
+)
+_MOST_REBUILDING = 6  # each such step costs one more pass over all of them
+
+Route = tuple[str, ...]  # the steps through whose output a change may have passed, in order
 
 
 class Rerun(NamedTuple):
@@ -24,7 +35,11 @@ class Rerun(NamedTuple):
 
 
 class Reruns:
-    """An observed step runs again until what it read stops changing. Any other, once for each writer."""
+    """An observed step runs again until what it read stops changing.
+
+    Any other may have read anything, and time-stamped output never stops changing. So it runs again once for
+    each writer, and once for each new route by which a change may have reached it.
+    """
 
     def __init__(self, workspace: Workspace, tree: WholeTree) -> None:
         self._root = workspace.repo.root
@@ -38,26 +53,45 @@ class Reruns:
         self._wrote_nothing: set[str] = set()
         self._writers: dict[str, set[str]] = defaultdict(set)  # the steps whose writes it has run again for
         self._ran_again_for: dict[str, set[str]] = defaultdict(set)
+        self._ran: set[str] = set()
+        self._rebuilding: dict[str, str] = {}  # the label of each step that built anew when it ran again
+        self._routes: set[Route] = set()
 
     @contextmanager
     def around(self, step: PreparedJob) -> Iterator[None]:
         """Records what the step writes, since an earlier unobserved step may have read those files."""
         self._passed.pop(step.call, None)
         self._written_since.pop(step.call, None)
-        readers = [
-            call
-            for call, (_, seen) in self._passed.items()
-            if seen.gap and step.call not in self._writers[call]
-        ]
+        readers = [call for call, (_, seen) in self._passed.items() if seen.gap]
         before = (self._footprint or self._footprints.take(self._tree.scan)) if readers else None
         yield
         self._footprint = self._footprints.take(self._tree.scan) if readers else None
         written = differing(before or {}, self._footprint or {})
-        if not written and (readers or not step.job.check.writes):
+        built, again = [path for path in written if not _REPORT.fullmatch(path)], step.call in self._ran
+        if not (built if again else written) and (readers or not step.job.check.writes):
             self._wrote_nothing.add(step.call)
+        routes = self._new_routes(step) if built else set()
         for call in readers if written else ():
-            self._written_since.setdefault(call, written)
-            self._writers[call].add(step.call)
+            if step.call not in self._writers[call] or any(call not in route for route in routes):
+                self._written_since.setdefault(call, built or written)
+                self._writers[call].add(step.call)
+        self._ran.add(step.call)
+
+    def _new_routes(self, step: PreparedJob) -> set[Route]:
+        """Adds the routes that end in a step which has just built something, and returns the new ones."""
+        routes: set[Route] = {(step.call,)}
+        if step.call in self._ran:
+            self._rebuilding[step.call] = step.job.label
+            if len(self._rebuilding) > _MOST_REBUILDING:
+                raise Refused(
+                    f"Steps {some(self._rebuilding.values(), 10)} build other bytes at each run, and their "
+                    "reads cannot be watched here, so one may have passed on another's old output.",
+                    'Join them into one step in epic.toml, in the right order: run = "first && second"',
+                )
+            routes.update((*route, step.call) for route in self._routes if step.call not in route)
+        routes -= self._routes
+        self._routes |= routes
+        return routes
 
     def passed(self, step: PreparedJob, reading: Reading) -> None:
         self._passed[step.call] = (step, reading)
