@@ -6,14 +6,14 @@ OLD, NEW = "src/a/old", "src/a/new"
 TEXT = "".join(f"line {number}\n" for number in range(12))
 
 
+def patch_of(crew, commit):
+    patch = crew.project.git("show", "--format=", "--unified=0", "-M", commit).splitlines()
+    return [line for line in patch if line.startswith(("+", "-", "rename to")) and line[1] not in "+-"]
+
+
 def shipped(crew):
     """Each commit's cards, with the lines and the renames of its patch."""
-    found = []
-    for each in crew.project.ask("ship")["commits"]:
-        patch = crew.project.git("show", "--format=", "--unified=0", "-M", each["commit"]).splitlines()
-        lines = [line for line in patch if line.startswith(("+", "-", "rename to")) and line[1] not in "+-"]
-        found.append((each["cards"], lines))
-    return found
+    return [(each["cards"], patch_of(crew, each["commit"])) for each in crew.project.ask("ship")["commits"]]
 
 
 def in_turn(crew, **lines):
@@ -89,3 +89,41 @@ def test_a_move_between_two_cards_files_lands_whole(crew, project):
     project.shell(f"mkdir src/b; mv {OLD} src/b/new")
     crew.seal()
     assert shipped(crew) == [(["a", "b"], ["rename to src/b/new"])]
+
+
+def committed(crew, card, *paths):
+    """The lines and the renames of the card's commit."""
+    crew.gate.commit(card=card, message="Work", path=paths)
+    return patch_of(crew, "HEAD")
+
+
+@pytest.mark.parametrize("paths", [(), ("src",)])
+def test_a_movers_commit_leaves_out_the_lines_of_others(crew, project, paths):
+    project.write(OLD, "my draft\n" + TEXT)
+    in_turn(crew.start(), a=f"echo by a >>{OLD}", b=f"mv {OLD} {NEW}; echo by b >>{NEW}")
+    assert committed(crew, "b", *paths) == [f"rename to {NEW}", "+by b"]
+    assert "no change of its own" in project.run("commit", "--card", "b", "-m", "Again", code=2).text
+    assert shipped(crew) == [(["a"], ["+by a"])]
+    assert project.read(NEW) == f"my draft\n{TEXT}by a\nby b\n"
+
+
+@pytest.mark.parametrize("order", ["abcd", "bdac", "cadb"])
+def test_cards_commit_their_own_lines_of_a_moved_file_in_any_order(crew, project, order):
+    in_turn(
+        crew.start(),
+        a=f"echo by a >>{OLD}",
+        b=f"mv {OLD} src/between; echo by b >>src/between",
+        c=f"echo by c >>src/between; mv src/between {NEW}",
+        d=f"echo by d >>{NEW}",
+    )
+    for card in order:
+        assert [line for line in committed(crew, card) if line[0] in "+-"] == [f"+by {card}"]
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_a_shared_file_is_moved_without_an_open_cards_lines(project):
+    crew = Crew(project, {"notes/old.md": TEXT, "move.sh": "mv notes/old.md notes/new.md"}).start("a", "b")
+    crew.append("a", "by a\n", "notes/old.md")
+    crew.shell("b", "sh move.sh")
+    assert committed(crew, "b") == ["rename to notes/new.md"]
+    assert committed(crew, "a") == ["+by a"]

@@ -15,16 +15,32 @@ class Move(NamedTuple):
     earlier: list[Version]  # the file's changes before the move
 
 
-def follow_moves(history: History, paths: Collection[str]) -> dict[str, list[Move]]:
-    """Returns the moves that led to any of these paths, oldest first, by each file's first name.
+def follow_moves(history: History, paths: Collection[str], joint: bool = True) -> dict[str, list[Move]]:
+    """Returns the uncommitted moves that led to any of these paths, oldest first.
 
-    From then on `history` has all of such a file's changes under that name. Moves in HEAD are left out.
+    Each file is under its name in HEAD, or else its first. From then on `history` has all its changes there.
+    Without `joint`, a file that one card removed and another made anew is not followed.
     """
-    head = history.recorder.committed
-    known = history.start.keys() | head.keys()
+    head, found = history.recorder.committed, {}
+    for first, moves in _moves_to(history, list(only(history.present, paths))).items():
+        if not joint and any(len(move.cards) > 1 for move in moves):
+            continue
+        names = [first, *(move.to for move in moves)]
+        held = [name for name in names if name in head]
+        # Otherwise half of a move was committed, so these are two files.
+        if len(held) == 1 or not (held or first in history.recorder.base):
+            name = held[0] if held else first
+            history.join(names, name)
+            if left := moves[names.index(name) :]:
+                found[name] = left
+    return found
+
+
+def _moves_to(history: History, paths: Collection[str]) -> dict[str, list[Move]]:
+    """Returns all the moves that led to these paths, by each file's first name."""
+    known = history.start.keys()
     removed = [path for path, entry in history.log.newest().items() if entry is None]
-    gone = [path for path in history.versions(removed) if path in head or path not in history.recorder.base]
-    gone = [path for path in gone if history.changes(path)]
+    gone = [path for path in history.versions(removed) if history.changes(path)]
     last = {path: entry for path in gone if (entry := history.before(path, history.changes(path)[-1]))}
     # A move may also have led to a file that another card then removed.
     ends = [path for path in last.keys() - known if len({v.likeliest for v in history.changes(path)}) > 1]
@@ -45,7 +61,6 @@ def follow_moves(history: History, paths: Collection[str]) -> dict[str, list[Mov
             if removal.kind != Kind.PULL:
                 later = [each._replace(earlier=earlier + each.earlier) for each in moves.pop(to, ())]
                 moves[old] = [Move(to, cards, earlier), *later]
-                history.join(old, to)
     return moves
 
 

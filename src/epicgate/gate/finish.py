@@ -71,8 +71,9 @@ def finish(workspace: Workspace, waive: list[str], abandon: bool, reason: str | 
 
 def _needed_to_ship(history: History, uncommitted: list[str]) -> list[str]:
     """Returns the blobs of each version of the files that ship will have to divide line by line."""
+    moved = follow_moves(history, uncommitted)
     drafts, needed = set(history.drafts()), list[str]()
-    for path in history.versions([*uncommitted, *follow_moves(history, uncommitted)]):
+    for path in history.versions([*uncommitted, *moved]):
         changes = history.changes(path)
         if path in drafts or len({each.likeliest for each in changes}) > 1:
             needed += (blob_of(each.entry) for each in changes if each.entry)

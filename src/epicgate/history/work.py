@@ -61,6 +61,7 @@ class History:
         self.log, self.store = self.recorder.log, self.recorder.store
         self.start = self.recorder.start  # the tree as the epic began
         self._versions: dict[str, list[Version]] = {}
+        self._joined_under: dict[str, str] = {}
         self._traced = _traced_by.setdefault(workspace, {})
         self._content = cache(lambda commit: content_at(workspace.repo, commit))
         look(workspace, self.recorder, self.present, taking)
@@ -78,11 +79,14 @@ class History:
                 self._versions[path] = versions
         return {path: self._versions[path] for path in paths}
 
-    def join(self, old: str, new: str) -> None:
-        """Takes the changes of the file `new` for further changes of `old`, in place of its removal."""
-        versions = self.versions([old, new])
-        removal = versions[old].index(self.changes(old)[-1])
-        self._versions[old] = versions[old][:removal] + versions[new][2:]
+    def join(self, names: list[str], under: str) -> None:
+        """Lists a moved file's changes under one of its successive names, as if it had never moved."""
+        versions = self.versions(names)
+        joined = versions[names[0]][:2]
+        for name in names[:-1]:
+            joined += versions[name][2 : versions[name].index(self.changes(name)[-1])]
+        self._versions[under] = joined + versions[names[-1]][2:]
+        self._joined_under[names[0]] = under
 
     def changes(self, path: str) -> list[Version]:
         """Returns the file's changes in the epic, oldest first."""
@@ -162,7 +166,7 @@ class History:
         for path in set(paths).difference(same):
             if checked_out(self.store, self.board.origin.base or "", path, base.get(path)) != start.get(path):
                 found.append(path)
-        return sorted(found)
+        return sorted(self._joined_under.get(path, path) for path in found)
 
     def pulled(self) -> list[str]:
         """Returns the files that only commits from elsewhere have changed."""

@@ -28,16 +28,17 @@ class Split:
         self.parent = history.recorder.head
         self.base = checked_out_at(workspace, self.parent, sealed)
         self.warnings: list[str] = []
-        self._authors: dict[str, frozenset[str]] = {}  # a moved file is here under its first name
+        self._authors: dict[str, frozenset[str]] = {}  # a moved file is here under its name in HEAD
         self._last: Changes = {}  # each file as the last commit holds it
         history.recorder.record_pulls()
         unlogged = differing(overlay(history.start, history.log.newest()), sealed)
         history.recorder.record(path for path in unlogged if not sealed.get(path, "").startswith(SUBMODULE))
-        changed, drafts = changed_from(workspace.scanner, sealed, head), set(history.drafts())
+        changed = changed_from(workspace.scanner, sealed, head)
         kept_out = _kept_out(history, [path for path in changed if path not in head])
         self.warnings += (f"{path} stays out, since {why}." for path, why in kept_out.items())
         paths = set(changed).difference(kept_out)
         self._moves = follow_moves(history, sorted(paths))
+        drafts = set(history.drafts())
         paths = (paths | self._moves.keys()) - {moves[-1].to for moves in self._moves.values()}
         for path in history.versions(sorted(paths)):
             if path in drafts and history.start.get(path) != self.base.get(path):

@@ -91,7 +91,7 @@ def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
     paths = changed_from(workspace.scanner, only(scan.content, wanted), only(head, wanted))
     own = history and OwnLines(history, card, paths, request.paths)
     in_part, notes, mixed = (own.in_part, own.notes(), own.mixed) if own else ({}, [], [])
-    paths = sorted(set(paths).difference(own.left_out if own else ()))
+    paths = sorted({*paths, *in_part}.difference(own.left_out if own else ()))
     if board:
         refuse_others_files(workspace, board, card, [*paths, *(p for p in request.paths if p in known)])
     if board and card:
@@ -106,7 +106,8 @@ def plan_commit(workspace: Workspace, request: CommitRequest) -> CommitPlan:
             "Resolve it, mark it with git add, and run this again.",
             card=request.card,
         )
-    split = half_applied(workspace, paths, head, scan.content, committing=True)
+    moved = scan.content | only(head, own.unmoved if own else ())
+    split = half_applied(workspace, paths, head, moved, committing=True)
     if split and not request.allow_split:
         more = [f"and {len(split) - 10} more"] if len(split) > 10 else []
         raise Refused(
