@@ -90,6 +90,15 @@ def test_nothing_written_there_reaches_the_live_tree(tree):
     )
 
 
+def test_a_build_folder_that_is_a_link_out_of_the_tree_is_the_views_own(tree):
+    tree.write(".git/info/exclude", "build\ndata\n")
+    for name in ("build", "data"):
+        (tree / name).symlink_to(tree.write(f"../{name}/file", "live\n").parent.resolve())
+    begin(tree)
+    assert alone(tree, "cat build/file; echo view > build/file; test -L data").out == "live\n"
+    assert tree.read("build/file") == "live\n"
+
+
 def test_without_leaves_out_a_change_and_the_folder_is_kept(tree):
     begin(tree)
     assert (

@@ -20,6 +20,7 @@ from epicgate.tree.files import remove_tree
 MOST_FILES, MOST_CACHE_FILES, MOST_BYTES = 5_000, 300, 200_000_000  # to copy of one ignored folder
 _MOST_SETTINGS, _LARGEST_SETTING = 50, 256_000  # files in one ignored folder, and bytes in one file
 _CACHE_NAME = re.compile(r"\.[\w.-]*cache|.*\.pyc")  # of tools that we do not know
+_BUILD_FOLDER = re.compile(r"(.*/)?(_?build(-[\w.-]+|dir)?|dist|out|target|\.next)")
 
 
 class IgnoredKind(StrEnum):
@@ -52,7 +53,12 @@ def ignored_beside(workspace: Workspace, content: Content) -> list[IgnoredEntry]
             kind = _kind(f"{root}/{path}")
             # A build may remove its output folder, which it could not do to a mounted one.
             most = None if kind == IgnoredKind.OTHER and _is_output(path, written) else _MOST[kind]
-            found.append(IgnoredEntry(path, kind, _listing(root, path, most)))
+            if kind != IgnoredKind.INSTALL and _links_to_outside_build(root, path, written):
+                # The view gets a folder in its place: a copy, or an empty one if that is too much.
+                files = _listing(root, path, most, os.stat) or {path: os.stat(f"{root}/{path}")}
+                found.append(IgnoredEntry(path, kind, files))
+            else:
+                found.append(IgnoredEntry(path, kind, _listing(root, path, most)))
     return found
 
 
@@ -130,6 +136,12 @@ def _is_output(path: str, written: Globs) -> bool:
     return written.matches(path) or written.matches(f"{path}/output")
 
 
+def _links_to_outside_build(root: str, path: str, written: Globs) -> bool:
+    full = f"{root}/{path}"
+    is_build = _BUILD_FOLDER.fullmatch(path) or _is_output(path, written)
+    return bool(is_build) and os.path.isdir(full) and not f"{os.path.realpath(full)}/".startswith(f"{root}/")
+
+
 def _still_like(copied: os.stat_result, live: os.stat_result) -> bool:
     if stat.S_ISDIR(live.st_mode):
         return stat.S_ISDIR(copied.st_mode)
@@ -137,12 +149,14 @@ def _still_like(copied: os.stat_result, live: os.stat_result) -> bool:
     return same and copied.st_ctime_ns > live.st_ctime_ns
 
 
-def _listing(root: str, top: str, most: int | None) -> dict[str, os.stat_result] | None:
+def _listing(
+    root: str, top: str, most: int | None, stat_top: Callable[[str], os.stat_result] = os.lstat
+) -> dict[str, os.stat_result] | None:
     """Returns each file, link and folder from `top` down, or None if there are more than `most`."""
     found, paths, size = {}, [top], 0
     for path in paths:
         with contextlib.suppress(OSError):
-            st = os.lstat(f"{root}/{path}")
+            st = (stat_top if path == top else os.lstat)(f"{root}/{path}")
             if stat.S_IFMT(st.st_mode) in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR):
                 found[path], size = st, size + st.st_size
             if stat.S_ISDIR(st.st_mode):
