@@ -48,7 +48,6 @@ class VandalSoak:
         self.tally = Counter()
         self.breaches = {"unreported": [], "sealed_over": [], "not_recovered": [], "false_alarm": []}
         self.story = []
-        self._popped = False  # a stash has been popped since the last `status`
 
     @property
     def commands(self):
@@ -101,7 +100,6 @@ class VandalSoak:
     def _do(self, command, *args, **flags):
         self.tally["commands"] += 1
         self.story.append(f"{command} {args} {flags}")
-        self._popped &= command != "status"
         return getattr(self.tree.gate, command)(*args, **flags)
 
     @contextmanager
@@ -142,11 +140,6 @@ class VandalSoak:
         others = [line for line in others if self.hooked or work[line][0] not in self._active]
         self.tally["edits"] += 1
         if len(own) > 1 and self.random.random() < 0.3:  # one stays, for the record goes by lines
-            # With no hook, only an uncommitted line that stays can show that a stash was popped.
-            if not self.hooked and self._popped:
-                diff = self.tree.project.git("diff", "HEAD", "--", path)
-                if sum(f"+{each}" in f"{diff}\n" for each in own) == 1:
-                    self._compare()
             lines.remove(line := self.random.choice(own))
             work[line] = (card, False)
         # With no hook, a removal alone may leave the file as HEAD has it, which passes for a wipe.
@@ -221,7 +214,6 @@ class VandalSoak:
             git("stash", "-qu")
             self._compare()
             git("stash", "pop", "-q")
-            self._popped = True
         else:
             self._wipe(self.random.choice(WIPES))
         if self.random.random() < 0.5:

@@ -11,7 +11,7 @@ from epicgate.checks.receipts import Receipts, Run
 from epicgate.commands.answer import Answer
 from epicgate.commands.locks import held_until
 from epicgate.epic.access import boundary_is_running, chosen_card, open_board, settle_hint
-from epicgate.epic.losses import Loss, describe, draft_warnings, losses_in
+from epicgate.epic.losses import Loss, describe, draft_warnings, losses_in, recover_line
 from epicgate.gate.automatic import retire_committed
 from epicgate.gate.blame.faults import Fault, FaultStore, notice_of
 from epicgate.gate.change import uncommitted
@@ -19,7 +19,6 @@ from epicgate.gate.deferred import Deferred
 from epicgate.gate.judge.consent import stuck_notices
 from epicgate.gate.narrow.news import import_notices
 from epicgate.gate.seals import SealStatus, TreeVerdict, standing
-from epicgate.history.lines import LossKind
 from epicgate.history.work import History
 from epicgate.locks.model import Lease, Waiter
 from epicgate.locks.overview import overview
@@ -200,9 +199,8 @@ def _next_step(workspace: Workspace, now: StatusAnswer) -> str:
         return "wait for the boundary, and edit nothing"
     for escalation in now.escalations:
         return settle_hint(workspace, escalation.id, escalation.cards, escalation.loser)
-    for loss in now.losses:
-        if loss.kind == LossKind.LOST:
-            return line("card.recover", loss.card)
+    if recover := recover_line(workspace, now.losses):
+        return recover
     # A dispatched worker who asks is still told to close its card.
     dispatching = is_held(workspace.state.peek(DISPATCH_LOCK))
     if dispatching and not chosen_card(workspace, None):

@@ -73,12 +73,17 @@ def losses_in(history: History, cards: Iterable[Card], past: bool = False) -> li
 
 def refuse_if_lost(workspace: Workspace, losses: list[Loss]) -> None:
     if lost := [loss for loss in losses if loss.kind == LossKind.LOST]:
-        recover = workspace.line("card.recover", lost[0].card)
         raise Refused(
             "\n".join(describe(workspace, lost)),
-            f"Run {recover}, or accept the loss by adding: --forget --reason TEXT",
+            f"Run {recover_line(workspace, lost)}, or accept the loss by adding: --forget --reason TEXT",
             fields={"sealed": False, "losses": lost},
         )
+
+
+def recover_line(workspace: Workspace, losses: Iterable[Loss]) -> str:
+    """Returns one shell line that brings back every card's lost work, or "" if none is lost."""
+    cards = dict.fromkeys(loss.card for loss in losses if loss.kind == LossKind.LOST)
+    return " && ".join(workspace.line("card.recover", card) for card in cards)
 
 
 def describe(workspace: Workspace, losses: Iterable[Loss]) -> list[str]:

@@ -5,16 +5,29 @@ from collections.abc import Iterable
 
 from epicgate.config.globs import Globs, escape
 from epicgate.history.authors import VersionRecorder, predates
+from epicgate.history.pulls import checked_out
 from epicgate.history.store import Store
 from epicgate.history.texts import LARGEST_TEXT
 from epicgate.state.records import Card
 from epicgate.state.turns import await_turn
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
-from epicgate.tree.content import LINK, SUBMODULE, Content, Entry, content_at, differing, only, overlay
+from epicgate.tree.content import (
+    LINK,
+    SUBMODULE,
+    Changes,
+    Content,
+    Entry,
+    content_at,
+    differing,
+    only,
+    overlay,
+)
 from epicgate.tree.repo import Repo
 from epicgate.tree.scan import Scanner
-from epicgate.tree.stamps import unpack
+from epicgate.tree.stamps import stamps_of, unpack
+
+_MERGED = "AUTO_MERGE"  # git leaves here the tree that its last merge wrote, as for `git stash pop`
 
 
 def look(
@@ -43,9 +56,13 @@ def look(
     unscanned = wanted - present.keys()
     on_disk = scanner.entries(recorder.stamps(unscanned))
     wanted -= {path for path in unscanned & newest.keys() if on_disk.get(path) == newest[path]}
+    popped = _has_merged_anew(workspace)
     if not wanted:
         return
     stamps = recorder.stamps(wanted)
+    if popped:
+        small = (path for path in stamps if unpack(stamps[path]).size <= LARGEST_TEXT)
+        _log_pop(workspace, recorder, present, {path: newest[path] for path in small if path in newest})
     fileless = [path for path in wanted - stamps.keys() if path in present]
     fileless = [path for path in fileless if path in modules or path in scanner.scan().absent]
 
@@ -63,6 +80,28 @@ def look(
     if fileless:
         with workspace.db.transaction():
             recorder.add(only(present, fileless))
+
+
+def _has_merged_anew(workspace: Workspace) -> bool:
+    """Says whether git has merged something into the tree since the last look."""
+    stamp = stamps_of(workspace.repo.git_dir, [_MERGED]).get(_MERGED, b"none")
+    if (last := workspace.state.cached(_MERGED)) != stamp:
+        workspace.state.cache(_MERGED, stamp)
+    return stamp != b"none" and last not in (None, stamp)
+
+
+def _log_pop(workspace: Workspace, recorder: VersionRecorder, present: Content, last: Changes) -> None:
+    """Logs how a pop left the files that were wiped when `last` seen, if they have been edited since."""
+    merged, head, popped = content_at(workspace.repo, workspace.repo.resolve(_MERGED)), recorder.committed, {}
+    for path, entry in only(merged, last).items():
+        was_wiped = last[path] in (head.get(path), recorder.start.get(path))
+        if was_wiped and entry not in (head.get(path), present.get(path)):
+            popped[path] = checked_out(recorder.store, _MERGED, path, entry)
+    if popped:
+        recorder.record_pulls()
+        with workspace.db.transaction():
+            now = recorder.log.newest()
+            recorder.add({path: entry for path, entry in popped.items() if now[path] == last[path]})
 
 
 def _link_targets(repo: Repo, card: Card, special: Content) -> Globs:

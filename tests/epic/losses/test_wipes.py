@@ -78,3 +78,43 @@ def test_a_worker_is_told_when_its_stale_write_reverts_what_a_sync_brought(crew,
     assert is_told("mine\n" + TEXT)
     assert not is_told("mine\n" + TEXT + "theirs\n")
     assert not is_told("mine\n" + TEXT + "theirs, extended\n")
+
+
+def stash_the_work(crew):
+    crew.start("a").project.write("src/a/x", TEXT + "a first try\n")
+    assert crew.gate.narrow(card="a")
+    crew.project.git("stash", "-q")
+    assert crew.losses()
+
+
+def test_a_pop_that_no_command_saw_and_then_a_rewrite_is_no_loss(crew, project):
+    stash_the_work(crew)
+    project.git("stash", "pop", "-q")
+    if not (project / ".git/AUTO_MERGE").exists():
+        pytest.skip("this git leaves no record of a pop")
+    project.write("src/a/x", TEXT + "something better\n")
+    assert not crew.losses()
+    crew.seal()
+    assert [crew.added_by(each.commit) for each in crew.gate.ship().commits] == [["something better"]]
+
+
+@pytest.mark.parametrize(
+    "line", ["true", "git stash drop -q", "git stash pop -q; git checkout -q src; epicgate status"]
+)
+def test_an_edit_while_the_stashed_work_is_away_leaves_it_lost(crew, project, line):
+    stash_the_work(crew)
+    project.shell(line)
+    project.write("src/a/x", TEXT + "something else\n")
+    assert crew.losses() == {("a", "src/a/x", "lost")}
+
+
+def test_the_next_step_recovers_every_card(crew, project):
+    crew.start("a", "b")
+    for card in "ab":
+        project.write(f"src/{card}/new", f"by {card}\n")
+        assert crew.gate.card_done(card)
+    project.shell(WIPE)
+    line = crew.gate.status().next
+    assert line in project.run("boundary", code=4).text
+    project.shell(line)
+    assert not crew.losses()
