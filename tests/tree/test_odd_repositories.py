@@ -275,3 +275,12 @@ def test_20000_changed_files(project):
     assert len(project.ask("boundary")["uncommitted"]) == 20_000
     assert len(project.ask("commit", "-m", "Many", "many")["files"]) == 20_000
     project.run("verify")
+
+
+def test_no_command_waits_on_a_pipe_with_a_project_files_name(project):
+    project.configure("[checks.c]\nrun = 'true'\n[boundary]\nsteps = ['c']\n", {"a.ts": ""})
+    (project / "tasks.py").unlink()
+    for name in ("package.json", "pyproject.toml", "uv.lock", ".prettierignore", ".env", "tasks.py"):
+        os.mkfifo(project / name)
+    project.run("boundary", env={"EPICGATE_PORTABLE": "1"})
+    assert "tasks.py cannot be loaded" in project.run("doctor", code=None).text

@@ -10,6 +10,7 @@ from epicgate.agents.instructions import END
 from epicgate.agents.profiles import CODEX_RULES, PROFILES, Profile
 from epicgate.agents.settings import Problem, parsed, settings_text, user_file
 from epicgate.agents.trust import missing_trust
+from epicgate.config.text import read_or_empty
 from epicgate.epic.access import open_board
 from epicgate.errors import GateError
 from epicgate.state.records import DISPATCH_LOCK
@@ -64,11 +65,7 @@ def unguarded(workspace: Workspace, epic: int, kind: str, card: str | None = Non
 
 
 def _has_hooks(workspace: Workspace, profile: Profile) -> bool:
-    try:
-        with open(workspace.repo.absolute(profile.settings), "rb") as file:
-            return b"epicgate" in file.read()
-    except OSError:
-        return False
+    return b"epicgate" in read_or_empty(workspace.repo.absolute(profile.settings))
 
 
 def steps_left(workspace: Workspace, profile: Profile) -> list[Problem]:
@@ -87,8 +84,7 @@ def _unread_instructions(workspace: Workspace, profile: Profile) -> Problem | No
             return problem, f"Copy the epicgate block of AGENTS.md into {name}."
     if profile.name != "codex" or not os.path.exists(repo.absolute("AGENTS.md")):
         return None
-    with open(repo.absolute("AGENTS.md"), "rb") as file:
-        end = file.read().find(END.encode()) + len(END)
+    end = read_or_empty(repo.absolute("AGENTS.md")).find(END.encode()) + len(END)
     configs = (repo.absolute(".codex/config.toml"), user_file("codex", "config.toml"))
     limits = (setting(parsed(path), ("project_doc_max_bytes",)) for path in configs)
     limit = next((each for each in limits if isinstance(each, int)), _CODEX_READS)

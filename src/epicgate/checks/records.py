@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from epicgate import __version__
 from epicgate.checks.jobs import Job
+from epicgate.config.text import no_stream
 from epicgate.ecosystems import ecosystems
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import digest
@@ -63,7 +64,7 @@ class RecordStore:
             if old and old.sources.get(path, ("",))[0] == entry:
                 return old.sources[path]
             try:
-                with open(workspace.repo.absolute(path), "rb") as file:
+                with open(workspace.repo.absolute(path), "rb", opener=no_stream) as file:
                     parts = parts_of(path, file.read())
             except OSError:
                 return None

@@ -189,7 +189,7 @@ def _fields(
     if body is not None and body_file is not None:
         raise Invalid("--body and --body-file both give the body.", "Use one of them.")
     if body_file is not None:
-        body = read_text(os.path.join(workspace.cwd, body_file), 4 * cards.LONGEST_BODY, body_file)
+        body = read_text(os.path.join(workspace.cwd, body_file), 4 * cards.LONGEST_BODY, body_file, pipe=True)
     return cards.Fields(
         title,
         body,

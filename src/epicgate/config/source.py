@@ -5,7 +5,6 @@ import re
 from itertools import takewhile
 
 from epicgate.config.text import decode, read_bytes
-from epicgate.errors import Invalid
 
 FILE_NAME = "epic.toml"
 SIZE_LIMIT = 256 * 1024
@@ -13,8 +12,6 @@ SIZE_LIMIT = 256 * 1024
 
 def read_source(root: str) -> bytes | None:
     path = os.path.join(root, FILE_NAME)
-    if os.path.exists(path) and not os.path.isfile(path):  # opening a named pipe would wait for ever
-        raise Invalid(f"Cannot read {FILE_NAME}: it is not a regular file.", "Replace it with one.")
     return read_bytes(path, SIZE_LIMIT, FILE_NAME) if os.path.lexists(path) else None
 
 

@@ -1,7 +1,10 @@
 """Decodes the files that people write, and explains the slips that break them."""
 
+import errno
 import json
+import os
 import re
+import stat
 
 from epicgate.errors import Invalid
 
@@ -15,10 +18,19 @@ _ADVICE = {
 }
 
 
-def read_bytes(path: str, limit: int, name: str | None = None) -> bytes:
+def no_stream(path: str, flags: int) -> int:
+    """An `opener` for `open`. It raises OSError for a pipe or a device, which might never end."""
+    st = os.stat(path)
+    if stat.S_ISREG(st.st_mode) or stat.S_ISDIR(st.st_mode) or os.path.samestat(st, os.stat(os.devnull)):
+        return os.open(path, flags)
+    raise OSError(errno.EINVAL, "it is not a regular file", path)
+
+
+def read_bytes(path: str, limit: int, name: str | None = None, pipe: bool = False) -> bytes:
+    """`pipe` allows one, as where the user has named the file."""
     name = name or path
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", opener=None if pipe else no_stream) as file:
             raw = file.read(limit + 1)
     except OSError as error:
         raise Invalid(
@@ -32,7 +44,7 @@ def read_bytes(path: str, limit: int, name: str | None = None) -> bytes:
 def read_or_empty(path: str, most: int = -1) -> bytes:
     """Returns a file's bytes, or the first `most` of them. They are empty if it cannot be read."""
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", opener=no_stream) as file:
             return file.read(most)
     except OSError:
         return b""
@@ -57,8 +69,8 @@ def decode(raw: bytes, name: str = "") -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: str, limit: int, name: str | None = None) -> str:
-    return decode(read_bytes(path, limit, name), name or path)
+def read_text(path: str, limit: int, name: str | None = None, pipe: bool = False) -> str:
+    return decode(read_bytes(path, limit, name, pipe), name or path)
 
 
 def line_at_fault(text: str, error: ValueError) -> tuple[int, str]:

@@ -3,6 +3,7 @@
 import ast
 import os
 
+from epicgate.config.text import no_stream
 from epicgate.tree.repo import Repo
 
 _LINE = "ns = epicgate.namespace(globals())"
@@ -31,7 +32,7 @@ def tasks_problem(repo: Repo) -> tuple[str, str] | None:
     if name is None:
         return None
     try:
-        with open(repo.absolute(name), "rb") as file:
+        with open(repo.absolute(name), "rb", opener=no_stream) as file:
             module = ast.parse(file.read(), name)
     except (OSError, SyntaxError, ValueError) as error:
         return f"{name} cannot be loaded: {error}.", "Mend it, or use `epicgate` in place of `inv`."

@@ -51,7 +51,7 @@ def read(source: str, cwd: str) -> list[Document]:
     documents = []
     for name in _files_in(source, cwd) if in_folder else [source]:
         path = os.path.abspath(os.path.join(cwd, name))
-        text = read_text(path, LARGEST, name)
+        text = read_text(path, LARGEST, name, pipe=not in_folder)
         if not (in_folder and _is_backlog_note(path, text)):
             documents.append(_with_finished(parse(text, name), path))
     return documents

@@ -117,11 +117,10 @@ def ask(host: Host, cwd: str, questions: list[Question], types_of: Sequence[str]
 
 def ignore_text(workspace: Workspace, path: str) -> str:
     """Returns an ignore file's text as prettier reads it, or "" if there is no such file."""
-    try:
-        with open(workspace.repo.absolute(path), "rb") as file:
-            return file.read().decode(errors="replace")  # as Node does: a byte-order mark and CRLF stay
-    except (FileNotFoundError, NotADirectoryError):
+    if not os.path.isfile(full := workspace.repo.absolute(path)):
         return ""
+    with open(full, "rb") as file:
+        return file.read().decode(errors="replace")  # as Node does: a byte-order mark and CRLF stay
 
 
 def _remembered(workspace: Workspace) -> dict[str, Any]:

@@ -76,8 +76,10 @@ def behind_lockfile(project: "ProjectFiles") -> Iterator[str]:
 def _locked_packages(path: str) -> list[dict[str, Any]]:
     import tomllib
 
+    from epicgate.config.text import no_stream
+
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", opener=no_stream) as file:
             packages = tomllib.load(file).get("package", [])
     except (OSError, ValueError):  # the package manager will say what is wrong with it
         return []

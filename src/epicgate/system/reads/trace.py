@@ -82,6 +82,8 @@ def hash_of(path: str | bytes) -> bytes:
     """Returns a hash of a file's bytes, which is empty if they cannot be read."""
     import hashlib
 
+    if not os.path.isfile(path):  # a pipe might never end
+        return b""
     try:
         with open(path, "rb", buffering=0) as file:
             return hashlib.file_digest(file, "sha256").digest()[:16]
