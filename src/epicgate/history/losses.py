@@ -1,8 +1,8 @@
 """Decides whether a change lost a card's work.
 
 A change is judged by who made it: a tool, the card's own worker, a later owner of the file, or anyone else.
-Without the hook, a worker may pop a stash and edit before any command sees the file whole. The lines that it
-takes back then count as lost, unless half of the stashed ones are still there.
+Without the hook, a worker may pop an untracked file from a stash and edit it before any command sees it. The
+lines that it takes back then count as lost, unless half of the stashed ones are still there.
 """
 
 from collections import Counter, defaultdict

@@ -3,9 +3,8 @@
 Whatever changes during a run may be the check's own doing or someone else's. What also changed during its
 last run is taken for its own. Anything else may have misled it, so the pass is not kept.
 
-This has to guess. An ignored file that changes during a check's first run is taken for its output. Steps that
-keep rewriting each other's ignored output run twice, and are then trusted. A step that only sets a tracked
-file's time must list that file in `writes`.
+This has to guess. An ignored file that changes during a check's first run is taken for its output. A step
+that only sets a tracked file's time must list that file in `writes`.
 """
 
 import os
