@@ -283,6 +283,16 @@ class TestStress:
     assert "1 passed in" in log
 
 
+def test_the_count_includes_tests_that_are_newer_than_the_record(project):
+    tests = "import pytest, lib\ndef test_a(): lib.f()\ndef test_b(): pass\ndef test_c(): pass\n"
+    recorded(project, {"lib.py": "def f():\n    pass\n", "test_lib.py": tests})
+    project.write("test_lib.py", tests + "@pytest.mark.parametrize('n', range(4))\ndef test_d(n): pass\n")
+    (check,) = project.ask("narrow")["checks"]
+    assert (
+        check["reason"].startswith(f"{check['tests']['total']} of 7 tests") and check["tests"]["total"] >= 4
+    )
+
+
 def test_a_selection_stops_when_many_tests_fail(project):
     tests = "import pytest, lib\n@pytest.mark.parametrize('n', range(30))\ndef test_a(n): lib.f()\n"
     tests += "@pytest.mark.parametrize('n', range(30))\ndef test_b(n): pass\n"

@@ -46,6 +46,19 @@ class FileAccount(NamedTuple):
     reason: str
 
 
+class Share(NamedTuple):
+    """How many of a suite's tests, test files or packages are selected."""
+
+    size: int
+    total: int
+    unit: str
+
+    def after(self, outcome: Outcome) -> str:
+        """Returns it in words, with the tests that are newer than the record, which only a run counts."""
+        new = max(outcome.tests.total - self.size, 0) if outcome.tests and self.unit == "test" else 0
+        return f"{self.size + new:,} of {self.total + new:,} {self.unit}s"
+
+
 class Form(NamedTuple):
     """The jobs that narrow runs for one check."""
 
@@ -54,6 +67,7 @@ class Form(NamedTuple):
     left_out: Mapping[str, str] = {}  # the files that selected it and that it does not look at
     partial: bool = False  # if so, the whole check stays deferred
     provisional: bool = False  # it has a budget, or a warm checker answered, so it closes no card
+    share: Share | None = None  # of a selection; the note follows it
 
 
 class NarrowPlan(NamedTuple):
@@ -165,11 +179,11 @@ class _FormChooser:
             note = f"all of it, since the change affects {most} {related.unit}{basis}"
             return Form([Job(name, check, (), tuple(files))], note, left_out)
         job = Job(name, small, tuple(related.arguments), tuple(files), related.arguments, related.empty_exit)
-        note = f"{size:,} of {related.total:,} {related.unit}s{basis}"
+        note, share = basis, Share(size, related.total, related.unit)
         if related.left_for_done:
             note += f"; card.done runs {related.left_for_done:,} more"
         job = job._replace(options=related.options, skip=related.skip)
-        return Form([job], note, left_out, partial=True, provisional=bool(related.left_for_done))
+        return Form([job], note, left_out, partial=True, provisional=bool(related.left_for_done), share=share)
 
     def _on_files(self, name: str, check: Check, files: list[str], present: Container[str]) -> Form:
         skipped = passed_over(self._workspace, check, [path for path in files if path in present])
@@ -240,8 +254,9 @@ def _accounts(selection: Selection, forms: Mapping[str, Form], present: set[str]
 def with_extent(plan: NarrowPlan, outcome: Outcome) -> Outcome:
     """Adds to an outcome's reason how much of its check ran."""
     form = plan.forms.get(outcome.name)
-    if form and form.note and outcome.status in (Status.PASSED, Status.FAILED, Status.PLANNED):
-        return outcome._replace(reason=", ".join(filter(None, [outcome.reason, form.note])))
+    if form and outcome.status in (Status.PASSED, Status.FAILED, Status.PLANNED):
+        extent = form.share.after(outcome) + form.note if form.share else form.note
+        return outcome._replace(reason=", ".join(filter(None, [outcome.reason, extent])))
     return outcome
 
 
