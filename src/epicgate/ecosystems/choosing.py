@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from epicgate.ecosystems.likeness import likeness
 from epicgate.ecosystems.parts import IMPORT, STATEFUL, STATEMENT, Part, changed_parts, parts_of
 from epicgate.ecosystems.records import Key, TestRecord
 from epicgate.ecosystems.related import Inquiry, Related
@@ -55,7 +56,9 @@ def narrowed(
     ranks = {test: _MAYBE for test in ours if file_of(test) in by_imports.unseen} | ranks
     cut_short = {test for test in importing if record.tests[test].failed}
     drifted = (impact.through_other_changes(ours) | cut_short) - ranks.keys()
-    chosen = impact.within_budget(ranks, failed) if budgeted else {*ranks, *drifted}
+    chosen = {*ranks, *drifted}
+    if budgeted:
+        chosen = impact.within_budget(ranks, likeness(inquiry, record, ranks), failed)
     unknown = {path for path in by_imports.arguments if inquiry.files.get(path) != entries.get(path)}
     files = unknown.union(map(file_of, chosen)) & inquiry.files.keys()
     wanted = {test.partition("[")[0] for test in chosen}
@@ -163,9 +166,11 @@ class Impact:
                 found[self._likeliest_first(dict.fromkeys(loaders, _LOADS))[0]] = _LOADS
         return found
 
-    def within_budget(self, ranks: Mapping[str, int], failed: Collection[str]) -> set[str]:
+    def within_budget(
+        self, ranks: Mapping[str, int], scores: Mapping[str, float], failed: Collection[str]
+    ) -> set[str]:
         """Returns the likeliest tests that fit the budget, and all that were edited or have just failed."""
-        tests, numbers, order = self._record.tests, self._record.numbers, self._likeliest_first(ranks)
+        tests, numbers, order = self._record.tests, self._record.numbers, self._likeliest_first(ranks, scores)
         edited = set(map(numbers.get, self._edited_tests))
         always = {test for test in order if file_of(test) in self._unbounded or edited & tests[test].ran}
         chosen = {test for test in order if ranks[test] == _LOADS}
@@ -259,15 +264,15 @@ class Impact:
             self._affect((file, user.key), _NEAR if file == path else _FAR, path)
         return found
 
-    def _likeliest_first(self, ranks: Mapping[str, int]) -> list[str]:
-        """Orders by rank, then one case of each test function, then the files named like a changed one."""
+    def _likeliest_first(self, ranks: Mapping[str, int], scores: Mapping[str, float] = {}) -> list[str]:
+        """Orders by rank, one case of each function, `scores`, and then files named like a changed one."""
         tests, cases = self._record.tests, Counter[str]()
         stems = {_stem(path) for path, _ in self._changed}
         named = {file for file in set(map(file_of, ranks)) if _stem(file) in stems}
         keys = {}
         for test in sorted(ranks, key=lambda test: tests[test].seconds):
             cases[function := test.partition("[")[0]] += 1
-            keys[test] = (ranks[test], cases[function], file_of(test) not in named)
+            keys[test] = (ranks[test], cases[function], -scores.get(function, 0), file_of(test) not in named)
         return sorted(keys, key=keys.__getitem__)  # among equals, the cheapest stays first
 
 

@@ -268,6 +268,18 @@ def test_narrow_keeps_to_a_budget_and_card_done_runs_the_whole_selection(project
     assert ran(project)[0] == "test_weight[7]", "the test that failed runs first, whatever it costs"
 
 
+def test_the_budget_goes_first_to_the_tests_that_name_what_the_edited_line_names(project):
+    library = "def f(colour=None):\n    if colour is None:\n        return 0\n    return len(colour)\n"
+    tests = "import lib\n" + "".join(f"def test_{n}(): lib.f()\n" for n in range(30))
+    recorded(
+        project, {"lib.py": library, "test_lib.py": tests + "def test_z(): assert lib.f(colour='red')\n"}
+    )
+    fix_recorded_times(project, lambda test: 0.06 if "test_z" in test else 0.05)
+    project.write("lib.py", library.replace("len(colour)", "len(colour) - 3"))
+    (check,) = project.ask("narrow", code=1)["checks"]
+    assert check["tests"]["total"] < 10
+
+
 def test_the_cases_that_the_suite_deselects_are_not_made(project):
     tests = """import pytest, lib
 def test_a(): lib.f()
