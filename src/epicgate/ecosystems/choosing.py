@@ -58,7 +58,8 @@ def narrowed(
     drifted = (impact.through_other_changes(ours) | cut_short) - ranks.keys()
     chosen = {*ranks, *drifted}
     if budgeted:
-        chosen = impact.within_budget(ranks, likeness(inquiry, record, ranks), failed)
+        scores = likeness(inquiry, record, ranks, {part.name for _, part in impact.changed})
+        chosen = impact.within_budget(ranks, scores, failed)
     unknown = {path for path in by_imports.arguments if inquiry.files.get(path) != entries.get(path)}
     files = unknown.union(map(file_of, chosen)) & inquiry.files.keys()
     wanted = {test.partition("[")[0] for test in chosen}
@@ -109,7 +110,7 @@ class Impact:
         self._parts = [(path, part) for path, parts in self._sources.items() for part in parts]
         self._ranks: dict[Key, int] = {}  # of the affected parts
         self._edited_tests: set[Key] = set()  # the affected parts of the changed test files
-        self._changed: list[Placed] = []
+        self.changed: list[Placed] = []
         self._loading: dict[str, Collection[str]] = {}  # the test files that import each changed file
         self._unbounded: set[str] = set()  # the changed files that can affect any test that loads them
 
@@ -126,7 +127,7 @@ class Impact:
             changes = [(part, not part.runs) for part in parts]
         functions = [(path, part) for part, _ in changes if part.runs]  # those whose results may differ
         for part, beyond_body in dict.fromkeys(changes):
-            self._changed.append((path, part))
+            self.changed.append((path, part))
             self._affect((path, part.key), _RAN, path)
             if not beyond_body or (part.runs and part.name.startswith("test") and _TEST_FILE.search(path)):
                 continue
@@ -207,7 +208,7 @@ class Impact:
         theirs = self.others_changes(self._loading)
         if not theirs:
             return set()
-        callers = {(path, part.key) for path, part in _callers(self._parts, self._changed)}
+        callers = {(path, part.key) for path, part in _callers(self._parts, self.changed)}
         numbers = set(map(self._record.numbers.get, theirs & callers))
         return {test for test in tests if not numbers.isdisjoint(self._record.tests[test].ran)}
 
@@ -267,7 +268,7 @@ class Impact:
     def _likeliest_first(self, ranks: Mapping[str, int], scores: Mapping[str, float] = {}) -> list[str]:
         """Orders by rank, one case of each function, `scores`, and then files named like a changed one."""
         tests, cases = self._record.tests, Counter[str]()
-        stems = {_stem(path) for path, _ in self._changed}
+        stems = {_stem(path) for path, _ in self.changed}
         named = {file for file in set(map(file_of, ranks)) if _stem(file) in stems}
         keys = {}
         for test in sorted(ranks, key=lambda test: tests[test].seconds):

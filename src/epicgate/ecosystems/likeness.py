@@ -15,9 +15,11 @@ _MOST_FILES = 20  # of a change; in more, the names say little
 _RARE = 0.2  # the largest share of the tests that may hold a name
 
 
-def likeness(inquiry: Inquiry, record: TestRecord, tests: Collection[str]) -> dict[str, float]:
-    """Returns a score for each test function, or test file, that shares a rare name with the change."""
-    edited: set[str] = set()
+def likeness(
+    inquiry: Inquiry, record: TestRecord, tests: Collection[str], names: set[str]
+) -> dict[str, float]:
+    """Returns a score for each test function, or test file. `names` are those of the changed functions."""
+    edited = set(names)
     for path in inquiry.changed[:_MOST_FILES]:
         old, new = (set(text.split(b"\n")) for text in (inquiry.committed(path), inquiry.source(path)))
         edited |= words_in(b"\n".join(old ^ new))
