@@ -75,7 +75,8 @@ def refuse_if_lost(workspace: Workspace, losses: list[Loss]) -> None:
     if lost := [loss for loss in losses if loss.kind == LossKind.LOST]:
         raise Refused(
             "\n".join(describe(workspace, lost)),
-            f"Run {recover_line(workspace, lost)}, or accept the loss by adding: --forget --reason TEXT",
+            f"Run {recover_line(workspace, lost)}, or accept the loss: "
+            "repeat your command with --forget --reason TEXT",
             fields={"sealed": False, "losses": lost},
         )
 
