@@ -118,7 +118,9 @@ run = ["lint"]
 SETTINGS_WITH_A_PLUGIN = """
 import { readFileSync } from "node:fs";
 import "node:process"; // it opens the standard input
+import { readFile } from "node:fs/promises";
 import rules from "./rules.mjs";
+Object.assign(rules, JSON.parse(await readFile("rules.json", "utf8")));
 let banned;
 const create = (context) => ({
   Identifier(node) {
@@ -138,6 +140,7 @@ def linted(project, monkeypatch, with_node):  # noqa: F811
     files = {
         "eslint.config.mjs": SETTINGS_WITH_A_PLUGIN,
         "rules.mjs": "export default {};",
+        "rules.json": "{}",
         "banned.txt": "no",
     }
     project.configure(ESLINT, {**files, "src/a.js": "", "src/b c.js": "", ".gitignore": "node_modules/\n"})
@@ -164,9 +167,36 @@ def test_one_eslint_lints_each_workers_own_files(project, linted):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("path", "text"), [("banned.txt", "yes"), ("rules.mjs", "export default {'no-unused-vars': 2};")]
+    ("path", "text"),
+    [
+        ("banned.txt", "yes"),
+        ("rules.mjs", "export default {'no-unused-vars': 2};"),
+        ("rules.json", '{"no-unused-vars": 2}'),
+    ],
 )
 def test_eslint_does_not_answer_from_a_file_that_it_remembers(project, linted, path, text):
+    project.write(".git/info/exclude", path)  # so that only the server can notice
+    project.git("rm", "-q", "--cached", path)
     assert linted("src/a.js", "let yes;") == "by a warm checker"
     project.write(path, text)
-    linted("src/a.js", "let yes; ", code=1)
+    linted("src/a.js", "let yes;", code=1)
+
+
+@pytest.mark.slow
+def test_any_file_but_sources_and_prose_may_be_a_setting_of_eslint(project, linted):
+    linted("src/a.js", "let yes;")
+    project.write("README.md", "edited")
+    assert linted("src/a.js", "let yes; ") == "by a warm checker"
+    project.write("tasks.py", "# edited")
+    assert linted("src/a.js", "let yes;  ") == ""
+
+
+@pytest.mark.slow
+def test_a_repeated_pass_notices_an_ignored_file(project, checked):
+    file, _, _ = checked
+    project.write(".git/info/exclude", "made.ts\n")
+    project.write("made.ts", "export const N = 1;")
+    file.write_text("export { N } from './made';")
+    assert narrow(project)["reason"] == "by a warm checker"
+    project.write("made.ts", "export const N = '';")
+    narrow(project, code=1)

@@ -16,7 +16,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from hashlib import sha256
 from typing import Any
 
@@ -32,6 +32,7 @@ from epicgate.tree.files import remove_tree, replace_file
 
 _IDLE_SECONDS = 600  # also how long a server that failed is not tried again
 _MOST_MEGABYTES = 2048  # for all of one user's servers together
+_PROSE = (".md", ".mdx", ".rst", ".adoc")
 _SERVE = b"epicgate-serve "
 _FILES = "epicgate-files"  # in the command that starts a server, it stands for each job's arguments
 
@@ -47,16 +48,13 @@ class WarmChecker:
         self._path = os.path.join(workspace.scratch("warm"), name)  # of its socket; removing that ends it
 
     def passes(self, content: Content) -> Outcome | None:
-        """Returns a pass on the tree with this content, or None: then the cold command has to run."""
-        workspace, job, scanner = self._workspace, self._prepared.job, self._workspace.scanner
-        settings = only(content, job.check.config.select(content))
-        if job.files:  # a linter's plugins may remember which files exist
-            settings = dict.fromkeys(content, "") | settings
-        # The context covers the check's definition and the installed packages.
-        version = digest({**settings, "": digest(self._prepared.context)})
-        names = [job.name, *workspace.config.needed_by([job.name])]
-        covered = [*job.selected_by, *job.files, *workspace.config.selecting(names).select(content)]
-        files = digest({**only(content, covered), "": self._prepared.call})
+        """Returns a pass on the tree with this content, or None: then the cold command has to run.
+
+        Only the server knows which files it depends on, so it is asked even about a tree that has passed.
+        """
+        workspace, job, call = self._workspace, self._prepared.job, self._prepared.call
+        version, served_before = self._version(content), _notes(self._path).get("served", 0)
+        files = digest(only(content, workspace.config.selecting([job.name]).select(content)))
         outcome = self._prepared.unrun(Status.PASSED, "by a warm checker")._replace(exit_code=0)
         with FileLock(f"{self._path}.lock") as turn:
             workspace.wait_until(turn.take, f"Waiting for a sibling's run of {job.label}.")
@@ -64,14 +62,17 @@ class WarmChecker:
             if notes.get("version", version) != version:
                 # A start costs more than a cold run, and settings that have just changed often change again.
                 remove_tree(self._path)
-                replace_file(f"{self._path}.json", FILE, json.dumps({"version": version}).encode())
+                self._keep({"version": version})
                 return None
-            if notes.get("passed_on") == files:
-                return outcome._replace(source=Source.CACHED)
+            # One answer may have been under way when we came. Any later one has seen our files.
+            if notes.get("passed") == call and notes["served"] > served_before + 1:
+                return outcome._replace(source=Source.SHARED)
             if time.time() - notes.get("failed_at", 0) < _IDLE_SECONDS:
                 return None
             served = notes.get("served", 0) if os.path.exists(self._path) else 0
-            with permit_for(workspace, job), workspace.progress.running(job.label):
+            repeated = served and (notes.get("passed"), notes.get("files")) == (call, files)
+            slot = nullcontext() if repeated else permit_for(workspace, job)  # it answers that from memory
+            with slot, workspace.progress.running(job.label):
                 began = time.monotonic()
                 passed, megabytes = self._check(is_running=served > 0)
             notes = {"version": version, "megabytes": megabytes, "served": served + 1}
@@ -79,12 +80,26 @@ class WarmChecker:
                 remove_tree(self._path)
                 if served < 2:  # as in a sandbox that ends it with each command: starting it only costs time
                     notes["failed_at"] = time.time()
-            if passed and scanner.entries(scanner.stamps(job.selected_by)) == only(content, job.selected_by):
-                notes["passed_on"] = files
-            replace_file(f"{self._path}.json", FILE, json.dumps(notes).encode())
+            self._keep(notes | {"passed": passed and call, "files": files})
         _keep_to_cap(workspace)
-        seconds = round(time.monotonic() - began, 2)
-        return outcome._replace(source=Source.RAN, seconds=seconds) if passed else None
+        source, seconds = Source.CACHED if repeated else Source.RAN, round(time.monotonic() - began, 2)
+        return outcome._replace(source=source, seconds=seconds) if passed else None
+
+    def _version(self, content: Content) -> str:
+        """Returns a text that changes whenever the server has to start afresh."""
+        job, settings = self._prepared.job, {}
+        if job.files:  # a linter's plugins may remember which files exist, and take any other for settings
+            sources = self._workspace.config.selecting([job.name])
+            settings = {
+                path: "" if sources.matches(path) or path.endswith(_PROSE) else entry
+                for path, entry in content.items()
+            }
+        settings |= only(content, job.check.config.select(content))
+        # The context covers the check's definition and the installed packages.
+        return digest({**settings, "": digest(self._prepared.context)})
+
+    def _keep(self, notes: dict[str, Any]) -> None:
+        replace_file(f"{self._path}.json", FILE, json.dumps(notes).encode())
 
     def _check(self, *, is_running: bool) -> tuple[bool, float]:
         """Returns whether the tree passes, and the server's memory: infinite if it gave no answer."""

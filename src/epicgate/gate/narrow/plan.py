@@ -67,7 +67,7 @@ class Form(NamedTuple):
     left_out: Mapping[str, str] = {}  # the files that selected it and that it does not look at
     partial: bool = False  # if so, the whole check stays deferred
     provisional: bool = False  # it has a budget, or a warm checker answered, so it closes no card
-    share: Share | None = None  # of a selection; the note follows it
+    share: Share | None = None  # of a selection
 
 
 class NarrowPlan(NamedTuple):
@@ -172,14 +172,13 @@ class _FormChooser:
         left_out = self._left_out(name, check, files) | related.unreached
         if not related.arguments:
             return Form([], f"the change affects no {related.unit}", left_out, partial=True)
-        basis = f", {related.basis}" if related.basis else ""
         # One run of the whole serves every worker who waits, and the boundary too.
         if 6 * size > 5 * related.total:
             most = "every" if size >= related.total else "nearly every"
-            note = f"all of it, since the change affects {most} {related.unit}{basis}"
+            note = _joined(f"all of it, since the change affects {most} {related.unit}", related.basis)
             return Form([Job(name, check, (), tuple(files))], note, left_out)
         job = Job(name, small, tuple(related.arguments), tuple(files), related.arguments, related.empty_exit)
-        note, share = basis, Share(size, related.total, related.unit)
+        note, share = related.basis, Share(size, related.total, related.unit)
         if related.left_for_done:
             note += f"; card.done runs {related.left_for_done:,} more"
         job = job._replace(options=related.options, skip=related.skip)
@@ -255,9 +254,13 @@ def with_extent(plan: NarrowPlan, outcome: Outcome) -> Outcome:
     """Adds to an outcome's reason how much of its check ran."""
     form = plan.forms.get(outcome.name)
     if form and outcome.status in (Status.PASSED, Status.FAILED, Status.PLANNED):
-        extent = form.share.after(outcome) + form.note if form.share else form.note
-        return outcome._replace(reason=", ".join(filter(None, [outcome.reason, extent])))
+        share = form.share.after(outcome) if form.share else ""
+        return outcome._replace(reason=_joined(outcome.reason, share, form.note))
     return outcome
+
+
+def _joined(*phrases: str) -> str:
+    return ", ".join(filter(None, phrases))
 
 
 def less_skipped(file: FileAccount, outcomes: list[Outcome]) -> FileAccount:

@@ -1,7 +1,7 @@
 // Keeps ESLint and its plugins loaded, since loading them is most of the cost of linting a few files.
 //
 // A plugin may remember any file that it has read. So this throws, which ends the server, once such a file has
-// changed. ESLint itself reads the files to lint afresh, and not by readFileSync.
+// changed. ESLint itself reads the files to lint afresh, by a promise.
 "use strict";
 const fs = require("fs");
 const path = require("path");
@@ -33,14 +33,21 @@ module.exports = (entry, words) => {
   if (!words.includes(FILES) || words.some((word) => /^(--(fix|cache|output-file|stdin)|-o$)/.test(word))) {
     throw new Error("not for us");
   }
-  const { readFileSync } = fs;
-  fs.readFileSync = (...given) => (remember(given[0]), readFileSync(...given));
+  let linted = new Set();
+  for (const [owner, name] of [[fs, "readFileSync"], [fs, "readFile"], [fs.promises, "readFile"]]) {
+    const read = owner[name];
+    owner[name] = Object.assign((file, ...rest) => {
+      if (owner === fs || !linted.has(file)) remember(file);
+      return read(file, ...rest);
+    }, read);
+  }
   process.argv = [process.execPath, entry, ...words];
   const cli = require(path.resolve(entry, "../../lib/cli.js"));
   return async (files) => {
     // Typed rules also remember the files that they linted, which we cannot follow.
     if (knowsTypes || [...remembered].some(([file, time]) => changedAt(file) !== time)) throw new Error("stale");
     const began = Date.now();
+    linted = new Set(files.map((file) => path.resolve(file)));
     const code = await cli.execute(process.argv.flatMap((word) => (word === FILES ? files : word)), null, true);
     rememberScripts(began);
     return code === 0;
