@@ -232,7 +232,7 @@ def bugs(project: Checkout, boundary: float, size: int = 50) -> list[Row]:
     project.check_only_tests(observe=False)
     if "by imports" in project.run(EPICGATE, "narrow", "--plan", project.bugs[0].path):
         project.run_whole_suites()  # else narrow would run every test, and catch every bug
-    project.env["PYTEST_ADDOPTS"] = "-x --tb=no"
+    project.env["PYTEST_ADDOPTS"] = f"-x --tb=no {os.environ.get('PYTEST_ADDOPTS', '')}"
     project.cpu_limit = str(math.ceil(boundary))
     caught: list[str] = []
     for bug in project.bugs:

@@ -72,17 +72,17 @@ class RecordStore:
 
         return make_record(calls, source_of, with_files(failed))
 
-    def note_run(self, job: Job, calls: list[Mapping[str, Any]], failed: list[str], scan: Scan) -> None:
-        """Remembers a run's failures. `calls` come only from a run that got to its end."""
+    def note_run(
+        self, job: Job, calls: list[Mapping[str, Any]], failed: list[str], passed: list[str], scan: Scan
+    ) -> None:
+        """Remembers each failure until that test passes. `calls` come only from a run that got to its end."""
         state = self._workspace.state
         is_whole = not (job.files or job.only or job.lenient)
         if calls and is_whole and (record := self.made_from(calls, scan, failed)).tests:
             settings = self._settings(self._name, scan)
             state.cache(_file("record", self._name), settings + b"\n" + record.dumps())
-        elif failed:
-            failed = [*failed, *self.failed()]
         else:
-            return
+            failed = [*failed, *set(self.failed()).difference(passed)]
         state.cache(_file("failed", self._names[-1]), marshal.dumps(sorted([*dict.fromkeys(failed)][:1000])))
 
     def failed(self) -> list[str]:

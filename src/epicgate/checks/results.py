@@ -62,6 +62,7 @@ class Collection:
         self.calls: list[Mapping[str, Any]] = []  # what each test ran
         self.complete = False  # every test had its turn
         self.failed: list[str] = []
+        self.passed: list[str] = []
 
     def execute(self, label: str, permit: Permit, trace: Trace | None) -> CommandResult:
         """Returns how the command ended. After exit 0, a report that is missing or cut short is a failure."""
@@ -78,6 +79,7 @@ class Collection:
             remove_tree(folder)
         self._save(results)
         self.failed = results.having(FAILED) if results.runners else []
+        self.passed = results.having(PASSED)
         if result.passed and not fault and results.runners and set(results.status.values()) <= {SKIPPED}:
             why = f"{count(len(results.status), 'test')} skipped" if results.status else "none was found"
             return result._replace(reason=f"no test ran ({why}), so it covers no file")

@@ -273,9 +273,8 @@ class Runner:
             note_tree(self.workspace, run.id, job, before, after)
             self.calls[prepared.call] = collection.calls
             if (records := RecordStore(self.workspace, job.name)).is_wanted():
-                records.note_run(
-                    job, collection.calls if collection.complete else [], collection.failed, before
-                )
+                calls = collection.calls if collection.complete else []
+                records.note_run(job, calls, collection.failed, collection.passed, before)
         self.receipts.end(prepared, run, seen, label)
         subject.touched.update(touched)
         outcome = run.outcome(prepared, Source.RAN, self.workspace.repo.root)

@@ -175,7 +175,6 @@ class Impact:
         edited = set(map(numbers.get, self._edited_tests))
         always = {test for test in order if file_of(test) in self._unbounded or edited & tests[test].ran}
         chosen = {test for test in order if ranks[test] == _LOADS}
-        chosen.update([test for test in order if test in failed][:_MOST_FAILED])
         uncovered = {numbers.get(key) for key, rank in self._ranks.items() if rank == _RAN}
         for test in order:  # each changed function is run at least once
             if not (chosen and uncovered.isdisjoint(tests[test].ran)):
@@ -193,7 +192,7 @@ class Impact:
                 chosen.add(test)
                 files.add(file_of(test))
                 left -= cost
-        return chosen
+        return chosen.union([test for test in order if test in failed][:_MOST_FAILED])
 
     def others_changes(self, own: Collection[str]) -> set[Key]:
         """Returns the parts of other files that have changed since the record."""

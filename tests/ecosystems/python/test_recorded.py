@@ -267,6 +267,13 @@ def test_narrow_keeps_to_a_budget_and_card_done_runs_the_whole_selection(project
     project.run("narrow", "--card", "a", code=1)
     assert ran(project)[0] == "test_weight[7]", "the test that failed runs first, whatever it costs"
 
+    project.write("lib.py", "def weight(n):\n    return n + 0\n")
+    assert project.ask("narrow", "--card", "a")["checks"][0]["tests"]["passed"] == 4, "beside the budget"
+    project.write("lib.py", "def weight(n):\n    return n * 1\n")
+    assert project.ask("narrow", "--card", "a")["checks"][0]["tests"]["passed"] == 3, (
+        "and only until it passes"
+    )
+
 
 def test_the_budget_goes_first_to_the_tests_that_name_what_the_edited_line_names(project):
     library = "def f(colour=None):\n    if colour is None:\n        return 0\n    return len(colour)\n"
