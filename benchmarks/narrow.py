@@ -1,7 +1,8 @@
 """What narrow costs and catches on a real project, beside its boundary
 
-    python -m benchmarks.narrow CHECKOUT [edits] [siblings] [recording] [testmon] [bugs=50] [commits=30]
+    python -m benchmarks.narrow CHECKOUT [PART[=SIZE]...]
 
+The parts are edits, siblings, recording, testmon (for pytest), changed (for vitest), bugs and commits.
 CHECKOUT is a throwaway clone with its packages installed and a committed epic.toml whose boundary passes.
 Its tools should have no caches yet. This makes commits in it and discards edits. Each figure is CPU, with
 the warm checkers' counted.
@@ -31,13 +32,12 @@ from benchmarks.table import Row, Target, markdown
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.parts import parts_of
 
-SEED = 1
 EPICGATE = str(Path(sys.executable).with_name("epicgate"))
 NOT_REPLAYED = (":!epic.toml", ":!*.lock", ":!*-lock.*", ":!*.gif", ":!*.png")
 
 
 class Checkout(Sandbox):
-    def __init__(self, root: Path, outside: Path) -> None:
+    def __init__(self, root: Path, outside: Path, seed: int) -> None:
         self.root, self.outside = root, outside
         self.env = {**os.environ, "TMPDIR": str(outside)}
         self.env |= {
@@ -48,7 +48,7 @@ class Checkout(Sandbox):
         self.suites = {
             name: check for name, check in checks.items() if "{selected}" in check.get("narrow", "")
         }
-        self.bugs = mutants(root, self.run("git", "ls-files").split("\n"), SEED)
+        self.bugs = mutants(root, self.run("git", "ls-files").split("\n"), seed)
         self.cpu_limit = "unlimited"  # seconds for each process, since a bug may loop for ever
 
     def cpu(self, *words: str) -> tuple[float, int]:
@@ -187,6 +187,18 @@ def siblings(project: Checkout, boundary: float, size: int = 5) -> list[Row]:
     return [Row(what, statistics.median(ratios), "", Target("at most", 1.5), detail)]
 
 
+def changed(project: Checkout, boundary: float, size: int = 8) -> list[Row]:
+    """Ours includes epicgate's own cost, and any build that the tests need."""
+    project.check_only_tests()
+    ours = theirs = 0.0
+    for edit in islice(project.harmless_edits(), size):
+        with project.edited(edit):
+            ours += project.cpu("narrow")[0]
+            theirs += project.suite("--changed")[0]
+    detail = f"{size} edits: {ours:.1f} s against {theirs:.1f} s"
+    return [Row("narrow's tests over those of `vitest --changed`", ours / theirs, detail=detail)]
+
+
 def recording(project: Checkout, boundary: float, size: int = 3) -> list[Row]:
     alone, whole = [], []
     for _ in range(size):
@@ -290,22 +302,25 @@ def commits(project: Checkout, boundary: float, size: int = 30) -> list[Row]:
     return [Row(what, statistics.mean(ratios), "", Target("at most", 0.25), detail)]
 
 
-PARTS = {part.__name__: part for part in (edits, siblings, recording, testmon, bugs, commits)}
+PARTS = {part.__name__: part for part in (edits, siblings, recording, testmon, changed, bugs, commits)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("checkout", type=Path)
-    parser.add_argument("parts", nargs="*", metavar="PART[=SIZE]", default=list(PARTS))
+    parser.add_argument("parts", nargs="*", metavar="PART[=SIZE]")
+    parser.add_argument("--seed", type=int, default=1, help="chooses the edits and the bugs")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
-        project = Checkout(given.checkout.resolve(), Path(folder).resolve())
+        project = Checkout(given.checkout.resolve(), Path(folder).resolve(), given.seed)
         boundary, code = project.cpu("boundary", "--force")
         if code:
             sys.exit(f"The boundary exits {code} in {given.checkout}.")
         again = project.cpu("boundary", "--force")[0]
         print(f"The boundary takes {boundary:.1f} s, and {again:.1f} s again with its tools' caches.\n")
-        for name, *size in (each.split("=") for each in given.parts):
+        unfit = "changed" if project.is_python() else "testmon"
+        parts = given.parts or [name for name in PARTS if name != unfit]
+        for name, *size in (each.split("=") for each in parts):
             try:
                 print(markdown(PARTS[name](project, boundary, *map(int, size))), end="\n\n", flush=True)
             finally:
