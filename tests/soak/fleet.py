@@ -75,7 +75,7 @@ def says(text):
 
 class Worker(Actor):
     def work(self, rounds, contested, rival, disputes):
-        self.folder, self.edits = f"src/{self.name}/", 0
+        self.folder, self.edits, self.slipped = f"src/{self.name}/", 0, None
         self.claim(rival, disputes)
         if contested:
             self.world.append(contested, f"{self.name} was here")
@@ -86,8 +86,15 @@ class Worker(Actor):
             if self.random.random() < 0.7:
                 self.narrow()
             self.insist("commit", "--card", self.name, "-m", "Work", until=says("Nothing to commit"))
-        self.insist("card.done", self.name, "--worker", self.name, until=says("is done, not active"))
+        self.close()
         self.vouch("card.done", self.world.written(self.folder))
+
+    def close(self):
+        """With no hook, taking back a saved slip can look like `git checkout`, so the worker is asked."""
+        done, is_done = ("card.done", self.name, "--worker", self.name), says("is done, not active")
+        if self.slipped and says(f"work in {self.slipped} is lost")(self.ask(*done)):
+            self.ask("card.recover", self.name, "--path", self.slipped, "--forget", "--reason", "my slip")
+        self.insist(*done, until=is_done)
 
     def claim(self, rival, disputes):
         claimed = says(f"already held by {self.name}")
@@ -113,7 +120,7 @@ class Worker(Actor):
             self.vouch("narrow", before, self.world.written(self.folder))
 
     def slip(self):
-        path = f"{self.folder}1.txt"
+        self.slipped = path = f"{self.folder}1.txt"
         self.world.append(path, BAD)
         command = self.random.choice([("narrow", "--card", self.name), ("card.done", self.name)])
         if self.ask(*command).code == 0:
