@@ -212,6 +212,15 @@ def test_a_worker_that_puts_a_test_back_as_it_was_told_has_lost_nothing(begin):
     assert [loss["path"] for loss in project.ask("boundary", code=4)["losses"]] == ["tests/a.sh"]
 
 
+def test_a_siblings_breakage_hides_no_silenced_test(begin, edit):
+    project = begin({"conftest.py": "import other\n", "other.py": ""}, owns=("fee.py", "test_fee.py"))
+    project.claim("b", "other.py")
+    project.write("other.py", "def half(\n")
+    edit("fee.py", "n // 10", "n // 5")
+    edit("test_fee.py", "def test_tax", "@pytest.mark.skip\ndef test_tax")
+    assert ids(project.ask("card.done", "a", code=5)["silenced"]) == ["test_fee.py::test_tax"]
+
+
 def test_an_edit_that_nobody_owns_stops_the_card_whose_failure_it_hides(begin):
     project = begin({"a.sh": "grep -q a app.txt\n", "app.txt": "a\n"}, run="sh a.sh", owns=("app.txt",))
     project.write("app.txt", "b\n")
