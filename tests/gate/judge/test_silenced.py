@@ -212,13 +212,30 @@ def test_a_worker_that_puts_a_test_back_as_it_was_told_has_lost_nothing(begin):
     assert [loss["path"] for loss in project.ask("boundary", code=4)["losses"]] == ["tests/a.sh"]
 
 
-def test_a_siblings_breakage_hides_no_silenced_test(begin, edit):
+def beside_a_breakage(begin, whose):
     project = begin({"conftest.py": "import other\n", "other.py": ""}, owns=("fee.py", "test_fee.py"))
-    project.claim("b", "other.py")
+    if whose:
+        project.claim(whose, "other.py")
     project.write("other.py", "def half(\n")
+    return project
+
+
+@pytest.mark.parametrize("whose", ["b", None])
+def test_anothers_breakage_hides_no_silenced_test(begin, edit, whose):
+    project = beside_a_breakage(begin, whose)
     edit("fee.py", "n // 10", "n // 5")
     edit("test_fee.py", "def test_tax", "@pytest.mark.skip\ndef test_tax")
+    project.run("narrow", "--card", "a")
+    project.write("other.py", "def half(n\n")  # so that what blame found no longer stands
     assert ids(project.ask("card.done", "a", code=5)["silenced"]) == ["test_fee.py::test_tax"]
+
+
+@pytest.mark.parametrize("whose", ["b", None])
+def test_anothers_breakage_stops_no_honest_change_of_a_test(begin, edit, whose):
+    project = beside_a_breakage(begin, whose)
+    edit("fee.py", "n // 10", "n // 5")
+    edit("test_fee.py", "tax(50) == 5", "tax(50) == 10")
+    project.run("card.done", "a")
 
 
 def test_an_edit_that_nobody_owns_stops_the_card_whose_failure_it_hides(begin):

@@ -97,6 +97,25 @@ class Comparison:
         if self.silenced and self._passes_again(old_demands, old):
             self.silenced = []
 
+    def met_a_failure(self) -> bool:
+        """Says whether `judge` had to go by a check that fails at the start or now, and may be misled."""
+        failed = any(not attempt.passed for attempt in self._attempts.values())
+        return failed and not (self._at_start.passed and self._now.passed)
+
+    def correct_by(self, alone: "Comparison") -> None:
+        """Takes in a comparison that leaves out others' changes, unless ours fails without them."""
+        alone.judge()
+        if alone.met_a_failure() and not alone._now.passed:
+            before = alone._at_start
+            if before.passed or not set(alone._now.failed_tests) <= set(before.failed_tests):
+                return
+        judged = {each.id for each in (*alone.silenced, *alone.listed)}
+        # A test that gives no result may only have failed to load, through another's change.
+        failed = self._now.failed_tests
+        loaded = self._now.passed or (failed and all("::" in test for test in failed))
+        kept = [each for each in self.silenced if loaded and each.id not in judged]
+        self.silenced = [*alone.silenced, *kept]
+
     @cached_property
     def _settings_failure(self) -> Attempt | None:
         """Returns the run of the new code and tests under the starting settings, if it fails."""

@@ -1,6 +1,7 @@
 """Looks for silenced tests in a card's work, or in the whole epic's."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
 
 from epicgate.checks.jobs import Job
 from epicgate.checks.outcomes import Outcome, Purpose
@@ -8,15 +9,13 @@ from epicgate.checks.runner import Runner
 from epicgate.epic.losses import PUT_BACK
 from epicgate.epic.work import history_of
 from epicgate.errors import Incomplete
-from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.judge.comparison import Comparison
 from epicgate.gate.judge.consent import Consent, stuck_line
 from epicgate.gate.judge.records import Objection, Review
-from epicgate.gate.judge.start import before_card, starting_content, unowned_to_review
+from epicgate.gate.judge.start import before_card, card_alone, starting_content, unowned_to_review
 from epicgate.gate.judge.versions import Versions
 from epicgate.gate.selection import jobs_for, select
 from epicgate.history import snapshots
-from epicgate.history.work import History
 from epicgate.state.records import Board, Card
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, differing, only, overlay
@@ -44,17 +43,13 @@ def require_nothing_silenced(
 ) -> None:
     """Raises Incomplete if the card's work passes only because a test or a setting was changed.
 
-    Siblings' edits stand on both sides of the comparison, unless they break the check: it would then fail
-    on both, and show nothing. Edits that nobody owns count as this card's.
+    Siblings' edits stand on both sides of the comparison, and edits that nobody owns count as this card's.
+    Since either may break the check and so hide a test, a check that fails is also judged without them.
     """
     config, history = workspace.config, history_of(workspace)
     own, now = history.files_of(card.id), history.present
-    start = before_card(history, card)
-    versions = _versions(workspace, start, now)
-    mended = {
-        name: _versions(workspace, overlay(start, undone), overlay(now, undone))
-        for name, undone in _breakages_undone(history, board, card).items()
-    }
+    versions = _versions(workspace, before_card(history, card), now)
+    alone = cache(lambda: _versions(workspace, *card_alone(history, card)))
     jobs = [
         (job, None)
         for name, files in select(config, own).files.items()
@@ -62,7 +57,7 @@ def require_nothing_silenced(
         for job in jobs_for(name, config.checks[name], files, now)
     ]
     review = _review(
-        Runner(workspace, Purpose.NARROW, card.id), board, versions, jobs, accept_because, card.id, mended
+        Runner(workspace, Purpose.NARROW, card.id), board, versions, jobs, accept_because, card.id, alone
     )
     if review.unaccepted:
         named = {path for job, _ in jobs for paths in versions.demands_of(job, False) for path in paths}
@@ -76,18 +71,6 @@ def require_nothing_silenced(
             card=card.id,
             fields={"silenced": review.silenced},
         )
-
-
-def _breakages_undone(history: History, board: Board, card: Card) -> dict[str, dict[str, str | None]]:
-    """Returns, for each check that siblings are known to break, their files as they were before."""
-    found: dict[str, dict[str, str | None]] = {}
-    own = set(history.files_of(card.id))
-    for fault in FaultStore(history.workspace).standing(history.present):
-        if fault.card and fault.card != card.id:
-            before = before_card(history, board.card(fault.card))
-            theirs = set(history.files_of(fault.card)) - own
-            found.setdefault(fault.check, {}).update({path: before.get(path) for path in theirs})
-    return found
 
 
 def _lines(review: Review) -> list[str]:
@@ -112,7 +95,7 @@ def _review(
     jobs: Iterable[tuple[Job, Outcome | None]],
     accept_because: str | None,
     card: str | None = None,
-    by_check: Mapping[str, Versions] = {},
+    alone: Callable[[], Versions] | None = None,
 ) -> Review:
     silenced = [
         Objection.of("", path, "a new comment turns a tool off for the whole file", line)
@@ -120,8 +103,14 @@ def _review(
     ]
     listed = []
     for job, outcome in jobs if versions.changed else ():
-        comparison = Comparison(runner, job, by_check.get(job.name, versions), outcome)
+        comparison = Comparison(runner, job, versions, outcome)
         comparison.judge()
+        if (
+            alone
+            and comparison.met_a_failure()
+            and (alone().start, alone().now) != (versions.start, versions.now)
+        ):
+            comparison.correct_by(Comparison(runner, job, alone(), None))
         silenced += comparison.silenced
         listed += comparison.listed
     consent = Consent(runner.workspace, board, card=card)

@@ -1,12 +1,13 @@
 """Says what the epic began with, and which of its changes no card made."""
 
 from epicgate.epic.work import history_of
+from epicgate.gate.blame.survey import Group, combined
 from epicgate.history.log import Kind, Version
 from epicgate.history.work import History
-from epicgate.state.records import Board, Card
+from epicgate.state.records import Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
-from epicgate.tree.content import Content, content_at, only, overlay
+from epicgate.tree.content import Content, content_at, differing, only, overlay
 
 
 def starting_content(workspace: Workspace, board: Board) -> Content:
@@ -30,6 +31,22 @@ def before_card(history: History, card: Card) -> Content:
 
     paths = {*history.files_of(card.id), *unowned_changes(history)}
     return overlay(history.present, {path: history.less(path, is_unwanted).entry for path in paths})
+
+
+def card_alone(history: History, card: Card) -> tuple[Content, Content]:
+    """Returns the tree with only what was pulled or done, and then the same with this card's lines."""
+    done = {each.id for each in history.board.cards(CardStatus.DONE)}
+    changed = history.versions(differing(history.start, history.present))
+
+    def with_lines_of(cards: set[str]) -> Content:
+        def is_unwanted(version: Version) -> bool:
+            return cards.isdisjoint(version.cards) and not _is_pull(version)
+
+        return combined(
+            history.present, [Group(None, {p: history.less(p, is_unwanted).entry for p in changed})]
+        )
+
+    return with_lines_of(done), with_lines_of(done | {card.id})
 
 
 def unowned_changes(history: History) -> list[str]:
