@@ -50,7 +50,7 @@ class Workspace:
         self.as_json = False  # if so, standard output is not for a child to write to
         # Set when the command is interrupted, to end the waits of its other threads.
         self.stopping = threading.Event()
-        self._found_secrets = False
+        self._finding_secrets, self._found_secrets = threading.Lock(), False
 
     @cached_property
     def repo(self) -> Repo:
@@ -100,7 +100,9 @@ class Workspace:
 
     def find_secrets(self) -> None:
         """Has the secrets of .env files in every folder masked from now on. Those at the root always are."""
-        if not self._found_secrets:
+        with self._finding_secrets:
+            if self._found_secrets:
+                return
             names = (".env*", "*.env", ".dev.vars")
             # Ignored files count, but not those in an ignored folder, such as a package's own.
             even_if_ignored = [*(f"--exclude=!{name}" for name in names), "--exclude=.env/"]
