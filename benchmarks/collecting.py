@@ -33,7 +33,7 @@ def _overhead(box: Sandbox, rounds: int, *command: str) -> Row:
     folder = box.outside / command[0]
     folder.mkdir()
     orders = {"root": str(box.root), "only": [], "keep_going": False, "lenient": False}
-    orders |= {"record": False, "skip": [], "first": [], "stop_after": 0, "hooks": {}}
+    orders |= {"record": False, "skip": [], "first": [], "stop_after": 0, "bytecode": "", "hooks": {}}
     (folder / "orders.json").write_text(json.dumps(orders))
     hooks = [f"{k}={v}" for each in ecosystems() for k, v in each.reporting(str(folder), box.env).items()]
     # Both sides run at once on one core, so that a machine whose speed swings slows them alike.

@@ -203,7 +203,7 @@ def recording(project: Checkout, boundary: float, size: int = 3) -> list[Row]:
     alone, whole = [], []
     for _ in range(size):
         folder = tempfile.mkdtemp(dir=project.outside)
-        orders = dict.fromkeys(("only", "skip", "first", "keep_going", "lenient", "stop_after"), ())
+        orders = dict.fromkeys(("only", "skip", "first", "keep_going", "lenient", "bytecode"), ())
         orders |= {"root": str(project.root), "record": True, "stop_after": 0, "variables": {}, "hooks": {}}
         Path(folder, "orders.json").write_text(json.dumps(orders))
         hooks = {name: value for each in ecosystems() for name, value in each.reporting(folder, {}).items()}

@@ -101,6 +101,7 @@ class Collection:
             "skip": job.skip,
             "first": records.failed() if selected else [],
             "stop_after": _STOP_AFTER if selected else 0,
+            "bytecode": self._workspace.scratch("__pycache__") if job.files or job.only else "",
         }
         inherited = self._prepared.command.environment()
         variables = {} if job.check.junit else _reporting(folder, inherited)

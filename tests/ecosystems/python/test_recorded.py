@@ -1,5 +1,6 @@
 """narrow selects pytest's tests by the functions that each ran, and never closes a card on a part of them."""
 
+import os
 import sys
 
 from support.selections import fix_recorded_times, selecting
@@ -367,3 +368,23 @@ def test_a_test_that_failed_in_the_record_may_have_run_more_since(project):
     project.claim("a", "a.py")
     project.write("a.py", "def f():\n    return 0\n")
     project.run("card.done", "a", code=1)
+
+
+def test_a_selection_that_may_write_no_bytecode_compiles_only_what_changed(project):
+    note = "import sys\nsys.addaudithook(lambda e, a: e == 'compile' and print('compiled', a[1], file=LOG))\n"
+    conftest = f"{CONFTEST}LOG = open(os.environ['RAN'], 'a', buffering=1)\n{note}"
+    recorded(project, {"lib.py": LIBRARY, "test_lib.py": TESTS, "conftest.py": conftest})
+
+    def compiled_after(result, code):
+        then = (project.root / "lib.py").stat()
+        file = project.write(
+            "lib.py", LIBRARY.replace("plain():\n    return 1", f"plain():\n    return {result}")
+        )
+        os.utime(file, ns=(then.st_atime_ns, then.st_mtime_ns))
+        project.run("narrow", code=code)
+        return {os.path.basename(word) for word in ran(project)} & {"lib.py", "test_lib.py"}
+
+    assert compiled_after("1+0", 0) == {"lib.py", "test_lib.py"}
+    assert compiled_after("0+1", 0) == {"lib.py"}
+    compiled_after("1+1", 1)
+    assert not list(project.root.glob("**/*.pyc"))

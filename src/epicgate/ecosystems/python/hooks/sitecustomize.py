@@ -31,6 +31,9 @@ class _AfterImport:
     """Finds no module itself, but calls our hook once a runner's module has been loaded."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        if name == "_pytest" and sys.dont_write_bytecode and os.path.isdir(_FOLDER):
+            _load("epicgate_report")
+            _load("epicgate_pytest_bytecode")
         hook = _HOOKS.pop(name, None)
         if hook is None or not os.path.isdir(_FOLDER):
             return None
