@@ -51,6 +51,32 @@ def test_blame_leaves_out_a_sibling_whose_files_were_not_read(project, path, sea
     assert (blame["verdict"], blame["cards"], runs(project) > 1) == ("yours", ["a"], searched)
 
 
+@pytest.mark.observed
+@pytest.mark.parametrize(
+    ("path", "text", "verdict", "searched"),
+    [
+        ("docs/guide.md", "BAD", "yours", False),
+        ("src/b", "fine", "yours", True),
+        ("src/b", "BAD", "sibling", True),
+    ],
+)
+def test_a_sibling_is_a_suspect_only_if_the_check_or_its_build_read_it(
+    project, path, text, verdict, searched
+):
+    config = "[checks.build]\nrun = 'cat src/b > built'\nwrites = ['built']\n"
+    config += (
+        f"[checks.c]\nrun = 'echo >> {project.outside}/runs; ! grep BAD src/a built'\nneeds = ['build']\n"
+    )
+    files = {"src/a": "", "src/b": "", "docs/guide.md": "", ".gitignore": "built\n"}
+    project.configure(config + "[changes.c]\npaths = ['src/']\nrun = ['c']\n", files)
+    project.claim("a", "src/a")
+    project.claim("b", "src/b", "docs/")
+    project.write("src/a", "BAD" if verdict == "yours" else "fine")
+    project.write(path, text)
+    blame = project.ask("narrow", "--card", "a", code=int(verdict == "yours"))["checks"][-1]["blame"]
+    assert (blame["verdict"], runs(project) > 1) == (verdict, searched)
+
+
 def test_a_sibling_that_was_read_through_a_link_is_a_suspect(project):
     os.symlink("docs", project / "manual")
     team(project, "! grep BAD src/a manual/guide.md")

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from epicgate.checks import logs
-from epicgate.checks.jobs import PreparedJob
+from epicgate.checks.jobs import Job, PreparedJob
 from epicgate.checks.outcomes import Outcome, Since, Status
 from epicgate.checks.reads.places import FilesRead
 from epicgate.checks.records import RecordStore
@@ -16,6 +16,7 @@ from epicgate.checks.runner import Runner
 from epicgate.checks.views.ignored import IgnoredKind, folders_of
 from epicgate.ecosystems.results import file_of
 from epicgate.epic.work import card_digest, owned
+from epicgate.errors import Unavailable
 from epicgate.gate.blame.experiments import Experiments
 from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.blame.survey import Group, TreeSurvey
@@ -41,12 +42,12 @@ class Suspects:
     ) -> None:
         self._workspace = workspace = runner.workspace
         self._live = survey.live
-        self._read, self._record, self._test = None, None, ""
-        if prepared.job.check.needs:  # it also depends on all that those read
-            return
-        reading = runner.readings.get(prepared.call)
-        if reading and not (reading.gap or reading.doubt or reading.moved):
-            self._read = FilesRead(workspace.repo.root, reading)
+        self._read, self._record, self._test = _files_read(runner, prepared), None, ""
+        needs = (
+            Job(name, workspace.config.checks[name])
+            for name in workspace.config.needed_by([prepared.job.name])
+        )
+        self._read_by_needs = [_files_read(runner, runner.prepare(job)) for job in needs]
         if (calls := runner.calls.get(prepared.call)) and survey.mine:
             self._record = record = RecordStore(workspace, prepared.job.name).made_from(calls, scan)
             # One failure of its own is enough. A later one may only follow from what the first left behind.
@@ -58,6 +59,10 @@ class Suspects:
 
     def may_explain(self, before: Content, paths: Collection[str]) -> bool:
         """Says whether the run may have gone otherwise with these files as `before` has them."""
+        if paths and any(
+            not read or may_have_read(read, paths, before, self._live) for read in self._read_by_needs
+        ):
+            return True
         if self._record:
             if self._touched(before, paths):
                 return True
@@ -65,7 +70,7 @@ class Suspects:
         return may_have_read(self._read, paths, before, self._live) if paths and self._read else bool(paths)
 
     def may_have_read(self, paths: Collection[str]) -> bool:
-        return self._read.any_of(paths, ()) if self._read else bool(paths)
+        return any(read.any_of(paths, ()) if read else paths for read in (self._read, *self._read_by_needs))
 
     def _touched(self, before: Content, paths: Collection[str]) -> dict[str, bool]:
         from epicgate.ecosystems.choosing import touched_by
@@ -76,6 +81,14 @@ class Suspects:
         loaded = [path for path in paths if path in record.sources]
         earlier = {path: store.read(blob_of(before[path])) if path in before else b"" for path in loaded}
         return touched_by(record, [self._test], earlier) if earlier else {}
+
+
+def _files_read(runner: Runner, prepared: PreparedJob | Unavailable) -> FilesRead | None:
+    """Returns all that the job read when it answered this command, or None if that is not known."""
+    reading = runner.readings.get(prepared.call) if isinstance(prepared, PreparedJob) else None
+    if not reading or reading.gap or reading.doubt or reading.moved:
+        return None
+    return FilesRead(runner.workspace.repo.root, reading)
 
 
 def may_have_read(read: FilesRead, paths: Collection[str], one: Content, other: Content) -> bool:
