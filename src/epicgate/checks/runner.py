@@ -230,6 +230,7 @@ class Runner:
         if cached := self._from_receipt(prepared, inputs, before):
             return cached
 
+        from epicgate.checks.new_files import path_with_new_files
         from epicgate.checks.reads.observation import Observation
         from epicgate.checks.results import Collection
 
@@ -240,6 +241,9 @@ class Runner:
             observation = Observation(self.workspace, prepared, before, log, cold)
             stop_watching = self.view.watch(job, inputs)
             permit = permit._replace(keep=[*permit.keep, *checkout.keep], enter=checkout.enter, cold=cold)
+            if self.view.private or before.content.keys() != before.staged.keys():
+                path = path_with_new_files(self.workspace, checkout.root, prepared.command.environment())
+                permit = permit._replace(environment={**permit.environment, **path})
             collection = Collection(self.workspace, prepared, checkout.root, log)
             execute = partial(collection.execute, label, permit)
             with self._declared_writes(job):
