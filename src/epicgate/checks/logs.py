@@ -61,6 +61,15 @@ def excerpt(workspace: Workspace, log: str | None) -> list[str]:
     return failing_lines(os.path.join(workspace.repo.root, log)) if log else []
 
 
+def lines_of(workspace: Workspace, log: str | None) -> list[str]:
+    """Returns the lines of a log's first megabyte, less the command that it begins with."""
+    try:
+        with open(os.path.join(workspace.repo.root, log or ""), errors="replace") as file:
+            return file.read(1_000_000).split("\n")[1:]
+    except OSError:
+        return []
+
+
 def read_excerpts(workspace: Workspace, checks: list[Outcome]) -> dict[str, list[str]]:
     """Returns the excerpt of each check that did not pass, by its log."""
     return {each.log: excerpt(workspace, each.log) for each in checks if each.log and exit_for([each])}

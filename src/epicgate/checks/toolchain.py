@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from epicgate.checks.packages import installed_in, up_to_root
@@ -52,6 +53,14 @@ class Toolchain:
         lockfiles = [os.path.join(folder, name) for folder in up_to_root(cwd) for name in names]
         tools.versions.update(self.workspace.scanner.entries(self.workspace.scanner.stamps(lockfiles)))
         return tools
+
+    def environment_in(self, cwd: str) -> dict[str, str]:
+        """Returns the variables under which any command in this folder finds the tools that a check does."""
+        tools, folders = Tools([], {}, {}), list(map(self.workspace.repo.absolute, up_to_root(cwd)))
+        for runtime in self.runtimes:
+            with suppress(Unavailable):  # the command may need no such tool
+                runtime.choose(tools, folders, [])
+        return tools.environment(self.workspace)
 
     def argv(self, run: Run, files: Sequence[str] = (), timeout: float | None = None) -> list[str]:
         """Returns the arguments that start `run` on these files."""

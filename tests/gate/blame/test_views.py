@@ -184,3 +184,9 @@ def test_a_link_from_outside_is_followed_into_a_mount_and_makes_a_copy_doubtful(
     begin(tree, b="BAD")
     blame = tree.ask("narrow", "--card", "a", code=0 if tree.mounted else 1)["checks"][0]["blame"]
     assert blame["verdict"] == ("sibling" if tree.mounted else "unknown")
+
+
+def test_alone_finds_the_projects_own_tools(project):
+    project.configure("", {"package.json": "{}", ".gitignore": "node_modules/\n"})
+    project.write("node_modules/.bin/own-tool", "#!/bin/sh\necho found\n").chmod(0o755)
+    assert project.run("alone", "--without", "package.json", "--", "own-tool").out == "found\n"

@@ -37,6 +37,6 @@ SUITE = Suite(
     suppression=r"(?m)^# *(mypy: *ignore-errors.*|(ruff|flake8): *noqa|pylint: *(skip-file|disable=all)) *$"
     r"|\A(#.*\n|\n)*?# *type: *ignore *$",
     missing_name=r"(?:No module named|cannot import name|(?<!'NoneType' object )has no attribute"
-    r"|does not have the attribute|unexpected keyword argument) '([\w.]+)'",
+    r"|does not have the attribute|[Uu]nexpected keyword argument|module named) ['\"]([\w.]+)['\"]",
     mix=_mix,
 )

@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from epicgate.checks.new_files import path_with_new_files
+from epicgate.checks.toolchain import Toolchain
 from epicgate.checks.views.private import PrivateViews
 from epicgate.errors import Invalid, did_you_mean
 from epicgate.gate.blame.survey import Group, Surveyor, TreeSurvey, combined
@@ -40,7 +42,9 @@ def run_alone(
             if not view.has_folder(folder):
                 raise Invalid(f"The view has no folder {folder}.", "Run it from the repository's root.")
             cwd = os.path.normpath(os.path.join(checkout.root, folder))
-            words, env = checkout.enter(list(argv), {**repo.environment(), "PWD": cwd}, cwd)
+            env = Toolchain(workspace).environment_in(folder)
+            env |= {**path_with_new_files(workspace, checkout.root, env), "PWD": cwd}
+            words, env = checkout.enter(list(argv), env, cwd)
             code = run_in_foreground(words, cwd=cwd, env=env, keep=checkout.keep, stdout=stdout)
             written = view.written()
             kept = sorted(written.keys() - ignored(repo, list(written)))

@@ -8,9 +8,10 @@ from epicgate.checks.runner import Runner
 from epicgate.epic.access import require_board
 from epicgate.errors import Invalid
 from epicgate.gate.blame.clues import doubt_about_baseline, likeliest_first
+from epicgate.gate.blame.doubts import doubts_about
 from epicgate.gate.blame.experiments import Undecided
 from epicgate.gate.blame.planner import Attribution, Members, next_step
-from epicgate.gate.blame.search import Search, groups_in
+from epicgate.gate.blame.search import Search
 from epicgate.gate.blame.survey import Surveyor, TreeSurvey, card_ids
 from epicgate.gate.change import choose_bases, touched_since
 from epicgate.gate.selection import boundary_jobs, known_checks, select
@@ -81,13 +82,15 @@ def _blame_job(search: Search, surveyor: Surveyor, live: Content, began: float) 
 
 def _first_culprit(search: Search, survey: TreeSurvey, found: Attribution) -> BisectResult:
     """Returns the earliest card with which the check fails, and records a fault for each culprit."""
-    in_order = sorted(found.culprits, key=lambda each: survey.groups.index(groups_in(survey, each)[-1]))
+    doubts = doubts_about(search.experiments, survey, found.culprits, search.trials.logs)
+    culprits = [each for each in found.culprits if each not in doubts] or found.culprits
+    in_order = sorted(culprits, key=lambda each: survey.groups.index(survey.groups_in(each)[-1]))
     results = [_culprit(search, survey, members) for members in in_order]
     return results[0]._replace(named=tuple(card for each in results for card in each.blame.cards))
 
 
 def _culprit(search: Search, survey: TreeSurvey, members: Members) -> BisectResult:
-    *earlier, first = groups_in(survey, members)
+    *earlier, first = survey.groups_in(members)
     reason = f"it first fails with {first}"
     if earlier:
         reason += ", which passes without the earlier cards"

@@ -27,7 +27,6 @@ from epicgate.tree.scan import Scan
 from epicgate.tree.stamps import unpack
 from epicgate.wording import some
 
-_MOST_READ = 1_000_000
 _SHARE_OF_SAME_LINES = 0.8
 _PLACE = re.compile(
     r'(?<![\w@+./-])([\w@+./-]++)(?::|\(|", line )(\d{1,9})'
@@ -110,7 +109,7 @@ def new_failures(failure: Outcome) -> list[str]:
 
 def likeliest_first(workspace: Workspace, survey: TreeSurvey, log: str | None) -> list[Group]:
     """Orders the changes by the failure's log, and by what is known of their cards."""
-    lines = _output_of(workspace, log)
+    lines = logs.lines_of(workspace, log)
     errors, output = _paths_in(logs.excerpt(workspace, log)), _paths_in(lines)
     quoted = _authors_of_places(survey, lines)
     faults = FaultStore(workspace).open()
@@ -175,7 +174,7 @@ def _doubt_about_copy(
     if lacking := [e.path for e in experiments.ignored if e.kind == IgnoredKind.OTHER and e.files is None]:
         return f"the copy lacks {some(lacking, 2)}, which is too large to copy"
     inside = f"{workspace.repo.root}/"
-    words = _paths_in(_output_of(workspace, log))
+    words = _paths_in(logs.lines_of(workspace, log))
     leaks = [word for word in words if word.startswith(inside) and word.removeprefix(inside) in survey.live]
     if named := sorted(leaks) or _mentioned(changed, _paths_in(logs.excerpt(workspace, log))):
         return f"its errors name {some(named, 2)}, so the copy may lead back to the live tree; see {log}"
@@ -185,7 +184,7 @@ def _doubt_about_copy(
 def _says_the_same(workspace: Workspace, view_log: str | None, live_log: str) -> bool:
     """Says whether the live tree's output has the view's first errors, apart from numbers and paths."""
     errors = set(filter(None, map(_gist, logs.excerpt(workspace, view_log))))
-    said = set(map(_gist, [*_output_of(workspace, live_log), *logs.excerpt(workspace, live_log)]))
+    said = set(map(_gist, [*logs.lines_of(workspace, live_log), *logs.excerpt(workspace, live_log)]))
     return len(errors & said) >= _SHARE_OF_SAME_LINES * len(errors)
 
 
@@ -221,12 +220,3 @@ def _mentioned(files: Iterable[str], words: set[str]) -> list[str]:
             f"/{path}".endswith(w) or w.endswith(f"/{path}") for w in by_name.get(os.path.basename(path), ())
         )
     ]
-
-
-def _output_of(workspace: Workspace, log: str | None) -> list[str]:
-    """Returns a log's lines, less the command that it begins with."""
-    try:
-        with open(os.path.join(workspace.repo.root, log or ""), errors="replace") as file:
-            return file.read(_MOST_READ).split("\n")[1:]
-    except OSError:
-        return []

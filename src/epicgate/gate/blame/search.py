@@ -7,6 +7,7 @@ from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import Outcome, Status
 from epicgate.checks.runner import Runner
 from epicgate.epic.work import card_digest
+from epicgate.gate.blame.doubts import doubts_about
 from epicgate.gate.blame.experiments import Experiments, TrialKey, TrialStore, Undecided
 from epicgate.gate.blame.faults import Fault, FaultStore
 from epicgate.gate.blame.planner import Attribution, BlameQuestion, Experiment, Members, Trial
@@ -29,6 +30,7 @@ class Search:
         self.trials = TrialStore(runner.workspace)
         self.faults = FaultStore(runner.workspace)
         self.ran: dict[Members, Outcome] = {}  # by this command
+        self.doubts: dict[Members, str] = {}  # why each of these recorded culprits may be innocent
         self.has_failed = False  # on the live tree, for this asker
         self.failed_tests: tuple[str, ...] = ()  # in that run, if its runner named them
         self._asked = self.trials.newest()
@@ -72,7 +74,7 @@ class Search:
             step = plan(question, self.trials.read(key, self._asked, remembered=self._remembers))
             if not isinstance(step, Experiment):
                 return step
-            groups = groups_in(survey, step.members)
+            groups = survey.groups_in(step.members)
             # A pass that answers the asker has to be of the whole job.
             decides = bool(question.mine) and question.mine <= step.members
             suspected = step.members == question.mine == set(question.changes[:1])
@@ -108,13 +110,15 @@ class Search:
         return outcome._replace(status=Status.SKIPPED) if outcome.tests and not outcome.tests.total else None
 
     def record(self, survey: TreeSurvey, culprits: Sequence[Members]) -> None:
-        """Remembers that each of these sets of changes breaks the job."""
+        """Remembers that each of these sets of changes breaks the job. One in doubt names no card."""
+        self.doubts = doubts_about(self.experiments, survey, culprits, self.trials.logs)
         with self.workspace.db.transaction():
             for members in culprits:
-                groups = groups_in(survey, members)
+                groups = survey.groups_in(members)
                 reason = "the check fails with its change alone, and passes without it"
                 fault = self.fault(survey, groups, reason, self.trials.logs.get(members))
-                self.faults.add(self.prepared, fault._replace(members=sorted(members)))
+                card = None if members in self.doubts else fault.card
+                self.faults.add(self.prepared, fault._replace(card=card, members=sorted(members)))
 
     def fault(self, survey: TreeSurvey, groups: list[Group], reason: str, log: str | None) -> Fault:
         card = groups[0].card if len(groups) == 1 else None
@@ -127,10 +131,6 @@ class Search:
         return TrialKey(
             self.prepared.identity, digest(survey.committed), digest(self.experiments.ignored_files), done
         )
-
-
-def groups_in(survey: TreeSurvey, members: Members) -> list[Group]:
-    return [group for group in survey.groups if group.key in members]
 
 
 def _label(survey: TreeSurvey, groups: list[Group]) -> str:

@@ -66,6 +66,14 @@ class SharedSplit:
         now = [at for at, line in enumerate(hunks.weave) if len(line.flips) % 2 and line.text[0]]
         return hunks.owners_of({at for number, at in enumerate(now, 1) if number in numbers})
 
+    def likelier_authors(self, card: str) -> dict[str, set[str]]:
+        """Returns the files with hunks that count as this card's, though another card saved them first."""
+        savers = {
+            path: {each.saved_by or card for each in self._history.changes_by(card, path)} - {card}
+            for path in self.paths
+        }
+        return {path: cards for path, cards in savers.items() if cards}
+
     def _without(self, path: str, cards: frozenset[str]) -> str | None:
         history, recorder = self._history, self._history.recorder
         if self._commits_too or recorder.committed.get(path) == recorder.base.get(path):
@@ -81,6 +89,9 @@ class TreeSurvey(NamedTuple):
     mine: Group | None = None  # the asker's, which is among `groups` unless it is empty
     shared: SharedSplit | None = None
     closed: tuple[str, ...] = ()  # the done cards whose hunks every view has
+
+    def groups_in(self, keys: Collection[str]) -> list[Group]:
+        return [group for group in self.groups if group.key in keys]
 
     def content(self, groups: Iterable[Group]) -> Content:
         """Returns the baseline with these changes. The content of every private view comes from here."""

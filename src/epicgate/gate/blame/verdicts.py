@@ -9,7 +9,7 @@ from epicgate.epic.work import history_of, work_of
 from epicgate.gate.blame.clues import Suspects, doubt_about_baseline, likeliest_first, new_failures
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.blame.planner import Attribution, Experiment, Members, next_step, pooled_step
-from epicgate.gate.blame.search import Search, groups_in
+from epicgate.gate.blame.search import Search
 from epicgate.gate.blame.survey import Group, Surveyor, TreeSurvey, card_ids
 from epicgate.gate.selection import jobs_for, select
 from epicgate.state.records import Card
@@ -126,7 +126,7 @@ class WorkerBlame:
 
     def _outcome(self, survey: TreeSurvey, found: Attribution, failure: Outcome | None) -> Outcome:
         logs = self._search.trials.logs
-        culprits = groups_in(survey, frozenset[str]().union(*found.culprits))
+        culprits = survey.groups_in(frozenset[str]().union(*found.culprits))
         others = [group for group in culprits if group is not survey.mine]
         if failure is None:
             faults = self._search.known_faults()
@@ -134,40 +134,49 @@ class WorkerBlame:
             unrun = self._prepared.unrun(Status.FAILED, "it is known to fail on the shared tree")
             failure = self._search.ran.get(found.passed) or unrun._replace(source=Source.SHARED)
             failure = failure._replace(command=unrun.command, reason=unrun.reason, log=log)
-        if found.verdict == Verdict.INTERACTION and (passed := self._despite(survey, others)):
-            found = Attribution(Verdict.SIBLING, passed=passed)
+        if found.verdict == Verdict.INTERACTION and survey.mine:
+            if own := self._own_failure(survey, [survey.mine]):
+                return self._shown_by(own.log, failure, self._yours())
+            if self._own_failure(survey, others) and self._passes(survey, survey.mine):
+                found = Attribution(Verdict.SIBLING, passed=frozenset([survey.mine.key]))
         if found.verdict == Verdict.SIBLING:
             return failure._replace(status=Status.PASSED_ALONE, blame=_sibling(survey, others, found.passed))
         if found.verdict == Verdict.YOURS:
-            reason = "it passes without your change, and fails with yours alone"
-            # The shared tree's output may show only a sibling's error, which hides this worker's.
-            log = logs.get(found.culprits[0]) or failure.log
-            return failure._replace(blame=Blame(Verdict.YOURS, card_ids(culprits), reason), log=log)
+            if doubt := self._search.doubts.get(found.culprits[0]):
+                raise Undecided(f"your change fails alone, but {doubt}. Ask again once that is mended")
+            return self._shown_by(logs.get(found.culprits[0]), failure, self._yours())
         if found.verdict == Verdict.INTERACTION:
-            blame = self._interaction(survey, others)
-            return failure._replace(blame=blame, log=logs.get(found.culprits[0]) or failure.log)
+            return self._shown_by(logs.get(found.culprits[0]), failure, self._interaction(survey, others))
         if found.verdict == Verdict.BASELINE:
             return failure._replace(blame=self._baseline(survey, failure))
         raise Undecided("it passes in a private view of the whole tree, so it is flaky or was just mended")
 
-    def _despite(self, survey: TreeSurvey, others: list[Group]) -> Members | None:
-        """Returns a passing set with our change, if the others fail the check on their own files.
+    def _shown_by(self, log: str | None, failure: Outcome, blame: Blame) -> Outcome:
+        """Returns the failure with a view's errors, since on the shared tree a sibling's may hide them."""
+        shown = failure._replace(blame=blame, log=log or failure.log)
+        return self._search.old_failures.marked(shown) if log else shown
 
-        A job for our files or tests may have nothing to run without our change, and so pass with any other.
+    def _yours(self) -> Blame:
+        reason = "it passes without your change, and fails with yours alone"
+        return Blame(Verdict.YOURS, (self._card.id,) if self._card else (), reason)
+
+    def _own_failure(self, survey: TreeSurvey, groups: list[Group]) -> Outcome | None:
+        """Returns the failure of the check as these changes select it, if they fail it by themselves.
+
+        A job for some files or tests may have nothing to run without one change, and so pass with any other.
         """
-        job, config, content = self._prepared.job, self._workspace.config, survey.content(others)
-        if not job.files or not survey.mine:
-            return None
-        changed = [path for group in others for path in group.changes]
+        job, config, content = self._prepared.job, self._workspace.config, survey.content(groups)
+        changed = [path for group in groups for path in group.changes]
         files = select(config, changed).files.get(job.name, [])
-        for theirs in jobs_for(job.name, config.checks[job.name], files, content):
+        for theirs in jobs_for(job.name, config.checks[job.name], files, content) if job.files else ():
             experiments = Experiments(self._runner, theirs)
-            tries = ((content, f"{some(map(str, others), 2)} alone"), (survey.content([]), "the baseline"))
-            failed = (experiments.run(*each).status == Status.FAILED for each in tries)
-            if next(failed) and not next(failed):
-                alone = self._search.experiments.run(survey.content([survey.mine]), "yours alone")
-                return frozenset([survey.mine.key]) if alone.status == Status.PASSED else None
+            alone = experiments.run(content, f"{some(map(str, groups), 2)} alone")
+            if alone.status == Status.FAILED != experiments.run(survey.content([]), "the baseline").status:
+                return alone
         return None
+
+    def _passes(self, survey: TreeSurvey, mine: Group) -> bool:
+        return self._search.experiments.run(survey.content([mine]), "yours alone").status == Status.PASSED
 
     def _interaction(self, survey: TreeSurvey, others: list[Group]) -> Blame:
         other, line = next((group for group in others if group.card), None), None

@@ -24,7 +24,6 @@ from epicgate.checks.results import load
 from epicgate.checks.runner import Runner
 from epicgate.ecosystems.results import EXPECTS_FAILURE, FAILED, PASSED, SKIPPED, Results, file_of
 from epicgate.gate.blame.experiments import Experiments, Undecided
-from epicgate.gate.judge.commands import suites
 from epicgate.gate.judge.records import Objection
 from epicgate.gate.judge.versions import Versions
 from epicgate.tree.content import Content, digest
@@ -225,7 +224,7 @@ class Comparison:
             return  # the settings are judged
         if not start.passed:
             self._note(self.listed, tests, "it could not be judged", start.said)
-        elif self._missing_names(self._output(old)):
+        elif self._versions.missing_names(self._output(old)):
             self._note(self.listed, tests, _REMOVED, old.said)
         elif self._versions.switches_off_a_test(tests):  # a new test beside it would fail on the old code
             self._note(self.silenced, tests, "a test was deleted or skipped, and the old ones fail", old.said)
@@ -271,7 +270,7 @@ class Comparison:
     def _lost_its_subject(self, test: str, text: str, said: str, ran: bool) -> bool:
         """Says whether the test fails because a name that it uses is gone from the code."""
         versions, file = self._versions, file_of(test)
-        names = self._missing_names(said)
+        names = self._versions.missing_names(said)
         if ran and names & set(re.findall(r"\w+", versions.text(versions.start, file))):
             return True
         if names & versions.deleted_modules and file in versions.start and file not in versions.now:
@@ -279,12 +278,6 @@ class Comparison:
         if names or "undefined" in said:
             names |= versions.undefined_names
         return bool(text) and not names.isdisjoint(_words(text, _name_of(test)))
-
-    def _missing_names(self, said: str) -> set[str]:
-        """Returns the names that an error misses, and that the change has taken out."""
-        found = (each for suite in suites() for each in re.finditer(suite.missing_name, said))
-        spelled = (re.sub(r"\.(py|[cm]?[jt]sx?)$", "", each[each.lastindex or 0]) for each in found)
-        return set(filter(self._versions.is_gone, (re.split(r"[./:]", name)[-1] for name in spelled)))
 
     def _texts_of(self, test: str) -> tuple[str, str]:
         """Returns a test's source at the start and now."""

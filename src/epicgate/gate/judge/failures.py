@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from epicgate.checks import logs
 from epicgate.checks.freshness import Subject
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import MOST_FAILURES, Failure, Outcome, Since, Status
@@ -62,6 +63,11 @@ class OldFailures:
                 if further.status == Status.FAILED and further.failures:
                     marked, results = self._marked(further)
         return marked, bool(results and results.complete and _all_old(marked))
+
+    def marked(self, outcome: Outcome) -> Outcome:
+        """Returns the outcome with the failures that its log reports, the new ones first."""
+        _, failures = logs.test_summary(os.path.join(self._workspace.repo.root, outcome.log or ""))
+        return self._marked(outcome._replace(failures=failures))[0]
 
     def _marked(self, outcome: Outcome) -> tuple[Outcome, Results | None]:
         results = load(self._workspace, outcome) if outcome.status == Status.FAILED and self._start else None

@@ -95,9 +95,12 @@ class Versions:
         gone = set(_TEST.findall(then)).difference(_TEST.findall(now))
         return bool(gone) or len(_SKIP.findall(now)) > len(_SKIP.findall(then))
 
-    def is_gone(self, name: str) -> bool:
-        """Says whether the change deleted a module of this name, or took this word out of a source file."""
-        return name in self._fewer_words or name in self.deleted_modules
+    def missing_names(self, said: str) -> set[str]:
+        """Returns the names that an error misses, among the modules and words that the change took out."""
+        found = (each for suite in suites() for each in re.finditer(suite.missing_name, said))
+        spelled = (re.sub(r"\.(py|[cm]?[jt]sx?)$", "", each[each.lastindex or 0]) for each in found)
+        names = (re.split(r"[./:]", name)[-1] for name in spelled)
+        return {name for name in names if name in self._fewer_words or name in self.deleted_modules}
 
     @cached_property
     def deleted_modules(self) -> set[str]:

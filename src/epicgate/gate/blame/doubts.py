@@ -1,0 +1,51 @@
+"""Says why a card's change may not be at fault, although it fails alone. A doubt never gives a pass."""
+
+from collections.abc import Mapping, Sequence
+
+from epicgate.checks import logs
+from epicgate.checks.outcomes import Status
+from epicgate.ecosystems.languages import is_source
+from epicgate.gate.blame.experiments import Experiments
+from epicgate.gate.blame.planner import Members
+from epicgate.gate.blame.survey import Group, TreeSurvey
+from epicgate.gate.judge.versions import Versions
+from epicgate.tree.content import overlay
+from epicgate.wording import some
+
+
+def doubts_about(
+    experiments: Experiments,
+    survey: TreeSurvey,
+    culprits: Sequence[Members],
+    log_of: Mapping[Members, str | None],
+) -> dict[Members, str]:
+    """Returns a reason for each of the culprits that may be innocent."""
+    groups = {each: survey.groups_in(each) for each in culprits}
+    said = {each: "\n".join(logs.lines_of(experiments.workspace, log_of.get(each))) for each in culprits}
+
+    def lacks(one: Members, other: Members) -> set[str]:
+        added = Versions(experiments.workspace, survey.content(groups[other]), survey.content([]))
+        return added.missing_names(said[one]) - added.missing_names(said[other])
+
+    found = {}
+    for one in (each for each in culprits if len(groups[each]) == 1):
+        for other in (each for each in culprits if each != one):
+            if (names := lacks(one, other)) and not lacks(other, one):
+                theirs = some(map(str, groups[other]))
+                found[one] = f"it needs {some(sorted(names), 3)} from {theirs}, which fails by itself"
+        if one not in found and (reason := _anothers_lines(experiments, survey, groups[one][0])):
+            found[one] = reason
+    return found
+
+
+def _anothers_lines(experiments: Experiments, survey: TreeSurvey, group: Group) -> str:
+    """Without hooks, a line of a shared file is in the change of every card that may have written it."""
+    likelier = survey.shared.likelier_authors(group.card.id) if survey.shared and group.card else {}
+    if not (paths := [path for path in likelier if path in group.changes and is_source(path)]):
+        return ""
+    base = survey.content([])
+    content = overlay(survey.content([group]), {path: base.get(path) for path in paths})
+    if content != base and experiments.run(content, f"{group}, less shared files").status == Status.FAILED:
+        return ""
+    cards = some(sorted({f"card {card}" for path in paths for card in likelier[path]}))
+    return f"it fails only with the changes to {some(paths)}, which {cards} may have written"
