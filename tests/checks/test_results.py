@@ -13,7 +13,7 @@ from epicgate.checks.results import load, read_printed
 from epicgate.checks.runner import Runner
 from epicgate.ecosystems.results import Results
 from epicgate.state.workspace import Workspace
-from support.node_packages import installed, with_node  # noqa: F401
+from support.node_packages import RUNNERS, installed, with_node  # noqa: F401
 
 PYTEST = """
 import pytest
@@ -214,7 +214,7 @@ def test_node_test_behind_a_package_script(project):
     ("package", "script"), [("vitest", "vitest.mjs run --globals"), ("jest", "bin/jest.js")]
 )
 def test_vitest_and_jest(project, package, script):
-    (project / "node_modules").symlink_to(installed("test-runners", {"jest": "30.5.2", "vitest": "5.1.2"}))
+    (project / "node_modules").symlink_to(installed("test-runners", RUNNERS))
     files = {
         "package.json": "{}",
         "a.test.js": JS_TESTS,

@@ -15,6 +15,7 @@ PACKAGES = {
     "prettier3": "npm:prettier@3.10.3",
     "typescript": "6.0.3",
 }
+RUNNERS = {"jest": "30.5.2", "vitest": "5.1.2", "@vitest/coverage-v8": "5.1.2"}
 
 
 @pytest.fixture(scope="session")

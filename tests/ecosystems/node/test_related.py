@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from support.node_packages import installed, with_node  # noqa: F401
+from support.node_packages import RUNNERS, installed, with_node  # noqa: F401
 from support.selections import accounts, chosen, selecting
 
-RUNNERS = {"jest": "30.5.2", "vitest": "5.1.2"}
 PROGRAMS = {"jest": "bin/jest.js", "vitest": "vitest.mjs"}
 LINES = {
     "jest": ("jest", "jest --runTestsByPath {selected}"),
@@ -21,7 +20,8 @@ def with_runners(project, with_node):  # noqa: F811
         (folder / name / program).chmod(0o755)
         (project / "node_modules" / name).symlink_to(folder / name)
         (project / "node_modules/.bin" / name).symlink_to(folder / name / program)
-    project.write(".git/info/exclude", "node_modules/\ndist/\n")
+    (project / "node_modules/@vitest").symlink_to(folder / "@vitest")
+    project.write(".git/info/exclude", "node_modules/\ndist/\ncoverage/\n")
 
 
 def suite(tool):
@@ -43,7 +43,7 @@ def suite(tool):
     }
 
 
-@pytest.mark.parametrize("tool", RUNNERS)
+@pytest.mark.parametrize("tool", PROGRAMS)
 @pytest.mark.slow
 def test_runs_the_tests_that_import_the_change(project, with_runners, tool):
     project.configure(selecting(tool, *LINES[tool]), suite(tool))
@@ -74,7 +74,7 @@ def test_tests_behind_another_packages_build_are_selected(project, with_runners)
 
 @pytest.mark.parametrize(
     ("tool", "flags"),
-    [("vitest", ""), pytest.param("vitest", "--pool threads", marks=pytest.mark.slow), ("jest", "-i")],
+    [("vitest", ""), ("vitest", "--pool threads"), ("vitest", "--coverage"), ("jest", "-i")],
 )
 @pytest.mark.slow
 def test_a_record_selects_the_test_files_that_ran_the_changed_function(project, with_runners, tool, flags):

@@ -10,12 +10,19 @@ const vm = require("vm");
 const root = JSON.parse(readFileSync(`${__dirname}/orders.json`, "utf8")).root + "/";
 const { hrtime, pid } = process; // a test may replace them
 const { post } = Session.prototype;
-let session, began, contested;
+let session, began, contested, isOwnFile;
 
-// The project's own coverage would lose its counts to ours, so we give way.
-Session.prototype.post = function (method) {
-  if (method === "Profiler.startPreciseCoverage") contested = true;
-  return post.apply(this, arguments);
+// The project's own coverage would lose its counts to ours, so we give way. Under vitest we then read theirs.
+Session.prototype.post = function (method, ...rest) {
+  if (method === "Profiler.startPreciseCoverage") [contested, began] = [true, hrtime.bigint()];
+  if (method === "Profiler.takePreciseCoverage" && contested && isOwnFile && typeof rest.at(-1) === "function") {
+    const theirs = rest.pop();
+    rest.push((error, taken) => {
+      write(taken, isOwnFile);
+      theirs(error, taken);
+    });
+  }
+  return post.call(this, method, ...rest);
 };
 
 function start() {
@@ -29,23 +36,25 @@ function start() {
   began = hrtime.bigint();
 }
 
+function write(taken, isTestFile) {
+  const seconds = Number(hrtime.bigint() - began) / 1e9;
+  const code = (taken ? taken.result : []).flatMap(({ url, functions }) => {
+    const file = (url.startsWith("file:") ? fileURLToPath(url) : url).split("?")[0];
+    if (!file.startsWith(root) || file.includes("/node_modules/")) return [];
+    const named = (ran) => functions.filter((f) => f.ranges[0].count > 0 === ran).map((f) => f.functionName.split(" ").pop());
+    const used = new Set(named(true));
+    return [[file.slice(root.length), named(false).filter((name) => !used.has(name))]];
+  });
+  const files = code.map(([file]) => file).filter(isTestFile);
+  const tests = Object.fromEntries(files.map((file) => [file, [seconds, [...code.keys()], false]]));
+  try {
+    writeFileSync(`${__dirname}/${pid}-${threadId}-${hrtime.bigint()}.calls`, JSON.stringify({ code, shared: [], tests, seconds }));
+  } catch {} // a sandbox forbids the folder
+}
+
 function finish(isTestFile) {
   if (!session || contested) return;
-  const seconds = Number(hrtime.bigint() - began) / 1e9;
-  post.call(session, "Profiler.takePreciseCoverage", (error, taken) => {
-    const code = (taken ? taken.result : []).flatMap(({ url, functions }) => {
-      const file = (url.startsWith("file:") ? fileURLToPath(url) : url).split("?")[0];
-      if (!file.startsWith(root) || file.includes("/node_modules/")) return [];
-      const named = (ran) => functions.filter((f) => f.ranges[0].count > 0 === ran).map((f) => f.functionName.split(" ").pop());
-      const used = new Set(named(true));
-      return [[file.slice(root.length), named(false).filter((name) => !used.has(name))]];
-    });
-    const files = code.map(([file]) => file).filter(isTestFile);
-    const tests = Object.fromEntries(files.map((file) => [file, [seconds, [...code.keys()], false]]));
-    try {
-      writeFileSync(`${__dirname}/${pid}-${threadId}-${began}.calls`, JSON.stringify({ code, shared: [], tests, seconds }));
-    } catch {} // a sandbox forbids the folder
-  });
+  post.call(session, "Profiler.takePreciseCoverage", (error, taken) => write(taken, isTestFile));
   post.call(session, "Profiler.stopPreciseCoverage");
   session.disconnect();
   session = undefined;
@@ -60,8 +69,9 @@ function watchVitest() {
     const { isolate, poolOptions, pool } = state?.config || {};
     if (state && isolate !== false && poolOptions?.[pool]?.isolate !== false && state.ctx?.files?.length === 1) {
       let current = state.current;
+      isOwnFile = (file) => root + file === state.filepath;
       const set = (task) => {
-        if (current && !task) finish((file) => root + file === state.filepath);
+        if (current && !task) finish(isOwnFile);
         current = task;
       };
       Object.defineProperty(state, "current", { get: () => current, set, configurable: true, enumerable: true });
