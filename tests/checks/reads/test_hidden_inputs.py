@@ -339,6 +339,16 @@ def test_a_failure_that_observing_caused_is_run_again_unobserved(project):
     assert project.read("../runs") == "\n" * 3  # the second time it is not observed at all
 
 
+@pytest.mark.observed
+def test_a_harmless_look_at_the_filter_doubles_only_the_first_failure(project):
+    config = "[checks.c]\nrun = 'echo >> ../runs; cat /proc/self/status; false'\nisolate = false\n"
+    project.configure(config + "[changes.c]\npaths = ['a']\nrun = ['c']\n")
+    project.write("a")
+    for runs in (2, 3):
+        project.run("narrow", code=1)
+        assert project.read("../runs") == "\n" * runs
+
+
 def test_a_plain_failure_runs_once(project):
     configure(project, "echo >> ../runs; false")
     project.run("boundary", code=1)

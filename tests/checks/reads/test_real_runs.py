@@ -107,8 +107,9 @@ def test_a_server_of_its_own_and_a_udp_probe_are_no_service(project):
 
 
 @pytest.mark.observed
-def test_a_link_into_proc_is_no_input(project):
-    (project.outside / "mtab").symlink_to("/proc/self/mounts")
+@pytest.mark.parametrize("target", ["/proc/self/mounts", "/proc/mounts"])
+def test_a_link_into_proc_is_no_input(project, target):
+    (project.outside / "mtab").symlink_to(target)
     configure(project, "cat ../mtab")
     assert [sources(project), sources(project)] == [["ran"], ["cached"]]
 

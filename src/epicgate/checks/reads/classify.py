@@ -28,6 +28,7 @@ from epicgate.tree.scan import Scan
 _TICK_NS = 20_000_000  # a folder changed as lately as this may change again and keep its time
 _LARGEST_HASHED = 32 << 20
 _CACHE = r"(?i)/[^/]*cache[^/]*/|\.(log|lock)$"
+_PROC = re.compile(rb"/proc/(self/|mounts$)")
 _GIT_INDEX = (
     r"/\.git/((worktrees|modules)/.+/)?index$"  # `git status` and `git diff` rewrite it as they read it
 )
@@ -238,7 +239,7 @@ def touches_of(trace: Trace, places: Places) -> Iterator[Touch]:
     for raw, how in trace.touches.items():
         real = places.real(path := os.fsdecode(raw))
         # A link into /proc, such as /etc/mtab, leads to another file for each process.
-        if (kind := places.kind(real)) == PlaceKind.SCRATCH or b"/proc/self/" in trace.marks[raw]:
+        if (kind := places.kind(real)) == PlaceKind.SCRATCH or _PROC.search(trace.marks[raw]):
             continue
         yield Touch(path, real, kind, how, trace.marks[raw], now := traces.mark_of(raw))
         if how & STARTED and traces.is_file(now) and (interpreter := _interpreter_of(path)):

@@ -85,12 +85,24 @@ class Observation:
             result = execute(trace := Trace(root))
         if not (cause := self._interference(trace, result)):
             self._trace = trace
+            if result.passed:
+                self._note_harmless(trace)
             return result
         logs.begin_again(self._log, f"it ran again unobserved, since {cause}")
         self._gap, plain = cause, execute(None)
         if trace.altered or (plain.passed and trace.interference):
             self._workspace.state.cache(self._gap_file(), os.fsencode(cause))
+        elif plain.status == Status.FAILED:
+            self._note_harmless(trace)
         return plain
+
+    def _note_harmless(self, trace: Trace) -> None:
+        """Remembers that what the check could see of the observing did not change its result."""
+        if trace.interference and not self._is_harmless(trace):
+            self._workspace.state.cache(f"not-{self._gap_file()}", os.fsencode(trace.interference))
+
+    def _is_harmless(self, trace: Trace) -> bool:
+        return self._workspace.state.cached(f"not-{self._gap_file()}") == os.fsencode(trace.interference)
 
     def reading(self, after: Scan, changes: ChangesDuringRun) -> Reading:
         """Returns what the run read. `after` is a scan of its view, made once it had ended."""
@@ -201,7 +213,9 @@ class Observation:
 
     def _interference(self, trace: Trace, result: CommandResult) -> str:
         """Says how observing may have changed the result. It is empty if it cannot have."""
-        if trace.altered or (result.status == Status.FAILED and trace.interference):
+        # pnpm always looks, and every failure would run twice. The boundary still makes sure.
+        may_mind = trace.interference and (self._cold or not self._is_harmless(trace))
+        if trace.altered or (result.status == Status.FAILED and may_mind):
             return trace.interference
         if result.status == Status.TIMEOUT and trace.seconds > _SLOWED * self._prepared.job.check.timeout:
             return "observing took much of its time"
