@@ -357,6 +357,17 @@ def test_a_secret_that_was_taken_out_later_is_in_no_commit(crew, project):
     assert "from .env" in shipped and secret not in shipped
 
 
+def test_to_delete_the_line_that_ship_refuses_loses_no_work(crew, project):
+    project.write(".git/info/exclude", ".env\n")
+    project.write(".env", "API_TOKEN=s3cond-thoughts\n")
+    crew.append("a", "- the feed signs in\n- with s3cond-thoughts\n")
+    crew.seal()
+    project.run("ship", code=4)
+    project.write(LOG, crew.text().replace("- with s3cond-thoughts\n", ""))
+    project.run("boundary")
+    project.run("ship")
+
+
 def test_the_first_commit_of_a_repository(tmp_path):
     project = Project(tmp_path / "new")
     project.write("epic.toml", '[checks.ok]\nrun = "grep -q a a.txt"\n[boundary]\nsteps = ["ok"]\n')

@@ -73,10 +73,10 @@ def losses_in(history: History, cards: Iterable[Card], past: bool = False) -> li
 
 def refuse_if_lost(workspace: Workspace, losses: list[Loss]) -> None:
     if lost := [loss for loss in losses if loss.kind == LossKind.LOST]:
+        forget = _forget_line(workspace, lost[0].card)
         raise Refused(
             "\n".join(describe(workspace, lost)),
-            f"Run {recover_line(workspace, lost)}, or accept the loss: "
-            "repeat your command with --forget --reason TEXT",
+            f"Run {recover_line(workspace, lost)}, or accept the loss: {forget}",
             fields={"sealed": False, "losses": lost},
         )
 
@@ -85,6 +85,10 @@ def recover_line(workspace: Workspace, losses: Iterable[Loss]) -> str:
     """Returns one shell line that brings back every card's lost work, or "" if none is lost."""
     cards = dict.fromkeys(loss.card for loss in losses if loss.kind == LossKind.LOST)
     return " && ".join(workspace.line("card.recover", card) for card in cards)
+
+
+def _forget_line(workspace: Workspace, card: str) -> str:
+    return workspace.line("card.recover", card, "--forget", "--reason", "TEXT")
 
 
 def describe(workspace: Workspace, losses: Iterable[Loss]) -> list[str]:
@@ -132,10 +136,10 @@ def lost_prerequisites(history: History, card: Card) -> list[Loss]:
 
 def loss_warnings(history: History, card: Card) -> list[str]:
     """Returns what a worker is told of its card's losses, and of its prerequisites'."""
-    own, needed = (
-        describe(history.workspace, each)
-        for each in (losses_in(history, [card]), lost_prerequisites(history, card))
-    )
+    workspace, losses = history.workspace, losses_in(history, [card])
+    own, needed = describe(workspace, losses), describe(workspace, lost_prerequisites(history, card))
+    if card.working and any(loss.kind == LossKind.LOST and not loss.hidden for loss in losses):
+        own.append(f"Only if you took that out yourself: {_forget_line(workspace, card.id)}")
     missing = [f"Card {card.id} builds on work that is missing. {text}" for text in needed]
     return [*own, *missing, *_reverted_pulls(history, card)]
 

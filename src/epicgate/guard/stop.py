@@ -89,7 +89,7 @@ def _check_work(context: GuardContext, event: HookEvent, card: Card) -> str:
     except Terminated:
         said = f"Its checks were not finished within the hook's limit of {limit:g} s."
     except GateError as error:
-        said = f"{error.message} {error.next_step}"
+        said = f"{error.message}\n{error.next_step}"
         # The person may have asked for that test to go, so the agent is asked about it only once.
         silenced = cast("list[Objection]", error.fields.get("silenced"))
         if silenced and may_hold(" ".join(sorted(each.digest for each in silenced)), 1):

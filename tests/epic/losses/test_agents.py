@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.cues import printed
 from support.shared_tree import CONFIG, LOG, START, SharedTree
 
 OWN = "src/a/old.txt"
@@ -134,3 +135,11 @@ def test_a_wipe_during_an_edit_is_lost_and_the_agents_own_step_back_is_not(tree)
         with tree.calling("a", "Edit", file_path=path):
             tree.project.shell(WIPE)
     assert tree.losses() == {("a", OWN, "lost"), ("a", new, "lost")}
+
+
+@pytest.mark.parametrize(("command", "code"), [(("narrow", "--card", "a"), 0), (("card.done", "a"), 4)])
+def test_the_line_that_accepts_a_loss_runs_as_it_is_printed(tree, command, code):
+    tree.write("a", "second\n", OWN)
+    tree.project.shell(WIPE)
+    tree.project.shell(printed(tree.project.run(*command, code=code), "epicgate card.recover a --forget"))
+    assert tree.losses() == set()
