@@ -20,3 +20,13 @@ def test_a_busy_file_that_is_the_work_itself_keeps_its_owner():
     files = ["core.py", "test_core.py", "package.json", "yarn.lock", "README.md"]
     assert busiest([["index.js", f"{n}.md"] for n in range(5)], ["index.js", "test.js"]) == []
     assert busiest(commits, files) == ["package.json", "yarn.lock"]
+
+
+def test_an_index_file_is_shared_only_if_it_holds_little_logic(project):
+    for number in range(10):
+        project.write("exports/__init__.py", f"from .part{number} import *\n")
+        project.write("logic/__init__.py", "".join(f"def f{n}(): pass\n" for n in range(number + 1)))
+        project.write(f"exports/part{number}.py")
+        project.commit()
+    project.run("init")
+    assert tomllib.loads(project.read("epic.toml"))["shared"] == {"paths": ["exports/__init__.py"]}

@@ -96,7 +96,7 @@ _FORMATTER_OPTIONS = (
     "--print-width -c --stdin-filename --files"
 )
 
-_TEST_RUNNERS = ("jest", "mocha", "pytest", "test", "vitest")  # `test`, as in `cargo test`
+_TEST_RUNNERS = ("jest", "mocha", "pytest", "py.test", "test", "vitest")  # `test`, as in `cargo test`
 _SELECTING = (
     "-k -m -t -run --changed --co --collect-only --grep --last-failed --lf --list --listTests --onlyChanged "
     "--package --testNamePattern --test-name-pattern"

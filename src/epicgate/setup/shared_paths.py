@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from epicgate.config.globs import escape
+from epicgate.config.text import read_or_empty
 from epicgate.ecosystems import ecosystems
 from epicgate.ecosystems.languages import is_source
 from epicgate.tree.repo import Repo
@@ -15,6 +16,7 @@ _SWEEPING = 30  # a commit of more files than this is a move or a reformat
 _FEWEST = 4  # commits that touch a file, below which its share means nothing
 _FEWEST_SOURCES = 10  # in a smaller project, index.js is the work itself
 _MOST = 8
+_DEFINITION = re.compile(rb"(?m)^[\w \t]{0,40}\b(?:def|fn|func|function) \w")
 # Lists to which each change adds a line need only a tenth of the commits. Any other file needs half.
 _LISTS = re.compile(
     r"(change(s|log)|history|news|release[-_]?notes|unreleased)(\.(md|rst|txt|adoc))?"
@@ -30,7 +32,13 @@ def propose_shared(repo: Repo, files: Collection[str]) -> list[str]:
     log = repo.attempt("log", f"-{_COMMITS}", *shape, "--").stdout.decode(errors="replace")
     entries = ([name.strip("\n") for name in entry.split("\0")] for entry in log.split("\x01")[1:])
     commits = [list(filter(None, names)) for author, *names in entries if not author.endswith("[bot]")]
-    return list(map(escape, busiest(commits, files)))
+    return [escape(path) for path in busiest(commits, files) if not _holds_logic(repo, path)]
+
+
+def _holds_logic(repo: Repo, path: str) -> bool:
+    """Says whether a file that is named like a list of exports is really where the work is done."""
+    is_index = is_source(path) and re.fullmatch(r"(index|__init__|mod)\.\w+", posixpath.basename(path))
+    return bool(is_index) and len(_DEFINITION.findall(read_or_empty(repo.absolute(path), 1 << 20))) > _FEWEST
 
 
 def busiest(commits: Sequence[Sequence[str]], files: Collection[str]) -> list[str]:

@@ -54,6 +54,7 @@ PDM = "[tool.pdm.scripts]\nunit.cmd = ['pytest', 'tests']\nci.composite = ['unit
     [
         ({"tox.ini": TOX_INI}, "tox"),
         ({"tox.ini": TOX_INI}, "uv run --locked tox run -e py,typing"),
+        ({"tox.ini": TOX_INI.replace("pytest", "py.test")}, "tox"),
         ({"pyproject.toml": TOX_TOML}, "uvx tox"),
         ({"noxfile.py": NOXFILE}, "nox"),
         ({"noxfile.py": NOXFILE}, "pipx run nox -s tests-3.12 typing"),

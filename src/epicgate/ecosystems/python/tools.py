@@ -80,6 +80,7 @@ def tool_uses(project: ProjectFiles, command: ProjectCall) -> list[ToolUse]:
         use, available = _use_of(project, command, [name, rest[0]], tool, rest[1:]), bool(shutil.which(name))
         return [use._replace(available=available, is_dependency=available)]
     name = re.sub(r"^python[\d.]*$", "python", re.sub(r"^(\./)?\.?venv/bin/", "", name))
+    name = "pytest" if name == "py.test" else name
     start = environment.launcher(project, command.cwd, name)
     if name == "python" and "-m" in rest[:3] and rest[(at := rest.index("-m") + 2) - 1 :]:
         name, start, rest = rest[at - 1], [*start, *rest[:at]], rest[at:]
