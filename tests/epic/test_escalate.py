@@ -252,3 +252,9 @@ def test_keeping_both_lets_both_edit_the_contested_file(rivals):
 def test_a_brief_says_who_owns_what(rivals):
     brief = " ".join(rivals.run("brief", "rival").out.split())
     assert "holder (active): src/" in brief and "first finish all that does not depend on it" in brief
+
+
+def test_a_card_with_only_a_title_is_quoted_by_that(rivals):
+    rivals.run("card.amend", "rival", "--title", "Store dates in UTC", "--body", "", "--record", "")
+    decision = escalate(rivals)["decisions"][0]
+    assert (decision["quote"], decision["source"]) == ("Store dates in UTC", "title")

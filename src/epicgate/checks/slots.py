@@ -66,7 +66,7 @@ def _slot(workspace: Workspace) -> Iterator[list[int]]:
         slots = [held.enter_context(FileLock(os.path.join(folder, str(n)))) for n in range(job_limit())]
         workspace.wait_until(
             lambda: any(slot.take() for slot in slots),
-            f"Waiting for one of this machine's {len(slots)} slots.",
+            f"Waiting for another check to end, since this machine runs {len(slots)} at once.",
         )
         yield [install.fd, *(slot.fd for slot in slots)]
 

@@ -91,7 +91,7 @@ def escalate(
     """Report a conflict between two cards to the coordinator.
 
     It shows both cards, the contested files, and each card's decision and version. Both cards become blocked,
-    and no file changes. A decision is the quote given, or else the card's Decision section, or else its body.
+    and no file changes. A decision is the quote given, or else the card's Decision section, body or title.
     """
     if not (card := chosen_card(workspace, card)):
         raise Invalid("escalate needs your own card.", "Add: --card ID")

@@ -49,8 +49,10 @@ def decision_of(workspace: Workspace, card: Card, quote: str | None, flag: str) 
             return Decision(card.id, section, source)
     for source, text in texts.items():
         return Decision(card.id, text.strip(), source)
+    if card.title != card.id:
+        return Decision(card.id, card.title, "title")
     raise Invalid(
-        f"Card {card.id} has no decision to quote: no body, and no record that can be read.",
+        f"Card {card.id} has no decision to quote: no title, no body, and no record that can be read.",
         f"Give it one: {workspace.line('card.amend', card.id, '--body', 'TEXT')}",
     )
 
