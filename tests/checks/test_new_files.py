@@ -46,9 +46,8 @@ def test_blame_sees_a_siblings_new_file(project):
 
 def test_untracked_files_and_other_repositories_are_listed_as_ever(project):
     other = "git init -q ../other && touch ../other/file && git -C ../other ls-files"
-    listing(
-        project, f"{{ git ls-files -o --exclude-standard; git ls-files --others src; {other}; }} > ../listed"
-    )
+    ours = "git ls-files -o --exclude-standard; git ls-files --others src; git ls-files -td"
+    listing(project, f"{{ {ours}; {other}; }} > ../listed")
     project.write("src/new")
     project.run("boundary")
-    assert project.read("../listed").split() == ["src/new", "src/ignored.out", "src/new"]
+    assert project.read("../listed").splitlines() == ["src/new", "src/ignored.out", "src/new", "R src/gone"]

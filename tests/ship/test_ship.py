@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from epicgate.errors import Refused
+from support.cues import printed
 from support.project import Project
 from support.shared_tree import LOG
 from support.shipping import Crew
@@ -357,13 +358,14 @@ def test_a_secret_that_was_taken_out_later_is_in_no_commit(crew, project):
     assert "from .env" in shipped and secret not in shipped
 
 
-def test_to_delete_the_line_that_ship_refuses_loses_no_work(crew, project):
+def test_the_printed_lines_lead_from_a_refused_secret_to_a_commit(crew, project):
     project.write(".git/info/exclude", ".env\n")
     project.write(".env", "API_TOKEN=s3cond-thoughts\n")
     crew.append("a", "- the feed signs in\n- with s3cond-thoughts\n")
     crew.seal()
     project.run("ship", code=4)
     project.write(LOG, crew.text().replace("- with s3cond-thoughts\n", ""))
+    project.shell(printed(project.run("boundary", code=4), "epicgate card.recover a --forget"))
     project.run("boundary")
     project.run("ship")
 

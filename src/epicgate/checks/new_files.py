@@ -24,8 +24,10 @@ lists_our_files() {
       :--git-dir* | :--work-tree*) return 1 ;;
       :-*) ;;
       :ls-files | :grep) verb=$1 ;;
-      # These find the new files by themselves, or read only what is committed or staged.
-      :* | ls-files:--others | ls-files:-o* | ls-files:-[!-]*o* | grep:--cached) return 1 ;;
+      :*) return 1 ;; # any other command
+      # These ask how the index differs from the files, or read only what is staged.
+      ls-files:--others | ls-files:--deleted | ls-files:--modified | ls-files:--unmerged) return 1 ;;
+      ls-files:-[odmu]* | ls-files:-[!-]*[odmu]* | grep:--cached) return 1 ;;
     esac
     shift
   done
@@ -35,9 +37,11 @@ lists_our_files() {
 (lists_our_files "$@") || exec "$git" "$@"
 own=$(mktemp -d "$scratch/XXXXXX") || exec "$git" "$@"
 trap 'rm -rf "$own"' EXIT
-cp "$("$git" -C "$root" rev-parse --absolute-git-dir)/index" "$own" 2>/dev/null
-export GIT_INDEX_FILE="$own/index"
-GIT_OBJECT_DIRECTORY=$own "$git" -C "$root" -c core.hooksPath=/dev/null -c core.splitIndex=false \\
+where() { "$git" -C "$root" rev-parse --path-format=absolute --git-path "$1"; }
+cp "$(where index)" "$own" 2>/dev/null
+mkdir "$own/info" && where objects >"$own/info/alternates"
+export GIT_INDEX_FILE="$own/index" GIT_OBJECT_DIRECTORY="$own"
+"$git" -C "$root" -c core.hooksPath=/dev/null -c core.splitIndex=false \\
   add --all --intent-to-add --ignore-errors >/dev/null 2>&1
 "$git" "$@"
 """

@@ -238,7 +238,8 @@ class Runner:
         with self.view.checkout() as checkout:
             log = logs.new_log(self.workspace, label, prepared.line)
             run = self.receipts.begin(prepared, inputs, self._purpose, self._card, log)
-            observation = Observation(self.workspace, prepared, before, log, cold)
+            final = self.warm is None and not self.view.private
+            observation = Observation(self.workspace, prepared, before, log, cold, final)
             stop_watching = self.view.watch(job, inputs)
             permit = permit._replace(keep=[*permit.keep, *checkout.keep], enter=checkout.enter, cold=cold)
             if self.view.private or before.content.keys() != before.staged.keys():

@@ -13,7 +13,6 @@ from itertools import takewhile
 
 from epicgate.history.lines import Cards, Hunk, Line, LineChanges, LossKind, Owners, RemovedWork, owners_of
 from epicgate.history.log import EDITS, REWRITES, TOOLS, Kind, Version
-from epicgate.system.secrets import remembered
 from epicgate.tree.content import Entry
 
 ReadLines = Callable[[Entry], Counter[bytes]]  # counts a committed file's lines, stripped
@@ -90,9 +89,6 @@ class LossFinder:
             return
         heirs = {line: change.heirs(line) for line in lines}
         gone = [line for line in lines if line.words and not heirs[line] and not self._is_formatting]
-        # ship demands that a line with a secret be taken out.
-        secrets = [value.encode(errors="replace") for value in remembered(certain=True)]
-        gone = [line for line in gone if not any(secret in line.woven.text for secret in secrets)]
         if version.kind in _MEANT:
             verdicts: dict[Hunk, LossKind] = {}
         elif version.kind in TOOLS:

@@ -16,6 +16,7 @@ _SWEEPING = 30  # a commit of more files than this is a move or a reformat
 _FEWEST = 4  # commits that touch a file, below which its share means nothing
 _FEWEST_SOURCES = 10  # in a smaller project, index.js is the work itself
 _MOST = 8
+_MOST_FUNCTIONS = 4  # in an index file that only lists exports
 _DEFINITION = re.compile(rb"(?m)^[\w \t]{0,40}\b(?:def|fn|func|function) \w")
 # Lists to which each change adds a line need only a tenth of the commits. Any other file needs half.
 _LISTS = re.compile(
@@ -38,7 +39,10 @@ def propose_shared(repo: Repo, files: Collection[str]) -> list[str]:
 def _holds_logic(repo: Repo, path: str) -> bool:
     """Says whether a file that is named like a list of exports is really where the work is done."""
     is_index = is_source(path) and re.fullmatch(r"(index|__init__|mod)\.\w+", posixpath.basename(path))
-    return bool(is_index) and len(_DEFINITION.findall(read_or_empty(repo.absolute(path), 1 << 20))) > _FEWEST
+    return (
+        bool(is_index)
+        and len(_DEFINITION.findall(read_or_empty(repo.absolute(path), 1 << 20))) > _MOST_FUNCTIONS
+    )
 
 
 def busiest(commits: Sequence[Sequence[str]], files: Collection[str]) -> list[str]:

@@ -68,7 +68,7 @@ def test_a_failed_look_up_and_a_listing_count(project, run, named):
         ("chmod +x ../kit/a && ! grep -q BAD ../kit/a", "echo BAD > ../kit/a"),
         ("mkdir -p ../kit/__pycache__ && ! ls ../kit | grep new", "touch ../kit/new"),
         ("mkdir -p ../kit/old/made && ! ls ../kit | grep new", "touch ../kit/new"),
-        ("git update-index --force-write-index && ! git ls-files | grep new", "git add new"),
+        ("git update-index --force-write-index && git diff --cached --quiet", "git add new"),
     ],
 )
 @pytest.mark.observed
@@ -340,12 +340,13 @@ def test_a_failure_that_observing_caused_is_run_again_unobserved(project):
 
 
 @pytest.mark.observed
-def test_a_harmless_look_at_the_filter_doubles_only_the_first_failure(project):
+def test_a_harmless_look_at_the_filter_doubles_only_narrows_first_failure(project):
     config = "[checks.c]\nrun = 'echo >> ../runs; cat /proc/self/status; false'\nisolate = false\n"
     project.configure(config + "[changes.c]\npaths = ['a']\nrun = ['c']\n")
+    project.claim("a", "a")
     project.write("a")
-    for runs in (2, 3):
-        project.run("narrow", code=1)
+    for command, runs in (("narrow --card", 2), ("narrow --card", 3), ("card.done", 5)):
+        project.run(*command.split(), "a", code=1)
         assert project.read("../runs") == "\n" * runs
 
 

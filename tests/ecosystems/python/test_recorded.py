@@ -1,8 +1,11 @@
 """narrow selects pytest's tests by the functions that each ran, and never closes a card on a part of them."""
 
+import ast
 import os
 import sys
+from pathlib import Path
 
+from epicgate.ecosystems import python
 from support.selections import fix_recorded_times, selecting
 
 PYTEST = f"{sys.executable} -B -m pytest -q -p no:cacheprovider"
@@ -388,3 +391,8 @@ def test_a_selection_that_may_write_no_bytecode_compiles_only_what_changed(proje
     assert compiled_after("0+1", 0) == {"lib.py"}
     compiled_after("1+1", 1)
     assert not list(project.root.glob("**/*.pyc"))
+
+
+def test_the_hooks_are_written_for_the_oldest_python_that_runs_them():
+    hooks = list(Path(python.__file__).with_name("hooks").glob("*.py"))
+    assert hooks and all(ast.parse(each.read_text(), feature_version=(3, 7)) for each in hooks)

@@ -39,13 +39,13 @@ def test_a_card_that_needs_a_broken_sibling_is_not_blamed(project):
     assert "Card a breaks" in status and "Card b breaks" not in status
 
 
-def test_a_card_is_not_blamed_for_a_shared_line_that_a_sibling_saved_first(project):
+def test_a_card_is_not_blamed_for_a_shared_line_of_unknown_author(project):
     begin(project, "[shared]\npaths = ['a.py']", a="test_it.py", b="b.py")
     project.write("a.py", FILES["a.py"].replace("1", "2"))
-    assert check(project, "a", 1)["blame"]["verdict"] == "yours"
     project.write("b.py", FILES["b.py"] + "# fine\n")
-    blame = check(project, "b", 1)["blame"]
-    assert blame["verdict"] == "unknown" and "a.py, which card a may have written" in blame["reason"]
+    for card, other in ("ab", "ba"):
+        blame = check(project, card, 1)["blame"]
+        assert blame["verdict"] == "unknown" and f"may be yours or those of card {other}" in blame["reason"]
     project.write("b.py", FILES["b.py"].replace("a.f()", "5"))
     assert check(project, "b", 1)["blame"]["verdict"] == "yours"
 

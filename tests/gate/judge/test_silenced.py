@@ -238,6 +238,16 @@ def test_anothers_breakage_stops_no_honest_change_of_a_test(begin, edit, whose):
     project.run("card.done", "a")
 
 
+def test_nor_does_it_when_the_card_needs_a_third(begin, edit):
+    project = beside_a_breakage(begin, "b")
+    project.claim("c", "rates.py")
+    project.write("rates.py", "RATE = 5\n")
+    edit("fee.py", "n // 10", "n // RATE")
+    project.write("fee.py", "from rates import RATE\n" + project.read("fee.py"))
+    edit("test_fee.py", TAX, "")
+    assert ids(project.ask("card.done", "a", code=5)["silenced"]) == ["test_fee.py::test_tax"]
+
+
 def test_an_edit_that_nobody_owns_stops_the_card_whose_failure_it_hides(begin):
     project = begin({"a.sh": "grep -q a app.txt\n", "app.txt": "a\n"}, run="sh a.sh", owns=("app.txt",))
     project.write("app.txt", "b\n")

@@ -37,9 +37,10 @@ class Observation:
     """One run: call `execute`, and then `reading`."""
 
     def __init__(
-        self, workspace: Workspace, prepared: PreparedJob, before: Scan, log: str, cold: bool
+        self, workspace: Workspace, prepared: PreparedJob, before: Scan, log: str, cold: bool, final: bool
     ) -> None:
-        """`cold` says that the command runs with the task runners' caches off."""
+        """`cold` says that the task runners' caches are off, and `final` that no later run will decide."""
+        self._final = final
         self._cold = cold
         self._workspace = workspace
         self._prepared = prepared
@@ -213,8 +214,8 @@ class Observation:
 
     def _interference(self, trace: Trace, result: CommandResult) -> str:
         """Says how observing may have changed the result. It is empty if it cannot have."""
-        # pnpm always looks, and every failure would run twice. The boundary still makes sure.
-        may_mind = trace.interference and (self._cold or not self._is_harmless(trace))
+        # pnpm always looks, and every failure would run twice. card.done and the boundary still make sure.
+        may_mind = trace.interference and (self._final or not self._is_harmless(trace))
         if trace.altered or (result.status == Status.FAILED and may_mind):
             return trace.interference
         if result.status == Status.TIMEOUT and trace.seconds > _SLOWED * self._prepared.job.check.timeout:

@@ -32,20 +32,20 @@ def doubts_about(
         for other in (each for each in culprits if each != one):
             if (names := lacks(one, other)) and not lacks(other, one):
                 theirs = some(map(str, groups[other]))
-                found[one] = f"it needs {some(sorted(names), 3)} from {theirs}, which fails by itself"
+                found[one] = f"it needs {some(sorted(names), 3)} from {theirs}, which has to be mended first"
         if one not in found and (reason := _anothers_lines(experiments, survey, groups[one][0])):
             found[one] = reason
     return found
 
 
 def _anothers_lines(experiments: Experiments, survey: TreeSurvey, group: Group) -> str:
-    """Without hooks, a line of a shared file is in the change of every card that may have written it."""
-    likelier = survey.shared.likelier_authors(group.card.id) if survey.shared and group.card else {}
-    if not (paths := [path for path in likelier if path in group.changes and is_source(path)]):
+    """Returns a reason if the card fails only through shared lines that the hooks did not see it write."""
+    others = survey.shared.other_authors(group.card.id) if survey.shared and group.card else {}
+    if not (paths := [path for path in others if path in group.changes and is_source(path)]):
         return ""
     base = survey.content([])
     content = overlay(survey.content([group]), {path: base.get(path) for path in paths})
     if content != base and experiments.run(content, f"{group}, less shared files").status == Status.FAILED:
         return ""
-    cards = some(sorted({f"card {card}" for path in paths for card in likelier[path]}))
-    return f"it fails only with the changes to {some(paths)}, which {cards} may have written"
+    cards = some(sorted({f"card {card}" for path in paths for card in others[path]}))
+    return f"it fails only with the changes to {some(paths)}, which may be yours or those of {cards}"

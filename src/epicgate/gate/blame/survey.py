@@ -66,13 +66,14 @@ class SharedSplit:
         now = [at for at, line in enumerate(hunks.weave) if len(line.flips) % 2 and line.text[0]]
         return hunks.owners_of({at for number, at in enumerate(now, 1) if number in numbers})
 
-    def likelier_authors(self, card: str) -> dict[str, set[str]]:
-        """Returns the files with hunks that count as this card's, though another card saved them first."""
-        savers = {
-            path: {each.saved_by or card for each in self._history.changes_by(card, path)} - {card}
+    def other_authors(self, card: str) -> dict[str, set[str]]:
+        """Returns the files with hunks that count as this card's, and who else may have written those."""
+        others = {
+            path: {author for each in self._history.changes_by(card, path) for author in each.suspects}
+            - {card}
             for path in self.paths
         }
-        return {path: cards for path, cards in savers.items() if cards}
+        return {path: cards for path, cards in others.items() if cards}
 
     def _without(self, path: str, cards: frozenset[str]) -> str | None:
         history, recorder = self._history, self._history.recorder

@@ -143,7 +143,7 @@ class WorkerBlame:
             return failure._replace(status=Status.PASSED_ALONE, blame=_sibling(survey, others, found.passed))
         if found.verdict == Verdict.YOURS:
             if doubt := self._search.doubts.get(found.culprits[0]):
-                raise Undecided(f"your change fails alone, but {doubt}. Ask again once that is mended")
+                raise Undecided(f"your change fails alone, but {doubt}")
             return self._shown_by(logs.get(found.culprits[0]), failure, self._yours())
         if found.verdict == Verdict.INTERACTION:
             return self._shown_by(logs.get(found.culprits[0]), failure, self._interaction(survey, others))
@@ -171,8 +171,10 @@ class WorkerBlame:
         for theirs in jobs_for(job.name, config.checks[job.name], files, content) if job.files else ():
             experiments = Experiments(self._runner, theirs)
             alone = experiments.run(content, f"{some(map(str, groups), 2)} alone")
-            if alone.status == Status.FAILED != experiments.run(survey.content([]), "the baseline").status:
-                return alone
+            if alone.status == Status.FAILED:
+                before = experiments.run(survey.content([]), "the baseline")
+                if before.status != Status.FAILED:
+                    return alone
         return None
 
     def _passes(self, survey: TreeSurvey, mine: Group) -> bool:

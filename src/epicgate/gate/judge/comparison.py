@@ -101,13 +101,14 @@ class Comparison:
         failed = any(not attempt.passed for attempt in self._attempts.values())
         return failed and not (self._at_start.passed and self._now.passed)
 
+    def fails_anew(self) -> bool:
+        """Says whether `judge` saw the check fail now in a way that it did not at the start."""
+        if not self.met_a_failure() or self._now.passed:
+            return False
+        return self._at_start.passed or not set(self._now.failed_tests) <= set(self._at_start.failed_tests)
+
     def correct_by(self, alone: "Comparison") -> None:
-        """Takes in a comparison that leaves out others' changes, unless ours fails without them."""
-        alone.judge()
-        if alone.met_a_failure() and not alone._now.passed:
-            before = alone._at_start
-            if before.passed or not set(alone._now.failed_tests) <= set(before.failed_tests):
-                return
+        """Takes the verdicts of a comparison of the same work that leaves out others' changes."""
         judged = {each.id for each in (*alone.silenced, *alone.listed)}
         # A test that gives no result may only have failed to load, through another's change.
         failed = self._now.failed_tests

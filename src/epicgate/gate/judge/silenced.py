@@ -1,7 +1,6 @@
 """Looks for silenced tests in a card's work, or in the whole epic's."""
 
-from collections.abc import Callable, Collection, Iterable
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from epicgate.checks.jobs import Job
 from epicgate.checks.outcomes import Outcome, Purpose
@@ -9,14 +8,15 @@ from epicgate.checks.runner import Runner
 from epicgate.epic.losses import PUT_BACK
 from epicgate.epic.work import history_of
 from epicgate.errors import Incomplete
+from epicgate.gate.blame.faults import FaultStore
 from epicgate.gate.judge.comparison import Comparison
 from epicgate.gate.judge.consent import Consent, stuck_line
 from epicgate.gate.judge.records import Objection, Review
-from epicgate.gate.judge.start import before_card, card_alone, starting_content, unowned_to_review
+from epicgate.gate.judge.start import before_card, beside_only, starting_content, unowned_to_review
 from epicgate.gate.judge.versions import Versions
 from epicgate.gate.selection import jobs_for, select
 from epicgate.history import snapshots
-from epicgate.state.records import Board, Card
+from epicgate.state.records import Board, Card, CardStatus
 from epicgate.state.workspace import Workspace
 from epicgate.tree.content import Content, differing, only, overlay
 from epicgate.wording import some
@@ -49,7 +49,15 @@ def require_nothing_silenced(
     config, history = workspace.config, history_of(workspace)
     own, now = history.files_of(card.id), history.present
     versions = _versions(workspace, before_card(history, card), now)
-    alone = cache(lambda: _versions(workspace, *card_alone(history, card)))
+
+    def without_others() -> Iterator[Versions]:
+        """Yields the card's work beside the done cards', and then beside all that blame has not named."""
+        named = {key.rpartition(":")[0] for fault in FaultStore(workspace).open() for key in fault.members}
+        done, every = ({each.id for each in cards} for cards in (board.cards(CardStatus.DONE), board.cards()))
+        for others in (done, every - named):
+            if (trees := beside_only(history, card, others)) != (versions.start, versions.now):
+                yield _versions(workspace, *trees)
+
     jobs = [
         (job, None)
         for name, files in select(config, own).files.items()
@@ -57,7 +65,13 @@ def require_nothing_silenced(
         for job in jobs_for(name, config.checks[name], files, now)
     ]
     review = _review(
-        Runner(workspace, Purpose.NARROW, card.id), board, versions, jobs, accept_because, card.id, alone
+        Runner(workspace, Purpose.NARROW, card.id),
+        board,
+        versions,
+        jobs,
+        accept_because,
+        card.id,
+        without_others,
     )
     if review.unaccepted:
         named = {path for job, _ in jobs for paths in versions.demands_of(job, False) for path in paths}
@@ -95,7 +109,7 @@ def _review(
     jobs: Iterable[tuple[Job, Outcome | None]],
     accept_because: str | None,
     card: str | None = None,
-    alone: Callable[[], Versions] | None = None,
+    without_others: Callable[[], Iterable[Versions]] = tuple,
 ) -> Review:
     silenced = [
         Objection.of("", path, "a new comment turns a tool off for the whole file", line)
@@ -105,12 +119,11 @@ def _review(
     for job, outcome in jobs if versions.changed else ():
         comparison = Comparison(runner, job, versions, outcome)
         comparison.judge()
-        if (
-            alone
-            and comparison.met_a_failure()
-            and (alone().start, alone().now) != (versions.start, versions.now)
-        ):
-            comparison.correct_by(Comparison(runner, job, alone(), None))
+        for fewer in without_others() if comparison.met_a_failure() else ():
+            (other := Comparison(runner, job, fewer, None)).judge()
+            if not other.fails_anew():  # else the card needs a sibling that this leaves out
+                comparison.correct_by(other)
+                break
         silenced += comparison.silenced
         listed += comparison.listed
     consent = Consent(runner.workspace, board, card=card)

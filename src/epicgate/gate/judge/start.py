@@ -4,7 +4,7 @@ from epicgate.epic.work import history_of
 from epicgate.gate.blame.survey import Group, combined
 from epicgate.history.log import Kind, Version
 from epicgate.history.work import History
-from epicgate.state.records import Board, Card, CardStatus
+from epicgate.state.records import Board, Card
 from epicgate.state.workspace import Workspace
 from epicgate.tree.changes import changed_from
 from epicgate.tree.content import Content, content_at, differing, only, overlay
@@ -33,20 +33,18 @@ def before_card(history: History, card: Card) -> Content:
     return overlay(history.present, {path: history.less(path, is_unwanted).entry for path in paths})
 
 
-def card_alone(history: History, card: Card) -> tuple[Content, Content]:
-    """Returns the tree with only what was pulled or done, and then the same with this card's lines."""
-    done = {each.id for each in history.board.cards(CardStatus.DONE)}
+def beside_only(history: History, card: Card, others: set[str]) -> tuple[Content, Content]:
+    """Returns the tree with only what was pulled and these others' lines, and then with this card's too."""
     changed = history.versions(differing(history.start, history.present))
 
     def with_lines_of(cards: set[str]) -> Content:
         def is_unwanted(version: Version) -> bool:
             return cards.isdisjoint(version.cards) and not _is_pull(version)
 
-        return combined(
-            history.present, [Group(None, {p: history.less(p, is_unwanted).entry for p in changed})]
-        )
+        files = {path: history.less(path, is_unwanted).entry for path in changed}
+        return combined(history.present, [Group(None, files)])
 
-    return with_lines_of(done), with_lines_of(done | {card.id})
+    return with_lines_of(others - {card.id}), with_lines_of(others | {card.id})
 
 
 def unowned_changes(history: History) -> list[str]:

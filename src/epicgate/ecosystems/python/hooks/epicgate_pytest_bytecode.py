@@ -8,6 +8,7 @@ from __future__ import annotations
 import marshal
 import os
 import sys
+import warnings
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import source_hash
@@ -31,23 +32,30 @@ def _entry(path: object, compiler: str) -> str:
     return os.path.join(ORDERS["bytecode"], name)
 
 
+def _key(source: bytes) -> bytes:
+    """A filter can make an error of a warning from the compiler."""
+    return source_hash(source + ascii(warnings.filters).encode())
+
+
 def _load(entry: str, source: bytes) -> Any:
     with suppress(OSError, EOFError, ValueError), open(entry, "rb") as file:
-        if file.read(8) == source_hash(source):
+        if file.read(8) == _key(source):
             return marshal.loads(file.read())
     return None
 
 
 def _store(entry: str, source: bytes, code: Any) -> Any:
     with suppress(OSError):
-        with open(draft := f"{entry}.{os.urandom(4).hex()}", "wb") as file:
-            file.write(source_hash(source) + marshal.dumps(code))
+        draft = f"{entry}.{os.urandom(4).hex()}"
+        with open(draft, "wb") as file:
+            file.write(_key(source) + marshal.dumps(code))
         os.replace(draft, entry)
     return code
 
 
 def _source_to_code(self: Any, data: Any, path: Any, *more: Any, **options: Any) -> Any:
-    if options or not isinstance(data, bytes) or not (entry := _entry(path, "python")):
+    entry = _entry(path, "python")
+    if options or not isinstance(data, bytes) or not entry:
         return _compile(self, data, path, *more, **options)
     return _load(entry, data) or _store(entry, data, _compile(self, data, path, *more))
 
@@ -58,9 +66,12 @@ def pytest_addoption() -> None:
     original: Any = getattr(rewrite, "_rewrite_test", None)
 
     def rewrite_test(path: Any, config: Any) -> Any:
-        if not (entry := _entry(path, f"{rewrite.PYC_TAIL} {config.getini('enable_assertion_pass_hook')}")):
+        entry = _entry(path, f"{rewrite.PYC_TAIL} {config.getini('enable_assertion_pass_hook')}")
+        if not entry:
             return original(path, config)
-        if code := _load(entry, source := path.read_bytes()):
+        source = path.read_bytes()
+        code = _load(entry, source)
+        if code:
             return None, code  # pytest needs the first only to write bytecode
         stamp, code = original(path, config)
         return stamp, _store(entry, source, code) if path.read_bytes() == source else code
