@@ -9,6 +9,7 @@ from epicgate.config.text import decode
 from epicgate.shell.calls import UNKNOWN, Call
 
 EDIT, REMOVE, FORMAT, REVERT, STAGE = "edit", "remove", "format", "revert", "stage"
+MAY_EDIT = "may edit"  # this is saved and credited like an edit, but never refused
 RESTORE = "restore"  # by epicgate, which keeps a copy
 
 

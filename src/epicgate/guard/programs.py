@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from epicgate.ecosystems.commands import formatted_paths, hooked_paths, installs
 from epicgate.guard.effects import FORMAT, INSTALL, RESTORE, Effect, Harm, Hazard, writes
 from epicgate.guard.file_commands import file_effects
+from epicgate.guard.inline_scripts import script_effects
 from epicgate.shell.arguments import Arguments
 from epicgate.shell.calls import Call
 from epicgate.shell.wrappers import SHELLS
@@ -36,7 +37,7 @@ def effects_of(call: Call) -> list[Effect]:
         return list(writes(call, hooked, FORMAT)) if hooked else [_STASHING_HOOKS]
     if call.program == "epicgate":
         return list(_restoring(call))
-    return [*writes(call, formatted_paths(call), FORMAT), *file_effects(call)]
+    return [*writes(call, formatted_paths(call), FORMAT), *file_effects(call), *script_effects(call)]
 
 
 def is_help_or_dry_run(call: Call) -> bool:

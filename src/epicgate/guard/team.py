@@ -93,6 +93,8 @@ def judge_lines(context: GuardContext, write: Write, path: str) -> None:
     if write.how in (REVERT, STAGE):
         if any(_foreign_versions(context, path)):
             _judge_uncommitted(context, [path], write.how)
+        if write.how == REVERT and context.only_automatic and context.others_work:
+            _judge_unclaimed(context, path)
     elif write.content is not None:
         for file in dict(unread_versions(context, path)):
             _judge_overwrite(context, file, write.content if file == path else b"")
@@ -156,3 +158,19 @@ def _judge_uncommitted(context: GuardContext, paths: list[str], how: str) -> Non
                 f"Card {named([card])} has uncommitted lines in {some(held)}.",
                 commit if how == STAGE else "Take back your own lines by editing them, and leave theirs.",
             )
+
+
+def _judge_unclaimed(context: GuardContext, path: str) -> None:
+    """What no card was seen to write may be the work of another agent's script, and nobody would miss it."""
+    from epicgate.tree.changes import changed_from
+    from epicgate.tree.content import only
+
+    history, head = context.history, context.history.recorder.committed
+    files = [each for each in history.unclaimed() if holds(path, each) and each in head]
+    if held := changed_from(history.workspace.scanner, only(history.present, files), only(head, files)):
+        paths = (word for each in held[:10] for word in ("--path", context.typed(each)))
+        restore = context.line("restore", "--source", "HEAD", *paths)
+        raise Refused(
+            f"Nobody was seen to write the changes in {some(held)}, so they may be another agent's.",
+            f"Only if they are yours, use the command that keeps a copy: {restore}",
+        )

@@ -13,6 +13,7 @@ from epicgate.guard.effects import (
     EDIT,
     FORMAT,
     INSTALL,
+    MAY_EDIT,
     REMOVE,
     RESTORE,
     REVERT,
@@ -104,7 +105,8 @@ def _written(context: GuardContext, acts: list[Act]) -> list[tuple[Write, str]]:
 
 
 def _edited(context: GuardContext, acts: list[Act]) -> list[str]:
-    return [path for write, path in _written(context, acts) if path and write.how in (EDIT, REMOVE, FORMAT)]
+    kinds = (EDIT, MAY_EDIT, REMOVE, FORMAT)
+    return [path for write, path in _written(context, acts) if path and write.how in kinds]
 
 
 def _moves_tree(acts: list[Act], here: set[str]) -> bool:
@@ -213,7 +215,8 @@ def _judge_writes(context: GuardContext, call: Call | None, writes: list[Write])
         for path in _in_tree(context, write):
             if call and not path and write.how in _WHOLE_TREE:
                 _judge_hazard(context, call, _WHOLE_TREE[write.how])
-            if path != FILE_NAME or context.valid_config:  # anyone may mend it, at any time
+            # Anyone may mend epic.toml, at any time.
+            if write.how != MAY_EDIT and (path != FILE_NAME or context.valid_config):
                 written.append((write, path))
     for how in dict.fromkeys(write.how for write, _ in written):
         from epicgate.guard.files import judge_files
