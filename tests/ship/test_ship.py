@@ -170,6 +170,16 @@ def test_what_was_uncommitted_before_the_epic_stays_out(project):
     assert project.ask("status")["next"] == "nothing, or for a pull request: epicgate ship --pr"
 
 
+def test_a_draft_that_no_card_rewrote_ships_as_it_was_rewritten(project):
+    crew = Crew(project, {"limits": "TIMEOUT = 1\n"})
+    project.write("limits", "TIMEOUT = 2\n")
+    crew.start("a").append("a", "- a\n")
+    project.write("limits", "TIMEOUT = 5\n")
+    crew.seal()
+    project.run("ship")
+    assert crew.committed("limits") == "TIMEOUT = 5\n"
+
+
 def test_work_that_needs_a_draft_is_not_shipped_without_it(project):
     crew = Crew(project)
     project.write("src/draft", "has draft\n")

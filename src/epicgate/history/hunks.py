@@ -227,6 +227,8 @@ def _take_step(line: Line, step: LineStep, version: Version) -> None:
             return
     last, new = line.steps[-1] if line.steps else None, step.hunk.version
     old = last.hunk.version if last and not last.retracted_by else None
+    if old and not old.id and any(each.woven.flips[0] == step.hunk.number for each in step.hunk.lines):
+        old = None  # to rewrite a line from before the epic is to build on it
     if old and (old.authors, old.holder, owners_of(old)) == (new.authors, new.holder, owners_of(new)):
         if not new.authors:
             line.undone.append(line.steps.pop())
