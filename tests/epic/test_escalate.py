@@ -258,3 +258,12 @@ def test_a_card_with_only_a_title_is_quoted_by_that(rivals):
     rivals.run("card.amend", "rival", "--title", "Store dates in UTC", "--body", "", "--record", "")
     decision = escalate(rivals)["decisions"][0]
     assert (decision["quote"], decision["source"]) == ("Store dates in UTC", "title")
+
+
+def test_a_blocked_card_gets_its_lost_work_back(rivals):
+    rivals.run("narrow", "--card", "holder")
+    escalate(rivals)
+    rivals.git("checkout", "--", ".")
+    rivals.git("clean", "-fdq")
+    rivals.shell(printed(rivals.run("status"), "epicgate card.recover"))
+    assert rivals.read("src/a.txt") == "holder's\n"

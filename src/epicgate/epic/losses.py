@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 from os.path import basename
 from typing import NamedTuple
 
-from epicgate.epic.access import refuse_if_blocked, require_board
+from epicgate.epic.access import require_board
 from epicgate.epic.ignored_sources import ignored_source_warnings
 from epicgate.epic.work import save_work
 from epicgate.errors import Invalid, Refused
@@ -165,7 +165,6 @@ def closing_warnings(workspace: Workspace, card: Card, narrowed: bool) -> list[s
 def recover(workspace: Workspace, board: Board, card_id: str, paths: list[str]) -> Recovery:
     """Brings back the card's lost lines, after saving what they replace. Later edits are kept."""
     card, history = board.card(card_id), History(workspace, board)
-    refuse_if_blocked(workspace, board, card)
     losses = [loss for loss in _chosen(history, card, paths) if not loss.hidden]
     if not paths:
         # A hand fix is undone only by name, and so is what a worker may have taken back itself.

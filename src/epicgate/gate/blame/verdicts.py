@@ -206,6 +206,6 @@ class WorkerBlame:
 def _sibling(survey: TreeSurvey, broken: list[Group], passed: Members) -> Blame:
     together = tuple(sorted({key.rpartition(":")[0] for key in passed} - {""}))
     alone = passed <= {survey.mine.key if survey.mine else ""}
-    how = "alone" if alone else "together with the rest of the tree"
+    how = "alone" if alone else "beside the other changes"
     reason = f"your change passes {how}; the failure comes from {some(map(str, broken))}"
     return Blame(Verdict.SIBLING, card_ids(broken), reason, together=together)
