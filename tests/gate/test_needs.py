@@ -69,3 +69,12 @@ def test_bad_needs_are_explained(project, needs, run, said):
     second = f"needs = ['{needs}']" if needs else ""
     project.configure(f"[checks.a]\nrun = 'true'\nneeds = ['b']\n[checks.b]\nrun = '{run}'\n{second}")
     assert said in project.run("narrow", code=2).text
+
+
+def test_a_check_of_the_whole_project_does_not_pass_on_what_a_build_beside_it_replaces(project):
+    config = CONFIG.replace('"! grep -q BROKEN lib &&', '"sleep 1 &&').replace('inputs = ["app"]\n', "")
+    config = config.replace('needs = ["build"]', '[checks.test]\nrun = "true"\nneeds = ["build"]')
+    config = config.replace('run = ["types"]', 'run = ["types", "test"]')
+    project.configure(config, {"lib": "", "app": "", "dist": "", ".gitignore": "dist\n__pycache__/\n"})
+    project.write("lib", "BAD")
+    assert ("types", "failed") in statuses(project.ask("narrow", code=1))

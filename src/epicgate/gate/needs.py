@@ -23,17 +23,25 @@ def unmet_need(config: Config, job: Job, outcomes: Iterable[Outcome]) -> str | N
 
 
 def in_stages(
-    config: Config, jobs: list[PreparedJob], run: Callable[[list[PreparedJob]], list[Outcome]]
+    config: Config, jobs: list[PreparedJob], run: Callable[[list[PreparedJob], bool], list[Outcome]]
 ) -> list[Outcome]:
-    """Calls `run` with each group of jobs whose needs are met, and returns the outcomes in order."""
+    """Calls `run` with each group of jobs whose needs are met, and whether any came before it.
+
+    Returns the outcomes in order. A job on the whole project also waits for the builds that others need,
+    since it may read their output.
+    """
     outcomes: dict[int, Outcome] = {}
+    needed = config.needed_by(prepared.job.name for prepared in jobs)
+    builds = [name for name in needed if config.checks[name].writes]
     while waiting := {at: prepared for at, prepared in enumerate(jobs) if at not in outcomes}:
         pending = {prepared.job.name for prepared in waiting.values()}
         stage = {}
         for at, prepared in waiting.items():
-            if unmet := unmet_need(config, prepared.job, outcomes.values()):
+            job = prepared.job
+            may_read = () if job.name in needed or (job.files and not job.spelled) else builds
+            if unmet := unmet_need(config, job, outcomes.values()):
                 outcomes[at] = prepared.unrun(Status.NOT_RUN, unmet)
-            elif pending.isdisjoint(prepared.job.check.needs):
+            elif pending.isdisjoint([*job.check.needs, *may_read]):
                 stage[at] = prepared
-        outcomes.update(zip(stage, run(list(stage.values())), strict=True))
+        outcomes.update(zip(stage, run(list(stage.values()), bool(outcomes)), strict=True))
     return [outcomes[at] for at in range(len(jobs))]

@@ -168,11 +168,13 @@ def _attempt(
 
 
 def _outcomes(
-    runner: Runner, blaming: BlamingRunner, change: WorkerFiles, jobs: list[PreparedJob]
+    runner: Runner, blaming: BlamingRunner, change: WorkerFiles, jobs: list[PreparedJob], late: bool
 ) -> list[Outcome]:
-    """Returns each job's outcome, from a receipt or a run, with a verdict for each failure."""
-    # What a job needs has just ended, and may have rewritten its inputs.
-    scan = runner.view.scan(recent=True) if any(each.job.check.needs for each in jobs) else change.scan
+    """Returns each job's outcome, from a receipt or a run, with a verdict for each failure.
+
+    `late` says that other jobs have just ended, and may have rewritten their inputs.
+    """
+    scan = runner.view.scan(recent=True) if late else change.scan
     outcomes = [runner.cached(prepared, scan) for prepared in jobs]
     left = [prepared for prepared, outcome in zip(jobs, outcomes, strict=True) if outcome is None]
     rest = iter(blaming.obtain_all(left))
