@@ -39,6 +39,16 @@ def test_a_card_that_needs_a_broken_sibling_is_not_blamed(project):
     assert "Card a breaks" in status and "Card b breaks" not in status
 
 
+def test_a_card_is_not_blamed_for_a_bug_in_the_new_function_of_a_sibling_that_passes(project):
+    begin(project, a="a.py", b="b.py")
+    project.write("a.py", FILES["a.py"] + "\ndef pick():\n    return 2\n")
+    project.write("b.py", FILES["b.py"].replace("a.f()", "a.pick()"))
+    blame = check(project, "b", 1)["blame"]
+    assert blame["verdict"] == "unknown" and "needs pick from card a" in blame["reason"]
+    project.write("b.py", FILES["b.py"].replace("a.f()", "a.f.pick"))  # a namesake, which a cannot give
+    assert check(project, "b", 1)["blame"]["verdict"] == "yours"
+
+
 def test_a_card_is_not_blamed_for_a_shared_line_of_unknown_author(project):
     begin(project, "[shared]\npaths = ['a.py']", a="test_it.py", b="b.py")
     project.write("a.py", FILES["a.py"].replace("1", "2"))

@@ -24,7 +24,7 @@ def doubts_about(
     said = {each: "\n".join(logs.lines_of(experiments.workspace, log_of.get(each))) for each in culprits}
 
     def lacks(one: Members, other: Members) -> set[str]:
-        added = Versions(experiments.workspace, survey.content(groups[other]), survey.content([]))
+        added = _added_by(experiments, survey, groups[other])
         return added.missing_names(said[one]) - added.missing_names(said[other])
 
     found = {}
@@ -33,9 +33,32 @@ def doubts_about(
             if (names := lacks(one, other)) and not lacks(other, one):
                 theirs = some(map(str, groups[other]))
                 found[one] = f"it needs {some(sorted(names), 3)} from {theirs}, which has to be mended first"
-        if one not in found and (reason := _anothers_lines(experiments, survey, groups[one][0])):
+        group, sound = groups[one][0], [g for g in survey.groups if not any(g.key in c for c in culprits)]
+        if reason := (
+            found.get(one)
+            or _anothers_names(experiments, survey, group, said[one], sound)
+            or _anothers_lines(experiments, survey, group)
+        ):
             found[one] = reason
     return found
+
+
+def _added_by(experiments: Experiments, survey: TreeSurvey, groups: list[Group]) -> Versions:
+    return Versions(experiments.workspace, survey.content(groups), survey.content([]))
+
+
+def _anothers_names(
+    experiments: Experiments, survey: TreeSurvey, group: Group, said: str, others: list[Group]
+) -> str:
+    """Returns a reason if the card, alone, misses names that others add. Their new code may hold the bug."""
+    if not _added_by(experiments, survey, others).missing_names(said):
+        return ""
+    giving = [other for other in others if _added_by(experiments, survey, [other]).missing_names(said)]
+    added, theirs = _added_by(experiments, survey, giving), some(map(str, giving))
+    together = experiments.run(survey.content([group, *giving]), f"{group} with {theirs}")
+    still = "\n".join(logs.lines_of(experiments.workspace, together.log))
+    names = added.missing_names(said) - added.missing_names(still)
+    return f"it needs {some(sorted(names), 3)} from {theirs}, so the fault may be in either" if names else ""
 
 
 def _anothers_lines(experiments: Experiments, survey: TreeSurvey, group: Group) -> str:
