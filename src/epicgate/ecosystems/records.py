@@ -72,8 +72,8 @@ def make_record(
 
 
 def _numbers(record: TestRecord, path: str, place: int | list[str]) -> list[int]:
-    if path not in record.sources:
-        return []
+    if path not in record.sources:  # it is built, so only that it was loaded is of use
+        return [record.numbers.setdefault((path, ""), len(record.numbers))]
     parts = record.sources[path][1]
     if isinstance(place, list):  # so a function that a compiler has renamed counts as run
         idle = set(place)

@@ -150,3 +150,12 @@ def test_a_build_that_runs_automd_declares_the_page_that_it_rewrites(tmp_path):
     manifest = {"scripts": {"build": "automd && unbuild"}, "devDependencies": {"automd": "0", "unbuild": "3"}}
     config = drafted(tmp_path, {"package.json": manifest, "README.md": ""} | workflow("npm run build"))
     assert set(config.checks["build"].writes.patterns) == {"dist/", "README.md"}
+
+
+@pytest.mark.parametrize(
+    ("source", "needs"), [('import { a } from "lib/crypto";', ("build",)), (' * import a from "lib";', ())]
+)
+def test_tests_need_the_build_if_a_source_imports_its_own_package(tmp_path, source, needs):
+    package = {"name": "lib", "scripts": SCRIPTS, "exports": {"./crypto": "./out/crypto.js"}}
+    files = {"package.json": package, "src/a.ts": source} | workflow("npm run build", "npm test")
+    assert drafted(tmp_path, files).checks["test"].needs == needs

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from support.node_packages import RUNNERS, installed, with_node  # noqa: F401
-from support.selections import accounts, chosen, selecting
+from support.selections import accounts, chosen, fix_recorded_times, selecting
 
 PROGRAMS = {"jest": "bin/jest.js", "vitest": "vitest.mjs"}
 LINES = {
@@ -106,3 +106,24 @@ def test_a_record_selects_the_test_files_that_ran_the_changed_function(project, 
     project.write("lib.js", source.replace("K = 4", "K = 0"))
     failures = project.ask("card.done", "a", code=1)["checks"][0]["failures"]
     assert [each["id"] for each in failures] == ["k.test.js::n"]
+
+
+@pytest.mark.parametrize("tool", PROGRAMS)
+@pytest.mark.slow
+def test_a_test_that_reaches_the_change_through_a_build_or_a_process_is_selected(project, with_runners, tool):
+    files = suite(tool)
+    files["built.test.js"] = files["a.test.js"].replace("src/a", "dist/a")
+    # No import shows that a package starts a process.
+    project.write(
+        "node_modules/starter/index.js", "module.exports = () => require('child_process').execSync('true');"
+    )
+    files["child.test.js"] = "test('n', () => { require('starter')(); });"
+    build = "[checks.build]\nrun = 'mkdir -p dist && cp src/a.js dist'\nwrites = ['dist/']\n"
+    config = selecting(tool, *LINES[tool], keys="needs = ['build']") + build + "[boundary]\nsteps = ['test']"
+    project.configure(config, files)
+    last = LINES[tool][1].split()[1]
+    assert chosen(project, "src/a.js", after=tool) == LINES[tool][0].split()[1:], "all, with no record"
+    project.run("boundary")
+    fix_recorded_times(project)
+    project.write("src/a.js", files["src/a.js"].replace("1", "2"))
+    assert chosen(project, "src/a.js", after=last) == ["a.test.js", "built.test.js", "child.test.js"]

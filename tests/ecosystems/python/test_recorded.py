@@ -238,6 +238,16 @@ def test_a_change_that_reaches_a_test_indirectly_selects_it(project):
     assert missed == []
 
 
+def test_a_compiled_template_is_no_import(project):
+    library = (
+        "def render():\n    exec(compile('', 'page.html', 'exec'))\n    return 1\n\ndef g():\n    pass\n"
+    )
+    tests = "import lib\ndef test_page(): assert lib.render()\ndef test_g(): lib.g()\n"
+    recorded(project, {"lib.py": library, "test_lib.py": tests, "page.html": ""})
+    project.write("lib.py", library.replace("return 1", "return 2"))
+    assert selection(project, "lib.py").skip == ("test_lib.py::test_g",)
+
+
 def test_new_and_changed_tests_run_and_the_rest_of_their_file_does_not(project):
     recorded(project, {"lib.py": LIBRARY, "test_lib.py": TESTS})
     project.write("test_lib.py", TESTS.replace("other() == 1", "other() > 0") + "def test_new(): pass\n")

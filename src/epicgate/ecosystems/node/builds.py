@@ -129,13 +129,16 @@ def _imported(
     if purpose == ToolKind.TYPES:  # `paths` leads tsc to the sources
         folders = [each for each in folders if project.package(each).get("name") not in mapped]
     yield from dict.fromkeys(folders)
-    if purpose == ToolKind.TEST:
-        tests = project.matching(below(owner, "**/{test,tests,__tests__,*.test.*,*.spec.*}"))
-        own = "|".join(re.escape(folder.rstrip("/")) for folder in _built_folders(project, owner))
-        name = str(project.package(owner).get("name"))
-        name = "(?!)" if name in mapped else re.escape(name)
+    own = "|".join(re.escape(folder.rstrip("/")) for folder in _built_folders(project, owner))
+    name = str(project.package(owner).get("name"))
+    name = "(?!)" if name in mapped else rf"""{re.escape(name)}(/[^"']*)?"""
+    if own and purpose == ToolKind.TEST:
+        files = project.matching(below(owner, "**/{test,tests,__tests__,*.test.*,*.spec.*}"))[:200]
+        sources = project.matching(below(owner, "src/**/*.{js,mjs,ts,mts,tsx}"))[:200]
         pattern = rf"""(from |require\(|import\()["']({name}|\.\.|[./]+/({own})(/[^"']*)?)["']"""
-        if own and re.search(pattern, project.text(*tests[:200])):
+        # In a source, only a statement counts, since its comments show how others import the package.
+        statement = rf"""(?m)^(import |export |}} ).*from ["']{name}["']"""
+        if re.search(pattern, project.text(*files)) or re.search(statement, project.text(*sources)):
             yield owner
 
 

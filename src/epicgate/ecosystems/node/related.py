@@ -66,6 +66,8 @@ def related(inquiry: Inquiry) -> Related:
         hidden = packages.dependents(subject).difference(map(packages.package_of, found))
         found |= (built := {test for test in tests if packages.package_of(test) in hidden})
         unseen |= built
+        if subject in sources and inquiry.check.needs:
+            unseen |= _loading_the_build(inquiry, packages, subject) & tests
         if subject in sources and subject not in tests:
             found = found - spared_tests(inquiry, graph, importers, tests, subject) or found
             if not found and (inquiry.check.needs or is_test_support(subject)):
@@ -77,6 +79,15 @@ def related(inquiry: Inquiry) -> Related:
         reached[path] = found
     by_imports = Related(dict.fromkeys(sorted(selected | unseen), ""), len(tests), "test file", unreached)
     return by_imports._replace(reached=reached, suite=frozenset(tests), unseen=frozenset(unseen))
+
+
+def _loading_the_build(inquiry: Inquiry, packages: PackageGraph, source: str) -> set[str]:
+    """Returns the tests that load built files of the source's own package."""
+    if not (record := inquiry.record):
+        raise Untrusted(f"no record shows yet which tests load a build of {source}")
+    loaded = {path for path, _ in record.numbers}.difference(inquiry.files, record.sources)
+    own = (path for path in loaded if packages.package_of(path) == packages.package_of(source))
+    return set[str]().union(*map(record.loading, own))
 
 
 def _sources(inquiry: Inquiry, subjects: dict[str, str]) -> list[str]:

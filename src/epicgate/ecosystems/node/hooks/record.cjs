@@ -10,11 +10,11 @@ const vm = require("vm");
 const root = JSON.parse(readFileSync(`${__dirname}/orders.json`, "utf8")).root + "/";
 const { hrtime, pid } = process; // a test may replace them
 const { post } = Session.prototype;
-let session, began, contested, isOwnFile;
+let session, began, contested, isOwnFile, spawned;
 
 // The project's own coverage would lose its counts to ours, so we give way. Under vitest we then read theirs.
 Session.prototype.post = function (method, ...rest) {
-  if (method === "Profiler.startPreciseCoverage") [contested, began] = [true, hrtime.bigint()];
+  if (method === "Profiler.startPreciseCoverage") [contested, began, spawned] = [true, hrtime.bigint(), false];
   if (method === "Profiler.takePreciseCoverage" && contested && isOwnFile && typeof rest.at(-1) === "function") {
     const theirs = rest.pop();
     rest.push((error, taken) => {
@@ -33,7 +33,17 @@ function start() {
   (session = new Session()).connect();
   post.call(session, "Profiler.enable");
   post.call(session, "Profiler.startPreciseCoverage", { callCount: true, detailed: false });
-  began = hrtime.bigint();
+  [began, spawned] = [hrtime.bigint(), false];
+}
+
+// What runs in another process is out of our sight.
+function watchProcesses() {
+  const processes = require("child_process");
+  const starters = ["spawnSync", "execSync", "execFileSync"].map((name) => [processes, name]);
+  for (const [owner, name] of [...starters, [processes.ChildProcess.prototype, "spawn"]]) {
+    const apply = (...call) => ((spawned = true), Reflect.apply(...call));
+    owner[name] = new Proxy(owner[name], { apply });
+  }
 }
 
 function write(taken, isTestFile) {
@@ -46,7 +56,7 @@ function write(taken, isTestFile) {
     return [[file.slice(root.length), named(false).filter((name) => !used.has(name))]];
   });
   const files = code.map(([file]) => file).filter(isTestFile);
-  const tests = Object.fromEntries(files.map((file) => [file, [seconds, [...code.keys()], false]]));
+  const tests = Object.fromEntries(files.map((file) => [file, [seconds, [...code.keys()], spawned]]));
   try {
     writeFileSync(`${__dirname}/${pid}-${threadId}-${hrtime.bigint()}.calls`, JSON.stringify({ code, shared: [], tests, seconds }));
   } catch {} // a sandbox forbids the folder
@@ -62,6 +72,7 @@ function finish(isTestFile) {
 
 // A vitest worker clears its state's `current` when a file has ended, and is killed soon after.
 function watchVitest() {
+  watchProcesses();
   const { runInThisContext } = vm;
   vm.runInThisContext = function () {
     const state = globalThis.__vitest_worker__;
@@ -83,6 +94,7 @@ function watchVitest() {
 
 // jest runs each test file in a new context. A context that a test makes comes from inside that one.
 function watchJest() {
+  watchProcesses();
   const { createContext } = vm;
   const end = () => finish((file) => /\.(test|spec)\.\w+$|(^|\/)__tests__\//.test(file));
   vm.createContext = function () {

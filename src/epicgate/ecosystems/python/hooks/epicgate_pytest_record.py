@@ -172,7 +172,8 @@ class Recorder:
             if places[code.co_filename] and (code.co_flags & _IS_FUNCTION or code.co_name == "<module>")
         }
         # A module that is imported keeps what it computed, for every test that comes later.
-        imports = {key for key, (file, line) in where.items() if not line and file not in self._collected}
+        modules = {key: file for key, (file, line) in where.items() if not line and file.endswith(".py")}
+        imports = {key for key, file in modules.items() if file not in self._collected}
         scopes = (*self._collected.values(), *(ran for _, ran in self._tests.values()))
         shared = self._shared.union(*(ran for ran in scopes if not imports.isdisjoint(ran)))
         numbers = {key: number for number, key in enumerate(where)}
