@@ -86,6 +86,7 @@ def test_values_stay_text(project, program):
         (["narrow", "--plan=no"], "takes no value"),
         (["narrow", "--pla"], "has no flag"),
         (["install", "--reason", "new", "library"], "does not take"),
+        (["card.add", "a", "--owns", "b", "c"], "--owns once for each"),
         (["start"], "needs NAME"),
         (["verify", "extra"], "does not take"),
     ],

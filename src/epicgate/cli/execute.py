@@ -101,7 +101,9 @@ def _arguments(command: Declaration, call: CommandLine, usage: str) -> dict[str,
     if call.words:
         taker = next((flag for flag in command.flags if flag.help.words), None)
         if taker is None or (taker.help.words == "more" and taker.key not in given):
-            raise Invalid(f"{command.name} does not take '{call.words[0]}'.", usage)
+            lists = [flags[key].name for key in given if flags[key].repeats]
+            hint = f" Give {lists[-1]} once for each value." if lists else ""
+            raise Invalid(f"{command.name} does not take '{call.words[0]}'.{hint}", usage)
         given[taker.key] = [*given.get(taker.key, []), *call.words]
     return command.checked(given, usage, as_flags=True)
 
