@@ -155,7 +155,8 @@ def test_a_build_that_runs_automd_declares_the_page_that_it_rewrites(tmp_path):
 @pytest.mark.parametrize(
     ("source", "needs"), [('import { a } from "lib/crypto";', ("build",)), (' * import a from "lib";', ())]
 )
-def test_tests_need_the_build_if_a_source_imports_its_own_package(tmp_path, source, needs):
+def test_tests_and_types_need_the_build_if_a_source_imports_its_own_package(tmp_path, source, needs):
     package = {"name": "lib", "scripts": SCRIPTS, "exports": {"./crypto": "./out/crypto.js"}}
-    files = {"package.json": package, "src/a.ts": source} | workflow("npm run build", "npm test")
-    assert drafted(tmp_path, files).checks["test"].needs == needs
+    files = {"package.json": package | TYPESCRIPT, "src/a.ts": source, "tsconfig.json": {}}
+    checks = drafted(tmp_path, files | workflow("npm run build", "npm test", "npx tsc --noEmit")).checks
+    assert checks["test"].needs == checks["types"].needs == needs

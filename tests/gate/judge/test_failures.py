@@ -81,3 +81,15 @@ def test_a_failure_is_not_called_old_once_a_package_was_replaced(begin, edit, pi
     project.write("requirements.txt", pins)
     edit("fee.py", "return 0", "return 1")
     assert since(project.ask("narrow", "--card", "a", code=1))["test_old"] == verdict
+
+
+def test_a_failure_that_comes_from_todays_build_is_not_old(begin, edit):
+    builds = "[checks.build]\nrun = 'cp fee.py built.py'\nwrites = ['built.py']\n"
+    builds += (
+        "[checks.use]\nrun = 'true'\nneeds = ['build']\n[changes.built]\npaths = ['fee.py']\nrun = ['use']"
+    )
+    test = "import built\ndef test_built(): assert built.tax(99) == 9\n"
+    project = begin({"test_built.py": test, ".gitignore": "built.py\n__pycache__/\n"}, toml=builds)
+    edit("fee.py", "n // 10", "round(n / 10)")
+    checks = project.ask("card.done", "a", code=1)["checks"]
+    assert [each["since"] for check in checks for each in check["failures"]] == ["epic"]

@@ -132,8 +132,9 @@ def _imported(
     own = "|".join(re.escape(folder.rstrip("/")) for folder in _built_folders(project, owner))
     name = str(project.package(owner).get("name"))
     name = "(?!)" if name in mapped else rf"""{re.escape(name)}(/[^"']*)?"""
-    if own and purpose == ToolKind.TEST:
-        files = project.matching(below(owner, "**/{test,tests,__tests__,*.test.*,*.spec.*}"))[:200]
+    if own and purpose in (ToolKind.TEST, ToolKind.TYPES):
+        tests = below(owner, "**/{test,tests,__tests__,*.test.*,*.spec.*}")
+        files = project.matching(tests)[:200] if purpose == ToolKind.TEST else []
         sources = project.matching(below(owner, "src/**/*.{js,mjs,ts,mts,tsx}"))[:200]
         pattern = rf"""(from |require\(|import\()["']({name}|\.\.|[./]+/({own})(/[^"']*)?)["']"""
         # In a source, only a statement counts, since its comments show how others import the package.

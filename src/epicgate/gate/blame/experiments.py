@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple
@@ -35,16 +36,17 @@ class _OwnOutputs(Subject):
 
 
 class Experiments:
-    """Tries one job, after the checks that it needs, on any content."""
+    """Tries one job, after the checks that it needs and any other `builds`, on any content."""
 
-    def __init__(self, live: Runner, job: Job) -> None:
+    def __init__(self, live: Runner, job: Job, builds: Sequence[str] = ()) -> None:
         self.workspace = live.workspace
         self.job = job
         self.views = PrivateViews(live.workspace)
         self._live = live
         self._scan = live.view.scan(recent=True)
         config = live.workspace.config
-        self._needs = [Job(name, config.checks[name]) for name in config.needed_by([job.name])]
+        needs = config.in_order([*config.needed_by([job.name]), *builds])
+        self._needs = [Job(name, config.checks[name]) for name in needs]
 
     @cached_property
     def ignored(self) -> list[IgnoredEntry]:

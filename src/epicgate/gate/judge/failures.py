@@ -111,10 +111,17 @@ class OldFailures:
             return
         job = self._prepared.job._replace(only=tuple(tests) if by_name else (), keep_going=True)
         experiments = Experiments(self._runner, job)
-        # A view has today's settings, which may be what fails the test.
-        for path, (ctime_ns, _) in experiments.ignored_files.items():
-            if is_dotenv(path) and ctime_ns / 1e9 > self._began:
-                return
+        # A view has today's settings and built files, which may be what fails the test.
+        newer = [path for path, (ctime, _) in experiments.ignored_files.items() if ctime / 1e9 > self._began]
+        config = self._workspace.config
+        builds = [
+            name for name in config.builds_for(config.checks) if job.name not in config.in_order([name])
+        ]
+        builds = [name for name in builds if config.checks[name].writes.select(newer)]
+        if any(map(is_dotenv, newer)) or not all(map(config.isolates, builds)):
+            return
+        if builds:
+            experiments = Experiments(self._runner, job, builds)
         try:
             outcome = experiments.run(self._start, "as the epic began")
         except Undecided:
