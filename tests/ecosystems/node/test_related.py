@@ -117,6 +117,9 @@ def test_a_test_that_reaches_the_change_through_a_build_or_a_process_is_selected
     project.write(
         "node_modules/starter/index.js", "module.exports = () => require('child_process').execSync('true');"
     )
+    thread = "new (require('worker_threads').Worker)('', { eval: true });"
+    project.write("node_modules/threader/index.js", f"module.exports = () => {{ {thread} }};")
+    files["thread.test.js"] = "test('n', () => { require('threader')(); });"
     files["child.test.js"] = "test('n', () => { require('starter')(); });"
     build = "[checks.build]\nrun = 'mkdir -p dist && cp src/a.js dist'\nwrites = ['dist/']\n"
     config = selecting(tool, *LINES[tool], keys="needs = ['build']") + build + "[boundary]\nsteps = ['test']"
@@ -126,4 +129,6 @@ def test_a_test_that_reaches_the_change_through_a_build_or_a_process_is_selected
     project.run("boundary")
     fix_recorded_times(project)
     project.write("src/a.js", files["src/a.js"].replace("1", "2"))
-    assert chosen(project, "src/a.js", after=last) == ["a.test.js", "built.test.js", "child.test.js"]
+    assert chosen(project, "src/a.js", after=last) == [
+        f"{n}.test.js" for n in ("a", "built", "child", "thread")
+    ]

@@ -36,13 +36,14 @@ function start() {
   [began, spawned] = [hrtime.bigint(), false];
 }
 
-// What runs in another process is out of our sight.
+// What runs in another process or thread is out of our sight.
 function watchProcesses() {
   const processes = require("child_process");
   const starters = ["spawnSync", "execSync", "execFileSync"].map((name) => [processes, name]);
-  for (const [owner, name] of [...starters, [processes.ChildProcess.prototype, "spawn"]]) {
-    const apply = (...call) => ((spawned = true), Reflect.apply(...call));
-    owner[name] = new Proxy(owner[name], { apply });
+  starters.push([processes.ChildProcess.prototype, "spawn"], [require("worker_threads"), "Worker"]);
+  const noting = (trap) => (...call) => ((spawned = true), trap(...call));
+  for (const [owner, name] of starters) {
+    owner[name] = new Proxy(owner[name], { apply: noting(Reflect.apply), construct: noting(Reflect.construct) });
   }
 }
 
