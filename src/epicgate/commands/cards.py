@@ -157,7 +157,7 @@ def card_claim(
 
     board = require_board(workspace)
     card = claims.claim(workspace, board, id, worker, take_over)
-    found = [*claims.claim_warnings(workspace, board, card), *card_news(workspace, board, card)]
+    found = [*card_news(workspace, board, card), *claims.claim_warnings(workspace, board, card)]
     if unseen := unguarded(workspace, board.epic.id, "claim", card.id):
         found.append(" ".join(unseen))
     return ClaimAnswer(card=card, warnings=found)

@@ -2,7 +2,7 @@
 
 from epicgate.epic.access import boundary_is_running, refuse_if_blocked, refuse_on_hold, require_active
 from epicgate.epic.conflicts import rulings
-from epicgate.epic.losses import loss_warnings, losses_in, lost_prerequisites, refuse_if_lost
+from epicgate.epic.losses import losses_in, lost_prerequisites, refuse_if_lost
 from epicgate.epic.ownership import refuse_overlap
 from epicgate.epic.undo import unfinished_undo
 from epicgate.epic.work import card_digest, changed_before_claim, log_of, save_work
@@ -57,16 +57,15 @@ def claim(workspace: Workspace, board: Board, card_id: str, worker: str | None, 
 
 
 def claim_warnings(workspace: Workspace, board: Board, card: Card) -> list[str]:
-    """Returns what the worker of a card that was just claimed should know."""
+    """Returns a warning if the files of a card that was just claimed held changes already."""
     history = History(workspace, board, workspace.scanner.scan().content)
-    found = loss_warnings(history, card)
-    if earlier := changed_before_claim(history, card):
-        check = workspace.line("narrow", *workspace.path_flags(earlier[:20]))
-        found.append(
-            f"{some(earlier)} changed before this claim. That is not the card's work, so card.done will not "
-            f"check it, nor card.undo take it back. To check it: {check}"
-        )
-    return found
+    if not (earlier := changed_before_claim(history, card)):
+        return []
+    check = workspace.line("narrow", *workspace.path_flags(earlier[:20]))
+    return [
+        f"{some(earlier)} changed before this claim. That is not the card's work, so card.done will not "
+        f"check it, nor card.undo take it back. To check it: {check}"
+    ]
 
 
 def close(workspace: Workspace, board: Board, card_id: str, worker: str | None, checked_digest: str) -> Card:
