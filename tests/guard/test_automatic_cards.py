@@ -377,6 +377,16 @@ def test_the_boundary_takes_work_left_on_a_branch_for_no_loss(project, agents):
     assert project.ask("boundary")["sealed"]
 
 
+def test_work_that_is_wiped_back_to_the_agents_own_commit_is_lost(project, agents):
+    ann, bob = agents
+    bob.edit("b.txt", "line 1", "by bob")
+    ann.edit("a.txt", "line 1", "first")
+    ann.shell("git commit -qm First a.txt")
+    ann.edit("a.txt", "line 5", "second")
+    ann.call("Bash", {"command": "pytest"}, lambda: project.git("checkout", "a.txt"))
+    assert [loss["path"] for loss in project.ask("boundary", code=4)["losses"]] == ["a.txt"]
+
+
 def test_wiped_work_is_still_lost_after_a_later_commit_to_its_file(project, agents, monkeypatch):
     ann, _ = agents
     ann.edit("a.txt", "line 1", "by ann")

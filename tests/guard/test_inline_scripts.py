@@ -73,3 +73,34 @@ def test_what_a_script_file_wrote_is_reverted_only_with_a_copy(project, agents):
     assert project.read("a.txt") == "a\nfixed\n"
     assert bob.shell(refusal[refusal.index("epicgate restore") :]) == ""
     assert project.read("a.txt") == "a\n" and "saved" in bob.output
+    bob.write("a.txt", "a\nby bob\n")
+    assert (ann.stop(), bob.stop()) == ("", "") and project.ask("boundary")["sealed"]
+
+
+def test_that_also_holds_for_an_agent_that_has_no_card_yet_until_its_session_ends(project, agents):
+    ann, bob = agents
+    project.write(".git/fix.sh", "echo fixed >> a.txt")
+    ann.prompt("Fix a.")
+    bob.write("b.txt", "by bob\n")
+    ann.shell("sh .git/fix.sh")
+    assert "may be another agent's" in bob.shell("git checkout -- a.txt")
+    ann.send("SessionEnd")
+    assert bob.shell("git checkout -- a.txt") == ""
+
+
+@pytest.mark.parametrize("line", ["sed -i '$a more' a.txt", APPEND.format("a.txt", "more")])
+def test_a_wipe_while_the_rest_of_the_line_runs_is_a_loss(project, agents, line):
+    ann, _ = agents
+    ann.write("a.txt", "a\nmine\n")
+    ann.call("Bash", {"command": f"{line} && pytest"}, lambda: project.git("checkout", "a.txt"))
+    assert [loss["kind"] for loss in project.ask("boundary", code=4)["losses"]] == ["lost"]
+
+
+def test_one_that_only_reads_takes_no_credit_and_a_long_word_is_no_file(project, agents):
+    ann, _ = agents
+    ann.write("a.txt", "a\nmine\n")
+    line = """python -c "print(json.dumps(open('b.txt').read().replace('1', '2')))" """
+    ann.call("Bash", {"command": line}, lambda: project.write("b.txt", "BROKEN\n"))
+    assert ann.shell(APPEND.format("a.txt", 280 * "x" + ".txt")) == ""
+    project.run("card.undo", "claude-1")
+    assert (project.read("a.txt"), project.read("b.txt")) == ("a\n", "BROKEN\n")

@@ -106,7 +106,13 @@ def _left_on_a_branch(history: History, card_id: str, path: str) -> bool:
     """Forgets an automatic card's loss if its lines were committed here before HEAD moved elsewhere."""
     card, repo = history.board.card(card_id), history.workspace.repo
     commits = made_here(repo) if card.agent else set()
-    own = [each.entry for each in history.changes(path) if card_id in each.authors]
+    own, seen = [], set()
+    for each in history.versions([path])[path]:
+        # A wipe while its agent ran a program is credited to the card, but is not its work.
+        wipe = each.kind not in EDITS and (each.entry in seen or each.entry == each.committed)
+        if card_id in each.authors and not wipe:
+            own.append(each.entry)
+        seen.add(each.entry)
     if not commits or not own:
         return False
     closing = history.board.db.row("SELECT at FROM events WHERE id = ?", card.closed)

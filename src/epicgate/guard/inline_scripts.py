@@ -2,13 +2,17 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 
 from epicgate.guard.effects import MAY_EDIT, Write
 from epicgate.shell.calls import UNKNOWN, Call
 
 _INTERPRETER = r"python[\d.]*|node|bun|deno|tsx|ruby|perl|php"
-_WRITING = r"""(?i)write|append|dump|unlink|rename|replace|copy|move|rmSync|_put_|['"]([wax]b?\+?|>>?)['"]"""
+_WRITING = (
+    r"(?i)write|(append|copy)File|dump\(|unlink|rename|os\.re(place|move)|shutil\.|rmSync|_put_"
+    r"""|['"]([wax]b?\+?|>>?)['"]"""
+)
 _QUOTED_NAME = r"""(?=['"`]([^'"`\n\\\0]{1,300})['"`])"""
 _MOST = 100
 
@@ -27,5 +31,9 @@ def script_effects(call: Call) -> Iterator[Write]:
 
 def _is_file(call: Call, name: str) -> bool:
     """A file that is not there yet is known by its name."""
-    looks_so = re.fullmatch(r"[\w./@+\[\]-]*\w\.[A-Za-z]\w{0,9}", name) and not os.path.isdir(call.path(name))
-    return bool(looks_so) or os.path.isfile(call.path(name))
+    try:
+        return stat.S_ISREG(os.stat(call.path(name)).st_mode)
+    except FileNotFoundError:
+        return bool(re.fullmatch(r"[\w./@+\[\]-]*\w\.[A-Za-z]\w{0,9}", name))
+    except (OSError, ValueError):
+        return False

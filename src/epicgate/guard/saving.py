@@ -61,11 +61,11 @@ def save_edits(
     running = log.operations(*EDITS, card=card.id, ended=False, most=50) if after and named else []
     edit = next((each for each in running if each.data.get("named") == named), None)
     wiped = (card.globs + context.board.shared).select(exposed - dirty) if after and by_program else []
-    if edit and not by_program:
-        # An editing tool deletes no file, and never runs git.
+    if edit and exposed and (card.agent or not by_program):
+        # An edit deletes no file, and never runs git.
         ran_git, stamps = edit.data.get("index") != _index_time(context), recorder.stamps(exposed)
         as_in_head = (p for p in stamps if ran_git and recorder.store.save(p) == recorder.committed.get(p))
-        recorder.record(wiped := [*(exposed - stamps.keys()) & {*logged}, *as_in_head])
+        recorder.record(wiped := [*{*wiped, *(exposed - stamps.keys()) & {*logged}, *as_in_head}])
     edited = [path for path in edited if path not in wiped]
     others = []
     if by_program:

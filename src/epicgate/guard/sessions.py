@@ -38,6 +38,15 @@ def has_ended(context: GuardContext, agent: str) -> bool:
     return context.db.row(sql, context.repo.worktree, f"{agent.rpartition('/')[0]}/") is not None
 
 
+def has_company(context: GuardContext) -> bool:
+    """Says whether another session was given a task within a day, and has not ended."""
+    sql = (
+        "SELECT 1 FROM agents WHERE worktree = ? AND agent LIKE '%/' AND agent != ? AND NOT ended AND at > ?"
+    )
+    session = f"{context.agent.rpartition('/')[0]}/"
+    return context.db.row(sql, context.repo.worktree, session, time.time() - 86_400) is not None
+
+
 def note_reads(context: GuardContext, files: Iterable[str]) -> None:
     """Notes that the agent is about to read these files, given by absolute paths, as they are now."""
     if not context.has_epic:
@@ -59,7 +68,7 @@ def last_read(context: GuardContext, path: str) -> int:
 def _note_session(context: GuardContext, event: HookEvent) -> None:
     if event.moment is Moment.START:
         _take_handed_task(context)
-    elif event.moment is Moment.END and context.has_epic:
+    elif event.moment is Moment.END and context.db.exists():
         _store(context, context.agent, "", ended=True)
     elif event.task:
         agent = context.agent if event.moment is Moment.PROMPT else _handed_out(context)

@@ -10,7 +10,7 @@ from epicgate.config.source import FILE_NAME
 from epicgate.errors import GateError, Refused, Unavailable
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import REVERT, STAGE, Harm, Write, holds
-from epicgate.guard.sessions import has_ended, last_read, title_for
+from epicgate.guard.sessions import has_company, has_ended, last_read, title_for
 from epicgate.state.records import Board, Card, CardStatus, named_card
 from epicgate.wording import some
 
@@ -93,7 +93,7 @@ def judge_lines(context: GuardContext, write: Write, path: str) -> None:
     if write.how in (REVERT, STAGE):
         if any(_foreign_versions(context, path)):
             _judge_uncommitted(context, [path], write.how)
-        if write.how == REVERT and context.only_automatic and context.others_work:
+        if write.how == REVERT and context.only_automatic and (context.others_work or has_company(context)):
             _judge_unclaimed(context, path)
     elif write.content is not None:
         for file in dict(unread_versions(context, path)):

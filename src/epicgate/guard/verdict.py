@@ -131,7 +131,8 @@ def _save(context: GuardContext, acts: list[Act], here: set[str], after: bool) -
     lingers = any(call and may_write(call) and not effects for call, effects in acts)
     lingers = lingers and not any(call and "commit" in call.words for call, _ in acts)
     has_calls = any(call for call, _ in acts)
-    exposed = {path for write, path in written if write.how == EDIT and (lingers or not has_calls)}
+    edits = (path for write, path in written if write.how in (EDIT, MAY_EDIT))
+    exposed = set(edits if lingers or not has_calls else ())
     kind = Kind.EDIT
     if (named or _moves_tree(acts, here)) and context.card and context.card.agent:
         whole = (path for write, path in written if write.content is not None)

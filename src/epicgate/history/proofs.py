@@ -107,10 +107,17 @@ def _still_matters(workspace: Workspace, original: Original) -> bool:
     When a step overwrote it, declaring the write in epic.toml also mends that, unless it spoiled storage.
     """
     config, path = workspace.config, original.path
-    if original.origin in (RestoreOrigin.UNDO, RestoreOrigin.RECOVER):
+    # With no planned card there is no coordinator to release the file.
+    informal = original.origin == RestoreOrigin.RESTORE and _is_all_automatic(workspace)
+    if informal or original.origin in (RestoreOrigin.UNDO, RestoreOrigin.RECOVER):
         return not _worked_on_since(workspace, path)
     declared = config.written.matches(path) and not (original.raw and config.storage.paths.matches(path))
     return original.origin != RestoreOrigin.STEP or (config.protected.matches(path) and not declared)
+
+
+def _is_all_automatic(workspace: Workspace) -> bool:
+    recorder = open_recorder(workspace)
+    return recorder is not None and {bool(card.agent) for card in recorder.board.cards()} == {True}
 
 
 def _worked_on_since(workspace: Workspace, path: str) -> bool:
