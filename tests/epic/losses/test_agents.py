@@ -19,7 +19,8 @@ def tree(project):
 def test_what_a_program_wrote_or_moved_is_saved_at_once(tree):
     tree.write("a", "moved\n", "src/a/from/file.txt")
     tree.shell("a", "mv src/a/from src/a/to")
-    tree.shell("a", f"""python -c "[open(p, 'a').write('more') for p in ('{OWN}', 'src/a/new.txt')]" """)
+    script = "import sys; [open(p, 'a').write('more') for p in sys.argv[1:]]"
+    tree.shell("a", f'python -c "{script}" {OWN} src/a/new.txt')
     tree.project.shell(WIPE)
     lost = {("a", path, "lost") for path in (OWN, "src/a/to/file.txt")}
     assert tree.losses() == {*lost, ("a", "src/a/new.txt", "unsure")}
