@@ -387,6 +387,22 @@ def test_work_that_is_wiped_back_to_the_agents_own_commit_is_lost(project, agent
     assert [loss["path"] for loss in project.ask("boundary", code=4)["losses"]] == ["a.txt"]
 
 
+def test_work_that_only_an_undone_commit_holds_is_lost_when_wiped(project, agents):
+    ann, _ = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    ann.shell("git commit -qam First && git reset -q --soft HEAD~1")
+    project.git("checkout", "HEAD", "--", "a.txt")
+    assert [loss["path"] for loss in project.ask("boundary", code=4)["losses"]] == ["a.txt"]
+
+
+def test_a_stash_can_be_popped_after_another_agent_has_begun(project, agents):
+    ann, bob = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    assert ann.shell("git stash") == bob.edit("b.txt", "line 1", "by bob") == ann.shell("git stash pop") == ""
+    assert "by ann" in project.read("a.txt") and "by bob" in project.read("b.txt")
+    assert project.ask("status")["losses"] == []
+
+
 def test_wiped_work_is_still_lost_after_a_later_commit_to_its_file(project, agents, monkeypatch):
     ann, _ = agents
     ann.edit("a.txt", "line 1", "by ann")

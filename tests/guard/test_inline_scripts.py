@@ -88,12 +88,30 @@ def test_that_also_holds_for_an_agent_that_has_no_card_yet_until_its_session_end
     assert bob.shell("git checkout -- a.txt") == ""
 
 
-@pytest.mark.parametrize("line", ["sed -i '$a more' a.txt", APPEND.format("a.txt", "more")])
+@pytest.mark.parametrize(
+    "line", ["sed -i '$a more' a.txt", APPEND.format("a.txt", "more"), "prettier --write ."]
+)
 def test_a_wipe_while_the_rest_of_the_line_runs_is_a_loss(project, agents, line):
     ann, _ = agents
     ann.write("a.txt", "a\nmine\n")
     ann.call("Bash", {"command": f"{line} && pytest"}, lambda: project.git("checkout", "a.txt"))
     assert [loss["kind"] for loss in project.ask("boundary", code=4)["losses"]] == ["lost"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo 2 >> new.txt; sh -c : ; cksum new.txt; rm new.txt",
+        """python -c "import os; os.remove('new.txt')" && cksum b.txt""",
+        "echo a > a.txt && cksum a.txt && git status",
+        "echo more >> a.txt && cksum a.txt; git checkout a.txt",
+    ],
+)
+def test_what_the_line_itself_takes_back_is_no_loss(project, agents, line):
+    ann, _ = agents
+    for name in ("a", "b", "new"):
+        ann.write(f"{name}.txt", f"{name}\nmine\n")
+    assert ann.shell(line) == "" and project.ask("status")["losses"] == []
 
 
 def test_one_that_only_reads_takes_no_credit_and_a_long_word_is_no_file(project, agents):

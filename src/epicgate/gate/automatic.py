@@ -121,7 +121,9 @@ def _left_on_a_branch(history: History, card_id: str, path: str) -> bool:
     for commit, at in map(str.split, repo.git(*query, stdin="\n".join(commits).encode()).splitlines()):
         later = card.status == CardStatus.DONE and closing and int(at) > closing["at"]
         entry = history.committed_in(commit).get(path)
-        if entry == own[-1] or (later and _keeps_some_work(history, card_id, path, entry)):
+        holds = entry == own[-1] or (later and _keeps_some_work(history, card_id, path, entry))
+        refs = ("--count=1", "--contains", commit, "refs/heads", "refs/remotes", "refs/tags")
+        if holds and repo.git("for-each-ref", *refs):  # a commit that was undone keeps nothing
             history.log.forget(card_id, [path])
             return True
     return False

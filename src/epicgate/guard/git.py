@@ -18,6 +18,7 @@ _STASH = Hazard(
     "To learn whether a failure is yours: {blame}. To keep your work: {commit}",
     Harm.DESTROYS,
 )
+UNSTASH = _STASH._replace(reason="would put stashed work under every agent")
 _DISCARD = Hazard(
     "would destroy every agent's uncommitted work",
     "Put back files of your own by name: {restore}. Or undo your card: {undo}",
@@ -72,7 +73,7 @@ def git_effects(call: Call) -> Iterator[Effect]:
             yield COMMIT_STAGED
         yield from _pathspecs(call, paths, STAGE)
     elif command == "stash" and (not paths or paths[0] not in _READING or call.words[2].startswith("-")):
-        yield _STASH
+        yield UNSTASH if call.words[2:3] in (("pop",), ("apply",)) else _STASH
     elif command == "reset":
         yield from _reset(call, given)
     elif command == "clean":

@@ -6,6 +6,7 @@ from stat import S_ISDIR
 from typing import TYPE_CHECKING
 
 from epicgate.guard.context import GuardContext
+from epicgate.guard.effects import holds
 from epicgate.history.log import EDITS, Kind
 from epicgate.shell.calls import UNKNOWN, Call
 from epicgate.state.records import Card
@@ -31,13 +32,13 @@ def save_edits(
     named: list[str],
     by_program: bool,
     after: bool,
-    exposed: set[str],
+    exposed: list[str],
     kind: Kind,
 ) -> None:
     """Saves the files of a call by the agent that holds a card. `named` are from the root, "" being all.
 
     by_program: the call runs a program, which may also write any of the card's files, and any shared one.
-    exposed: edited files that, if they are left as HEAD has them, someone else may have wiped meanwhile.
+    exposed: edited paths. If such a file is left as HEAD has it, someone else may have wiped it meanwhile.
     """
     card = context.card if named or by_program else None
     if card is None or not card.working:
@@ -60,12 +61,13 @@ def save_edits(
     contested = [path for path in edited if not card.globs.matches(path)]
     running = log.operations(*EDITS, card=card.id, ended=False, most=50) if after and named else []
     edit = next((each for each in running if each.data.get("named") == named), None)
-    wiped = (card.globs + context.board.shared).select(exposed - dirty) if after and by_program else []
-    if edit and exposed and (card.agent or not by_program):
+    at_risk = {path for path in files if any(holds(each, path) for each in exposed)}
+    wiped = (card.globs + context.board.shared).select(at_risk - dirty) if after and by_program else []
+    if edit and at_risk and (card.agent or not by_program):
         # An edit deletes no file, and never runs git.
-        ran_git, stamps = edit.data.get("index") != _index_time(context), recorder.stamps(exposed)
+        ran_git, stamps = edit.data.get("index") != _index_time(context), recorder.stamps(at_risk)
         as_in_head = (p for p in stamps if ran_git and recorder.store.save(p) == recorder.committed.get(p))
-        recorder.record(wiped := [*{*wiped, *(exposed - stamps.keys()) & {*logged}, *as_in_head}])
+        recorder.record(wiped := [*{*wiped, *(at_risk - stamps.keys()) & {*logged}, *as_in_head}])
     edited = [path for path in edited if path not in wiped]
     others = []
     if by_program:

@@ -127,12 +127,6 @@ def _save(context: GuardContext, acts: list[Act], here: set[str], after: bool) -
     written = _written(context, acts)
     named = {path for write, path in written if write.how not in (STAGE, RESTORE)}
     by_program = any(call and may_write(call) for call, _ in acts)
-    # In `sed -i ... FILE && pytest`, anyone may wipe the file before the line ends.
-    lingers = any(call and may_write(call) and not effects for call, effects in acts)
-    lingers = lingers and not any(call and "commit" in call.words for call, _ in acts)
-    has_calls = any(call for call, _ in acts)
-    edits = (path for write, path in written if write.how in (EDIT, MAY_EDIT))
-    exposed = set(edits if lingers or not has_calls else ())
     kind = Kind.EDIT
     if (named or _moves_tree(acts, here)) and context.card and context.card.agent:
         whole = (path for write, path in written if write.content is not None)
@@ -142,7 +136,24 @@ def _save(context: GuardContext, acts: list[Act], here: set[str], after: bool) -
             kind = Kind.CHECKOUT
         elif not any(any(team.unread_versions(context, path)) for path in whole):
             kind = Kind.DISCARD  # it has seen what it removes, so that is no loss
-    save_edits(context, sorted(named), by_program, after, exposed, kind)
+    save_edits(context, sorted(named), by_program, after, _exposed(context, acts), kind)
+
+
+def _exposed(context: GuardContext, acts: list[Act]) -> list[str]:
+    """Returns the edited paths that the call itself is not expected to delete, or to leave as in HEAD."""
+    calls, written = [call for call, _ in acts if call], _written(context, acts)
+    # In `sed -i ... FILE && pytest`, anyone may wipe the file before the line ends.
+    lingers = any(call and may_write(call) and not effects for call, effects in acts)
+    uses_git = any(call.program == "git" for call in calls) and context.card and context.card.agent
+    if calls and (not lingers or uses_git or any("commit" in call.words for call in calls)):
+        return []
+    removed = [path for write, path in written if write.how == REMOVE]
+    return [
+        path
+        for write, path in written
+        if write.how in (EDIT, FORMAT) or (write.how == MAY_EDIT and os.path.lexists(write.path))
+        if not any(holds(each, path) for each in removed)
+    ]
 
 
 def _note_reads(context: GuardContext, acts: list[Act]) -> None:
@@ -200,11 +211,11 @@ def _judge_acts(context: GuardContext, acts: list[Act], here: set[str]) -> None:
 
 
 def _judge_hazard(context: GuardContext, call: Call, hazard: Hazard) -> None:
-    from epicgate.guard.git import COMMIT_STAGED
+    from epicgate.guard.git import COMMIT_STAGED, UNSTASH
 
     if context.only_automatic and hazard is COMMIT_STAGED:
         team.judge_staged(context)
-    else:
+    elif not (context.only_automatic and hazard is UNSTASH):  # git overwrites no uncommitted work for it
         team.refuse(context, refusals.harmful(context, call, hazard), hazard.harm)
 
 
