@@ -276,7 +276,3 @@ class Config(Table):
     def needed_by(self, names: Iterable[str]) -> list[str]:
         """Returns all that these checks need, in the order to run them."""
         return self.in_order(needed for name in names for needed in self.checks[name].needs)
-
-    def builds_for(self, names: Iterable[str]) -> list[str]:
-        """Returns the checks that these need, and that write files."""
-        return [name for name in self.needed_by(names) if self.checks[name].writes]

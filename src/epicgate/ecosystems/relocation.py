@@ -14,6 +14,11 @@ from epicgate.tree.files import remove_tree, replace_file
 
 # These ignored files are copied like any other, but a change to them says nothing about a check's result.
 BYPRODUCT = re.compile(r".*\.(tsbuildinfo|log|swp)|\.coverage(\..*)?|\.DS_Store")
+# Steps write these anew at each run, and build nothing from them.
+REPORT = re.compile(
+    rf"{BYPRODUCT.pattern}|(.*/)?(\.nyc_output|coverage|htmlcov|logs|playwright-report|test-results)/.*"
+    r"|(.*/)?(lcov\.info|cover[^/]*\.(out|json)|(cover|junit|report|TEST-)[^/]*\.(xml|html))"
+)
 _LARGEST_REWRITTEN = 1_000_000
 # Of the hidden names in node_modules only these are the install. The rest are caches that builds write to.
 _NODE_INSTALL = (

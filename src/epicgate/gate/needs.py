@@ -31,8 +31,8 @@ def in_stages(
     since it may read their output.
     """
     outcomes: dict[int, Outcome] = {}
-    names = [prepared.job.name for prepared in jobs]
-    needed, builds = config.needed_by(names), config.builds_for(names)
+    needed = config.needed_by(prepared.job.name for prepared in jobs)
+    builds = [name for name in needed if config.checks[name].writes]
     while waiting := {at: prepared for at, prepared in enumerate(jobs) if at not in outcomes}:
         pending = {prepared.job.name for prepared in waiting.values()}
         stage = {}

@@ -83,13 +83,34 @@ def test_a_failure_is_not_called_old_once_a_package_was_replaced(begin, edit, pi
     assert since(project.ask("narrow", "--card", "a", code=1))["test_old"] == verdict
 
 
+@pytest.mark.parametrize("run", ["pytest -q", "python -m unittest"])
+@pytest.mark.slow
+def test_an_old_failure_of_one_subtest_hides_no_other(begin, edit, run):
+    test = "import unittest, fee\nclass T(unittest.TestCase):\n    def test_each(self):\n"
+    test += "        for n in (50, 59, 0):\n"
+    test += "            with self.subTest(n): self.assertEqual(fee.tax(n), 5)\n"
+    project = begin({"test_fee.py": test}, run)
+    edit("fee.py", "n // 10", "int(n / 10)")
+    project.run("narrow", "--card", "a")
+    edit("fee.py", "int(", "round(")
+    assert since(project.ask("card.done", "a", code=1)) == {"test_each": "epic"}
+
+
+@pytest.mark.slow
+def test_a_failure_for_lack_of_a_folder_that_a_copy_leaves_out_is_not_old(begin, edit, monkeypatch):
+    monkeypatch.setenv("EPICGATE_PORTABLE", "1")
+    test = "import glob, fee\ndef test_count(): assert fee.tax(len(glob.glob('corpus/*'))) == 505\n"
+    corpus = {f"corpus/{n}": "" for n in range(5050)}
+    project = begin({"test_fee.py": test, ".gitignore": "corpus/\n__pycache__/\n", **corpus})
+    edit("fee.py", "n // 10", "n // 11")
+    assert since(project.ask("card.done", "a", code=1)) == {"test_count": "epic"}
+
+
 def test_a_failure_that_comes_from_todays_build_is_not_old(begin, edit):
     builds = "[checks.build]\nrun = 'cp fee.py built.py'\nwrites = ['built.py']\n"
-    builds += (
-        "[checks.use]\nrun = 'true'\nneeds = ['build']\n[changes.built]\npaths = ['fee.py']\nrun = ['use']"
-    )
     test = "import built\ndef test_built(): assert built.tax(99) == 9\n"
     project = begin({"test_built.py": test, ".gitignore": "built.py\n__pycache__/\n"}, toml=builds)
     edit("fee.py", "n // 10", "round(n / 10)")
+    project.write("built.py", project.read("fee.py"))
     checks = project.ask("card.done", "a", code=1)["checks"]
     assert [each["since"] for check in checks for each in check["failures"]] == ["epic"]

@@ -1,7 +1,6 @@
 """Finds the steps that must run again, because a file that they read changed after they passed."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,18 +11,13 @@ from epicgate.checks.freshness import WholeTree
 from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.reads.places import Footprints
 from epicgate.checks.reads.reading import Reading, listing_digest
-from epicgate.ecosystems.relocation import BYPRODUCT
+from epicgate.ecosystems.relocation import BYPRODUCT, REPORT
 from epicgate.errors import Refused
 from epicgate.state.workspace import Workspace
 from epicgate.system.reads.trace import names_in
 from epicgate.tree.content import differing
 from epicgate.wording import some
 
-# Steps write these anew at each run, and build nothing from them.
-_REPORT = re.compile(
-    rf"{BYPRODUCT.pattern}|(.*/)?(\.nyc_output|coverage|htmlcov|logs|playwright-report|test-results)/.*"
-    r"|(.*/)?(lcov\.info|cover[^/]*\.(out|json)|(cover|junit|report|TEST-)[^/]*\.(xml|html))"
-)
 _MOST_REBUILDING = 6  # each such step costs one more pass over all of them
 
 Route = tuple[str, ...]  # the steps through whose output a change may have passed, in order
@@ -67,7 +61,7 @@ class Reruns:
         yield
         self._footprint = self._footprints.take(self._tree.scan) if readers else None
         written = differing(before or {}, self._footprint or {})
-        built, again = [path for path in written if not _REPORT.fullmatch(path)], step.call in self._ran
+        built, again = [path for path in written if not REPORT.fullmatch(path)], step.call in self._ran
         if not (built if again else written) and (readers or not step.job.check.writes):
             self._wrote_nothing.add(step.call)
         routes = self._new_routes(step) if built else set()

@@ -15,7 +15,9 @@ from epicgate.checks.jobs import PreparedJob
 from epicgate.checks.outcomes import MOST_FAILURES, Failure, Outcome, Since, Status
 from epicgate.checks.results import load
 from epicgate.checks.runner import Runner
+from epicgate.checks.views.ignored import IgnoredKind
 from epicgate.ecosystems import ecosystems
+from epicgate.ecosystems.relocation import REPORT
 from epicgate.ecosystems.results import FAILED, Results, file_of
 from epicgate.ecosystems.runtime import OTHER_LOCKFILES
 from epicgate.epic.access import open_board
@@ -38,7 +40,7 @@ class OldFailures:
         self._key = digest_of((digest(self._start), self._began))
         self._cache = f"start-{digest_of((prepared.job.name, prepared.job.check.run))}"
         saved = json.loads(self._workspace.state.cached(self._cache) or "{}")
-        # By test: the kind of error with which it failed at the start, or None if it did not.
+        # By test: the kind or the wording of its error at the start, or None if it did not fail.
         self._known: dict[str, str | None] = saved.get(self._key, {})
 
     def are_known(self, outcome: Outcome) -> bool:
@@ -79,7 +81,7 @@ class OldFailures:
         for test in failed:
             message = results.messages.get(test, "")
             # A view may lack something that a test needs, and so fail it for another reason.
-            is_old = self._known.get(test) == _kind_of(message)
+            is_old = self._known.get(test) in (_kind_of(message), _wording_of(message))
             failures.append(Failure(test, message, Since.BEFORE if is_old else Since.EPIC))
         failures.sort(key=lambda each: each.since == Since.BEFORE)
         return outcome._replace(failures=tuple(failures[:MOST_FAILURES])), results
@@ -113,12 +115,8 @@ class OldFailures:
         experiments = Experiments(self._runner, job)
         # A view has today's settings and built files, which may be what fails the test.
         newer = [path for path, (ctime, _) in experiments.ignored_files.items() if ctime / 1e9 > self._began]
-        config = self._workspace.config
-        builds = [
-            name for name in config.builds_for(config.checks) if job.name not in config.in_order([name])
-        ]
-        builds = [name for name in builds if config.checks[name].writes.select(newer)]
-        if any(map(is_dotenv, newer)) or not all(map(config.isolates, builds)):
+        builds = self._writers_of([path for path in newer if not REPORT.fullmatch(path)])
+        if any(map(is_dotenv, newer)) or not all(map(self._workspace.config.isolates, builds)):
             return
         if builds:
             experiments = Experiments(self._runner, job, builds)
@@ -129,8 +127,19 @@ class OldFailures:
         results = load(self._workspace, outcome) or Results()
         self._known |= dict.fromkeys(tests)
         if outcome.status == Status.FAILED:
-            self._known |= {test: _kind_of(results.messages.get(test, "")) for test in results.having(FAILED)}
+            # A copy leaves out large folders, without which a test may fail in some other way.
+            lacking = any(each.kind == IgnoredKind.OTHER and not each.files for each in experiments.ignored)
+            sign = _wording_of if lacking and not experiments.views.mounted else _kind_of
+            self._known |= {test: sign(results.messages.get(test, "")) for test in results.having(FAILED)}
         self._workspace.state.cache(self._cache, json.dumps({self._key: self._known}).encode())
+
+    def _writers_of(self, paths: list[str]) -> list[str]:
+        """Returns the other checks that write these files, and can run before this one."""
+        config, job = self._workspace.config, self._prepared.job
+        others = (name for name in config.checks if job.name not in config.in_order([name]))
+        return [
+            name for name in others if name != job.check.part_of and config.checks[name].writes.select(paths)
+        ]
 
 
 def _all_old(outcome: Outcome) -> bool:
@@ -139,4 +148,10 @@ def _all_old(outcome: Outcome) -> bool:
 
 def _kind_of(message: str) -> str:
     found = re.search(r"\b(?!Assertion)\w+(Error|Exception)\b", message.partition("\n")[0])
-    return found[0] if found else ""
+    subtests = re.search(r"\(\d+ subtests fail\)$", message)
+    return " ".join(each[0] for each in (found, subtests) if each)
+
+
+def _wording_of(message: str) -> str:
+    """Returns the first line, less the paths and addresses that differ from run to run."""
+    return f"{_kind_of(message)}: " + re.sub(r"\S*/\S+|\S+:\d+:|0x\w+", "", message.partition("\n")[0])

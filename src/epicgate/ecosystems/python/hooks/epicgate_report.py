@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -71,6 +72,7 @@ class PytestPlugin:
         self._root = ""
         self._complete = True
         self._tests: dict[str, tuple[str, str]] = {}  # the status and message of those under way
+        self._subtests: Counter[str] = Counter()  # that failed
 
     def pytest_addoption(self) -> None:
         # The first hook, so that an exit in a conftest.py leaves a report with no end.
@@ -107,13 +109,15 @@ class PytestPlugin:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         test = report.nodeid
+        if report.failed and hasattr(report, "context"):
+            self._subtests[test] += 1
         if report.outcome == "rerun":
             self._tests.pop(test, None)
         elif self._tests.get(test, ("",))[0] != "failed" and (report.when == "call" or not report.passed):
             self._tests[test] = (report.outcome, _pytest_message(report))
         if report.when not in ("setup", "call") and test in self._tests and self._report:
             status, message = self._tests.pop(test)
-            self._report.add(status, *self._place(test), message)
+            self._report.add(status, *self._place(test), _with_count(message, self._subtests.pop(test, 0)))
 
     def pytest_keyboard_interrupt(self) -> None:
         self._complete = False  # pytest.exit() comes here too
@@ -130,6 +134,11 @@ class PytestPlugin:
     def _place(self, node: str) -> tuple[str, str]:
         file, _, name = node.partition("::")
         return f"{self._root}/{file}", name
+
+
+def _with_count(message: str, subtests: int) -> str:
+    """A test of which more subtests fail than before has a new failure."""
+    return f"{message[:3900]}\n({subtests} subtests fail)" if subtests > 1 else message
 
 
 def _pytest_message(report: Any) -> str:
@@ -238,10 +247,13 @@ def _run_unittest(run: Any, runner: Any, suite: Any, report: Report) -> Any:
     del runner._makeResult
     surprises = [(test, "It was expected to fail.") for test in result.unexpectedSuccesses]
     failed = {_unittest_place(test): text for test, text in (*result.errors, *result.failures, *surprises)}
+    counts = Counter(
+        _unittest_place(test) for test, _ in (*result.errors, *result.failures) if hasattr(test, "test_case")
+    )
     for place, text in failed.items():
         # The exception, without the stack above it.
         lines = [line for line in text.splitlines() if not line.startswith(("  ", "Traceback ("))]
-        report.add("failed", *place, "\n".join(lines))
+        report.add("failed", *place, _with_count("\n".join(lines), counts[place]))
     for test, _ in (*result.skipped, *result.expectedFailures):
         report.add("skipped", *_unittest_place(test))
     report.end(not result.shouldStop)
