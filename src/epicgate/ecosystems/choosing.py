@@ -19,6 +19,7 @@ _FILE_COST = 0.1  # of the budget, to load one more test file
 _MOST_FAILED = 20  # of the tests that have just failed, so many run whatever the budget
 _MOST_DRIFT = 0.25  # the share of the recorded functions that others may have changed
 _TEST_FILE = re.compile(r"(^|/)test[^/]*$|[._](test|spec)\.\w+$")
+_CACHE = re.compile(r"(?i)cache|memo|once")
 _IMPLICIT = ("__", "pytest_", "setup", "teardown", "setUp", "tearDown")  # called without being named
 # A test's rank says how likely it is to notice a change:
 _RAN = 0  # it ran a changed function
@@ -133,7 +134,7 @@ class Impact:
                 continue
             is_new = all((old.key, old.decorated) != (part.key, part.decorated) for old in committed)
             users = self._follow_names(path, part, is_new)
-            if not self._is_bounded(path, part, is_new, [user for _, user in users]):
+            if not self._is_bounded(path, part, [user for _, user in users]):
                 self._unbounded.add(path)
             if not part.runs and part.name != "__doc__":
                 functions += [(file, user) for file, user in users if user.runs]
@@ -220,7 +221,12 @@ class Impact:
         )
         names = set()
         ran = [(file, part) for file, part in self._parts if numbers.get((file, part.key)) in beside]
-        for file, caller in _callers(ran, functions):
+        callers = _callers(ran, functions)
+        called = {caller.name for _, caller in callers}
+        for _, part in self._parts:  # as in `get = lru_cache()(load)`
+            if part.kind == STATEMENT and part.words & called and any(map(_CACHE.search, part.words)):
+                names.add(part.name)
+        for file, caller in callers:
             if caller.kind == STATEFUL:
                 kept = (
                     part.name for part in self._sources[file] if part.kind == STATEMENT and not part.owner
@@ -242,15 +248,16 @@ class Impact:
         private = changed.kind == IMPORT and (is_new or bool(_TEST_FILE.search(path)))
         return self._mark_users(names, path, near_only=private)
 
-    def _is_bounded(self, path: str, changed: Part, is_new: bool, users: list[Part]) -> bool:
+    def _is_bounded(self, path: str, changed: Part, users: list[Part]) -> bool:
         """Says whether a changed part can affect only the `users` of its name."""
         is_gone = all(part.name != changed.name for part in self._sources[path])
         if any(not (user.name or user.owner) or (is_gone and user.kind == IMPORT) for user in users):
             return False  # a call that registers it, or an import that now fails
         if changed.owner or changed.name == "__doc__":
             return True
-        if not changed.name or (changed.decorated and is_new and not _TEST_FILE.search(path)):
-            return False  # a decorator may register it
+        registers = changed.decorated or (is_gone and changed.kind == IMPORT)
+        if not changed.name or changed.name == "__all__" or (registers and not _TEST_FILE.search(path)):
+            return False  # it acts while the file is loaded
         if changed.decorated and "autouse" in changed.words:
             return False  # tests get this fixture without naming it
         named = any(user.kind != IMPORT and user.key != changed.key for user in users)

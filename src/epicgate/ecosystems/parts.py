@@ -55,11 +55,12 @@ def words_in(text: bytes) -> frozenset[str]:
 
 
 def changed_parts(before: Iterable[Part], after: Iterable[Part]) -> list[tuple[Part, bool]]:
-    """Returns the changed parts and moved statements, and whether more than a function's body changed."""
+    """Returns the parts that changed or act in a new order, and if more than a function's body did."""
     old, new = ({(part.key, part.digest): part for part in parts} for parts in (before, after))
     heads = set.intersection(*({(p.key, p.head_digest) for p in parts.values()} for parts in (old, new)))
     changed = [part for key, part in (old | new).items() if (key in old) != (key in new)]
-    kept = {key for key, part in old.items() if key in new and part.kind == STATEMENT}
+    acting = (key for key, part in old.items() if not part.runs or (part.decorated and not part.owner))
+    kept = new.keys() & acting
     orders = ([key for key in parts if key in kept] for parts in (old, new))
-    changed += [new[now] for was, now in zip(*orders, strict=True) if was != now]
-    return [(part, not part.runs or (part.key, part.head_digest) not in heads) for part in changed]
+    moved = [(new[now], True) for was, now in zip(*orders, strict=True) if was != now]
+    return [(part, not part.runs or (part.key, part.head_digest) not in heads) for part in changed] + moved

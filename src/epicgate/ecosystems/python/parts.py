@@ -9,7 +9,11 @@ from tree_sitter import Language, Node, Parser
 from epicgate.ecosystems.imports import text_in
 from epicgate.ecosystems.parts import FUNCTION, IMPORT, STATEFUL, STATEMENT, Part, digest_of, words_in
 
-_CACHED = re.compile(rb"(?i)@.*(cache(?!d_property)|memo|once|lazy|singleton)")
+_CACHED = re.compile(rb"(?i)@.*(cache|memo|once|lazy|singleton)")
+_ASKS_ITSELF = re.compile(
+    rb"(?: in |if not )self\.(\w+)|self\.(\w+)(?: is (?:not )?None|\.get\()|attr\(self, .(\w+)"
+)
+_FILLS_ITSELF = re.compile(rb"self\.(\w+)(?:\[.*\])? = ")
 _GLOBAL = re.compile(rb"(?m)^\s*global \w")
 _STORES = re.compile(
     rb"(?<![\w.])(\w+)(?:(?:\.\w+)?(?:\[.*\] =|\.(?:setdefault|append|add|update)\()|\.\w+ =) ?[^=]"
@@ -29,7 +33,8 @@ def parts(path: str, source: bytes) -> list[Part]:
     def keeps_state(part: Part) -> bool:
         text = b"\n".join(lines[part.lines[0] - 1 : part.lines[1]])
         stored = (name.decode() for name in _STORES.findall(text))
-        return bool(_CACHED.search(text) or _GLOBAL.search(text)) or not outlasting.isdisjoint(stored)
+        lazy = set(map(b"".join, _ASKS_ITSELF.findall(text))).intersection(_FILLS_ITSELF.findall(text))
+        return bool(lazy or _CACHED.search(text) or _GLOBAL.search(text)) or not outlasting.isdisjoint(stored)
 
     return [part._replace(kind=STATEFUL) if part.runs and keeps_state(part) else part for part in found]
 
@@ -51,7 +56,11 @@ def _parts_of(block: Node, owner: str) -> Iterator[Part]:
         elif node.type in ("import_statement", "import_from_statement"):
             yield from _imports(node, owner)
         elif node.type in ("if_statement", "try_statement", "block") or node.type.endswith("_clause"):
-            yield from _parts_of(node, owner)
+            # To move a part under another condition is to change it.
+            under = b"" if node.type == "block" else text.partition(b"\n")[0]
+            for part in _parts_of(node, owner):
+                digest, head = digest_of(under + part.digest), digest_of(under + part.head_digest)
+                yield part._replace(digest=digest, head_digest=head)
         elif _is_docstring(node):
             yield _statement(node, owner, "__doc__", text)._replace(words=frozenset())
         elif node.type != "comment":

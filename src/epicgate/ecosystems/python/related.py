@@ -51,7 +51,7 @@ def related(inquiry: Inquiry) -> Related:
     importers = graph.importers([*tests, *conftests])
     opaque = set(filter(graph.is_opaque, importers))
     # Taken before conftest.py counts, or one fixture that starts a program would select every test.
-    blind = blind_tests(importers, opaque, tests)
+    blind = blind_tests(importers, opaque, tests) | {test for test in tests if not test.endswith(".py")}
     for conftest, folder in conftests.items():
         importers[conftest] |= {test for test in tests if nearest(test, [folder]) is not None}
 
@@ -142,7 +142,10 @@ def _test_files(inquiry: Inquiry) -> set[str]:
 
     typed = _arguments(inquiry.check.run)
     words = [*setting("addopts"), *typed]
+    doctests = option_values(["", *words], "--doctest-glob") or ["test*.txt"]
+    texts = (p for p in inquiry.files if any(fnmatchcase(posixpath.basename(p), each) for each in doctests))
     modules = [path for path in inquiry.files if path.endswith(".py")]
+    modules += [path for path in texts if b">>>" in inquiry.source(path)]
 
     def within(patterns: list[str]) -> list[str]:
         places = [inquiry.from_root(pattern) or "*" for pattern in patterns]
@@ -163,7 +166,7 @@ def _test_files(inquiry: Inquiry) -> set[str]:
         path
         for path in found or within(["."])
         if path not in ignored
-        and any(map(PurePosixPath(path).match, names))
+        and any(map(PurePosixPath(path).match, [*names, *doctests]))
         and is_entered(posixpath.dirname(inquiry.inside(path)))
     }
     if not tests:
@@ -177,7 +180,18 @@ def _operands(words: list[str]) -> list[str]:
 
 
 def _takes_path(option: str) -> bool:
-    return option in ("--cov", "--ignore", "--ignore-glob", "--deselect", "--rootdir", "-k", "-m", "-p", "-c")
+    return option in (
+        "--cov",
+        "--ignore",
+        "--ignore-glob",
+        "--deselect",
+        "--rootdir",
+        "-k",
+        "-m",
+        "-p",
+        "-c",
+        "--doctest-glob",
+    )
 
 
 def _arguments(run: Run) -> list[str]:

@@ -158,6 +158,8 @@ class Recorder:
         if hasattr(function, "__code__") and self._saw(function.__code__):  # even if it was skipped
             self._ran.discard(id(function.__code__))
             ran.add(id(function.__code__))
+        if hasattr(item, "dtest"):  # the names that a doctest uses are in no function
+            ran.add(_ELSEWHERE)
         self._tests[test] = (cost, ran)
 
     def pytest_unconfigure(self) -> None:
