@@ -403,6 +403,16 @@ def test_a_stash_can_be_popped_after_another_agent_has_begun(project, agents):
     assert project.ask("status")["losses"] == []
 
 
+def test_but_not_into_a_conflict_that_would_stop_the_others_commits(project, agents):
+    ann, bob = agents
+    ann.edit("a.txt", "line 1", "by ann")
+    ann.shell("git stash")
+    project.write("a.txt", LINES.replace("line 1", "by a person"))
+    project.commit()
+    bob.edit("b.txt", "line 1", "by bob")
+    assert "stashed work" in ann.shell("git stash pop")
+
+
 def test_wiped_work_is_still_lost_after_a_later_commit_to_its_file(project, agents, monkeypatch):
     ann, _ = agents
     ann.edit("a.txt", "line 1", "by ann")

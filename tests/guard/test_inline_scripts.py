@@ -122,3 +122,14 @@ def test_one_that_only_reads_takes_no_credit_and_a_long_word_is_no_file(project,
     assert ann.shell(APPEND.format("a.txt", 280 * "x" + ".txt")) == ""
     project.run("card.undo", "claude-1")
     assert (project.read("a.txt"), project.read("b.txt")) == ("a\n", "BROKEN\n")
+
+
+@pytest.mark.parametrize("planned", [False, True])
+def test_what_a_fixer_takes_back_is_no_loss(project, agents, planned):
+    ann, _ = agents
+    if planned:
+        project.run("card.add", "a", "--owns", "a.txt")
+        ann.shell("epicgate card.claim a")
+    ann.write("a.txt", "a\nimport os\n")
+    ann.call("Bash", {"command": "ruff check --fix . && pytest"}, lambda: project.write("a.txt", "a\n"))
+    assert project.ask("status")["losses"] == []

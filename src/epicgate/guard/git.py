@@ -73,7 +73,7 @@ def git_effects(call: Call) -> Iterator[Effect]:
             yield COMMIT_STAGED
         yield from _pathspecs(call, paths, STAGE)
     elif command == "stash" and (not paths or paths[0] not in _READING or call.words[2].startswith("-")):
-        yield UNSTASH if call.words[2:3] in (("pop",), ("apply",)) else _STASH
+        yield UNSTASH if call.words[2:] in (("pop",), ("apply",)) else _STASH
     elif command == "reset":
         yield from _reset(call, given)
     elif command == "clean":

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from stat import S_ISDIR
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from epicgate.guard.context import GuardContext
 from epicgate.guard.effects import holds
@@ -19,6 +19,13 @@ _LARGEST_UNNAMED, _MOST_UNNAMED = 1 << 20, 200  # a program's new files beyond t
 _TRANSPARENT = "epicgate cd pwd ls cat head tail wc grep rg echo printf true test sleep diff mkdir"
 
 
+class Exposed(NamedTuple):
+    """The paths of a call that someone else may have wiped meanwhile, if they are left as HEAD has them."""
+
+    edited: set[str]
+    formatted: list[str]  # a fixer often restores a file, so these count only if someone also ran git
+
+
 def may_write(call: Call) -> bool:
     """Says whether a call may write files that it does not name."""
     if call.program in ("git", "sed", "tee", ">"):
@@ -32,13 +39,12 @@ def save_edits(
     named: list[str],
     by_program: bool,
     after: bool,
-    exposed: list[str],
+    exposed: Exposed,
     kind: Kind,
 ) -> None:
     """Saves the files of a call by the agent that holds a card. `named` are from the root, "" being all.
 
     by_program: the call runs a program, which may also write any of the card's files, and any shared one.
-    exposed: edited paths. If such a file is left as HEAD has it, someone else may have wiped it meanwhile.
     """
     card = context.card if named or by_program else None
     if card is None or not card.working:
@@ -61,13 +67,18 @@ def save_edits(
     contested = [path for path in edited if not card.globs.matches(path)]
     running = log.operations(*EDITS, card=card.id, ended=False, most=50) if after and named else []
     edit = next((each for each in running if each.data.get("named") == named), None)
-    at_risk = {path for path in files if any(holds(each, path) for each in exposed)}
-    wiped = (card.globs + context.board.shared).select(at_risk - dirty) if after and by_program else []
-    if edit and at_risk and (card.agent or not by_program):
+    wiped = (card.globs + context.board.shared).select(exposed.edited - dirty) if after and by_program else []
+    if edit:
         # An edit deletes no file, and never runs git.
-        ran_git, stamps = edit.data.get("index") != _index_time(context), recorder.stamps(at_risk)
+        suspect = exposed.edited if card.agent or not by_program else set()
+        formatted = (path for path in files if any(holds(each, path) for each in exposed.formatted))
+        ran_git, stamps = (
+            edit.data.get("index") != _index_time(context),
+            recorder.stamps([*suspect, *formatted]),
+        )
         as_in_head = (p for p in stamps if ran_git and recorder.store.save(p) == recorder.committed.get(p))
-        recorder.record(wiped := [*{*wiped, *(at_risk - stamps.keys()) & {*logged}, *as_in_head}])
+        recorder.record(found := {*(suspect - stamps.keys()) & {*logged}, *as_in_head})
+        wiped += found
     edited = [path for path in edited if path not in wiped]
     others = []
     if by_program:

@@ -100,6 +100,16 @@ def judge_lines(context: GuardContext, write: Write, path: str) -> None:
             _judge_overwrite(context, file, write.content if file == path else b"")
 
 
+def unstashes_cleanly(context: GuardContext) -> bool:
+    """Says whether the stash can leave no conflict. git itself refuses to overwrite uncommitted work."""
+    diffs = (
+        context.repo.attempt("diff", "--name-only", "--no-renames", "-z", "stash^", tip, "--")
+        for tip in ("stash", "HEAD")
+    )
+    stashed, committed = (set(each.stdout.split(b"\0")[:-1]) for each in diffs)
+    return stashed.isdisjoint(committed)
+
+
 def judge_staged(context: GuardContext) -> None:
     """Raises Refused if a plain `git commit` would take a file that holds another agent's lines."""
     if _harmed_by(context, Harm.DISTURBS):

@@ -25,7 +25,7 @@ from epicgate.guard.effects import (
     Write,
     holds,
 )
-from epicgate.guard.saving import may_write, save_edits
+from epicgate.guard.saving import Exposed, may_write, save_edits
 from epicgate.guard.sessions import note_reads
 from epicgate.history.log import Kind
 from epicgate.shell.calls import Call
@@ -139,21 +139,22 @@ def _save(context: GuardContext, acts: list[Act], here: set[str], after: bool) -
     save_edits(context, sorted(named), by_program, after, _exposed(context, acts), kind)
 
 
-def _exposed(context: GuardContext, acts: list[Act]) -> list[str]:
-    """Returns the edited paths that the call itself is not expected to delete, or to leave as in HEAD."""
+def _exposed(context: GuardContext, acts: list[Act]) -> Exposed:
     calls, written = [call for call, _ in acts if call], _written(context, acts)
     # In `sed -i ... FILE && pytest`, anyone may wipe the file before the line ends.
     lingers = any(call and may_write(call) and not effects for call, effects in acts)
-    uses_git = any(call.program == "git" for call in calls) and context.card and context.card.agent
-    if calls and (not lingers or uses_git or any("commit" in call.words for call in calls)):
-        return []
+    uses_git = any(call.program == "git" for call in calls)
+    means_it = uses_git and context.card and context.card.agent
+    if calls and (not lingers or means_it or any("commit" in call.words for call in calls)):
+        return Exposed(set(), [])
     removed = [path for write, path in written if write.how == REMOVE]
-    return [
+    edited = {
         path
         for write, path in written
-        if write.how in (EDIT, FORMAT) or (write.how == MAY_EDIT and os.path.lexists(write.path))
+        if write.how == EDIT or (write.how == MAY_EDIT and os.path.lexists(write.path))
         if not any(holds(each, path) for each in removed)
-    ]
+    }
+    return Exposed(edited, [path for write, path in written if write.how == FORMAT and not uses_git])
 
 
 def _note_reads(context: GuardContext, acts: list[Act]) -> None:
@@ -215,7 +216,7 @@ def _judge_hazard(context: GuardContext, call: Call, hazard: Hazard) -> None:
 
     if context.only_automatic and hazard is COMMIT_STAGED:
         team.judge_staged(context)
-    elif not (context.only_automatic and hazard is UNSTASH):  # git overwrites no uncommitted work for it
+    elif not (context.only_automatic and hazard is UNSTASH and team.unstashes_cleanly(context)):
         team.refuse(context, refusals.harmful(context, call, hazard), hazard.harm)
 
 
