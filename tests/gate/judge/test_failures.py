@@ -87,12 +87,12 @@ def test_a_failure_is_not_called_old_once_a_package_was_replaced(begin, edit, pi
 @pytest.mark.slow
 def test_an_old_failure_of_one_subtest_hides_no_other(begin, edit, run):
     test = "import unittest, fee\nclass T(unittest.TestCase):\n    def test_each(self):\n"
-    test += "        for n in (50, 59, 0):\n"
+    test += "        for n in (50, 59, 0, 1):\n"
     test += "            with self.subTest(n): self.assertEqual(fee.tax(n), 5)\n"
     project = begin({"test_fee.py": test}, run)
-    edit("fee.py", "n // 10", "int(n / 10)")
+    edit("fee.py", "n // 10", "5 if n else 0")
     project.run("narrow", "--card", "a")
-    edit("fee.py", "int(", "round(")
+    edit("fee.py", "5 if n else 0", "round(n / 10)")
     assert since(project.ask("card.done", "a", code=1)) == {"test_each": "epic"}
 
 
@@ -114,3 +114,14 @@ def test_a_failure_that_comes_from_todays_build_is_not_old(begin, edit):
     project.write("built.py", project.read("fee.py"))
     checks = project.ask("card.done", "a", code=1)["checks"]
     assert [each["since"] for check in checks for each in check["failures"]] == ["epic"]
+
+
+@pytest.mark.parametrize("portable", ["", "1"])
+@pytest.mark.slow
+def test_the_output_of_another_check_leaves_an_old_failure_old(begin, edit, monkeypatch, portable):
+    monkeypatch.setenv("EPICGATE_PORTABLE", portable)
+    docs = "[checks.docs]\nrun = 'false'\nwrites = ['site/']\nisolate = false\n"
+    project = begin({**OLD, ".gitignore": "site/\n__pycache__/\n"}, toml=docs)
+    project.write("site/index.html", "")
+    edit("fee.py", "return 0", "return 1 - 1")
+    assert since(project.ask("card.done", "a")) == {"test_old": "before"}

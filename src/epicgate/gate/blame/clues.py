@@ -41,12 +41,12 @@ class Suspects:
     ) -> None:
         self._workspace = workspace = runner.workspace
         self._live = survey.live
-        self._read, self._record, self._test = _files_read(runner, prepared), None, ""
+        self._read, self._record, self._test = files_read_by(runner, prepared), None, ""
         needs = (
             Job(name, workspace.config.checks[name])
             for name in workspace.config.needed_by([prepared.job.name])
         )
-        self._read_by_needs = [_files_read(runner, runner.prepare(job)) for job in needs]
+        self._read_by_needs = [files_read_by(runner, runner.prepare(job)) for job in needs]
         if (calls := runner.calls.get(prepared.call)) and survey.mine:
             self._record = record = RecordStore(workspace, prepared.job.name).made_from(calls, scan)
             # One failure of its own is enough. A later one may only follow from what the first left behind.
@@ -82,7 +82,7 @@ class Suspects:
         return touched_by(record, [self._test], earlier) if earlier else {}
 
 
-def _files_read(runner: Runner, prepared: PreparedJob | Unavailable) -> FilesRead | None:
+def files_read_by(runner: Runner, prepared: PreparedJob | Unavailable) -> FilesRead | None:
     """Returns all that the job read when it answered this command, or None if that is not known."""
     reading = runner.readings.get(prepared.call) if isinstance(prepared, PreparedJob) else None
     if not reading or reading.gap or reading.doubt or reading.moved:

@@ -21,6 +21,7 @@ from epicgate.ecosystems.relocation import REPORT
 from epicgate.ecosystems.results import FAILED, Results, file_of
 from epicgate.ecosystems.runtime import OTHER_LOCKFILES
 from epicgate.epic.access import open_board
+from epicgate.gate.blame.clues import files_read_by
 from epicgate.gate.blame.experiments import Experiments, Undecided
 from epicgate.gate.judge.records import digest_of
 from epicgate.gate.judge.start import starting_content
@@ -38,10 +39,10 @@ class OldFailures:
         self._start = starting_content(self._workspace, board) if board else {}
         self._began = board.epic.started_at if board else 0
         self._key = digest_of((digest(self._start), self._began))
-        self._cache = f"start-{digest_of((prepared.job.name, prepared.job.check.run))}"
+        self._cache = f"old-failures-{digest_of((prepared.job.name, prepared.job.check.run))}"
         saved = json.loads(self._workspace.state.cached(self._cache) or "{}")
-        # By test: the kind or the wording of its error at the start, or None if it did not fail.
-        self._known: dict[str, str | None] = saved.get(self._key, {})
+        # By test, if it failed at the start: the kind or wording of its error, and how many subtests did.
+        self._known: dict[str, tuple[str, int] | None] = saved.get(self._key, {})
 
     def are_known(self, outcome: Outcome) -> bool:
         """Says, with no run, whether each failure is already known to be old."""
@@ -81,7 +82,8 @@ class OldFailures:
         for test in failed:
             message = results.messages.get(test, "")
             # A view may lack something that a test needs, and so fail it for another reason.
-            is_old = self._known.get(test) in (_kind_of(message), _wording_of(message))
+            error, subtests = self._known.get(test) or (None, 0)
+            is_old = error in (_kind_of(message), _wording_of(message)) and _subtests_in(message) <= subtests
             failures.append(Failure(test, message, Since.BEFORE if is_old else Since.EPIC))
         failures.sort(key=lambda each: each.since == Since.BEFORE)
         return outcome._replace(failures=tuple(failures[:MOST_FAILURES])), results
@@ -130,16 +132,21 @@ class OldFailures:
             # A copy leaves out large folders, without which a test may fail in some other way.
             lacking = any(each.kind == IgnoredKind.OTHER and not each.files for each in experiments.ignored)
             sign = _wording_of if lacking and not experiments.views.mounted else _kind_of
-            self._known |= {test: sign(results.messages.get(test, "")) for test in results.having(FAILED)}
+            said = {test: results.messages.get(test, "") for test in results.having(FAILED)}
+            self._known |= {test: (sign(message), _subtests_in(message)) for test, message in said.items()}
         self._workspace.state.cache(self._cache, json.dumps({self._key: self._known}).encode())
 
     def _writers_of(self, paths: list[str]) -> list[str]:
-        """Returns the other checks that write these files, and can run before this one."""
+        """Returns the other checks that write those of the files that this one may have read."""
         config, job = self._workspace.config, self._prepared.job
+        read = files_read_by(self._runner, self._prepared)
+        paths = [path for path in paths if not read or read.any_of([path], ())]
         others = (name for name in config.checks if job.name not in config.in_order([name]))
-        return [
+        writers = (
             name for name in others if name != job.check.part_of and config.checks[name].writes.select(paths)
-        ]
+        )
+        # A check that may not run again is taken for a build only if something needs it.
+        return [name for name in writers if config.isolates(name) or name in config.needed_by(config.checks)]
 
 
 def _all_old(outcome: Outcome) -> bool:
@@ -148,10 +155,15 @@ def _all_old(outcome: Outcome) -> bool:
 
 def _kind_of(message: str) -> str:
     found = re.search(r"\b(?!Assertion)\w+(Error|Exception)\b", message.partition("\n")[0])
-    subtests = re.search(r"\(\d+ subtests fail\)$", message)
-    return " ".join(each[0] for each in (found, subtests) if each)
+    return found[0] if found else ""
+
+
+def _subtests_in(message: str) -> int:
+    found = re.search(r"\((\d+) subtests fail\)$", message)
+    return int(found[1]) if found else 1
 
 
 def _wording_of(message: str) -> str:
-    """Returns the first line, less the paths and addresses that differ from run to run."""
-    return f"{_kind_of(message)}: " + re.sub(r"\S*/\S+|\S+:\d+:|0x\w+", "", message.partition("\n")[0])
+    """Returns the first line, less the paths, times and addresses that differ from run to run."""
+    words = message.partition("\n")[0].split()
+    return " ".join([":", *(word for word in words if not re.search(r"/|\d[:.]|0x|\d{7}", word))])
