@@ -69,10 +69,10 @@ def test_card_done_runs_the_test_that_fails(project, case):
         "test_lib.py": f"import lib\n{tests}def test_double(): lib.double(2)\n",
         "test_idle.py": "".join(f"def test_{n}(): pass\n" for n in range(9)),
         "plugin.py": "import sys\nsys.plugged = True\n",
-        "README.rst": ">>> import lib\n>>> lib.told()\n1\n" if "README" in case else "",
-        "pytest.ini": "[pytest]\naddopts = --doctest-glob=*.rst" + " --doctest-modules" * (">>>" in library),
+        "README.md": ">>> import lib\n>>> lib.told()\n1\n" if "README" in case else "",
+        "pytest.ini": "[pytest]\naddopts =" + " --doctest-modules" * (">>>" in library),
     }
-    config = selecting("pytest", PYTEST, PYTEST + " {selected}", "isolate = false")
+    config = selecting("pytest", f"{PYTEST} '--doctest-glob=*.md'", PYTEST + " {selected}", "isolate = false")
     project.configure(config + "[boundary]\nsteps = ['test']", files)
     project.run("boundary")
     project.claim("a", "lib.py")

@@ -13,7 +13,7 @@ _CACHED = re.compile(rb"(?i)@.*(cache|memo|once|lazy|singleton)")
 _ASKS_ITSELF = re.compile(
     rb"(?: in |if not )self\.(\w+)|self\.(\w+)(?: is (?:not )?None|\.get\()|attr\(self, .(\w+)"
 )
-_FILLS_ITSELF = re.compile(rb"self\.(\w+)(?:\[.*\])? = ")
+_FILLS_ITSELF = re.compile(rb"self\.(\w+)(?:\[.{0,200}\])? = ")
 _GLOBAL = re.compile(rb"(?m)^\s*global \w")
 _STORES = re.compile(
     rb"(?<![\w.])(\w+)(?:(?:\.\w+)?(?:\[.*\] =|\.(?:setdefault|append|add|update)\()|\.\w+ =) ?[^=]"

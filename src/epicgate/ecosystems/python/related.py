@@ -79,6 +79,9 @@ def related(inquiry: Inquiry) -> Related:
         ):
             raise Untrusted(f"{conftest} chooses the files to collect")
     arguments, options = dict.fromkeys(sorted(selected), ""), _same_settings(inquiry, tests)
+    if not all(test.endswith(".py") for test in selected):
+        globs = option_values(["", *_arguments(inquiry.check.run)], "--doctest-glob")
+        options += tuple(f"--doctest-glob={each}" for each in globs)
     found_tests = Related(arguments, len(tests), "test file", unreached, _NOTHING_COLLECTED, options)
     return found_tests._replace(reached=reached, suite=frozenset(tests))
 
@@ -143,9 +146,10 @@ def _test_files(inquiry: Inquiry) -> set[str]:
     typed = _arguments(inquiry.check.run)
     words = [*setting("addopts"), *typed]
     doctests = option_values(["", *words], "--doctest-glob") or ["test*.txt"]
+    doctests = [] if any(word.endswith("no:doctest") for word in words) else doctests
     texts = (p for p in inquiry.files if any(fnmatchcase(posixpath.basename(p), each) for each in doctests))
     modules = [path for path in inquiry.files if path.endswith(".py")]
-    modules += [path for path in texts if b">>>" in inquiry.source(path)]
+    modules += [path for path in texts if b">>> " in inquiry.source(path)]
 
     def within(patterns: list[str]) -> list[str]:
         places = [inquiry.from_root(pattern) or "*" for pattern in patterns]
