@@ -335,6 +335,7 @@ REFUSED = {
         git -C src/mine add :/
         git add -A -- ':!docs'
     """),
+    "put stashed work": table("git stash pop"),
     "move every agent's": table(r"""
         git stash
         git stash -u
@@ -342,7 +343,6 @@ REFUSED = {
         arch -arm64 git stash
         git stash -m list
         git stash push -m wip
-        git stash pop
         git stash drop stash@{0}
         git -C src stash
         /usr/bin/git stash && pnpm exec tsc; git stash pop
